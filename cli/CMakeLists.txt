@@ -1,0 +1,41 @@
+find_package(benchmark 1.7 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+
+# The peers have a target of their own, so that a newer CUB reaches them alone.
+add_library(warpwright_peers STATIC peers/cpu_reduce.cpp)
+warpwright_configure(warpwright_peers)
+target_link_libraries(warpwright_peers PRIVATE warpwright_reference OpenMP::OpenMP_CXX hwy::hwy)
+
+# All of the command but its arguments and its rows, which lets the tests bring their own.
+add_library(warpwright_commands STATIC
+  bench/cpu_meter.cpp
+  bench/harness.cpp
+  bench/measure.cpp
+  bench/meter.cpp
+  bench/table.cpp
+  bench/workload.cpp
+  device.cpp
+  info.cpp
+  npy/file.cpp
+  npy/header.cpp
+  replace_file.cpp
+  run.cpp)
+warpwright_configure(warpwright_commands)
+target_link_libraries(warpwright_commands
+  PUBLIC warpwright_reference warpwright_peers fmt::fmt
+  PRIVATE benchmark::benchmark OpenMP::OpenMP_CXX)
+
+if(WARPWRIGHT_WITH_CUDA)
+  target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_sum.cu)
+  target_include_directories(warpwright_peers BEFORE PRIVATE ${WARPWRIGHT_PEER_CCCL})
+  target_sources(warpwright_commands PRIVATE bench/gpu_meter.cu)
+endif()
+
+file(GLOB benchmarks CONFIGURE_DEPENDS benchmarks/*.cpp benchmarks/*.cu)
+add_executable(warpwright_cli main.cpp)
+warpwright_portable_sources(warpwright_cli ${benchmarks})
+warpwright_configure(warpwright_cli)
+target_link_libraries(warpwright_cli PRIVATE warpwright_commands CLI11::CLI11)
+set_target_properties(warpwright_cli PROPERTIES
+  OUTPUT_NAME warpwright RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

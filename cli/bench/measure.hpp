@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/bench/meter.hpp"
+#include "cli/bench/row.hpp"
+
+namespace warpwright::cli::bench {
+
+struct score {
+  std::string name;
+  timing time;
+  double error = 0;
+};
+
+struct outcome {
+  /// If not empty, why the row has no time.
+  std::string failure;
+  score ours;
+  std::optional<score> peer;
+  double bytes = 0;
+  double flops = 0;
+
+  /// Above 1 where ours is faster; 0 with no peer.
+  double ratio() const { return peer ? peer->time.median / ours.time.median : 0; }
+};
+
+/// Verifies both contenders, times them if ours is right, and verifies ours once more.
+outcome measure(const contest& entrants, meter& clock, std::optional<int> trials);
+
+}  // namespace warpwright::cli::bench

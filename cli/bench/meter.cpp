@@ -1,0 +1,56 @@
+#include "cli/bench/meter.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cli/device.hpp"
+
+namespace warpwright::cli::bench {
+
+std::unique_ptr<meter> make_meter(const context& ctx) {
+  if constexpr (has_cuda) {
+    if (ctx.kind() == device_kind::cuda) return make_gpu_meter(ctx);
+  }
+  return make_cpu_meter(ctx);
+}
+
+std::vector<timing> time_in_turn(meter& clock, std::span<const std::function<void()>> calls,
+                                 int trials) {
+  constexpr int warm_ups = 2;
+  std::vector<std::vector<double>> samples(calls.size());
+  for (int trial = -warm_ups; trial < trials; ++trial) {
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      const double seconds = clock.seconds(calls[i]);
+      if (trial >= 0) samples[i].push_back(seconds);
+    }
+  }
+
+  std::vector<timing> timings;
+  for (std::vector<double>& sorted : samples) {
+    std::ranges::sort(sorted);
+    const std::size_t last = sorted.size() - 1;
+    const double median = (sorted[last / 2] + sorted[last - (last / 2)]) / 2;
+    timings.push_back({median, (sorted[last - (last / 4)] - sorted[last / 4]) / median});
+  }
+  return timings;
+}
+
+ceilings measure_ceilings(const context& ctx, meter& clock) {
+  const buffer from(ctx, clock.probe_bytes());
+  const buffer to(ctx, clock.probe_bytes());
+  clock.fill_randomly(from);
+  const std::array<std::function<void()>, 2> calls{[&] { clock.read(from); },
+                                                   [&] { clock.copy(from, to); }};
+  const std::vector<timing> timings = time_in_turn(clock, calls, 9);
+  const auto bytes = static_cast<double>(from.bytes());
+  return {.read = bytes / timings[0].median, .copy = 2 * bytes / timings[1].median};
+}
+
+std::string summary(const ceilings& measured) {
+  return fmt::format("read {:.1f} GB/s, copy {:.1f} GB/s", measured.read / 1e9,
+                     measured.copy / 1e9);
+}
+
+}  // namespace warpwright::cli::bench

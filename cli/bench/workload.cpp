@@ -1,0 +1,55 @@
+#include "cli/bench/workload.hpp"
+
+#include <bit>
+
+#include "cli/npy/file.hpp"
+#include "cli/usage_error.hpp"
+
+namespace warpwright::cli::bench {
+
+workload::workload(const bench_arguments& arguments)
+    : ctx_(open_device(arguments.device)),
+      full_(arguments.full),
+      from_file_(arguments.input.has_value()),
+      type_(arguments.type),
+      size_(arguments.size) {
+  if (!arguments.input) return;
+  reference::dense_array items = npy::load(*arguments.input).items;
+  if (items.count() == 0)
+    throw usage_error(fmt::format("{}: there are no items to time", *arguments.input));
+  if (type_ && type_ != items.type()) {
+    throw usage_error(fmt::format("--dtype is {}, and {} holds {}", name(*type_), *arguments.input,
+                                  name(items.type())));
+  }
+  type_ = items.type();
+  size_ = items.count();
+  latest_ = std::make_shared<dataset>(ctx_, std::move(items));
+}
+
+bool workload::admits(const data_spec& spec) const {
+  // Integers have one distribution, and so has a file.
+  const bool varies = is_float(spec.type) && !from_file_;
+  return spec.type == type_.value_or(spec.type) &&
+         (varies || spec.kind == reference::distribution::gaussian);
+}
+
+std::string workload::label(const data_spec& spec) const {
+  const std::string_view drawn = is_float(spec.type) ? name(spec.kind) : "uniform";
+  const auto count = static_cast<std::uint64_t>(spec.count);
+  return fmt::format("{}/{}/{}", name(spec.type), from_file_ ? "input" : drawn,
+                     std::has_single_bit(count) ? fmt::format("2^{}", std::countr_zero(count))
+                                                : std::to_string(count));
+}
+
+std::shared_ptr<const dataset> workload::data(const data_spec& spec) {
+  if (!from_file_ && spec != latest_spec_) {
+    latest_spec_.reset();
+    latest_.reset();  // First, so that the two never need memory at once.
+    latest_ =
+        std::make_shared<dataset>(ctx_, reference::generate(spec.type, spec.count, spec.kind));
+    latest_spec_ = spec;
+  }
+  return latest_;
+}
+
+}  // namespace warpwright::cli::bench

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <warpwright/reduce.hpp>
+
+// Each command returns the exit status, or throws.
+
+namespace warpwright::cli {
+
+/// With no `device`, every device.
+int info(const std::string& device);
+
+struct run_arguments {
+  std::string device;
+  op operation = op::sum;
+  std::string input;
+  std::optional<std::string> output;
+  std::optional<dtype> type;
+  std::optional<std::int64_t> ddof;
+};
+
+int run(const run_arguments& arguments);
+
+struct bench_arguments {
+  std::string device;
+  std::vector<std::string> families;
+  std::optional<std::int64_t> size;
+  std::optional<int> trials;
+  std::optional<dtype> type;
+  std::optional<std::string> input;
+  bool full = false;
+  std::string format = "console";
+  /// Google Benchmark's other flags.
+  std::vector<std::string> benchmark_flags;
+};
+
+int run_bench(const bench_arguments& arguments);
+
+}  // namespace warpwright::cli

@@ -1,0 +1,131 @@
+#include <CLI/CLI.hpp>
+
+#include <charconv>
+#include <cstdio>
+#include <exception>
+
+#include <warpwright/system.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/usage_error.hpp"
+
+namespace warpwright::cli {
+namespace {
+
+constexpr int failed_run = 1;
+constexpr int bad_usage = 2;
+
+/// An option that takes the name of one of `values`.
+template <class Target, class Values>
+CLI::Option* add_named(CLI::App& command, const std::string& flag, Target& target,
+                       const Values& values, const std::string& help) {
+  std::vector<std::string> names;
+  for (const auto value : values) names.emplace_back(name(value));
+  const auto store = [&target, &values](const std::string& text) {
+    for (const auto value : values) {
+      if (name(value) == text) target = value;
+    }
+  };
+  return command.add_option_function<std::string>(flag, store, help)->check(CLI::IsMember(names));
+}
+
+/// "1000" or "2^24".
+std::int64_t parse_size(std::string_view text) {
+  const bool power = text.starts_with("2^");
+  const char* end = text.data() + text.size();
+  std::int64_t value = -1;
+  if (std::from_chars(text.data() + (power ? 2 : 0), end, value).ptr != end) value = -1;
+  if (power) value = value >= 0 && value <= 56 ? std::int64_t{1} << value : -1;
+  if (value < 1 || value > layout::max_size) {
+    throw usage_error(fmt::format(
+        "--size is '{}'; it must be a count from 1 to 2^56, such as 1000 or 2^24", text));
+  }
+  return value;
+}
+
+void add_device(CLI::App& command, std::string& device) {
+  command.add_option("--device", device, "cpu, cuda or cuda:N; by default a GPU if there is one");
+}
+
+CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("run", "Run one operation on a NumPy file");
+  add_named(command, "OP", arguments.operation, all_ops, "The operation")->required();
+  command.add_option("IN.npy", arguments.input, "The input array")->required();
+  command.add_option("-o,--output", arguments.output, "Also save the result as a .npy file");
+  add_named(command, "--dtype", arguments.type, all_dtypes, "The result's type");
+  command.add_option("--ddof", arguments.ddof,
+                     "For var: 0 for a population (default), 1 for a sample");
+  add_device(command, arguments.device);
+  return &command;
+}
+
+CLI::App* add_bench(CLI::App& app, bench_arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("bench", "Verify, then time, ours beside the peers");
+  command.add_option("FAMILY", arguments.families, "The families to run; by default all");
+  CLI::Option* size = command.add_option_function<std::string>(
+      "--size", [&](const std::string& text) { arguments.size = parse_size(text); },
+      "Items in each row, such as 1000 or 2^24");
+  command.add_option("--trials", arguments.trials, "Timed samples in each row")
+      ->check(CLI::Range(1, 100000));
+  add_named(command, "--dtype", arguments.type, all_dtypes, "Run the rows for this item type");
+  command.add_option("--input", arguments.input, "Run on the items of a .npy file")->excludes(size);
+  command.add_flag("--full", arguments.full, "Run every row of the speed tables");
+  add_device(command, arguments.device);
+  command.add_option("--benchmark_format", arguments.format, "The format of standard output")
+      ->check(CLI::IsMember({"console", "json", "csv"}));
+  command.allow_extras();
+  command.footer(
+      "Google Benchmark's flags work too, such as --benchmark_filter=REGEX,\n"
+      "--benchmark_out=FILE and --benchmark_list_tests.");
+  return &command;
+}
+
+int parse_and_run(int argc, char** argv) {
+  CLI::App app("Exact, reproducible primitives for GPUs and CPUs", "warpwright");
+  app.set_version_flag("--version", this_build().version);
+  app.require_subcommand(1);
+
+  std::string info_device;
+  run_arguments for_run;
+  bench_arguments for_bench;
+  add_device(*app.add_subcommand("info", "Show devices, compiled code and measured bandwidth"),
+             info_device);
+  const CLI::App* bench_command = add_bench(app, for_bench);
+  const CLI::App* run_command = add_run(app, for_run);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& cause) {
+    throw usage_error(fmt::format("{} (see --help)", cause.what()));
+  }
+
+  if (run_command->parsed()) return run(for_run);
+  if (!bench_command->parsed()) return info(info_device);
+  for_bench.benchmark_flags = bench_command->remaining();
+  return run_bench(for_bench);
+}
+
+int report(std::string_view cause, int status) {
+  fmt::print(stderr, "warpwright: {}\n", printable(cause));
+  return status;
+}
+
+}  // namespace
+}  // namespace warpwright::cli
+
+int main(int argc, char** argv) {
+  namespace cli = warpwright::cli;
+  try {
+    const int status = cli::parse_and_run(argc, argv);
+    if (std::fflush(stdout) != 0)
+      return cli::report("cannot write to standard output", cli::failed_run);
+    return status;
+  } catch (const cli::usage_error& cause) {
+    return cli::report(cause.what(), cli::bad_usage);
+  } catch (const warpwright::argument_error& cause) {
+    return cli::report(cause.what(), cli::bad_usage);
+  } catch (const std::exception& cause) {
+    return cli::report(cause.what(), cli::failed_run);
+  }
+}

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <type_traits>
+
+#include <warpwright/buffer.hpp>
+#include <warpwright/cuda/runtime.cuh>
+
+#include "cli/peers/reduce.hpp"
+
+namespace warpwright::cli::peers {
+
+/// The type that CUB knows `T` by.
+template <class T>
+using cuda_type =
+    std::conditional_t<std::is_same_v<T, float16>, __half,
+                       std::conditional_t<std::is_same_v<T, bfloat16>, __nv_bfloat16, T>>;
+
+/// Wraps `call(scratch, scratch_bytes, count, stream)`. The count has 32 bits, with which CUB is at
+/// its fastest; a larger input gets no peer.
+template <class Call>
+std::optional<peer> cub_peer(std::string name, const context& ctx, std::int64_t items, Call call) {
+  if (items > std::numeric_limits<int>::max()) return std::nullopt;
+  const auto count = static_cast<int>(items);
+  std::size_t bytes = 0;
+  detail::check_cuda(call(nullptr, bytes, count, ctx.stream()), name);
+  const auto scratch = std::make_shared<buffer>(ctx, bytes);
+  return peer{name, [=, stream = ctx.stream()]() mutable {
+                detail::check_cuda(call(scratch->data(), bytes, count, stream), name);
+              }};
+}
+
+std::optional<peer> cub_extremum(const context& ctx, const array_view& input,
+                                 const output_view& output, op operation);
+
+}  // namespace warpwright::cli::peers

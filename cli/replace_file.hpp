@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <initializer_list>
+#include <span>
+
+namespace warpwright::cli {
+
+/// Makes `parts`, joined, the file's contents; or throws, and leaves the file as it was.
+void replace_file(const std::filesystem::path& path,
+                  std::initializer_list<std::span<const std::byte>> parts);
+
+}  // namespace warpwright::cli

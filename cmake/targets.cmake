@@ -1,0 +1,21 @@
+# The settings that all of the project's own targets share.
+function(warpwright_configure target)
+  set_target_properties(${target} PROPERTIES
+    CXX_STANDARD 20 CXX_EXTENSIONS OFF CUDA_STANDARD 20 CUDA_EXTENSIONS OFF)
+  target_compile_definitions(${target} PRIVATE
+    WARPWRIGHT_WITH_CUDA=$<BOOL:${WARPWRIGHT_WITH_CUDA}>
+    HWY_DISABLED_TARGETS=HWY_SSSE3) # SSE4 is on every CPU that it would serve.
+  # Exact sums rely on every float operation rounding just as it is written.
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-fno-fast-math;-ffp-contract=off>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;-Xfatbin=-compress-all>")
+  set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${WARPWRIGHT_WERROR})
+endfunction()
+
+# For .cu files that also hold CPU code: a build without CUDA compiles them as C++.
+function(warpwright_portable_sources target)
+  target_sources(${target} PRIVATE ${ARGN})
+  if(NOT WARPWRIGHT_WITH_CUDA)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include <warpwright/context.hpp>
+
+namespace warpwright {
+
+/// Owns uninitialised memory on a context's device, aligned to 256 bytes. With it a program can
+/// use the GPU without a CUDA header.
+class buffer {
+ public:
+  /// Throws `memory_error` if the device has too little.
+  buffer(const context& ctx, std::size_t bytes);
+
+  void* data() const { return data_.get(); }
+  std::size_t bytes() const { return bytes_; }
+
+  /// The first `shape.size()` items, if the buffer holds them; else `argument_error`.
+  output_view view(dtype type, const layout& shape) const;
+
+  template <class T>
+  typed_view<T> view(const layout& shape) const {
+    check_holds(shape, sizeof(T));
+    return {static_cast<T*>(data()), shape, context_.kind()};
+  }
+
+  /// Copy from and to CPU memory, in order on the context's stream, and wait for the copy.
+  void upload(const void* source, std::size_t bytes, std::size_t offset = 0) const;
+  void download(void* destination, std::size_t bytes, std::size_t offset = 0) const;
+
+ private:
+  void check_holds(const layout& shape, std::size_t item_bytes) const;
+  std::byte* checked_range(std::size_t bytes, std::size_t offset) const;
+
+  context context_;
+  std::size_t bytes_;
+  std::unique_ptr<void, std::function<void(void*)>> data_;
+};
+
+}  // namespace warpwright

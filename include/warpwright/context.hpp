@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include <warpwright/array.hpp>
+
+struct CUstream_st;  // NOLINT(readability-identifier-naming)
+
+namespace warpwright {
+
+/// The same type as `cudaStream_t`.
+using cuda_stream = CUstream_st*;
+
+/// Scratch that the caller owns, in the context's memory. Any address and any contents will do.
+struct scratch_buffer {
+  void* data = nullptr;
+  std::size_t bytes = 0;
+};
+
+struct cpu_options {
+  /// 0 takes OpenMP's default: every core, or `OMP_NUM_THREADS`.
+  int threads = 0;
+  /// Left out, scratch comes from the heap.
+  std::optional<scratch_buffer> scratch = std::nullopt;
+};
+
+struct cuda_options {
+  /// Left out, the calling thread's current device. The stream must belong to it.
+  std::optional<int> device = std::nullopt;
+  /// Null is CUDA's legacy default stream. The context does not own it.
+  cuda_stream stream = nullptr;
+  /// Left out, scratch comes from a stream-ordered pool.
+  std::optional<scratch_buffer> scratch = std::nullopt;
+};
+
+namespace detail {
+struct context_state;
+}
+
+/// Where operations run: on CPU threads, or on one stream of one GPU. A context is cheap to make
+/// and to copy, and many threads may use one at once.
+class context {
+ public:
+  static context cpu(const cpu_options& options = {});
+  /// Throws `device_error` if there is no such GPU.
+  static context cuda(const cuda_options& options = {});
+  static context cuda(cuda_stream stream) { return cuda({.stream = stream}); }
+
+  device_kind kind() const;
+  /// The GPU's index; 0 on the CPU.
+  int device() const;
+  /// Null on the CPU.
+  cuda_stream stream() const;
+  /// CPU threads; 0 on a GPU.
+  int threads() const;
+
+  /// Waits for everything on the stream, and throws if any of it failed.
+  void synchronize() const;
+
+  /// For the library's own use.
+  explicit context(std::shared_ptr<detail::context_state> state) : state_(std::move(state)) {}
+  detail::context_state& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<detail::context_state> state_;
+};
+
+/// The size of `scratch_buffer` that serves every operation in `calls`. They get a stand-in for
+/// `ctx`, on which arguments are checked and nothing runs.
+std::size_t scratch_bytes(const context& ctx, const std::function<void(const context&)>& calls);
+
+}  // namespace warpwright

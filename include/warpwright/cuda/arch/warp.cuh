@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+namespace warpwright {
+
+inline constexpr int warp_width = 32;
+inline constexpr unsigned all_lanes = 0xffffffffU;
+
+/// The thread's place in its warp.
+__device__ inline int lane_index() {
+  int lane = 0;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+}
+
+namespace detail {
+
+/// Applies `move` to each 32-bit word of a value of any trivially copyable type.
+template <class T, class Move>
+__device__ T move_words(T value, Move move) {
+  std::uint32_t words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof(T));
+#pragma unroll
+  for (std::uint32_t& word : words) word = move(word);
+  memcpy(static_cast<void*>(&value), words, sizeof(T));
+  return value;
+}
+
+}  // namespace detail
+
+/// The value of the lane `distance` higher, or this lane's own where there is none. The whole warp
+/// must call it.
+template <class T>
+__device__ T shuffle_down(const T& value, int distance) {
+  return detail::move_words(
+      value, [=](std::uint32_t word) { return __shfl_down_sync(all_lanes, word, distance); });
+}
+
+}  // namespace warpwright

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <warpwright/context.hpp>
+#include <warpwright/cuda/grid/plan.cuh>
+#include <warpwright/cuda/grid/reduce_kernel.cuh>
+#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/scratch.hpp>
+
+namespace warpwright::detail {
+
+template <class Item, class Reducer>
+launch_shape plan_reduce(const reduce_arguments<Item, Reducer>& arguments, int device,
+                         std::string_view operation, const reduce_options& options) {
+  using state = state_of<Reducer>;
+  constexpr stream_tuning tuning;
+  constexpr int max_partial_bytes = 1000 * 1000;  // Scratch stays under 1 MiB.
+  const auto kernel = reduce_kernel<Item, Reducer>;
+  const std::int64_t tiles = tile_reader<Item, !commutative<Reducer>>::tile_count(arguments.source);
+
+  launch_shape shape;
+  shape.cooperative = arguments.how == strategy::cooperative;
+  shape.threads = options.threads > 0 ? options.threads : tuning.threads_for(tiles, device);
+  shape.shared_bytes = sizeof(block_reduce_storage<state>);
+  if (is_two_pass(arguments.how)) {
+    const int fitting =
+        static_cast<int>(max_shared_bytes(device) / shape.shared_bytes) * warp_width;
+    if (options.threads > fitting) {
+      throw argument_error(operation, "shared memory holds a tree of this reducer's states for " +
+                                          std::to_string(fitting) + " threads at most");
+    }
+    shape.threads = smaller(shape.threads, fitting);
+    shape.shared_bytes = shape.threads * sizeof(state);
+  }
+  allow_shared_bytes(kernel, device, shape.shared_bytes);
+
+  shape.blocks = options.blocks > 0 ? options.blocks
+                                    : smaller<int>(tuning.blocks_for(tiles, kernel, device, shape),
+                                                   max_partial_bytes / sizeof(state));
+  // A grid sync would wait for ever for a block that has no room to start.
+  if (shape.cooperative)
+    shape.blocks = smaller(shape.blocks, resident_blocks(kernel, device, shape));
+  return shape;
+}
+
+/// Puts a reduction of checked arguments on the context's stream.
+template <class Item, class Reducer>
+void device_reduce(const context& ctx, std::string_view operation, const item_source<Item>& source,
+                   result_of<Reducer>* output, const Reducer& reducer,
+                   const reduce_options& options) {
+  const device_scope scope(ctx.device());
+  const strategy how =
+      options.strategy == strategy::automatic ? strategy::single_pass : options.strategy;
+  reduce_arguments<Item, Reducer> arguments{source, reducer, output, nullptr,
+                                            0,      nullptr, how,    false};
+  launch_shape shape = plan_reduce(arguments, ctx.device(), operation, options);
+
+  scratch_request request;
+  if (shape.blocks > 1) request.bytes = shape.blocks * sizeof(state_of<Reducer>);
+  if (shape.blocks > 1 && how == strategy::single_pass) request.zeroed_bytes = sizeof(unsigned);
+  const scratch_lease scratch(ctx, operation, request);
+  if (scratch.measuring()) return;
+  arguments.partials = scratch.data<state_of<Reducer>>();
+  arguments.partial_count = shape.blocks;
+  arguments.ticket = scratch.zeroed<unsigned>();
+
+  launch(operation, reduce_kernel<Item, Reducer>, shape, ctx.stream(), arguments);
+  if (is_two_pass(how) && shape.blocks > 1) {
+    shape.blocks = 1;
+    arguments.second_pass = true;
+    launch(operation, reduce_kernel<Item, Reducer>, shape, ctx.stream(), arguments);
+  }
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <type_traits>
+
+#include <warpwright/cuda/grid/reduce.cuh>
+#include <warpwright/reduce.hpp>
+#include <warpwright/reduce_custom.hpp>
+
+namespace warpwright {
+
+// Its own namespace gives this overload its own symbol, so one program can use a reducer from both
+// `.cu` and `.cpp` files. The extra constraint makes it the better match where both are declared.
+inline namespace with_cuda {
+
+/// Reduces `input`, in row-major order, with a user's reducer on a GPU or on CPU threads. The
+/// reducer is copied to the GPU, and its functions are marked `WARPWRIGHT_HOST_DEVICE`.
+template <class Item, class Reducer>
+  requires reducer<Reducer, std::remove_const_t<Item>> && std::is_trivially_copyable_v<Reducer>
+void reduce(const context& ctx, const typed_view<Item>& input,
+            const typed_view<result_of<Reducer>>& output, const Reducer& custom,
+            const reduce_options& options = {}) {
+  using item = std::remove_const_t<Item>;
+  const detail::sequence items = detail::checked_items(ctx, input, output, options);
+  if (ctx.kind() == device_kind::cpu) {
+    detail::host_reduce<item>(ctx, "reduce", items, output.data, custom);
+  } else {
+    detail::device_reduce(ctx, "reduce", detail::make_source<item>(items, /*realign=*/false),
+                          output.data, custom, options);
+  }
+}
+
+}  // namespace with_cuda
+}  // namespace warpwright

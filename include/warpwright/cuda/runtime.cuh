@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstddef>
+#include <string_view>
+
+#include <warpwright/error.hpp>
+
+// The host side of a launch. It is all inline, because a kernel can only be launched by the copy
+// of the CUDA runtime that it was linked with, and that may not be the library's.
+
+namespace warpwright::detail {
+
+/// For a failure that is reported another way, or cannot be: keeps it from resurfacing at the
+/// caller's next `cudaGetLastError`.
+inline void drop_status(cudaError_t status) noexcept {
+  if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
+}
+
+inline void check_cuda(cudaError_t status, std::string_view operation) {
+  if (status == cudaSuccess) return;
+  drop_status(status);
+  if (status == cudaErrorMemoryAllocation) throw memory_error(operation, "out of GPU memory");
+  throw device_error(operation, cudaGetErrorString(status));
+}
+
+inline int device_attribute(int device, cudaDeviceAttr attribute) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, device), "context");
+  return value;
+}
+
+/// Makes a device current for a while. Meanwhile this thread's calls cannot break a graph capture
+/// that is under way on another stream.
+class device_scope {
+ public:
+  explicit device_scope(int device) : device_(device) {
+    check_cuda(cudaGetDevice(&previous_), "context");
+    if (previous_ != device_) check_cuda(cudaSetDevice(device_), "context");
+    check_cuda(cudaThreadExchangeStreamCaptureMode(&mode_), "context");
+  }
+  device_scope(const device_scope&) = delete;
+  device_scope& operator=(const device_scope&) = delete;
+  ~device_scope() {
+    drop_status(cudaThreadExchangeStreamCaptureMode(&mode_));
+    if (previous_ != device_) drop_status(cudaSetDevice(previous_));
+  }
+
+ private:
+  int device_;
+  int previous_ = 0;
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+struct launch_shape {
+  int blocks = 1;
+  int threads = 1;
+  std::size_t shared_bytes = 0;
+  bool cooperative = false;
+};
+
+/// The most dynamic shared memory that a block of a kernel with no static share can have.
+inline std::size_t max_shared_bytes(int device) {
+  return device_attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin);
+}
+
+/// Lifts a kernel's default limit of 48 KiB if `bytes` needs it. The limit always goes to the
+/// maximum, so threads that launch other shapes at the same time cannot lower it.
+template <class Kernel>
+void allow_shared_bytes(Kernel kernel, int device, std::size_t bytes) {
+  if (bytes <= std::size_t{48} * 1024) return;
+  check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                  static_cast<int>(max_shared_bytes(device))),
+             "launch");
+}
+
+/// The blocks of this size that the current device can run at once.
+template <class Kernel>
+int resident_blocks(Kernel kernel, int device, const launch_shape& shape) {
+  int blocks = 0;
+  check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, shape.threads,
+                                                           shape.shared_bytes),
+             "launch");
+  return blocks * device_attribute(device, cudaDevAttrMultiProcessorCount);
+}
+
+template <class... Parameters, class... Arguments>
+void launch(std::string_view operation, void (*kernel)(Parameters...), const launch_shape& shape,
+            cudaStream_t stream, const Arguments&... arguments) {
+  cudaLaunchAttribute cooperative{};
+  cooperative.id = cudaLaunchAttributeCooperative;
+  cooperative.val.cooperative = 1;
+
+  cudaLaunchConfig_t config{};
+  config.gridDim = shape.blocks;
+  config.blockDim = shape.threads;
+  config.dynamicSmemBytes = shape.shared_bytes;
+  config.stream = stream;
+  config.attrs = &cooperative;
+  config.numAttrs = shape.cooperative ? 1 : 0;
+  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), operation);
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+
+#include <warpwright/detail/arithmetic.hpp>
+#include <warpwright/detail/operand.hpp>
+#include <warpwright/host_device.hpp>
+
+namespace warpwright::detail {
+
+/// An array's items numbered from 0, over as few axes as its strides allow. A row is a stretch of
+/// the last axis.
+struct sequence {
+  const void* data;
+  std::int64_t count;
+  int rank;
+  std::int64_t shape[layout::max_rank];
+  std::int64_t strides[layout::max_rank];
+  /// (2^64 - 1) / shape, since a GPU has no instruction to divide.
+  std::uint64_t reciprocals[layout::max_rank];
+
+  struct place {
+    std::int64_t offset;       ///< From `data`, in items.
+    std::int64_t left_in_row;  ///< This item included.
+  };
+
+  WARPWRIGHT_HOST_DEVICE std::int64_t row_stride() const { return strides[rank - 1]; }
+  WARPWRIGHT_HOST_DEVICE bool contiguous() const { return rank == 1 && strides[0] == 1; }
+
+  WARPWRIGHT_HOST_DEVICE place locate(std::int64_t index) const {
+    place found{0, count - index};
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int axis = rank - 1; axis > 0; --axis) {
+      auto outer = static_cast<std::int64_t>(multiply_high(index, reciprocals[axis]));
+      if (index - (outer * shape[axis]) >= shape[axis]) ++outer;  // It is short by one at most.
+      const std::int64_t position = index - (outer * shape[axis]);
+      if (axis == rank - 1) found.left_in_row = shape[axis] - position;
+      found.offset += position * strides[axis];
+      index = outer;
+    }
+    found.offset += index * strides[0];
+    return found;
+  }
+};
+
+/// The last index varies fastest, as in NumPy's `ravel`.
+sequence in_row_major_order(const operand& array);
+
+/// By rising address, for results that no order can change. A transposed or reversed array then
+/// reads like a plain one.
+sequence in_memory_order(const operand& array);
+
+}  // namespace warpwright::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include <warpwright/error.hpp>
+#include <warpwright/float16.hpp>
+
+// CUDA's 16-bit floats, so that pointers to them make views without a CUDA header here.
+struct __half;         // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace warpwright {
+
+/// The type of an array's items.
+enum class dtype : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64 };
+
+inline constexpr std::array all_dtypes{dtype::i8,  dtype::u8,   dtype::i16, dtype::u16,
+                                       dtype::i32, dtype::u32,  dtype::i64, dtype::u64,
+                                       dtype::f16, dtype::bf16, dtype::f32, dtype::f64};
+
+namespace detail {
+template <class T, class... Candidates>
+concept one_of = (std::is_same_v<std::remove_cv_t<T>, Candidates> || ...);
+}
+
+/// A C++ type that has a dtype.
+template <class T>
+concept number = (std::is_integral_v<T> && sizeof(T) <= 8) ||
+                 detail::one_of<T, float, double, float16, bfloat16, __half, __nv_bfloat16>;
+
+/// The dtype of `T`. `bool` counts as u8.
+template <number T>
+inline constexpr dtype dtype_of = [] {
+  if constexpr (std::is_integral_v<T>) {
+    return all_dtypes[(2 * std::countr_zero(sizeof(T))) + (std::is_signed_v<T> ? 0 : 1)];
+  } else if constexpr (detail::one_of<T, float16, __half>) {
+    return dtype::f16;
+  } else if constexpr (detail::one_of<T, bfloat16, __nv_bfloat16>) {
+    return dtype::bf16;
+  } else {
+    return sizeof(T) == 4 ? dtype::f32 : dtype::f64;
+  }
+}();
+
+/// Calls `function.template operator()<T>()` with the C++ type of `type`:
+/// `dispatch(type, [&]<class T> { ... })`.
+template <class Function>
+constexpr decltype(auto) dispatch(dtype type, Function&& function) {
+  switch (type) {
+    case dtype::i8: return function.template operator()<std::int8_t>();
+    case dtype::u8: return function.template operator()<std::uint8_t>();
+    case dtype::i16: return function.template operator()<std::int16_t>();
+    case dtype::u16: return function.template operator()<std::uint16_t>();
+    case dtype::i32: return function.template operator()<std::int32_t>();
+    case dtype::u32: return function.template operator()<std::uint32_t>();
+    case dtype::i64: return function.template operator()<std::int64_t>();
+    case dtype::u64: return function.template operator()<std::uint64_t>();
+    case dtype::f16: return function.template operator()<float16>();
+    case dtype::bf16: return function.template operator()<bfloat16>();
+    case dtype::f32: return function.template operator()<float>();
+    case dtype::f64: return function.template operator()<double>();
+  }
+  throw argument_error("dtype", "the value names no dtype");
+}
+
+/// Bytes per item.
+constexpr std::size_t size_of(dtype type) {
+  return dispatch(type, [&]<class T>() { return sizeof(T); });
+}
+
+WARPWRIGHT_HOST_DEVICE constexpr bool is_float(dtype type) { return type >= dtype::f16; }
+
+constexpr bool is_unsigned(dtype type) {
+  return dispatch(type, [&]<class T>() { return std::is_unsigned_v<T>; });
+}
+
+/// "f32" and so on.
+std::string_view name(dtype type);
+
+}  // namespace warpwright

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <type_traits>
+
+#include <warpwright/array.hpp>
+#include <warpwright/context.hpp>
+#include <warpwright/detail/checks.hpp>
+#include <warpwright/detail/host_reduce.hpp>
+#include <warpwright/error.hpp>
+#include <warpwright/reduce_options.hpp>
+#include <warpwright/reducer.hpp>
+
+namespace warpwright {
+
+namespace detail {
+template <class Item, class Result>
+sequence checked_items(const context& ctx, const typed_view<Item>& input,
+                       const typed_view<Result>& output, const reduce_options& options) {
+  check_reduction(ctx, "reduce", operand_of(input), operand_of(output), 1, options);
+  return in_row_major_order(operand_of(input));
+}
+}  // namespace detail
+
+/// Reduces `input`, in row-major order, with a user's reducer on CPU threads. In a `.cu` file,
+/// `<warpwright/cuda/reduce.cuh>` makes the same call run on GPUs too.
+template <class Item, class Reducer>
+  requires reducer<Reducer, std::remove_const_t<Item>>
+void reduce(const context& ctx, const typed_view<Item>& input,
+            const typed_view<result_of<Reducer>>& output, const Reducer& custom,
+            const reduce_options& options = {}) {
+  if (ctx.kind() != device_kind::cpu) {
+    throw argument_error("reduce",
+                         "a reducer runs on a GPU only from a file that nvcc compiles and that "
+                         "includes <warpwright/cuda/reduce.cuh>");
+  }
+  const detail::sequence items = detail::checked_items(ctx, input, output, options);
+  detail::host_reduce<std::remove_const_t<Item>>(ctx, "reduce", items, output.data, custom);
+}
+
+}  // namespace warpwright

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace warpwright {
+
+/// How a GPU combines its threads' partial results. The CPU accepts these and has no use for them.
+enum class strategy : std::uint8_t {
+  automatic,
+  two_pass_tree,      ///< A shared-memory tree in each block; a second launch merges the blocks.
+  two_pass_shuffle,   ///< The same, with the last 32 values combined by warp shuffles.
+  two_pass_unrolled,  ///< The same again, with the tree unrolled for its block size.
+  single_pass,        ///< One launch: the last block to finish merges them all.
+  cooperative,        ///< One cooperative launch with a grid sync, its grid capped by occupancy.
+};
+
+inline constexpr std::array all_strategies{strategy::automatic,        strategy::two_pass_tree,
+                                           strategy::two_pass_shuffle, strategy::two_pass_unrolled,
+                                           strategy::single_pass,      strategy::cooperative};
+
+std::string_view name(strategy how);
+
+struct reduce_options {
+  static constexpr int max_blocks = 65536;
+
+  warpwright::strategy strategy = strategy::automatic;
+  /// The GPU grid, up to `max_blocks`; 0 lets the library choose.
+  int blocks = 0;
+  /// Threads in a GPU block, a multiple of 32 up to 1024; 0 lets the library choose.
+  int threads = 0;
+  /// `var` divides by the item count less this: 0 for a population, 1 for a sample.
+  std::int64_t ddof = 0;
+};
+
+}  // namespace warpwright

@@ -1,0 +1,17 @@
+#pragma once
+
+// The whole public API. It is plain C++20; `<warpwright/cuda/...>` has the parts for nvcc.
+
+#include <warpwright/array.hpp>
+#include <warpwright/buffer.hpp>
+#include <warpwright/context.hpp>
+#include <warpwright/dtype.hpp>
+#include <warpwright/error.hpp>
+#include <warpwright/float16.hpp>
+#include <warpwright/host_device.hpp>
+#include <warpwright/layout.hpp>
+#include <warpwright/reduce.hpp>
+#include <warpwright/reduce_custom.hpp>
+#include <warpwright/reduce_options.hpp>
+#include <warpwright/reducer.hpp>
+#include <warpwright/system.hpp>

@@ -1,0 +1,69 @@
+#include "reference/generate.hpp"
+
+#include <cmath>
+#include <cstring>
+#include <numbers>
+#include <type_traits>
+
+namespace warpwright::reference {
+namespace {
+
+/// Uniform on [0, 1), from the top 53 bits.
+double unit_interval(std::uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
+
+template <class T>
+T from_bits(std::uint64_t bits) {
+  T item{};
+  std::memcpy(static_cast<void*>(&item), &bits, sizeof(T));
+  return item;
+}
+
+template <class T>
+T draw_float(distribution kind, std::uint64_t first, std::uint64_t second) {
+  if (kind == distribution::gaussian) {
+    // Box and Muller's transform. The angle needs no more than f32.
+    const double radius = std::sqrt(-2 * std::log(1 - unit_interval(first)));
+    return T(radius * std::cos(static_cast<float>(2 * std::numbers::pi * unit_interval(second))));
+  }
+  if (kind == distribution::wide) {
+    constexpr int least = std::is_same_v<T, float16> ? -24 : -100;
+    constexpr int most = std::is_same_v<T, float16> ? 14 : 100;
+    const int exponent = least + static_cast<int>(second % (most - least + 1));
+    return T(std::ldexp(((first & 1) != 0 ? -1 : 1) * (1 + unit_interval(first)), exponent));
+  }
+  while (!std::isfinite(static_cast<double>(from_bits<T>(first))))
+    first = random_bits(first, second);
+  return from_bits<T>(first);
+}
+
+}  // namespace
+
+std::string_view name(distribution kind) {
+  if (kind == distribution::gaussian) return "gaussian";
+  return kind == distribution::wide ? "wide" : "any_finite";
+}
+
+std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index) {
+  // Odd multipliers spread low bits upwards, and the shifts bring high bits back down.
+  std::uint64_t bits = (index * 0x9e3779b97f4a7c15) + ((seed + 1) * 0xd1342543de82ef95);
+  for (int round = 0; round < 2; ++round) bits = (bits ^ (bits >> 32)) * 0xd6e8feb86659fd93;
+  return bits ^ (bits >> 32);
+}
+
+dense_array generate(dtype type, std::int64_t count, distribution kind, std::uint64_t seed) {
+  dense_array array(type, count);
+  dispatch(type, [&]<class T>() {
+    T* items = array.items<T>().data();
+#pragma omp parallel for if (count > 65536)
+    for (std::int64_t i = 0; i < count; ++i) {
+      if constexpr (std::is_integral_v<T>) {
+        items[i] = from_bits<T>(random_bits(seed, i));
+      } else {
+        items[i] = draw_float<T>(kind, random_bits(seed, 2 * i), random_bits(seed, (2 * i) + 1));
+      }
+    }
+  });
+  return array;
+}
+
+}  // namespace warpwright::reference

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "reference/dense_array.hpp"
+
+namespace warpwright::reference {
+
+/// How floats are drawn. Integers are uniform over their whole range under each of these.
+enum class distribution : std::uint8_t {
+  gaussian,
+  wide,        ///< Exponents uniform on -100..100 (f16: -24..14), with either sign.
+  any_finite,  ///< Uniform over the bit patterns of finite values.
+};
+
+std::string_view name(distribution kind);
+
+/// A hash good enough to serve as the `index`th draw of a random stream.
+std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index);
+
+/// The same items for the same arguments, on any number of threads.
+dense_array generate(dtype type, std::int64_t count, distribution kind, std::uint64_t seed = 1);
+
+}  // namespace warpwright::reference

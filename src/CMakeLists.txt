@@ -1,0 +1,36 @@
+add_library(warpwright
+  core/buffer.cpp
+  core/checks.cpp
+  core/context.cpp
+  core/cpu/backend.cpp
+  core/cpu/parallel.cpp
+  core/dtype.cpp
+  core/layout.cpp
+  core/scratch.cpp
+  core/sequence.cpp
+  core/system.cpp
+  reduce/arguments.cpp
+  reduce/cpu/exact.cpp
+  reduce/cpu/exact_blocks.cpp
+  reduce/cpu/extremum.cpp
+  reduce/cpu/plain.cpp
+  reduce/reduce.cpp)
+add_library(warpwright::warpwright ALIAS warpwright)
+warpwright_configure(warpwright)
+set_target_properties(warpwright PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(warpwright PUBLIC cxx_std_20)
+target_include_directories(warpwright PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+target_link_libraries(warpwright PRIVATE OpenMP::OpenMP_CXX hwy::hwy)
+
+if(WARPWRIGHT_WITH_CUDA)
+  target_sources(warpwright PRIVATE
+    core/cuda/backend.cu
+    reduce/cuda/exact.cu
+    reduce/cuda/extremum.cu
+    reduce/cuda/plain.cu)
+  target_link_libraries(warpwright PRIVATE CUDA::cudart_static)
+  list(JOIN CMAKE_CUDA_ARCHITECTURES ", " architectures)
+endif()
+
+set_property(SOURCE core/system.cpp PROPERTY COMPILE_DEFINITIONS
+  WARPWRIGHT_VERSION="${PROJECT_VERSION}" WARPWRIGHT_CUDA_ARCHITECTURES="${architectures}")

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <warpwright/context.hpp>
+#include <warpwright/system.hpp>
+
+namespace warpwright::detail {
+
+/// Code behind `if constexpr (with_cuda)` may name functions that only a CUDA build defines.
+inline constexpr bool with_cuda = WARPWRIGHT_WITH_CUDA != 0;
+
+/// Memory and ordering on one device and stream: all that the core needs from a back end.
+class backend {
+ public:
+  backend() = default;
+  backend(const backend&) = delete;
+  backend& operator=(const backend&) = delete;
+  virtual ~backend() = default;
+
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void release(void* data) noexcept = 0;
+
+  /// Memory for work that is put on the stream while the result lives.
+  virtual std::shared_ptr<void> borrow(std::string_view operation, std::size_t bytes) = 0;
+  /// Zeros that belong to the stream (see `scratch_request`), or null if it has none this large.
+  virtual void* stream_zeros(std::size_t bytes) = 0;
+  virtual void fill_zeros(void* data, std::size_t bytes) = 0;
+
+  /// Copies in stream order and waits. Either side may be CPU memory.
+  virtual void copy(void* destination, const void* source, std::size_t bytes) = 0;
+  virtual void synchronize() = 0;
+  virtual bool capturing() = 0;
+  /// False if the device is known to be unable to reach the address.
+  virtual bool reaches(const void* data) = 0;
+};
+
+/// What `context`'s accessors return.
+struct placement {
+  device_kind kind = device_kind::cpu;
+  int device = 0;
+  cuda_stream stream = nullptr;
+  int threads = 0;
+};
+
+struct context_state {
+  placement place;
+  std::shared_ptr<detail::backend> backend;
+
+  std::optional<scratch_buffer> callers_scratch;
+  std::mutex callers_scratch_in_use;
+  /// Set on the stand-in that `scratch_bytes` makes: the most that any operation has asked for.
+  std::optional<std::size_t> measured_bytes;
+};
+
+void open_cpu(context_state& state, int threads);
+void open_cuda(context_state& state, const cuda_options& options);
+std::vector<gpu_info> list_gpus();
+
+/// Throws unless the caller may wait for the stream, which a graph capture forbids.
+void check_can_wait(const context& ctx, std::string_view operation);
+
+}  // namespace warpwright::detail

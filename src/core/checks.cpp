@@ -1,0 +1,58 @@
+#include <warpwright/detail/checks.hpp>
+
+#include "core/backend.hpp"
+#include "core/text.hpp"
+
+namespace warpwright::detail {
+namespace {
+
+struct address_range {
+  std::uintptr_t begin;
+  std::uintptr_t end;
+
+  bool meets(const address_range& other) const {
+    return begin != end && other.begin != other.end && begin < other.end && other.begin < end;
+  }
+};
+
+address_range addresses_of(const operand& array) {
+  const auto origin = reinterpret_cast<std::uintptr_t>(array.data);
+  if (array.layout.size() == 0) return {origin, origin};
+  const offset_range offsets = offsets_of(array.layout);
+  return {origin + (offsets.lowest * array.item_bytes),
+          origin + ((offsets.highest + 1) * array.item_bytes)};
+}
+
+std::string_view name(device_kind kind) { return kind == device_kind::cpu ? "CPU" : "GPU"; }
+
+}  // namespace
+
+void check_operand(const context& ctx, std::string_view operation, std::string_view argument,
+                   const operand& array) {
+  const auto fail = [&](const auto&... cause) {
+    throw argument_error(operation, text(argument, cause...));
+  };
+  if (array.device != ctx.kind()) {
+    fail(" is a ", name(array.device), " array, and the context runs on the ", name(ctx.kind()));
+  }
+  if (array.layout.size() == 0) return;
+  if (array.data == nullptr) fail(" is a null pointer");
+  if (reinterpret_cast<std::uintptr_t>(array.data) % array.item_alignment != 0) {
+    fail(" is not aligned to ", array.item_alignment, " bytes, as its items need");
+  }
+  if (!ctx.state().backend->reaches(array.data)) {
+    fail(" does not point to memory of GPU ", ctx.device());
+  }
+  if (const auto& scratch = ctx.state().callers_scratch) {
+    const auto begin = reinterpret_cast<std::uintptr_t>(scratch->data);
+    if (addresses_of(array).meets({begin, begin + scratch->bytes})) fail(" overlaps the scratch");
+  }
+}
+
+void check_apart(std::string_view operation, const operand& input, const operand& output) {
+  if (addresses_of(input).meets(addresses_of(output))) {
+    throw argument_error(operation, "output overlaps input");
+  }
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,59 @@
+#include "core/backend.hpp"
+
+#include <omp.h>
+
+#include <cstddef>
+#include <cstring>
+#include <limits>
+#include <new>
+
+#include <warpwright/detail/scratch.hpp>
+
+#include "core/text.hpp"
+
+namespace warpwright::detail {
+namespace {
+
+/// OpenMP ends the process when it cannot start a thread, so a wild count is refused.
+constexpr int max_threads = 1024;
+constexpr std::align_val_t alignment{allocation_alignment};
+
+void* allocate_for(std::string_view operation, std::size_t bytes) {
+  // Aligned `new` rounds the size up, which wraps round for the very largest.
+  const bool possible = bytes <= std::numeric_limits<std::ptrdiff_t>::max();
+  void* data = possible ? ::operator new(bytes, alignment, std::nothrow) : nullptr;
+  if (data == nullptr) throw memory_error(operation, text("out of memory for ", bytes, " bytes"));
+  return data;
+}
+
+class cpu_backend final : public backend {
+ public:
+  void* allocate(std::size_t bytes) override { return allocate_for("buffer", bytes); }
+  void release(void* data) noexcept override { ::operator delete(data, alignment); }
+
+  std::shared_ptr<void> borrow(std::string_view operation, std::size_t bytes) override {
+    return {allocate_for(operation, bytes), [this](void* data) { release(data); }};
+  }
+  void* stream_zeros(std::size_t /*bytes*/) override { return nullptr; }
+  void fill_zeros(void* data, std::size_t bytes) override { std::memset(data, 0, bytes); }
+
+  void copy(void* destination, const void* source, std::size_t bytes) override {
+    if (bytes > 0) std::memmove(destination, source, bytes);
+  }
+  void synchronize() override {}
+  bool capturing() override { return false; }
+  bool reaches(const void* /*data*/) override { return true; }
+};
+
+}  // namespace
+
+void open_cpu(context_state& state, int threads) {
+  if (threads < 0 || threads > max_threads) {
+    throw argument_error("context",
+                         text("threads is ", threads, "; it must be 0 to ", max_threads));
+  }
+  state.place.threads = threads > 0 ? threads : omp_get_max_threads();
+  state.backend = std::make_shared<cpu_backend>();
+}
+
+}  // namespace warpwright::detail

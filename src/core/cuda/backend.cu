@@ -1,0 +1,191 @@
+#include "core/backend.hpp"
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include <warpwright/cuda/runtime.cuh>
+
+#include "core/text.hpp"
+
+namespace warpwright::detail {
+namespace {
+
+constexpr int min_compute_capability = 80;
+
+// The first streams that ask each keep a slot of zeros. Kernels on one stream run in turn and each
+// leaves zeros behind, so a slot needs no memset. Static storage starts as zeros, after a device
+// reset too. Later streams, like graphs, zero a block from the pool on every call.
+constexpr int zero_slots = 128;
+constexpr std::size_t zero_slot_bytes = 2048;  // The largest user is the variance of f64.
+__device__ __align__(256) unsigned char zero_slot_storage[zero_slots][zero_slot_bytes];
+
+/// What all contexts on one GPU share. It lasts as long as the process.
+class shared_device {
+ public:
+  static shared_device& get(int device) {
+    static std::mutex mutex;
+    static std::map<int, shared_device> devices;
+    const std::scoped_lock lock(mutex);
+    return devices.try_emplace(device, device).first->second;
+  }
+
+  explicit shared_device(int device) {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, device};
+    check_cuda(cudaMemPoolCreate(&pool_, &properties), "context");
+    // Keep what was freed, so that calls after the first never go to the driver.
+    std::uint64_t keep = std::numeric_limits<std::uint64_t>::max();
+    check_cuda(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &keep), "context");
+    // Reusing a block that another stream has yet to free would make this stream wait for that one.
+    int allowed = 0;
+    check_cuda(cudaMemPoolSetAttribute(pool_, cudaMemPoolReuseAllowInternalDependencies, &allowed),
+               "context");
+  }
+
+  cudaMemPool_t pool() const { return pool_; }
+
+  /// -1 once the slots have run out. CUDA never gives two streams the same id.
+  int zero_slot_of(unsigned long long stream_id) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = slots_.find(stream_id); found != slots_.end()) return found->second;
+    const auto next = static_cast<int>(slots_.size());
+    return next == zero_slots ? -1 : slots_[stream_id] = next;
+  }
+
+ private:
+  cudaMemPool_t pool_ = nullptr;
+  std::mutex mutex_;
+  std::unordered_map<unsigned long long, int> slots_;
+};
+
+class cuda_backend final : public backend {
+ public:
+  cuda_backend(int device, cudaStream_t stream) : device_(device), stream_(stream) {
+    const device_scope scope(device_);
+    shared_ = &shared_device::get(device_);
+    check_cuda(cudaGetSymbolAddress(&zero_slots_, zero_slot_storage), "context");
+  }
+
+  void* allocate(std::size_t bytes) override {
+    const device_scope scope(device_);
+    void* data = nullptr;
+    check_cuda(cudaMalloc(&data, bytes), "buffer");
+    return data;
+  }
+
+  void release(void* data) noexcept override { drop_status(cudaFree(data)); }
+
+  // Under capture the block becomes the graph's own, so no two graphs share scratch.
+  std::shared_ptr<void> borrow(std::string_view operation, std::size_t bytes) override {
+    const device_scope scope(device_);
+    void* data = nullptr;
+    check_cuda(cudaMallocFromPoolAsync(&data, bytes, shared_->pool(), stream_), operation);
+    return {data, [this](void* block) { drop_status(cudaFreeAsync(block, stream_)); }};
+  }
+
+  void* stream_zeros(std::size_t bytes) override {
+    // A graph may be replayed on any stream, beside other work on this one.
+    if (bytes > zero_slot_bytes || capturing()) return nullptr;
+    const device_scope scope(device_);
+    unsigned long long stream_id = 0;
+    check_cuda(cudaStreamGetId(stream_, &stream_id), "scratch");
+    const int slot = shared_->zero_slot_of(stream_id);
+    return slot < 0 ? nullptr : static_cast<std::byte*>(zero_slots_) + (slot * zero_slot_bytes);
+  }
+
+  void fill_zeros(void* data, std::size_t bytes) override {
+    const device_scope scope(device_);
+    check_cuda(cudaMemsetAsync(data, 0, bytes, stream_), "scratch");
+  }
+
+  void copy(void* destination, const void* source, std::size_t bytes) override {
+    const device_scope scope(device_);
+    check_cuda(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDefault, stream_), "copy");
+    check_cuda(cudaStreamSynchronize(stream_), "copy");
+  }
+
+  void synchronize() override {
+    const device_scope scope(device_);
+    check_cuda(cudaStreamSynchronize(stream_), "synchronize");
+  }
+
+  bool capturing() override {
+    const device_scope scope(device_);
+    return is_capturing(stream_);
+  }
+
+  bool reaches(const void* data) override {
+    const device_scope scope(device_);
+    cudaPointerAttributes attributes{};
+    check_cuda(cudaPointerGetAttributes(&attributes, data), "context");
+    // What a graph allocates for itself is not mapped until the graph runs.
+    if (attributes.type == cudaMemoryTypeUnregistered) return is_capturing(stream_);
+    return attributes.devicePointer != nullptr;
+  }
+
+ private:
+  static bool is_capturing(cudaStream_t stream) {
+    cudaStreamCaptureStatus status{};
+    check_cuda(cudaStreamIsCapturing(stream, &status), "context");
+    return status != cudaStreamCaptureStatusNone;
+  }
+
+  int device_;
+  cudaStream_t stream_;
+  shared_device* shared_ = nullptr;
+  void* zero_slots_ = nullptr;
+};
+
+int compute_capability(int device) {
+  return (10 * device_attribute(device, cudaDevAttrComputeCapabilityMajor)) +
+         device_attribute(device, cudaDevAttrComputeCapabilityMinor);
+}
+
+}  // namespace
+
+void open_cuda(context_state& state, const cuda_options& options) {
+  int count = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+    drop_status(status);
+    throw device_error("context", text("no GPU is available: ", cudaGetErrorString(status)));
+  }
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "context");
+  device = options.device.value_or(device);
+  if (device < 0 || device >= count) {
+    throw device_error("context", text("there is no GPU ", device, "; CUDA finds ", count));
+  }
+  if (compute_capability(device) < min_compute_capability) {
+    throw device_error("context", text("GPU ", device, " is older than compute capability 8.0"));
+  }
+  // Spelled out, since null means another stream in a file built with --default-stream per-thread.
+  cudaStream_t stream = options.stream != nullptr ? options.stream : cudaStreamLegacy;
+  state.place = {.kind = device_kind::cuda, .device = device, .stream = stream};
+  state.backend = std::make_shared<cuda_backend>(device, stream);
+}
+
+std::vector<gpu_info> list_gpus() {
+  int count = 0;  // Left unwritten where there is no driver.
+  drop_status(cudaGetDeviceCount(&count));
+  std::vector<gpu_info> found;
+  for (int device = 0; device < count; ++device) {
+    if (compute_capability(device) < min_compute_capability) continue;
+    cudaDeviceProp properties{};
+    check_cuda(cudaGetDeviceProperties(&properties, device), "gpus");
+    found.push_back({.index = device,
+                     .name = properties.name,
+                     .compute_capability = compute_capability(device),
+                     .multiprocessors = properties.multiProcessorCount,
+                     .memory_bytes = properties.totalGlobalMem,
+                     .l2_bytes = static_cast<std::size_t>(properties.l2CacheSize)});
+  }
+  return found;
+}
+
+}  // namespace warpwright::detail

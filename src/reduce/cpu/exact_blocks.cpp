@@ -1,0 +1,254 @@
+// The vector code of exact sums. One pass over a block finds the span of its items' bits, and then
+// as many levels as that span needs are summed, a pass each. Items of like size need no second
+// pass.
+
+#include "reduce/cpu/exact_blocks.hpp"
+
+#include <type_traits>
+
+#include "core/exact/levels.hpp"
+#include "core/exact/terms.hpp"
+#include "reduce/cpu/host_state.hpp"
+#include "reduce/exact_result.hpp"
+
+// Highway compiles the rest of this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reduce/cpu/exact_blocks.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace warpwright::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<double> f64s;
+constexpr hn::ScalableTag<std::uint32_t> u32s;
+using f64_vector = hn::Vec<hn::ScalableTag<double>>;
+using u32_vector = hn::Vec<hn::ScalableTag<std::uint32_t>>;
+
+constexpr int bits_per_level = level_bits(block_items);
+/// Beyond this many passes it is quicker to add item by item.
+constexpr int max_levels = 8;
+
+template <class Item>
+HWY_INLINE f64_vector load_widened(const Item* items) {
+  const hn::Rebind<float, hn::ScalableTag<double>> f32s;
+  if constexpr (std::is_same_v<Item, double>) {
+    return hn::LoadU(f64s, items);
+  } else if constexpr (std::is_same_v<Item, float>) {
+    return hn::PromoteTo(f64s, hn::LoadU(f32s, items));
+  } else {
+    using lane = std::conditional_t<std::is_same_v<Item, float16>, hwy::float16_t, hwy::bfloat16_t>;
+    const auto narrow =
+        hn::LoadU(hn::Rebind<lane, decltype(f32s)>(), reinterpret_cast<const lane*>(items));
+    return hn::PromoteTo(f64s, hn::PromoteTo(f32s, narrow));
+  }
+}
+
+/// The leading bits that `magnitude_range` describes.
+template <class Item>
+HWY_INLINE u32_vector load_magnitudes(const Item* items) {
+  const auto* words = reinterpret_cast<const std::uint32_t*>(items);
+  const u32_vector mask = hn::Set(u32s, magnitude_range<Item>::format().sign_bit() - 1);
+  if constexpr (sizeof(Item) == 2) {
+    const hn::Rebind<std::uint16_t, hn::ScalableTag<std::uint32_t>> u16s;
+    return hn::And(hn::PromoteTo(u32s, hn::LoadU(u16s, &items->bits)), mask);
+  } else if constexpr (sizeof(Item) == 4) {
+    return hn::And(hn::LoadU(u32s, words), mask);
+  } else {
+    u32_vector low;
+    u32_vector high;
+    hn::LoadInterleaved2(u32s, words, low, high);
+    return hn::Or(hn::And(high, mask), hn::Min(low, hn::Set(u32s, 1)));
+  }
+}
+
+HWY_INLINE double lane_sum(f64_vector a, f64_vector b, f64_vector c, f64_vector d) {
+  return hn::GetLane(hn::SumOfLanes(f64s, hn::Add(hn::Add(a, b), hn::Add(c, d))));
+}
+
+template <class Item>
+struct survey {
+  magnitude_range<Item> range;
+  /// Exact if the range spans no more than a level.
+  double sum;
+};
+
+/// The one pass that reads memory.
+template <class Item, bool WithSum>
+HWY_INLINE survey<Item> survey_block(const Item* items) {
+  const std::size_t lanes = hn::Lanes(f64s);
+  const u32_vector one = hn::Set(u32s, 1);
+  // Taking one from each magnitude wraps zeros round to the top, where the minimum ignores them.
+  u32_vector below_smallest = hn::Set(u32s, 0xffffffff);
+  u32_vector largest = hn::Zero(u32s);
+  // Four chains hide the latency of an addition.
+  f64_vector a = hn::Zero(f64s);
+  f64_vector b = a;
+  f64_vector c = a;
+  f64_vector d = a;
+  for (const Item* next = items; next < items + block_items; next += 4 * lanes) {
+    // The processor's own prefetcher stops at each page, and while later passes run.
+    for (std::size_t i = 0; i < 4 * lanes; i += 64 / sizeof(Item)) {
+      __builtin_prefetch(next + block_items + i);
+    }
+    for (std::size_t i = 0; i < 4 * lanes; i += hn::Lanes(u32s)) {
+      const u32_vector magnitudes = load_magnitudes(next + i);
+      largest = hn::Max(largest, magnitudes);
+      below_smallest = hn::Min(below_smallest, hn::Sub(magnitudes, one));
+    }
+    if constexpr (WithSum) {
+      a = hn::Add(a, load_widened(next));
+      b = hn::Add(b, load_widened(next + lanes));
+      c = hn::Add(c, load_widened(next + (2 * lanes)));
+      d = hn::Add(d, load_widened(next + (3 * lanes)));
+    }
+  }
+  return {{hn::GetLane(hn::MinOfLanes(u32s, below_smallest)) + 1,
+           hn::GetLane(hn::MaxOfLanes(u32s, largest))},
+          lane_sum(a, b, c, d)};
+}
+
+// The terms of a sum, a vector at a time.
+
+template <class Item>
+struct item_terms {
+  const Item* items;
+  HWY_INLINE f64_vector at(std::size_t i) const { return load_widened(items + i); }
+};
+
+/// Exact but for f64 items.
+template <class Item>
+struct square_terms {
+  const Item* items;
+  HWY_INLINE f64_vector at(std::size_t i) const {
+    const f64_vector item = load_widened(items + i);
+    return hn::Mul(item, item);
+  }
+};
+
+/// What the squares of f64 items lose in rounding. Needs a fused multiply-add.
+struct square_error_terms {
+  const double* items;
+  HWY_INLINE f64_vector at(std::size_t i) const {
+    const f64_vector item = load_widened(items + i);
+    return hn::MulSub(item, item, hn::Mul(item, item));
+  }
+};
+
+template <bool Last, class Terms>
+HWY_INLINE f64_vector add_to_level(f64_vector level, const Terms& terms, std::size_t i,
+                                   double* rest) {
+  const f64_vector term = terms.at(i);
+  const f64_vector after = hn::Add(level, term);
+  if constexpr (!Last) hn::StoreU(hn::Sub(term, hn::Sub(after, level)), f64s, rest + i);
+  return after;
+}
+
+/// Adds what the terms have at 2^unit and above to the sink, and unless `Last` leaves the rest.
+template <bool Last, class Terms>
+HWY_NOINLINE void add_level(Terms terms, int unit, double* rest, const digit_sink& sink) {
+  const std::size_t lanes = hn::Lanes(f64s);
+  const f64_vector anchor = hn::Set(f64s, level_anchor(unit));
+  f64_vector a = anchor;
+  f64_vector b = anchor;
+  f64_vector c = anchor;
+  f64_vector d = anchor;
+  for (std::size_t i = 0; i < block_items; i += 4 * lanes) {
+    a = add_to_level<Last>(a, terms, i, rest);
+    b = add_to_level<Last>(b, terms, i + lanes, rest);
+    c = add_to_level<Last>(c, terms, i + (2 * lanes), rest);
+    d = add_to_level<Last>(d, terms, i + (3 * lanes), rest);
+  }
+  const double total =
+      lane_sum(hn::Sub(a, anchor), hn::Sub(b, anchor), hn::Sub(c, anchor), hn::Sub(d, anchor));
+  add_signed(sink, level_total(level_anchor(unit) + total, unit), unit);
+}
+
+bool suits_levels(bit_span span) {
+  return span.bits() <= max_levels * bits_per_level && levels_exist(span.low, span.top);
+}
+
+template <class Terms>
+void add_by_levels(Terms terms, bit_span span, const digit_sink& sink) {
+  int unit = span.top - bits_per_level;
+  if (unit <= span.low) return add_level<true>(terms, span.low, nullptr, sink);
+  HWY_ALIGN double rest[block_items];
+  add_level<false>(terms, unit, rest, sink);
+  for (unit -= bits_per_level; unit > span.low; unit -= bits_per_level) {
+    add_level<false>(item_terms<double>{rest}, unit, rest, sink);
+  }
+  add_level<true>(item_terms<double>{rest}, span.low, nullptr, sink);
+}
+
+template <class Item>
+void add_sum(const Item* items, const survey<Item>& seen, const digit_sink& sink) {
+  const bit_span span = seen.range.span();
+  if (sizeof(Item) < 8 && span.bits() <= bits_per_level) {
+    add_signed(sink, level_total(level_anchor(span.low) + seen.sum, span.low), span.low);
+  } else if (suits_levels(span)) {
+    add_by_levels(item_terms<Item>{items}, span, sink);
+  } else {
+    for (int i = 0; i < block_items; ++i) add_float(items[i], sink);
+  }
+}
+
+template <class Item>
+void add_squares(const Item* items, bit_span span, const digit_sink& sink) {
+  if (!suits_levels(span) || (sizeof(Item) == 8 && HWY_NATIVE_FMA == 0)) {
+    for (int i = 0; i < block_items; ++i) add_square(items[i], sink);
+    return;
+  }
+  add_by_levels(square_terms<Item>{items}, span, sink);
+  if constexpr (sizeof(Item) == 8) {
+    add_by_levels(square_error_terms{items}, {span.low, span.top - 53}, sink);
+  }
+}
+
+template <class Item, class Layout>
+HWY_FLATTEN void add_block(const void* block, std::int64_t* words) {
+  const auto* items = static_cast<const Item*>(block);
+  const digit_sink sum{words + Layout::sum_word, Layout::floor};
+  const digit_sink squares{words + Layout::square_word, 2 * Layout::floor};
+  if constexpr (floating<Item>) {
+    const auto seen = survey_block<Item, (Layout::has_sum && sizeof(Item) < 8)>(items);
+    if (!seen.range.finite()) {
+      unsigned flags = 0;
+      for (int i = 0; i < block_items; ++i) flags |= non_finite_flag(items[i]);
+      for (int word = 0; word < non_finite_words; ++word) words[word] |= flags >> word & 1;
+    } else if (seen.range.largest != 0) {
+      if constexpr (Layout::has_sum) add_sum(items, seen, sum);
+      if constexpr (Layout::has_squares) add_squares(items, seen.range.span().squared(), squares);
+    }
+  } else {
+    // The compiler vectorises this one, for the instruction set at hand.
+    add_integers<Layout, Item, block_items>([items](int i) { return items[i]; }, sum, squares);
+  }
+}
+
+}  // namespace
+
+block_adder adder_for(dtype type, op operation) {
+  block_adder adder = nullptr;
+  dispatch_exact(type, operation, [&]<class Item, moments Moments>() {
+    adder = add_block<Item, exact_state_layout<Item, Moments>>;
+  });
+  return adder;
+}
+
+}  // namespace warpwright::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace warpwright::detail::cpu {
+
+HWY_EXPORT(adder_for);
+
+block_adder choose_block_adder(dtype type, op operation) {
+  return HWY_DYNAMIC_DISPATCH(adder_for)(type, operation);
+}
+
+}  // namespace warpwright::detail::cpu
+#endif

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "core/exact/state.hpp"
+
+namespace warpwright::detail::cpu {
+
+/// The digits of one sum in a thread's exact state: a sink, as in `terms.hpp`. A word takes 2^30
+/// additions before it needs a `carry`.
+struct digit_sink {
+  std::int64_t* digits;
+  int floor;
+
+  void add(bool negative, std::uint64_t magnitude, int exponent) const {
+    const auto position = static_cast<unsigned>(exponent - floor);
+    const unsigned shift = position % digit_bits;
+    const std::uint64_t rest = magnitude >> (digit_bits - shift);
+    const std::int64_t sign = negative ? -1 : 1;
+    std::int64_t* digit = digits + (position / digit_bits);
+    digit[0] += sign * static_cast<std::int64_t>((magnitude << shift) & digit_mask);
+    digit[1] += sign * static_cast<std::int64_t>(rest & digit_mask);
+    digit[2] += sign * static_cast<std::int64_t>(rest >> digit_bits);
+  }
+};
+
+/// Brings every digit but the last into `[-2^31, 2^31)`, which keeps a small negative sum short.
+inline void carry(std::span<std::int64_t> digits) {
+  constexpr std::int64_t base = digit_mask + 1;
+  for (std::size_t i = 0; i + 1 < digits.size(); ++i) {
+    const std::int64_t over = (digits[i] + (base / 2)) >> digit_bits;
+    digits[i] -= over * base;
+    digits[i + 1] += over;
+  }
+}
+
+}  // namespace warpwright::detail::cpu

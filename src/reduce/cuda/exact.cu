@@ -1,0 +1,83 @@
+#include <warpwright/cuda/grid/plan.cuh>
+#include <warpwright/cuda/grid/tiles.cuh>
+#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/scratch.hpp>
+
+#include "reduce/call.hpp"
+#include "reduce/cuda/block_state.cuh"
+#include "reduce/cuda/exact_tile.cuh"
+
+namespace warpwright::detail::gpu {
+namespace {
+
+/// Each block adds its tiles to an exact state in shared memory, and then that state to the grid's.
+/// All of it is integer addition, so neither order nor launch shape can change a bit. The last
+/// block to arrive rounds the total.
+template <class Item, class Layout>
+__global__ void __launch_bounds__(1024)
+    exact_kernel(const __grid_constant__ item_source<Item> source,
+                 const __grid_constant__ exact_request request, unsigned long long* grid_words) {
+  tile_reader<Item, /*Ordered=*/false> reader(source);
+  if (gridDim.x > 1 && blockIdx.x == 0 && threadIdx.x < Layout::words) {
+    prefetch_to_l2(grid_words + threadIdx.x);
+  }
+  auto& state = *reinterpret_cast<block_state<Layout>*>(dynamic_shared());
+  state.clear();
+  __syncthreads();  // The state is zero.
+
+  tile_adder<Item, Layout> adder(state, dynamic_shared() + sizeof(state));
+  reader.for_each([&](const exact_tile<Item>& tile, std::int64_t) { adder.add(tile); });
+  adder.finish();
+  __syncthreads();  // The columns hold all the block's items.
+
+  state.total_columns();
+  __syncthreads();  // The words are complete.
+  if (threadIdx.x >= warp_width) return;
+  if (gridDim.x > 1 && !merge_into_grid(state.words, grid_words)) return;
+  if (threadIdx.x == 0) write_exact_result<Layout>(state.words, request);
+}
+
+/// The launch shape changes no result, so one that the kernel cannot take is cut down to size.
+template <class Item, class Layout>
+launch_shape plan_exact(const item_source<Item>& source, int device,
+                        const reduce_options& options) {
+  constexpr stream_tuning tuning;
+  const auto kernel = exact_kernel<Item, Layout>;
+  const std::int64_t tiles = tile_reader<Item, /*Ordered=*/false>::tile_count(source);
+
+  launch_shape shape;
+  shape.threads = options.threads > 0 ? options.threads : tuning.threads_for(tiles, device);
+  shape.shared_bytes = sizeof(block_state<Layout>);
+  if constexpr (tile_adder<Item, Layout>::uses_bins) {
+    const auto fitting = static_cast<int>((max_shared_bytes(device) - shape.shared_bytes) /
+                                          exponent_bins::bytes_per_thread);
+    shape.threads = smaller(shape.threads, fitting / warp_width * warp_width);
+    shape.shared_bytes += std::size_t{exponent_bins::bytes_per_thread} * shape.threads;
+  }
+  allow_shared_bytes(kernel, device, shape.shared_bytes);
+  shape.blocks =
+      options.blocks > 0 ? options.blocks : tuning.blocks_for(tiles, kernel, device, shape);
+  shape.blocks = smaller(shape.blocks, max_merging_blocks);
+  return shape;
+}
+
+}  // namespace
+
+void reduce_exactly(const reduce_call& call) {
+  const device_scope scope(call.ctx.device());
+  dispatch_exact(call.type, call.operation, [&]<class Item, moments Moments>() {
+    using state_layout = exact_state_layout<Item, Moments>;
+    const item_source<Item> source = make_source<Item>(call.items, /*realign=*/true);
+    const launch_shape shape =
+        plan_exact<Item, state_layout>(source, call.ctx.device(), call.options);
+
+    const std::size_t grid_bytes =
+        shape.blocks > 1 ? state_layout::words * sizeof(std::int64_t) : 0;
+    const scratch_lease scratch(call.ctx, call.name(), {.zeroed_bytes = grid_bytes});
+    if (scratch.measuring()) return;
+    launch(call.name(), exact_kernel<Item, state_layout>, shape, call.ctx.stream(), source,
+           call.exact(), scratch.zeroed<unsigned long long>());
+  });
+}
+
+}  // namespace warpwright::detail::gpu

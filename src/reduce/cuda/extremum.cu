@@ -1,0 +1,82 @@
+#include <warpwright/cuda/grid/reduce.cuh>
+
+#include "reduce/call.hpp"
+#include "reduce/ordering.hpp"
+
+namespace warpwright::detail::gpu {
+namespace {
+
+template <class Ordering>
+struct extreme_value {
+  using bits = typename Ordering::bits_type;
+  using key = typename Ordering::key_type;
+  static constexpr bool commutative = true;
+
+  Ordering order;
+
+  __device__ key identity() const { return Ordering::lowest; }
+  __device__ key lift(bits item) const { return order.key(item); }
+  __device__ key combine(key a, key b) const { return larger(a, b); }
+  __device__ bits finish(key best) const { return order.bits(best); }
+};
+
+template <class Ordering>
+struct extreme_index {
+  using bits = typename Ordering::bits_type;
+  using key = typename Ordering::key_type;
+  using state = leader<key>;
+  static constexpr bool commutative = true;
+
+  Ordering order;
+
+  __device__ state identity() const { return state::none(); }
+  __device__ state lift(bits item, std::int64_t index) const { return {key_of(item), index}; }
+  __device__ state combine(state a, state b) const { return b.beats(a) ? b : a; }
+  __device__ std::int64_t finish(state best) const { return best.index; }
+
+  /// Finds the run's own leader first, which takes no 64-bit index.
+  template <int Length>
+  __device__ state fold_run(state best, const bits (&items)[Length], std::int64_t first) const {
+    key top = Ordering::lowest;
+    int place = 0;
+    if constexpr (Ordering::spare_bits >= log2_up(Length)) {
+      // The place rides in the key's spare bits, reversed so that the earliest wins a tie.
+#pragma unroll
+      for (int i = 0; i < Length; ++i) top = larger(top, key_of(items[i]) + (Length - 1 - i));
+      place = ~top & (Length - 1);
+      top &= -Length;
+    } else {
+#pragma unroll
+      for (int i = 0; i < Length; ++i) {
+        const key next = key_of(items[i]);
+        if (next > top) place = i;
+        top = larger(top, next);
+      }
+    }
+    return combine(best, {top, first + place});
+  }
+
+  __device__ key key_of(bits item) const { return order.tie_nans(order.key(item)); }
+};
+
+template <class Bits, bool Float>
+void reduce_bits(const reduce_call& call) {
+  using order = ordering<Bits, Float, std::conditional_t<sizeof(Bits) == 8, std::int64_t, int>>;
+  const auto run = [&]<class Reducer>(const Reducer& reducer) {
+    device_reduce(call.ctx, call.name(), make_source<Bits>(call.items, /*realign=*/true),
+                  static_cast<result_of<Reducer>*>(call.output.data), reducer, call.options);
+  };
+  if (gives_index(call.operation)) {
+    run(extreme_index<order>{{call.type, call.operation}});
+  } else {
+    run(extreme_value<order>{{call.type, call.operation}});
+  }
+}
+
+}  // namespace
+
+void reduce_extremum(const reduce_call& call) {
+  dispatch(call.type, [&]<class Item>() { reduce_bits<bits_of<Item>, floating<Item>>(call); });
+}
+
+}  // namespace warpwright::detail::gpu

@@ -1,0 +1,52 @@
+#include <cuda_fp16.h>
+
+#include <warpwright/cuda/grid/reduce.cuh>
+
+#include "reduce/call.hpp"
+#include "reduce/plain_sum.hpp"
+
+namespace warpwright::detail::gpu {
+namespace {
+
+template <class Item>
+struct wrapping_sum {
+  static constexpr bool commutative = true;
+
+  __device__ std::uint64_t identity() const { return 0; }
+  __device__ std::uint64_t lift(Item item) const { return static_cast<std::uint64_t>(item); }
+  __device__ std::uint64_t combine(std::uint64_t a, std::uint64_t b) const { return a + b; }
+  __device__ std::uint64_t finish(std::uint64_t sum) const { return sum; }
+
+  /// A run of narrow items cannot overflow 32 bits, which add in half the time.
+  template <int Length>
+    requires(sizeof(Item) <= 2)
+  __device__ std::uint64_t fold_run(std::uint64_t sum, const Item (&items)[Length],
+                                    std::int64_t /*first*/) const {
+    int run_sum = 0;
+#pragma unroll
+    for (const Item item : items) run_sum += item;
+    return sum + run_sum;
+  }
+};
+
+template <class Item, class Reducer>
+void sum_with(const reduce_call& call, bool realign) {
+  device_reduce(call.ctx, call.name(), make_source<Item>(call.items, realign),
+                static_cast<result_of<Reducer>*>(call.output.data), Reducer{}, call.options);
+}
+
+}  // namespace
+
+void sum_plainly(const reduce_call& call) {
+  dispatch(call.type, [&]<class T>() {
+    if constexpr (floating<T>) {
+      using item = std::conditional_t<std::is_same_v<T, float16>, __half, T>;
+      sum_with<item, plain_sum<item>>(call, /*realign=*/false);
+    } else {
+      using item = std::conditional_t<sizeof(T) == 8, std::uint64_t, T>;
+      sum_with<item, wrapping_sum<item>>(call, /*realign=*/true);
+    }
+  });
+}
+
+}  // namespace warpwright::detail::gpu

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include <warpwright/reduce.hpp>
+
+#include "core/number_traits.hpp"
+
+namespace warpwright::detail {
+
+/// Maps an item's bits to a signed key, such that the item that min or max wants has the largest:
+/// NaN beats everything, and -0 is below +0. Keys fill the top of `Key`. What else tells one dtype
+/// or direction from another is data, so one kernel serves all of a width.
+template <class Bits, bool Float, class Key>
+class ordering {
+  using word = std::make_unsigned_t<Key>;
+  static constexpr word sign = word{1} << ((8 * sizeof(Key)) - 1);
+
+ public:
+  using bits_type = Bits;
+  using key_type = Key;
+  /// The low bits of a key, which are always zero.
+  static constexpr int spare_bits = 8 * (sizeof(Key) - sizeof(Bits));
+  static constexpr Key lowest = std::numeric_limits<Key>::min();
+
+  ordering(dtype type, op operation) {
+    if (operation == op::min || operation == op::argmin) flip_ = used;
+    if (is_unsigned(type)) flip_ ^= sign;
+    if constexpr (Float) {
+      nans_per_sign_ = static_cast<word>(format_of(type).fraction_mask() << spare_bits);
+      first_nan_ = static_cast<Key>(sign - (2 * nans_per_sign_));
+      nan_ = static_cast<Bits>(format_of(type).nan());
+    }
+  }
+
+  /// NaNs may get different keys; `tie_nans` makes them equal.
+  WARPWRIGHT_HOST_DEVICE Key key(Bits bits) const {
+    const auto aligned = static_cast<word>(word{bits} << spare_bits);
+    // The subtraction wraps the NaNs at the bottom round to join those at the top.
+    if constexpr (Float) return static_cast<Key>((fold_sign(aligned) ^ flip_) - nans_per_sign_);
+    return static_cast<Key>(aligned ^ flip_);
+  }
+
+  WARPWRIGHT_HOST_DEVICE Key tie_nans(Key key) const {
+    return Float && key > first_nan_ ? first_nan_ : key;
+  }
+
+  WARPWRIGHT_HOST_DEVICE Bits bits(Key key) const {
+    if (Float && key >= first_nan_) return nan_;
+    const auto plain = static_cast<word>((static_cast<word>(key) + nans_per_sign_) ^ flip_);
+    return static_cast<Bits>((Float ? fold_sign(plain) : plain) >> spare_bits);
+  }
+
+ private:
+  static constexpr word used =
+      static_cast<word>(word{std::numeric_limits<Bits>::max()} << spare_bits);
+
+  /// Between sign-and-magnitude and two's complement order, either way.
+  WARPWRIGHT_HOST_DEVICE static word fold_sign(word value) {
+    const auto negative = static_cast<word>(static_cast<Key>(value) >> ((8 * sizeof(Key)) - 1));
+    return static_cast<word>(value ^ (negative & used & ~sign));
+  }
+
+  word flip_ = 0;
+  word nans_per_sign_ = 0;
+  Key first_nan_ = 0;
+  Bits nan_ = 0;
+};
+
+/// The best key so far, and the first index that has it.
+template <class Key>
+struct leader {
+  Key key;
+  std::int64_t index;
+
+  WARPWRIGHT_HOST_DEVICE static constexpr leader none() {
+    return {ordering<std::make_unsigned_t<Key>, false, Key>::lowest, layout::max_size};
+  }
+
+  WARPWRIGHT_HOST_DEVICE bool beats(const leader& other) const {
+    return key > other.key || (key == other.key && index < other.index);
+  }
+};
+
+constexpr bool gives_index(op operation) {
+  return operation == op::argmin || operation == op::argmax;
+}
+
+}  // namespace warpwright::detail

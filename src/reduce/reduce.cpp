@@ -1,0 +1,129 @@
+#include <warpwright/reduce.hpp>
+
+#include <array>
+#include <cstring>
+
+#include <warpwright/detail/checks.hpp>
+
+#include "core/backend.hpp"
+#include "core/text.hpp"
+#include "reduce/call.hpp"
+#include "reduce/ordering.hpp"
+
+namespace warpwright {
+namespace {
+
+using detail::text;
+
+enum class method : std::uint8_t { exact, extremum, plain };
+
+method method_of(op operation, dtype output) {
+  if (operation == op::min || operation == op::max || detail::gives_index(operation)) {
+    return method::extremum;
+  }
+  const bool wraps = operation == op::sum && !is_float(output);
+  return wraps || operation == op::plain_sum ? method::plain : method::exact;
+}
+
+void check_dtypes(op operation, dtype input, dtype output) {
+  const auto require = [&](bool met, std::string_view wanted) {
+    if (met) return;
+    throw argument_error(name(operation), text("output is ", name(output), "; for ", name(input),
+                                               " input it must be ", wanted));
+  };
+  const bool sums =
+      operation == op::sum || operation == op::sum_of_squares || operation == op::sum_and_squares;
+  if (sums && !is_float(input)) {
+    require(is_float(output) || size_of(output) == 8, "i64, u64 or a float type");
+  } else if (sums || operation == op::mean || operation == op::var) {
+    require(is_float(output), "a float type");
+  } else if (operation == op::plain_sum && !is_float(input)) {
+    throw argument_error(name(operation),
+                         text("input is ", name(input), "; it must be a float type"));
+  } else {
+    require(output == result_dtype(operation, input), name(result_dtype(operation, input)));
+  }
+}
+
+void run(const detail::reduce_call& call, method how) {
+  if constexpr (detail::with_cuda) {
+    if (call.ctx.kind() == device_kind::cuda) {
+      if (how == method::exact) return detail::gpu::reduce_exactly(call);
+      if (how == method::extremum) return detail::gpu::reduce_extremum(call);
+      return detail::gpu::sum_plainly(call);
+    }
+  }
+  if (how == method::extremum) return detail::cpu::reduce_extremum(call);
+  if (call.operation == op::plain_sum) return detail::cpu::sum_plainly(call);
+  detail::cpu::reduce_exactly(call);
+}
+
+}  // namespace
+
+std::string_view name(op operation) {
+  return detail::name_from("op", operation,
+                           {"sum", "sum_of_squares", "sum_and_squares", "mean", "var", "min", "max",
+                            "argmin", "argmax", "plain_sum"});
+}
+
+dtype result_dtype(op operation, dtype input) {
+  if (operation == op::min || operation == op::max) return input;
+  if (detail::gives_index(operation)) return dtype::i64;
+  if (is_float(input)) return input == dtype::f64 ? dtype::f64 : dtype::f32;
+  if (operation == op::sum) return is_unsigned(input) ? dtype::u64 : dtype::i64;
+  return dtype::f64;
+}
+
+void reduce(const context& ctx, const array_view& input, const output_view& output, op operation,
+            const reduce_options& options) {
+  const detail::operand items = detail::operand_of(input);
+  detail::check_reduction(ctx, name(operation), items, detail::operand_of(output),
+                          result_size(operation), options);
+  check_dtypes(operation, input.type, output.type);
+
+  const method how = method_of(operation, output.type);
+  if (how == method::extremum && input.layout.size() == 0) {
+    throw argument_error(name(operation), "input is empty");
+  }
+  if (how == method::exact && options.strategy != strategy::automatic &&
+      options.strategy != strategy::single_pass) {
+    throw argument_error(name(operation),
+                         text("an exact sum always takes a single pass, so strategy ",
+                              name(options.strategy), " does not apply"));
+  }
+
+  const bool order_matters = detail::gives_index(operation) || operation == op::plain_sum;
+  run({.ctx = ctx,
+       .operation = operation,
+       .type = input.type,
+       .items = order_matters ? detail::in_row_major_order(items) : detail::in_memory_order(items),
+       .output = output,
+       .options = options},
+      how);
+}
+
+void reduce_to_host(const context& ctx, const array_view& input, const output_view& output,
+                    op operation, const reduce_options& options) {
+  if (ctx.kind() == device_kind::cpu) return reduce(ctx, input, output, operation, options);
+
+  const std::int64_t results = result_size(operation);
+  detail::check_operand(context::cpu(), name(operation), "output", detail::operand_of(output));
+  detail::check_results(name(operation), output.layout, results);
+  detail::check_can_wait(ctx, name(operation));
+
+  std::array<std::byte, 2 * sizeof(double)> values{};
+  detail::backend& backend = *ctx.state().backend;
+  const std::shared_ptr<void> staged = backend.borrow(name(operation), values.size());
+  reduce(ctx, input, {staged.get(), output.type, results, ctx.kind()}, operation, options);
+  if (ctx.state().measured_bytes) return;
+
+  const auto item_bytes = static_cast<std::int64_t>(size_of(output.type));
+  backend.copy(values.data(), staged.get(), results * item_bytes);
+  const std::int64_t stride = detail::in_row_major_order(detail::operand_of(output)).row_stride();
+  for (std::int64_t i = 0; i < results; ++i) {
+    std::memcpy(static_cast<std::byte*>(output.data) + (i * stride * item_bytes),
+                &values[i * item_bytes], item_bytes);
+  }
+}
+
+}  // namespace warpwright

@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_executable(warpwright_tests
+  core/context_test.cpp
+  core/reference_test.cpp
+  core/scratch_test.cpp
+  reduce/argument_test.cpp
+  reduce/cpu_test.cpp
+  reduce/custom_cpp_test.cpp
+  reduce/extremum_test.cpp
+  reduce/huge_test.cpp
+  reduce/property_test.cpp
+  reduce/shape_test.cpp
+  reduce/sum_test.cpp
+  support/guarded.cpp
+  support/main.cpp
+  support/reductions.cpp)
+warpwright_portable_sources(warpwright_tests reduce/custom_test.cu)
+if(WARPWRIGHT_WITH_CUDA)
+  target_sources(warpwright_tests PRIVATE cuda/collective_test.cu cuda/stream_test.cu)
+endif()
+warpwright_configure(warpwright_tests)
+# The time goes in the library and the reference, so the tests themselves compile for speed of build.
+target_compile_options(warpwright_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+target_link_libraries(warpwright_tests PRIVATE warpwright_reference GTest::gtest rapidcheck hwy::hwy)
+
+gtest_discover_tests(warpwright_tests TEST_FILTER -huge.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(warpwright_tests TEST_FILTER huge.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+                     PROPERTIES LABELS huge RUN_SERIAL ON)

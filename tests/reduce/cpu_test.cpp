@@ -1,0 +1,79 @@
+// What varies between CPUs and between the programs that call the library.
+
+#include <hwy/targets.h>
+
+#include <cfenv>
+
+#include "tests/support/reductions.hpp"
+
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
+namespace warpwright::testing {
+namespace {
+
+TEST(cpu, every_instruction_set_gives_the_same_bits) {
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    EXPECT_EQ(this_build().cpu_target, hwy::TargetName(target));
+    for (const dtype type : all_dtypes) {
+      for (const distribution kind : all_distributions) {
+        EXPECT_TRUE(agrees(context::cpu(), generate(type, 5003, kind).view(), determined_ops()))
+            << hwy::TargetName(target);
+      }
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(cpu, the_number_of_threads_changes_no_bit) {
+  const dense_array items = generate(dtype::f32, 1000003, distribution::gaussian);
+  for (const op operation : all_ops) {
+    const auto alone = reduce_resident(context::cpu({.threads = 1}), items.view(), operation);
+    for (const int threads : {2, 3, 7}) {
+      EXPECT_EQ(reduce_resident(context::cpu({.threads = threads}), items.view(), operation),
+                alone);
+    }
+  }
+}
+
+TEST(cpu, the_callers_float_environment_changes_no_bit_and_is_kept) {
+  for (const double scale : {1.0, 0x1p-135, 0x1p-1060}) {
+    const dense_array normal = generate(dtype::f64, 100000, distribution::gaussian);
+    std::vector<double> values;
+    for (const double value : normal.items<double>()) values.push_back(value * scale);
+    const dense_array items = floats(scale < 0x1p-200 ? dtype::f64 : dtype::f32, values);
+    for (const op operation : all_ops) {
+      const auto usual = reduce_resident(context::cpu(), items.view(), operation);
+      std::fesetround(FE_UPWARD);
+#ifdef __SSE__
+      _mm_setcsr(_mm_getcsr() | 0x8040);  // Flush subnormals, as -ffast-math does.
+#endif
+      const auto unusual = reduce_resident(context::cpu(), items.view(), operation);
+      const int rounding = std::fegetround();
+      std::fesetenv(FE_DFL_ENV);
+      EXPECT_EQ(unusual, usual) << name(operation);
+      EXPECT_EQ(rounding, FE_UPWARD);
+    }
+  }
+}
+
+TEST(cpu, a_reducers_exception_reaches_the_caller) {
+  struct no_negatives {
+    int identity() const { return 0; }
+    int lift(int item) const { return item < 0 ? throw std::domain_error("negative") : item; }
+    int combine(int a, int b) const { return a | b; }
+    int finish(int all) const { return all; }
+  };
+  std::vector<int> items(200000, 1);
+  items[150000] = -1;
+  int result = 7;
+  EXPECT_TRUE(refuses<std::domain_error>("negative", [&] {
+    reduce(context::cpu({.threads = 2}), host_array(items), host_array(&result, 1), no_negatives{});
+  }));
+  EXPECT_EQ(result, 7);
+}
+
+}  // namespace
+}  // namespace warpwright::testing

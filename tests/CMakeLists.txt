@@ -3,6 +3,7 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 add_executable(warpwright_tests
+  cli/harness_test.cpp
   core/context_test.cpp
   core/reference_test.cpp
   core/scratch_test.cpp
@@ -11,6 +12,7 @@ add_executable(warpwright_tests
   reduce/custom_cpp_test.cpp
   reduce/extremum_test.cpp
   reduce/huge_test.cpp
+  reduce/kernel_test.cpp
   reduce/property_test.cpp
   reduce/shape_test.cpp
   reduce/sum_test.cpp
@@ -24,8 +26,20 @@ endif()
 warpwright_configure(warpwright_tests)
 # The time goes in the library and the reference, so the tests themselves compile for speed of build.
 target_compile_options(warpwright_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-target_link_libraries(warpwright_tests PRIVATE warpwright_reference GTest::gtest rapidcheck hwy::hwy)
+target_link_libraries(warpwright_tests PRIVATE warpwright_commands GTest::gtest rapidcheck hwy::hwy)
 
 gtest_discover_tests(warpwright_tests TEST_FILTER -huge.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 gtest_discover_tests(warpwright_tests TEST_FILTER huge.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
                      PROPERTIES LABELS huge RUN_SERIAL ON)
+
+function(has_test_modules result python)
+  execute_process(COMMAND ${python} -c "import numpy, pytest" RESULT_VARIABLE failed ERROR_QUIET)
+  if(failed)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(WARPWRIGHT_TEST_PYTHON python3 VALIDATOR has_test_modules REQUIRED
+             DOC "A Python with NumPy and pytest, for the tests of the command")
+add_test(NAME command
+         COMMAND ${WARPWRIGHT_TEST_PYTHON} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+set_tests_properties(command PROPERTIES ENVIRONMENT WARPWRIGHT=$<TARGET_FILE:warpwright_cli>)

@@ -67,6 +67,8 @@ std::optional<peer> transform_reduce(const context& ctx, const Item* items, std:
                   });
 }
 
+}  // namespace
+
 #if CUB_VERSION >= 300200
 /// Hands CUB one block that was allocated beforehand.
 struct fixed_resource {
@@ -76,8 +78,7 @@ struct fixed_resource {
     if (bytes > block->bytes()) throw std::bad_alloc();
     return block->data();
   }
-  [[maybe_unused]] void deallocate_sync(void* /*data*/, std::size_t /*bytes*/,
-                                        std::size_t /*alignment*/) const {}
+  void deallocate_sync(void* /*data*/, std::size_t /*bytes*/, std::size_t /*alignment*/) const {}
   template <class Stream>
   void* allocate(Stream /*stream*/, std::size_t bytes, std::size_t alignment = 0) const {
     return allocate_sync(bytes, alignment);
@@ -88,8 +89,6 @@ struct fixed_resource {
   bool operator==(const fixed_resource&) const = default;
 };
 #endif
-
-}  // namespace
 
 std::string cub_version() {
   return "CUB " + std::to_string(CUB_MAJOR_VERSION) + "." + std::to_string(CUB_MINOR_VERSION) +

@@ -6,3 +6,12 @@
 #else
 #define WARPWRIGHT_HOST_DEVICE
 #endif
+
+/// Asks nvcc to unroll the next loop fully, or not at all. Other compilers judge for themselves.
+#ifdef __CUDA_ARCH__
+#define WARPWRIGHT_UNROLL _Pragma("unroll")
+#define WARPWRIGHT_NO_UNROLL _Pragma("unroll 1")
+#else
+#define WARPWRIGHT_UNROLL
+#define WARPWRIGHT_NO_UNROLL
+#endif

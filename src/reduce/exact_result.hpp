@@ -52,9 +52,11 @@ WARPWRIGHT_HOST_DEVICE inline std::uint64_t total_as(const wide_number& total, d
   return total.negative ? 0 - low : low;
 }
 
-/// Writes the requested result of a complete state, and uses the state up.
+/// Writes the requested result of a complete state, and uses the state up. The ranges hold all the
+/// digits that are not zero.
 template <class Layout>
-WARPWRIGHT_HOST_DEVICE void write_exact_result(std::int64_t* words, const exact_request& request) {
+WARPWRIGHT_HOST_DEVICE void write_exact_result(std::int64_t* words, const exact_request& request,
+                                               digit_range sum_range, digit_range square_range) {
   const float_format format = format_of(request.type);
   const bool nan = words[nans] != 0;
   const bool plus = words[plus_infinities] != 0;
@@ -63,8 +65,8 @@ WARPWRIGHT_HOST_DEVICE void write_exact_result(std::int64_t* words, const exact_
 
   wide_number sum{words + Layout::sum_word, Layout::floor};
   wide_number squares{words + Layout::square_word, 2 * Layout::floor};
-  if constexpr (Layout::has_sum) sum.settle(0, Layout::sum_digits);
-  if constexpr (Layout::has_squares) squares.settle(0, Layout::square_digits);
+  if constexpr (Layout::has_sum) sum.settle(sum_range);
+  if constexpr (Layout::has_squares) squares.settle(square_range);
 
   if constexpr (Layout::has_sum && Layout::has_squares) {
     if (request.operation == op::var) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <type_traits>
 
+#include <warpwright/detail/sequence.hpp>
 #include <warpwright/reduce.hpp>
 
 #include "core/number_traits.hpp"
@@ -21,8 +22,6 @@ class ordering {
  public:
   using bits_type = Bits;
   using key_type = Key;
-  /// The low bits of a key, which are always zero.
-  static constexpr int spare_bits = 8 * (sizeof(Key) - sizeof(Bits));
   static constexpr Key lowest = std::numeric_limits<Key>::min();
 
   ordering(dtype type, op operation) {
@@ -54,6 +53,8 @@ class ordering {
   }
 
  private:
+  /// The low bits of a key, which are always zero.
+  static constexpr int spare_bits = 8 * (sizeof(Key) - sizeof(Bits));
   static constexpr word used =
       static_cast<word>(word{std::numeric_limits<Bits>::max()} << spare_bits);
 
@@ -69,7 +70,8 @@ class ordering {
   Bits nan_ = 0;
 };
 
-/// The best key so far, and the first index that has it.
+/// The best key so far, and where the first stretch of items that has it starts. Finding the very
+/// item is left to the end, so that it is done once.
 template <class Key>
 struct leader {
   Key key;
@@ -81,6 +83,18 @@ struct leader {
 
   WARPWRIGHT_HOST_DEVICE bool beats(const leader& other) const {
     return key > other.key || (key == other.key && index < other.index);
+  }
+
+  template <class Ordering>
+  WARPWRIGHT_HOST_DEVICE std::int64_t find_item(const Ordering& order,
+                                                const sequence& items) const {
+    using bits = typename Ordering::bits_type;
+    std::int64_t found = index;
+    for (; found + 1 < items.count; ++found) {
+      const bits item = static_cast<const bits*>(items.data)[items.locate(found).offset];
+      if (order.tie_nans(order.key(item)) == key) break;
+    }
+    return found;
   }
 };
 

@@ -31,7 +31,7 @@ __global__ void hash_block(const std::uint32_t* items, std::uint32_t* hash) {
   if (thread == 0) *hash = total.hash;
 }
 
-class collectives : public gpu_test {
+class gpu_collectives : public gpu_test {
  protected:
   /// Whether `launch(items, hash)` hashes the first `count` items in order.
   template <class Launch>
@@ -48,7 +48,7 @@ class collectives : public gpu_test {
   }
 };
 
-TEST_F(collectives, a_warp_reduces_its_first_lanes_in_order) {
+TEST_F(gpu_collectives, a_warp_reduces_its_first_lanes_in_order) {
   for (int lanes = 1; lanes <= warp_width; ++lanes) {
     EXPECT_TRUE(hashes(lanes, [&](auto* items, auto* hash) {
       hash_warp<<<1, warp_width>>>(items, lanes, hash);
@@ -56,7 +56,7 @@ TEST_F(collectives, a_warp_reduces_its_first_lanes_in_order) {
   }
 }
 
-TEST_F(collectives, a_block_of_any_shape_reduces_in_order) {
+TEST_F(gpu_collectives, a_block_of_any_shape_reduces_in_order) {
   for (const dim3 shape : {dim3(32), dim3(96), dim3(1024), dim3(16, 6), dim3(8, 4, 5)}) {
     const unsigned threads = shape.x * shape.y * shape.z;
     EXPECT_TRUE(hashes(threads, [&](auto* items, auto* hash) {

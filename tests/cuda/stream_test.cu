@@ -10,8 +10,8 @@
 namespace warpwright::testing {
 namespace {
 
-using graphs = gpu_test;
-using streams = gpu_test;
+using gpu_graphs = gpu_test;
+using gpu_streams = gpu_test;
 
 /// An input, and outputs for an exact sum and for an argmax under each strategy.
 class job {
@@ -56,7 +56,7 @@ class job {
   buffer output_;
 };
 
-TEST_F(graphs, replay_on_new_data) {
+TEST_F(gpu_graphs, replay_on_new_data) {
   const test_stream stream;
   for (const std::int64_t count : {100, 300000}) {
     job work(count, 0);
@@ -69,7 +69,7 @@ TEST_F(graphs, replay_on_new_data) {
   }
 }
 
-TEST_F(graphs, replay_with_the_callers_scratch_dirtied_between) {
+TEST_F(gpu_graphs, replay_with_the_callers_scratch_dirtied_between) {
   const test_stream stream;
   job work(300000, 0);
   const buffer space(stream.ctx(),
@@ -85,7 +85,7 @@ TEST_F(graphs, replay_with_the_callers_scratch_dirtied_between) {
   }
 }
 
-TEST_F(graphs, share_no_scratch_with_each_other_or_with_their_stream) {
+TEST_F(gpu_graphs, share_no_scratch_with_each_other_or_with_their_stream) {
   const std::array<test_stream, 3> lanes;
   job small(50000, 1);
   job large(2000000, 2);
@@ -106,7 +106,7 @@ TEST_F(graphs, share_no_scratch_with_each_other_or_with_their_stream) {
   EXPECT_TRUE(direct.is_right(lanes[0].ctx()));
 }
 
-TEST_F(graphs, a_call_that_waits_is_refused_and_the_capture_goes_on) {
+TEST_F(gpu_graphs, a_call_that_waits_is_refused_and_the_capture_goes_on) {
   const test_stream stream;
   const job work(300000, 1);
   const guarded input(context::cuda(), 4);
@@ -119,7 +119,7 @@ TEST_F(graphs, a_call_that_waits_is_refused_and_the_capture_goes_on) {
   EXPECT_TRUE(work.is_right(stream.ctx()));
 }
 
-TEST_F(graphs, calls_on_another_stream_leave_a_capture_intact) {
+TEST_F(gpu_graphs, calls_on_another_stream_leave_a_capture_intact) {
   const std::array<test_stream, 2> lanes;
   const job captured(300000, 1);
   const job beside(300000, 2);
@@ -132,7 +132,7 @@ TEST_F(graphs, calls_on_another_stream_leave_a_capture_intact) {
   EXPECT_TRUE(beside.is_right(lanes[1].ctx()));
 }
 
-TEST_F(streams, every_strategy_runs_from_many_threads_at_once) {
+TEST_F(gpu_streams, every_strategy_runs_from_many_threads_at_once) {
   // One handle that is a different stream in each thread.
   const context per_thread = context::cuda(cudaStreamPerThread);
   std::deque<std::jthread> threads;
@@ -147,7 +147,7 @@ TEST_F(streams, every_strategy_runs_from_many_threads_at_once) {
   }
 }
 
-TEST_F(streams, there_may_be_more_than_the_library_keeps_zeros_for) {
+TEST_F(gpu_streams, there_may_be_more_than_the_library_keeps_zeros_for) {
   job work(50000, 0);
   for (int made = 0; made < 140; ++made) {
     const test_stream stream;
@@ -161,7 +161,7 @@ __global__ void wait_for(const volatile int* flag) {
   while (*flag == 0) __nanosleep(1000);
 }
 
-TEST_F(streams, calls_return_before_their_work_has_run) {
+TEST_F(gpu_streams, calls_return_before_their_work_has_run) {
   const test_stream stream;
   job work(300000, 1);
   work.enqueue(stream.ctx());  // CUDA may wait while it loads a kernel for the first time.
@@ -179,7 +179,7 @@ TEST_F(streams, calls_return_before_their_work_has_run) {
   check(cudaFreeHost(flag));
 }
 
-TEST_F(streams, nothing_is_taken_from_the_driver_after_warm_up) {
+TEST_F(gpu_streams, nothing_is_taken_from_the_driver_after_warm_up) {
   const test_stream stream;
   const job work(1000000, 1);
   const auto free_bytes_after = [&](int rounds) {

@@ -13,7 +13,7 @@
 namespace warpwright::testing {
 namespace {
 
-WARPWRIGHT_DEVICE_SUITE(custom);
+WARPWRIGHT_DEVICE_SUITE(custom_kernels);
 
 using cli::bench::bounding_box;
 using cli::bench::point;
@@ -112,21 +112,21 @@ void expect_loops_answer(const context& ctx, const Reducer& reducer) {
   }
 }
 
-TEST_P(custom, a_bounding_box) { expect_loops_answer<point<3>>(ctx(), bounding_box<3>{}); }
+TEST_P(custom_kernels, a_bounding_box) { expect_loops_answer<point<3>>(ctx(), bounding_box<3>{}); }
 
-TEST_P(custom, parameters_indices_and_another_result_type) {
+TEST_P(custom_kernels, parameters_indices_and_another_result_type) {
   expect_loops_answer<std::int16_t>(ctx(), indices_above{.threshold = 100});
 }
 
-TEST_P(custom, a_large_state) { expect_loops_answer<std::uint64_t>(ctx(), histogram{}); }
+TEST_P(custom_kernels, a_large_state) { expect_loops_answer<std::uint64_t>(ctx(), histogram{}); }
 
-TEST_P(custom, items_of_odd_sizes_keep_their_order) {
+TEST_P(custom_kernels, items_of_odd_sizes_keep_their_order) {
   expect_loops_answer<blob<3>>(ctx(), blob_hash<3>{});
   expect_loops_answer<blob<11>>(ctx(), blob_hash<11>{});
   expect_loops_answer<blob<80>>(ctx(), blob_hash<80>{});
 }
 
-TEST_P(custom, order_is_kept_at_every_launch_shape) {
+TEST_P(custom_kernels, order_is_kept_at_every_launch_shape) {
   const dense_array data = generate(dtype::u32, 300007, distribution::gaussian);
   const guarded input(ctx(), data.bytes());
   const auto wanted = in_a_loop(data.items<std::uint32_t>(), rolling_hash{});
@@ -142,7 +142,7 @@ TEST_P(custom, order_is_kept_at_every_launch_shape) {
   }
 }
 
-TEST_P(custom, order_is_row_major_whatever_the_strides) {
+TEST_P(custom_kernels, order_is_row_major_whatever_the_strides) {
   constexpr std::int64_t rows = 301;
   constexpr std::int64_t columns = 203;
   const dense_array data = generate(dtype::u32, rows * columns, distribution::gaussian);
@@ -157,7 +157,7 @@ TEST_P(custom, order_is_row_major_whatever_the_strides) {
       in_a_loop(std::span(transposed), rolling_hash{}));
 }
 
-TEST_P(custom, arguments_are_checked) {
+TEST_P(custom_kernels, arguments_are_checked) {
   const guarded input(ctx(), 64);
   EXPECT_TRUE(refuses("reduce: output overlaps input", [&] {
     reduce(ctx(), input.view<std::uint32_t>(16), input.view<rolling_hash::state>(1),

@@ -12,6 +12,9 @@ namespace warpwright::detail {
 /// The alignment of scratch and buffers; `cudaMalloc` gives the same.
 inline constexpr std::size_t allocation_alignment = 256;
 
+/// The most zeros that a stream keeps; see `scratch_request`.
+inline constexpr std::size_t stream_zero_bytes = 4096;
+
 struct scratch_request {
   std::size_t bytes = 0;
   /// GPU memory that holds zeros. One kernel may use it, and must leave zeros behind: that lets a

@@ -29,9 +29,7 @@ struct sequence {
 
   WARPWRIGHT_HOST_DEVICE place locate(std::int64_t index) const {
     place found{0, count - index};
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
+    WARPWRIGHT_NO_UNROLL
     for (int axis = rank - 1; axis > 0; --axis) {
       auto outer = static_cast<std::int64_t>(multiply_high(index, reciprocals[axis]));
       if (index - (outer * shape[axis]) >= shape[axis]) ++outer;  // It is short by one at most.

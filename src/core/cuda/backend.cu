@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/scratch.hpp>
 
 #include "core/text.hpp"
 
@@ -21,8 +22,7 @@ constexpr int min_compute_capability = 80;
 // leaves zeros behind, so a slot needs no memset. Static storage starts as zeros, after a device
 // reset too. Later streams, like graphs, zero a block from the pool on every call.
 constexpr int zero_slots = 128;
-constexpr std::size_t zero_slot_bytes = 2048;  // The largest user is the variance of f64.
-__device__ __align__(256) unsigned char zero_slot_storage[zero_slots][zero_slot_bytes];
+__device__ __align__(256) unsigned char zero_slot_storage[zero_slots][stream_zero_bytes];
 
 /// What all contexts on one GPU share. It lasts as long as the process.
 class shared_device {
@@ -91,12 +91,12 @@ class cuda_backend final : public backend {
 
   void* stream_zeros(std::size_t bytes) override {
     // A graph may be replayed on any stream, beside other work on this one.
-    if (bytes > zero_slot_bytes || capturing()) return nullptr;
+    if (bytes > stream_zero_bytes || capturing()) return nullptr;
     const device_scope scope(device_);
     unsigned long long stream_id = 0;
     check_cuda(cudaStreamGetId(stream_, &stream_id), "scratch");
     const int slot = shared_->zero_slot_of(stream_id);
-    return slot < 0 ? nullptr : static_cast<std::byte*>(zero_slots_) + (slot * zero_slot_bytes);
+    return slot < 0 ? nullptr : static_cast<std::byte*>(zero_slots_) + (slot * stream_zero_bytes);
   }
 
   void fill_zeros(void* data, std::size_t bytes) override {

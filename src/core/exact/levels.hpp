@@ -44,6 +44,22 @@ WARPWRIGHT_HOST_DEVICE inline std::int64_t level_total(double level, int unit) {
   return bit_cast<std::int64_t>(level) - bit_cast<std::int64_t>(level_anchor(unit));
 }
 
+/// The top four bits of an f32's exponent field sort it into one of 16 bins, each of which one
+/// level can sum exactly, however unlike the items are.
+struct f32_bins {
+  static constexpr int count = 16;
+  /// The shift that leaves an item's bin, with its sign above.
+  static constexpr int shift = 27;
+  /// The items that a level can take, since one spans 24 + 15 of its bits.
+  static constexpr int capacity = 1 << 12;
+  static_assert(level_bits(capacity) == 24 + 15);
+
+  /// The last bit of an f32 whose exponent field is the bin's least.
+  WARPWRIGHT_HOST_DEVICE static constexpr int unit_of(int bin) {
+    return (bin * 16) + format_of<float>().min_exponent() - 1;
+  }
+};
+
 /// The sizes of some floats, judged by their leading bits: all of them but for f64, which gives 32
 /// with the last one set if any later bit is. Signs are left out.
 template <floating Item>

@@ -40,8 +40,8 @@ struct exact_state_layout {
     return 8 * int{sizeof(Item)};
   }();
 
-  // Room for the most items that an array can have, and a digit that additions may touch past the
-  // top. Twice this holds the square of the sum, which the variance needs.
+  // Room for the most items that an array can have, and a digit that additions and carries may
+  // touch past the top. Twice this holds the square of the sum, which the variance needs.
   static_assert(layout::max_size == std::int64_t{1} << 56);
   static constexpr int digits = divide_up(ceiling - floor + 56, digit_bits) + 1;
 

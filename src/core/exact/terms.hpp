@@ -60,53 +60,64 @@ WARPWRIGHT_HOST_DEVICE void add_square(Item item, const Sink& sink) {
   }
 }
 
-/// `Count` integers, given by `item_at(i)`. They are summed in the narrowest words that cannot
-/// overflow, in pieces where even 64 bits could.
-template <class Layout, std::integral Item, int Count, class ItemAt, class Sink>
-WARPWRIGHT_HOST_DEVICE void add_integers(ItemAt item_at, const Sink& sum, const Sink& squares) {
-  static_assert(Count <= (1 << 15));
-  using narrow_sum = std::conditional_t<sizeof(Item) <= 2, std::int32_t, std::int64_t>;
-  using narrow_square = std::conditional_t<sizeof(Item) == 1, std::uint32_t, std::uint64_t>;
-  constexpr int piece_bits = 43;  // Three cover the square of a 64-bit item.
-  constexpr std::uint64_t piece_mask = (std::uint64_t{1} << piece_bits) - 1;
+/// The sum and the squares of up to `capacity` integers, in pieces that 64-bit words can hold.
+template <std::integral Item, class Layout>
+class integer_totals {
+ public:
+  static constexpr int capacity = 1 << 20;
 
-  narrow_sum sums[2] = {};
-  narrow_square pieces[3] = {};
-#ifdef __CUDA_ARCH__
-#pragma unroll
-#endif
-  for (int i = 0; i < Count; ++i) {
-    const Item item = item_at(i);
-    if constexpr (sizeof(Item) == 8) {
-      sums[0] += static_cast<std::int64_t>(item & digit_mask);
-      sums[1] += static_cast<std::int64_t>(item >> digit_bits);
-    } else {
-      sums[0] += item;
+  /// Adds `Count` items, in 32 bits where that cannot overflow.
+  template <int Count>
+  WARPWRIGHT_HOST_DEVICE void add(const Item* items) {
+    static_assert(Count <= (1 << 15));
+    std::conditional_t<sizeof(Item) <= 2, std::int32_t, std::int64_t> sum = 0;
+    std::conditional_t<sizeof(Item) == 1, std::uint32_t, std::uint64_t> squares = 0;
+    WARPWRIGHT_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const Item item = items[i];
+      if constexpr (sizeof(Item) == 8) {
+        sum += static_cast<std::int64_t>(item & digit_mask);
+        sums_[1] += static_cast<std::int64_t>(item >> digit_bits);
+      } else {
+        sum += item;
+      }
+
+      using word = unsigned_of_size<larger<std::size_t>(sizeof(Item), 4)>;
+      auto magnitude = static_cast<word>(item);  // NOLINT(bugprone-signed-char-misuse)
+      if constexpr (sizeof(Item) <= 2) {
+        squares += word{magnitude * magnitude};  // Right modulo 2^32, and below it.
+      } else {
+        if constexpr (std::is_signed_v<Item>) magnitude = item < 0 ? 0 - magnitude : magnitude;
+        using square_type = std::conditional_t<sizeof(Item) == 8, uint128, std::uint64_t>;
+        const square_type square = square_type{magnitude} * magnitude;
+        squares += static_cast<std::uint64_t>(square) & piece_mask;
+        squares_[1] += static_cast<std::uint64_t>(square >> piece_bits) & piece_mask;
+        squares_[2] += static_cast<std::uint64_t>(square >> piece_bits >> piece_bits);
+      }
     }
+    sums_[0] += sum;
+    squares_[0] += squares;
+  }
 
-    using word = unsigned_of_size<larger<std::size_t>(sizeof(Item), 4)>;
-    auto magnitude = static_cast<word>(item);  // NOLINT(bugprone-signed-char-misuse)
-    if constexpr (sizeof(Item) <= 2) {
-      pieces[0] += word{magnitude * magnitude};  // Right modulo 2^32, and below it.
-    } else {
-      if constexpr (std::is_signed_v<Item>) magnitude = item < 0 ? 0 - magnitude : magnitude;
-      using square_type = std::conditional_t<sizeof(Item) == 8, uint128, std::uint64_t>;
-      const square_type square = square_type{magnitude} * magnitude;
-      pieces[0] += static_cast<std::uint64_t>(square) & piece_mask;
-      pieces[1] += static_cast<std::uint64_t>(square >> piece_bits) & piece_mask;
-      pieces[2] += static_cast<std::uint64_t>(square >> piece_bits >> piece_bits);
+  template <class Sink>
+  WARPWRIGHT_HOST_DEVICE void add_to(const Sink& sum, const Sink& squares) const {
+    if constexpr (Layout::has_sum) {
+      add_signed(sum, sums_[0], 0);
+      if constexpr (sizeof(Item) == 8) add_signed(sum, sums_[1], digit_bits);
+    }
+    if constexpr (Layout::has_squares) {
+      squares.add(false, squares_[0], 0);
+      if constexpr (sizeof(Item) >= 4) squares.add(false, squares_[1], piece_bits);
+      if constexpr (sizeof(Item) == 8) squares.add(false, squares_[2], 2 * piece_bits);
     }
   }
 
-  if constexpr (Layout::has_sum) {
-    add_signed(sum, sums[0], 0);
-    if constexpr (sizeof(Item) == 8) add_signed(sum, sums[1], digit_bits);
-  }
-  if constexpr (Layout::has_squares) {
-    squares.add(false, pieces[0], 0);
-    if constexpr (sizeof(Item) >= 4) squares.add(false, pieces[1], piece_bits);
-    if constexpr (sizeof(Item) == 8) squares.add(false, pieces[2], 2 * piece_bits);
-  }
-}
+ private:
+  static constexpr int piece_bits = 43;  // Three cover the square of a 64-bit item.
+  static constexpr std::uint64_t piece_mask = (std::uint64_t{1} << piece_bits) - 1;
+
+  std::int64_t sums_[2] = {};
+  std::uint64_t squares_[3] = {};
+};
 
 }  // namespace warpwright::detail

@@ -9,6 +9,12 @@
 
 namespace warpwright::detail {
 
+/// Digits `[begin, end)`.
+struct digit_range {
+  int begin = 0;
+  int end = 0;
+};
+
 /// A signed integer times 2^floor, over borrowed digits. Only `[begin, end)` are not zero, and each
 /// of those is in `[0, 2^32)`.
 struct wide_number {
@@ -23,27 +29,25 @@ struct wide_number {
     return index >= begin ? static_cast<std::uint32_t>(digits[index]) : 0;
   }
 
-  /// Takes in whatever `digits[from, to)` hold, signed and uncarried. The rest must be zero.
-  WARPWRIGHT_HOST_DEVICE void settle(int from, int to) {
-    begin = from;
-    end = to;
-    trim();
+  /// Takes in whatever the digits in `used` hold, signed and uncarried. The rest must be zero.
+  WARPWRIGHT_HOST_DEVICE void settle(digit_range used) {
+    begin = used.begin;
+    end = used.end;
     std::int64_t carry = propagate(0, 1);
     negative = carry < 0;
     if (negative) carry = propagate(-carry, -1);
     if (carry != 0) digits[end++] = carry;
-    trim();
-  }
-
- private:
-  WARPWRIGHT_HOST_DEVICE void trim() {
+    WARPWRIGHT_NO_UNROLL
     while (begin < end && digits[end - 1] == 0) --end;
+    WARPWRIGHT_NO_UNROLL
     while (begin < end && digits[begin] == 0) ++begin;
   }
 
+ private:
   /// Multiplies the digits by `sign` and carries; returns what is left over plus `top`.
   WARPWRIGHT_HOST_DEVICE std::int64_t propagate(std::int64_t top, int sign) {
     std::int64_t carry = 0;
+    WARPWRIGHT_NO_UNROLL
     for (int i = begin; i < end; ++i) {
       carry += sign < 0 ? -digits[i] : digits[i];
       digits[i] = carry & digit_mask;
@@ -121,6 +125,7 @@ WARPWRIGHT_HOST_DEVICE inline void subtract_square(wide_number& squares, std::in
     squares.digits[index + 1] += sign * static_cast<std::int64_t>((a * b) >> digit_bits);
   };
   // From the top down, so that no digit is written before it is read.
+  WARPWRIGHT_NO_UNROLL
   for (int i = squares.end - 1; i >= squares.begin; --i) {
     const std::uint64_t digit = squares.digit(i);
     squares.digits[i] = 0;
@@ -129,11 +134,12 @@ WARPWRIGHT_HOST_DEVICE inline void subtract_square(wide_number& squares, std::in
   }
   for (int i = sum.begin; i < sum.end; ++i) {
     add_product(2 * i, sum.digit(i), sum.digit(i), -1);
+    WARPWRIGHT_NO_UNROLL
     for (int j = i + 1; j < sum.end; ++j) add_product(i + j, sum.digit(i), sum.digit(j), -2);
   }
-  const bool has_sum = !sum.zero();
-  squares.settle(has_sum ? smaller(squares.begin, 2 * sum.begin) : squares.begin,
-                 has_sum ? larger(squares.end + 2, 2 * sum.end) : squares.end + 2);
+  // The sum's square is no larger than the product, but may have lower digits.
+  const int begin = sum.zero() ? squares.begin : smaller(squares.begin, 2 * sum.begin);
+  squares.settle({begin, larger(squares.end + 2, sum.zero() ? 0 : 2 * sum.end)});
 }
 
 }  // namespace warpwright::detail

@@ -12,7 +12,10 @@ namespace warpwright::detail::cpu {
 namespace {
 
 template <class Layout>
-using state_words = std::array<std::int64_t, Layout::words>;
+struct state_words : std::array<std::int64_t, Layout::words> {
+  auto sum() { return std::span(this->data() + Layout::sum_word, Layout::sum_digits); }
+  auto squares() { return std::span(this->data() + Layout::square_word, Layout::square_digits); }
+};
 
 template <class Item, class Layout>
 state_words<Layout> fold_exactly(const sequence& items, std::int64_t begin, std::int64_t end,
@@ -31,8 +34,8 @@ state_words<Layout> fold_exactly(const sequence& items, std::int64_t begin, std:
   };
   for (; begin < end; begin += items_per_carry) {
     for_each_span<Item>(items, begin, std::min(begin + items_per_carry, end), add_span);
-    carry(std::span(words).subspan(Layout::sum_word, Layout::sum_digits));
-    carry(std::span(words).subspan(Layout::square_word, Layout::square_digits));
+    carry(words.sum());
+    carry(words.squares());
   }
   return words;
 }
@@ -52,7 +55,10 @@ void reduce_exactly(const reduce_call& call) {
         [](state& total, const state& piece) {
           std::ranges::transform(total, piece, total.begin(), std::plus{});
         },
-        [&](state& total) { write_exact_result<state_layout>(total.data(), call.exact()); });
+        [&](state& total) {
+          write_exact_result<state_layout>(total.data(), call.exact(), used_digits(total.sum()),
+                                           used_digits(total.squares()));
+        });
   });
 }
 

@@ -138,6 +138,11 @@ struct square_error_terms {
   }
 };
 
+/// `total` is a multiple of 2^unit that one level can hold.
+HWY_INLINE void add_total(double total, int unit, const digit_sink& sink) {
+  add_signed(sink, level_total(level_anchor(unit) + total, unit), unit);
+}
+
 template <bool Last, class Terms>
 HWY_INLINE f64_vector add_to_level(f64_vector level, const Terms& terms, std::size_t i,
                                    double* rest) {
@@ -164,7 +169,7 @@ HWY_NOINLINE void add_level(Terms terms, int unit, double* rest, const digit_sin
   }
   const double total =
       lane_sum(hn::Sub(a, anchor), hn::Sub(b, anchor), hn::Sub(c, anchor), hn::Sub(d, anchor));
-  add_signed(sink, level_total(level_anchor(unit) + total, unit), unit);
+  add_total(total, unit, sink);
 }
 
 bool suits_levels(bit_span span) {
@@ -183,11 +188,37 @@ void add_by_levels(Terms terms, bit_span span, const digit_sink& sink) {
   add_level<true>(item_terms<double>{rest}, span.low, nullptr, sink);
 }
 
+/// For f32 and bf16: one scalar pass, which beats three passes of levels.
+template <class Item>
+HWY_NOINLINE void add_by_bins(const Item* items, const digit_sink& sink) {
+  static_assert(block_items <= f32_bins::capacity);
+  constexpr int tables = 2;  // So that an addition seldom waits for the one before it.
+  double totals[tables][2 * f32_bins::count] = {};
+  // Widened beforehand: the scalar conversion would chain each item to the one before.
+  HWY_ALIGN double values[block_items];
+  for (std::size_t i = 0; i < block_items; i += hn::Lanes(f64s))
+    hn::Store(load_widened(items + i), f64s, values + i);
+#pragma GCC unroll 4
+  for (int first = 0; first < block_items; first += tables) {
+    for (int i = 0; i < tables; ++i) {
+      const auto bits = bit_cast<std::uint32_t>(static_cast<float>(items[first + i]));
+      totals[i][bits >> f32_bins::shift] += values[first + i];
+    }
+  }
+  for (int bin = 0; bin < f32_bins::count; ++bin) {
+    double total = 0;
+    for (const auto& table : totals) total += table[bin] + table[f32_bins::count + bin];
+    add_total(total, f32_bins::unit_of(bin), sink);
+  }
+}
+
 template <class Item>
 void add_sum(const Item* items, const survey<Item>& seen, const digit_sink& sink) {
   const bit_span span = seen.range.span();
   if (sizeof(Item) < 8 && span.bits() <= bits_per_level) {
-    add_signed(sink, level_total(level_anchor(span.low) + seen.sum, span.low), span.low);
+    add_total(seen.sum, span.low, sink);
+  } else if (one_of<Item, float, bfloat16> && span.bits() > 2 * bits_per_level) {
+    add_by_bins(items, sink);
   } else if (suits_levels(span)) {
     add_by_levels(item_terms<Item>{items}, span, sink);
   } else {
@@ -224,7 +255,9 @@ HWY_FLATTEN void add_block(const void* block, std::int64_t* words) {
     }
   } else {
     // The compiler vectorises this one, for the instruction set at hand.
-    add_integers<Layout, Item, block_items>([items](int i) { return items[i]; }, sum, squares);
+    integer_totals<Item, Layout> totals;
+    totals.template add<block_items>(items);
+    totals.add_to(sum, squares);
   }
 }
 

@@ -49,7 +49,6 @@ void find_extremum(const reduce_call& call) {
       16384 / sizeof(Item);  // Short enough to search item by item.
   const ordering_of<Item> order(call.type, call.operation);
 
-  // A state's index is that of a block's first item, until the last step.
   const auto merge = [](state& best, const state& next) {
     if (next.beats(best)) best = next;
   };
@@ -64,13 +63,8 @@ void find_extremum(const reduce_call& call) {
   };
   const auto finish = [&](state best) {
     if (gives_index(call.operation)) {
-      const auto key_at = [&](std::int64_t index) {
-        const Item item =
-            static_cast<const Item*>(call.items.data)[call.items.locate(index).offset];
-        return order.tie_nans(order.key(bit_cast<bits_of<Item>>(item)));
-      };
-      while (best.index + 1 < call.items.count && key_at(best.index) != best.key) ++best.index;
-      std::memcpy(call.output.data, &best.index, sizeof(best.index));
+      const std::int64_t index = best.find_item(order, call.items);
+      std::memcpy(call.output.data, &index, sizeof(index));
     } else {
       const auto bits = order.bits(best.key);
       std::memcpy(call.output.data, &bits, sizeof(bits));

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/exact/state.hpp"
+#include "core/exact/wide_number.hpp"
 
 namespace warpwright::detail::cpu {
 
@@ -33,6 +34,14 @@ inline void carry(std::span<std::int64_t> digits) {
     digits[i] -= over * base;
     digits[i + 1] += over;
   }
+}
+
+/// Where the digits that are not zero lie.
+inline digit_range used_digits(std::span<const std::int64_t> digits) {
+  digit_range used{0, static_cast<int>(digits.size())};
+  while (used.end > 0 && digits[used.end - 1] == 0) --used.end;
+  while (used.begin < used.end && digits[used.begin] == 0) ++used.begin;
+  return used;
 }
 
 }  // namespace warpwright::detail::cpu

@@ -18,7 +18,8 @@ struct column_sink {
   int floor;
 
   /// Each atomic returns the old digit, which shows whether it wrapped, and the carry joins the
-  /// next addition. With the signs kept apart a carry rarely goes further.
+  /// next addition. With the signs kept apart a carry rarely goes further. The whole warp calls
+  /// this and stays together: lanes that left the loop on their own would be slow to join up again.
   __device__ void add(bool negative, std::uint64_t magnitude, int exponent) const {
     const auto position = static_cast<unsigned>(exponent - floor);
     const unsigned shift = position % digit_bits;
@@ -30,7 +31,10 @@ struct column_sink {
     piece = static_cast<std::uint32_t>(rest);
     piece = static_cast<std::uint32_t>(rest >> digit_bits) + wraps(digit + digit_words, piece);
 #pragma unroll 1
-    for (digit += 2 * digit_words; piece != 0; digit += digit_words) piece = wraps(digit, piece);
+    for (digit += 2 * digit_words; __any_sync(all_lanes, static_cast<int>(piece != 0)) != 0;) {
+      piece = wraps(piece != 0 ? digit : column, piece);  // Adding zero is harmless, in bounds.
+      digit += digit_words;
+    }
   }
 
  private:
@@ -80,46 +84,10 @@ struct alignas(vector_bytes) block_state {
       const int low =
           __reduce_add_sync(all_lanes, static_cast<int>((plus & 0xffff) - (minus & 0xffff)));
       const int high = __reduce_add_sync(all_lanes, static_cast<int>((plus >> 16) - (minus >> 16)));
-      if (lane == 0) words[non_finite_words + i] = (std::int64_t{high} * 0x10000) + low;
+      // Every lane stores it: a test for one lane makes the compiler split the warp round the loop.
+      words[non_finite_words + i] = (std::int64_t{high} * 0x10000) + low;
     }
   }
 };
-
-/// A word of the grid's state counts, in its low bits, the blocks that have added to it. The other
-/// 51 bits hold the sum of that many words of a `block_state`.
-inline constexpr int arrival_bits = 13;
-inline constexpr int max_merging_blocks = (1 << arrival_bits) - 1;
-
-/// Adds a block's words to the grid's; one warp calls it. The block that completes the first word
-/// gets true, and the totals in `words`, and leaves `grid_words` zero. Since each word says itself
-/// whether it is complete, this takes one round trip to L2 and no fence.
-template <int Words>
-__device__ bool merge_into_grid(std::int64_t (&words)[Words], unsigned long long* grid_words) {
-  constexpr int rounds = divide_up(Words, warp_width);
-  const auto complete = [](unsigned long long word) {
-    return (word & max_merging_blocks) == gridDim.x;
-  };
-  unsigned long long totals[rounds] = {};
-#pragma unroll
-  for (int round = 0; round < rounds; ++round) {
-    const int i = (round * warp_width) + lane_index();
-    if (i >= Words) break;
-    const unsigned long long mine = (static_cast<unsigned long long>(words[i]) << arrival_bits) + 1;
-    totals[round] = atomicAdd(grid_words + i, mine) + mine;
-  }
-  if ((__ballot_sync(all_lanes, static_cast<int>(complete(totals[0]))) & 1) == 0) return false;
-
-#pragma unroll
-  for (int round = 0; round < rounds; ++round) {
-    const int i = (round * warp_width) + lane_index();
-    if (i >= Words) break;
-    // Every block has begun its additions, so this wait is short and cannot deadlock.
-    while (!complete(totals[round])) totals[round] = load_relaxed(grid_words + i);
-    grid_words[i] = 0;
-    words[i] = static_cast<std::int64_t>(totals[round]) >> arrival_bits;
-  }
-  __syncwarp();  // Any lane may now read all the words.
-  return true;
-}
 
 }  // namespace warpwright::detail::gpu

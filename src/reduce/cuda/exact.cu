@@ -6,6 +6,7 @@
 #include "reduce/call.hpp"
 #include "reduce/cuda/block_state.cuh"
 #include "reduce/cuda/exact_tile.cuh"
+#include "reduce/cuda/grid_state.cuh"
 
 namespace warpwright::detail::gpu {
 namespace {
@@ -15,26 +16,27 @@ namespace {
 /// block to arrive rounds the total.
 template <class Item, class Layout>
 __global__ void __launch_bounds__(1024)
-    exact_kernel(const __grid_constant__ item_source<Item> source,
-                 const __grid_constant__ exact_request request, unsigned long long* grid_words) {
+    exact_kernel(grid_state<Layout::words>* totals, const __grid_constant__ exact_request request,
+                 const __grid_constant__ item_source<Item> source) {
   tile_reader<Item, /*Ordered=*/false> reader(source);
-  if (gridDim.x > 1 && blockIdx.x == 0 && threadIdx.x < Layout::words) {
-    prefetch_to_l2(grid_words + threadIdx.x);
-  }
+  if (gridDim.x > 1 && blockIdx.x == 0) totals->prefetch();
   auto& state = *reinterpret_cast<block_state<Layout>*>(dynamic_shared());
   state.clear();
   __syncthreads();  // The state is zero.
 
   tile_adder<Item, Layout> adder(state, dynamic_shared() + sizeof(state));
-  reader.for_each([&](const exact_tile<Item>& tile, std::int64_t) { adder.add(tile); });
+  reader.for_each([&](const lane_tile<Item>& tile, std::int64_t) { adder.add(tile); });
   adder.finish();
   __syncthreads();  // The columns hold all the block's items.
 
   state.total_columns();
   __syncthreads();  // The words are complete.
   if (threadIdx.x >= warp_width) return;
-  if (gridDim.x > 1 && !merge_into_grid(state.words, grid_words)) return;
-  if (threadIdx.x == 0) write_exact_result<Layout>(state.words, request);
+  if (gridDim.x > 1 && !totals->merge(state.words)) return;
+  const digit_range sum = used_digits<Layout::sum_digits>(state.words + Layout::sum_word);
+  const digit_range squares = used_digits<Layout::square_digits>(state.words + Layout::square_word);
+  __syncwarp();  // The words have been read, and one lane may change them.
+  if (threadIdx.x == 0) write_exact_result<Layout>(state.words, request, sum, squares);
 }
 
 /// The launch shape changes no result, so one that the kernel cannot take is cut down to size.
@@ -71,12 +73,12 @@ void reduce_exactly(const reduce_call& call) {
     const launch_shape shape =
         plan_exact<Item, state_layout>(source, call.ctx.device(), call.options);
 
-    const std::size_t grid_bytes =
-        shape.blocks > 1 ? state_layout::words * sizeof(std::int64_t) : 0;
-    const scratch_lease scratch(call.ctx, call.name(), {.zeroed_bytes = grid_bytes});
+    using totals = grid_state<state_layout::words>;
+    const scratch_lease scratch(call.ctx, call.name(),
+                                {.zeroed_bytes = shape.blocks > 1 ? sizeof(totals) : 0});
     if (scratch.measuring()) return;
-    launch(call.name(), exact_kernel<Item, state_layout>, shape, call.ctx.stream(), source,
-           call.exact(), scratch.zeroed<unsigned long long>());
+    launch(call.name(), exact_kernel<Item, state_layout>, shape, call.ctx.stream(),
+           scratch.zeroed<totals>(), call.exact(), source);
   });
 }
 

@@ -10,19 +10,18 @@
 #include "core/exact/terms.hpp"
 #include "reduce/cuda/block_state.cuh"
 #include "reduce/cuda/exponent_bins.cuh"
+#include "reduce/cuda/level_stack.cuh"
 
-// Adds a lane's share of a tile to the block's exact state. Items of like size are first summed in
-// registers, in levels placed for that very share, so the state sees one addition a level. Only
-// the rare share whose items differ too much for that goes item by item.
+// Adds a lane's share of each tile to the block's exact state. Items of like size are summed in
+// registers, in levels that move only when a tile does not fit them, so the state sees few
+// additions. A tile whose items differ too much for any one place goes through bins, or item by
+// item.
 
 namespace warpwright::detail::gpu {
 
 template <class Item>
-using exact_tile = lane_tile<Item, /*Ordered=*/false>;
-
-template <class Item>
-__device__ Item item_of(const exact_tile<Item>& tile, int index) {
-  constexpr int length = exact_tile<Item>::run_type::length;
+__device__ Item item_of(const lane_tile<Item>& tile, int index) {
+  constexpr int length = lane_tile<Item>::run_type::length;
   return tile.run(index / length).items[index % length];
 }
 
@@ -34,8 +33,8 @@ __device__ double widen(Item item) {
 
 /// Taking one from each magnitude wraps zeros round to the top, where the minimum ignores them.
 template <floating Item>
-__device__ magnitude_range<Item> range_of(const exact_tile<Item>& tile) {
-  constexpr int words = exact_tile<Item>::lane_items * sizeof(Item) / 4;
+__device__ magnitude_range<Item> range_of(const lane_tile<Item>& tile) {
+  constexpr int words = lane_tile<Item>::lane_items * sizeof(Item) / 4;
   std::uint32_t below_smallest = 0xffffffff;
   std::uint32_t largest = 0;
   if constexpr (sizeof(Item) == 2) {
@@ -56,53 +55,48 @@ __device__ magnitude_range<Item> range_of(const exact_tile<Item>& tile) {
       largest = larger(largest, doubled);
       below_smallest = smaller(below_smallest, doubled - 1);
     }
-    return {(below_smallest + 1) / 2, largest / 2};
+    return {(below_smallest + 1) / 2, (largest / 2) | (largest & 1)};
   }
 }
 
-/// `Count` levels of `Bits` each in registers, the first one coarsest.
-template <int Count, int Bits>
-class level_stack {
+/// The tiles that a thread's totals can take between flushes.
+inline constexpr int tiles_per_flush = 1 << 11;
+
+/// One thread's way into a `block_state`. The whole warp calls `add`, and last `finish`.
+template <class Item, class Layout>
+class tile_adder {
+  static constexpr int items = lane_tile<Item>::lane_items;
+  static_assert(items * tiles_per_flush <= integer_totals<Item, Layout>::capacity);
+
  public:
-  __device__ static bool holds(bit_span span) { return span.bits() <= Count * Bits; }
-  __device__ static bool exists_at(int low) {
-    return levels_exist(low, low + ((Count - 1) * Bits));
-  }
+  static constexpr bool uses_bins = false;
 
-  __device__ explicit level_stack(int low) : low_(low) {
-#pragma unroll
-    for (int i = 0; i < Count; ++i) levels_[i] = level_anchor(unit_of(i));
-  }
+  __device__ tile_adder(block_state<Layout>& state, std::byte* /*bin_memory*/) : state_(state) {}
 
-  /// For a term that lies within levels `First` to `Last`.
-  template <int First = 0, int Last = Count - 1>
-  __device__ void add(double term) {
+  __device__ void add(const lane_tile<Item>& tile) {
 #pragma unroll
-    for (int i = First; i < Last; ++i) {
-      const double before = levels_[i];
-      levels_[i] += term;
-      term -= levels_[i] - before;
+    for (int run = 0; run < lane_tile<Item>::runs; ++run) {
+      const auto taken = tile.run(run);
+      totals_.template add<decltype(taken)::length>(taken.items);
     }
-    levels_[Last] += term;
+    if (++tiles_ == tiles_per_flush) finish();
   }
 
-  __device__ void flush(const column_sink& sink) const {
-#pragma unroll
-    for (int i = 0; i < Count; ++i)
-      add_signed(sink, level_total(levels_[i], unit_of(i)), unit_of(i));
+  __device__ void finish() {
+    if (tiles_ > 0) totals_.add_to(state_.sum(), state_.squares());
+    totals_ = {};
+    tiles_ = 0;
   }
 
  private:
-  __device__ int unit_of(int level) const { return low_ + ((Count - 1 - level) * Bits); }
-
-  int low_;
-  double levels_[Count];
+  block_state<Layout>& state_;
+  integer_totals<Item, Layout> totals_;
+  int tiles_ = 0;
 };
 
-/// One thread's way into a `block_state`.
-template <class Item, class Layout>
-class tile_adder {
-  static constexpr int items = exact_tile<Item>::lane_items;
+template <floating Item, class Layout>
+class tile_adder<Item, Layout> {
+  static constexpr int items = lane_tile<Item>::lane_items;
 
  public:
   /// Sums of f32 and bf16 have a quicker second choice than going item by item.
@@ -111,17 +105,23 @@ class tile_adder {
   __device__ tile_adder(block_state<Layout>& state, std::byte* bin_memory)
       : state_(state), bins_(bin_memory) {}
 
-  /// The whole warp calls this.
-  __device__ void add(const exact_tile<Item>& tile) {
-    if constexpr (floating<Item>) {
-      add_floats(tile);
-    } else {
-      add_integers<Layout, Item, items>([&](int i) { return item_of(tile, i); }, state_.sum(),
-                                        state_.squares());
+  // Each choice is made for the whole warp, which would otherwise pay for every branch.
+  __device__ void add(const lane_tile<Item>& tile) {
+    const magnitude_range<Item> range = range_of(tile);
+    const bit_span span = span_of(range);
+    const bool covered = range.finite() && span.low >= low_ && span.top <= low_ + sum_levels::bits;
+    if (!all(covered && tiles_ < tiles_per_flush)) {
+      if (!all(range.finite())) return note_non_finite(tile);
+      const int low = covered ? low_ : place_levels(span);
+      if (!all(span.bits() <= sum_levels::bits && levels_exist_at(low))) return add_unlike(tile);
+      flush_levels();
+      low_ = low;
     }
+    add_by_levels(tile);
   }
 
   __device__ void finish() {
+    flush_levels();
     if constexpr (uses_bins) bins_.flush(state_.sum());
     if (non_finite_ != 0) state_.note_non_finite(non_finite_);
   }
@@ -133,63 +133,82 @@ class tile_adder {
   static constexpr int bits = level_bits(f64 && Layout::has_squares ? 2 * items : items);
   using sum_levels = level_stack<f64 ? 2 : 1, bits>;
   using square_levels = level_stack<f64 ? 4 : 2, bits>;
+  static constexpr int min_exponent = format_of<Item>().min_exponent();
 
-  __device__ void add_floats(const exact_tile<Item>& tile) {
-    const magnitude_range<Item> range = range_of(tile);
-    bit_span span = range.span();
-    if constexpr (std::is_same_v<Item, float16>) {
-      span = {float16::format().min_exponent(), float16::format().max_exponent()};  // Always fits.
-    }
-    bool fits = sum_levels::holds(span);
-    if constexpr (f64) {
-      fits &= Layout::has_squares ? square_levels::exists_at(2 * span.low)
-                                  : sum_levels::exists_at(span.low);
-    }
-    // One choice for the warp, or it would pay for both.
-    fits = __all_sync(all_lanes, static_cast<int>(fits)) != 0;
-
-    if (!range.finite()) {
-      // The finite items no longer matter.
-#pragma unroll
-      for (int i = 0; i < items; ++i) non_finite_ |= non_finite_flag(item_of(tile, i));
-    } else if (fits) {
-      add_by_levels(tile, span.low);
-    } else if constexpr (uses_bins) {
-      bins_.make_room(items, state_.sum());
-#pragma unroll
-      for (int i = 0; i < items; ++i) bins_.add(static_cast<float>(item_of(tile, i)));
-    } else {
-#pragma unroll
-      for (int i = 0; i < items; ++i) {
-        if constexpr (Layout::has_sum) add_float(item_of(tile, i), state_.sum());
-        if constexpr (Layout::has_squares) add_square(item_of(tile, i), state_.squares());
-      }
-    }
+  __device__ static bool all(bool condition) {
+    return __all_sync(all_lanes, static_cast<int>(condition)) != 0;
   }
 
-  __device__ void add_by_levels(const exact_tile<Item>& tile, int low) {
-    sum_levels sum(low);
-    square_levels squares(2 * low);
+  __device__ bit_span span_of(const magnitude_range<Item>& range) const {
+    // One level holds any f16, and any levels hold zeros.
+    if constexpr (std::is_same_v<Item, float16>)
+      return {min_exponent, float16::format().max_exponent()};
+    return range.largest == 0 ? bit_span{low_, low_} : range.span();
+  }
+
+  /// Where to put the levels, if they can hold the span: with room for items four times as large,
+  /// so that they seldom need to move.
+  __device__ static int place_levels(bit_span span) {
+    return smaller(span.low, larger(span.top + 2 - sum_levels::bits, min_exponent));
+  }
+
+  __device__ static bool levels_exist_at(int low) {
+    return !f64 ||
+           (Layout::has_squares ? square_levels::exists_at(2 * low) : sum_levels::exists_at(low));
+  }
+
+  __device__ void add_by_levels(const lane_tile<Item>& tile) {
+    sum_.open(low_);
+    squares_.open(2 * low_);
 #pragma unroll
     for (int i = 0; i < items; ++i) {
       const double item = widen(item_of(tile, i));
-      sum.add(item);
+      sum_.add(item);
       if constexpr (f64) {
         // The rounded square ends 52 bits or more above the finest unit, and its error starts 53
         // bits below the top: each misses a level.
         const double rounded = __dmul_rn(item, item);
-        squares.template add<0, 2>(rounded);
-        squares.template add<1, 3>(fma(item, item, -rounded));
+        squares_.template add<0, 2>(rounded);
+        squares_.template add<1, 3>(fma(item, item, -rounded));
       } else {
-        squares.add(item * item);
+        squares_.add(item * item);
       }
     }
-    if constexpr (Layout::has_sum) sum.flush(state_.sum());
-    if constexpr (Layout::has_squares) squares.flush(state_.squares());
+    sum_.close(low_);
+    squares_.close(2 * low_);
+    ++tiles_;
+  }
+
+  __device__ void flush_levels() {
+    if (tiles_ == 0) return;
+    tiles_ = 0;
+    if constexpr (Layout::has_sum) sum_.flush(low_, state_.sum());
+    if constexpr (Layout::has_squares) squares_.flush(2 * low_, state_.squares());
+  }
+
+  __device__ void add_unlike(const lane_tile<Item>& tile) {
+    if constexpr (uses_bins) bins_.make_room(items, state_.sum());
+#pragma unroll
+    for (int i = 0; i < items; ++i) {
+      const Item item = item_of(tile, i);
+      if constexpr (uses_bins) bins_.add(static_cast<float>(item));
+      if constexpr (Layout::has_sum && !uses_bins) add_float(item, state_.sum());
+      if constexpr (Layout::has_squares) add_square(item, state_.squares());
+    }
+  }
+
+  /// The finite items no longer matter.
+  __device__ void note_non_finite(const lane_tile<Item>& tile) {
+#pragma unroll
+    for (int i = 0; i < items; ++i) non_finite_ |= non_finite_flag(item_of(tile, i));
   }
 
   block_state<Layout>& state_;
   exponent_bins bins_;
+  sum_levels sum_;
+  square_levels squares_;
+  int low_ = std::is_same_v<Item, float16> ? min_exponent : 0;
+  int tiles_ = 0;
   unsigned non_finite_ = 0;
 };
 

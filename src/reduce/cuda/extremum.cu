@@ -28,35 +28,22 @@ struct extreme_index {
   static constexpr bool commutative = true;
 
   Ordering order;
+  sequence input;
 
   __device__ state identity() const { return state::none(); }
-  __device__ state lift(bits item, std::int64_t index) const { return {key_of(item), index}; }
+  __device__ state lift(bits item, std::int64_t index) const {
+    return {order.tie_nans(order.key(item)), index};
+  }
   __device__ state combine(state a, state b) const { return b.beats(a) ? b : a; }
-  __device__ std::int64_t finish(state best) const { return best.index; }
+  __device__ std::int64_t finish(state best) const { return best.find_item(order, input); }
 
-  /// Finds the run's own leader first, which takes no 64-bit index.
   template <int Length>
   __device__ state fold_run(state best, const bits (&items)[Length], std::int64_t first) const {
     key top = Ordering::lowest;
-    int place = 0;
-    if constexpr (Ordering::spare_bits >= log2_up(Length)) {
-      // The place rides in the key's spare bits, reversed so that the earliest wins a tie.
 #pragma unroll
-      for (int i = 0; i < Length; ++i) top = larger(top, key_of(items[i]) + (Length - 1 - i));
-      place = ~top & (Length - 1);
-      top &= -Length;
-    } else {
-#pragma unroll
-      for (int i = 0; i < Length; ++i) {
-        const key next = key_of(items[i]);
-        if (next > top) place = i;
-        top = larger(top, next);
-      }
-    }
-    return combine(best, {top, first + place});
+    for (const bits item : items) top = larger(top, order.key(item));
+    return combine(best, {order.tie_nans(top), first});
   }
-
-  __device__ key key_of(bits item) const { return order.tie_nans(order.key(item)); }
 };
 
 template <class Bits, bool Float>
@@ -67,7 +54,7 @@ void reduce_bits(const reduce_call& call) {
                   static_cast<result_of<Reducer>*>(call.output.data), reducer, call.options);
   };
   if (gives_index(call.operation)) {
-    run(extreme_index<order>{{call.type, call.operation}});
+    run(extreme_index<order>{{call.type, call.operation}, call.items});
   } else {
     run(extreme_value<order>{{call.type, call.operation}});
   }

@@ -37,4 +37,12 @@ __device__ T shuffle_down(const T& value, int distance) {
       value, [=](std::uint32_t word) { return __shfl_down_sync(all_lanes, word, distance); });
 }
 
+/// The value of the lane whose index differs from this one's in the bits of `mask`. The whole warp
+/// must call it.
+template <class T>
+__device__ T shuffle_xor(const T& value, int mask) {
+  return detail::move_words(
+      value, [=](std::uint32_t word) { return __shfl_xor_sync(all_lanes, word, mask); });
+}
+
 }  // namespace warpwright

@@ -53,8 +53,8 @@ void device_reduce(const context& ctx, std::string_view operation, const item_so
   const device_scope scope(ctx.device());
   const strategy how =
       options.strategy == strategy::automatic ? strategy::single_pass : options.strategy;
-  reduce_arguments<Item, Reducer> arguments{source, reducer, output, nullptr,
-                                            0,      nullptr, how,    false};
+  reduce_arguments<Item, Reducer> arguments{output, nullptr, 0,       nullptr,
+                                            how,    false,   reducer, source};
   launch_shape shape = plan_reduce(arguments, ctx.device(), operation, options);
 
   scratch_request request;

@@ -14,8 +14,6 @@ namespace warpwright::detail {
 
 template <class Item, class Reducer>
 struct reduce_arguments {
-  item_source<Item> source;
-  Reducer reducer;
   result_of<Reducer>* output;
   /// One for each of the `partial_count` blocks that read the input.
   state_of<Reducer>* partials;
@@ -25,6 +23,9 @@ struct reduce_arguments {
   strategy how;
   /// This launch is the second of two, and only merges the partials.
   bool second_pass;
+  Reducer reducer;
+  /// Last, so that all that a contiguous input needs is in the first lines of constant memory.
+  item_source<Item> source;
 };
 
 WARPWRIGHT_HOST_DEVICE constexpr bool is_two_pass(strategy how) {
@@ -63,31 +64,30 @@ __device__ state_of<Reducer> fold_run(const Reducer& reducer, state_of<Reducer> 
   }
 }
 
-/// Folds a lane's share of a tile, leaving out the positions that lie outside the source.
-template <class Item, class Reducer, class Tile>
-__device__ state_of<Reducer> fold_tile(const Reducer& reducer, state_of<Reducer> state,
-                                       const item_source<Item>& source, const Tile& tile,
-                                       std::int64_t tile_index) {
-  constexpr int length = Tile::run_type::length;
-  if (source.holds(tile_index * Tile::warp_items, Tile::warp_items)) {
+/// `fold_run` at an end of the input, where part of the run lies outside its `count` items.
+template <class Reducer, class Run>
+__device__ state_of<Reducer> fold_cut_run(const Reducer& reducer, state_of<Reducer> state,
+                                          const Run& run, std::int64_t first_index,
+                                          std::int64_t count) {
+  const auto begin = static_cast<int>(larger<std::int64_t>(-first_index, 0));
+  const auto end = static_cast<int>(smaller<std::int64_t>(count - first_index, Run::length));
 #pragma unroll
-    for (int i = 0; i < Tile::runs; ++i) {
-      const std::int64_t first_index = Tile::position_of(tile_index, i) - source.begin;
-      state = fold_run(reducer, state, tile.run(i), first_index);
-    }
-    return state;
+  for (int i = 0; i < Run::length; ++i) {
+    if (i >= begin && i < end) state = fold_item(reducer, state, run.items[i], first_index + i);
   }
+  return state;
+}
+
+/// Folds a tile into the warp's states, given `fold(state, run)` for each of a lane's runs.
+template <int Runs, class Reducer, class Fold>
+__device__ state_of<Reducer> fold_tile(const Reducer& reducer, state_of<Reducer> state, Fold fold) {
+  if constexpr (commutative<Reducer>) {
 #pragma unroll
-  for (int i = 0; i < Tile::runs; ++i) {
-    const std::int64_t first_index = Tile::position_of(tile_index, i) - source.begin;
-    const auto begin = static_cast<int>(larger<std::int64_t>(-first_index, 0));
-    const auto end =
-        static_cast<int>(smaller<std::int64_t>(source.items.count - first_index, length));
-    const auto run = tile.run(i);
-#pragma unroll
-    for (int j = 0; j < length; ++j) {
-      if (j >= begin && j < end) state = fold_item(reducer, state, run.items[j], first_index + j);
-    }
+    for (int run = 0; run < Runs; ++run) state = fold(state, run);
+  } else {
+    const auto total = warp_reduce_rows<Runs>(
+        [&](int run) { return fold(reducer.identity(), run); }, combiner(reducer));
+    if (lane_index() == 0) state = reducer.combine(state, total);
   }
   return state;
 }
@@ -96,15 +96,22 @@ __device__ state_of<Reducer> fold_tile(const Reducer& reducer, state_of<Reducer>
 /// order.
 template <class Item, class Reducer>
 __device__ state_of<Reducer> fold_input(const item_source<Item>& source, const Reducer& reducer) {
-  state_of<Reducer> state = reducer.identity();
+  using tile_type = lane_tile<Item>;
+  using state_type = state_of<Reducer>;
+  state_type state = reducer.identity();
   tile_reader<Item, !commutative<Reducer>> reader(source);
-  reader.for_each([&](const auto& tile, std::int64_t tile_index) {
-    if constexpr (commutative<Reducer>) {
-      state = fold_tile(reducer, state, source, tile, tile_index);
+  reader.for_each([&](const tile_type& tile, std::int64_t tile_index) {
+    const auto first_index = [&](int run) {
+      return tile_type::position_of(tile_index, run) - source.begin;
+    };
+    if (source.holds(tile_index * tile_type::warp_items, tile_type::warp_items)) {
+      state = fold_tile<tile_type::runs>(reducer, state, [&](const state_type& before, int run) {
+        return fold_run(reducer, before, tile.run(run), first_index(run));
+      });
     } else {
-      const auto lane_total = fold_tile(reducer, reducer.identity(), source, tile, tile_index);
-      const auto tile_total = warp_reduce(lane_total, combiner(reducer));
-      if (lane_index() == 0) state = reducer.combine(state, tile_total);
+      state = fold_tile<tile_type::runs>(reducer, state, [&](const state_type& before, int run) {
+        return fold_cut_run(reducer, before, tile.run(run), first_index(run), source.items.count);
+      });
     }
   });
   return state;

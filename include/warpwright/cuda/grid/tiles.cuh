@@ -11,7 +11,7 @@ namespace warpwright::detail {
 template <class Item, bool Ordered>
 class tile_reader {
  public:
-  using tile_type = lane_tile<Item, Ordered>;
+  using tile_type = lane_tile<Item>;
 
   WARPWRIGHT_HOST_DEVICE static std::int64_t tile_count(const item_source<Item>& source) {
     return divide_up<std::int64_t>(source.end, tile_type::warp_items);
@@ -34,24 +34,14 @@ class tile_reader {
     if (index_ < end_) tile_.load(source_, index_);
   }
 
-  /// Calls `visit(tile, tile_index)` on each of this warp's tiles, with the whole warp.
+  /// Calls `visit(tile, tile_index)` on each of this warp's tiles, with the whole warp. Other warps
+  /// keep memory busy meanwhile; loading ahead would cost registers and gain nothing.
   template <class Visit>
   __device__ void for_each(Visit visit) {
     while (index_ < end_) {
-#if WW_PREFETCH == 1
-      const tile_type current = tile_;
-      if (index_ + step_ < end_) tile_.load(source_, index_ + step_);
-      visit(current, index_);
-      index_ += step_;
-#else
-#if WW_PREFETCH == 2
-      if (source_.vectors && index_ + step_ + 1 < end_ && lane_index() < 16)
-        prefetch_to_l2(source_.vectors + (index_ + step_) * 128 + lane_index() * 8);
-#endif
       visit(tile_, index_);
       index_ += step_;
       if (index_ < end_) tile_.load(source_, index_);
-#endif
     }
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <numeric>
 
@@ -16,11 +17,11 @@ namespace warpwright::detail {
 /// Where the items are, with the first at position `begin`.
 template <class Item>
 struct item_source {
-  sequence items;
   std::int64_t begin;
   std::int64_t end;
   /// The address of position 0 if the runs can be loaded as vectors, else null.
   const uint4* vectors;
+  sequence items;
 
   __device__ bool holds(std::int64_t position, int count) const {
     return position >= begin && position + count <= end;
@@ -39,7 +40,7 @@ item_source<Item> make_source(const sequence& items, bool realign) {
   const auto begin = static_cast<std::int64_t>(skipped / sizeof(Item));
   // NOLINTNEXTLINE(performance-no-int-to-ptr): position 0 may lie before the array.
   const auto* origin = reinterpret_cast<const uint4*>(address - skipped);
-  return {items, begin, begin + items.count, vectors ? origin : nullptr};
+  return {begin, begin + items.count, vectors ? origin : nullptr, items};
 }
 
 /// Consecutive items in a thread's registers.
@@ -52,20 +53,18 @@ struct item_run {
   Item items[Length];
 };
 
-/// One lane's share of a tile. With `Ordered` that is a single run, so that lane order is item
-/// order; without, runs are as short as vector loads allow, which coalesces best.
-template <class Item, bool Ordered>
+/// One lane's share of a tile. Its runs are as short as vector loads allow, which coalesces best.
+template <class Item>
 class lane_tile {
   /// Enough loads in flight to saturate memory, with registers left to work on them.
   static constexpr int target_bytes = 64;
   static constexpr int whole_bytes = std::lcm(int{sizeof(Item)}, vector_bytes);
   /// The shortest run made of whole vectors, unless that is too long for registers.
   static constexpr int unit_bytes = whole_bytes <= 2 * target_bytes ? whole_bytes : sizeof(Item);
-  static constexpr int units = larger(target_bytes / unit_bytes, 1);
 
  public:
-  static constexpr int runs = Ordered ? 1 : units;
-  using run_type = item_run<Item, units / runs * unit_bytes / sizeof(Item)>;
+  static constexpr int runs = std::bit_floor<unsigned>(larger(target_bytes / unit_bytes, 1));
+  using run_type = item_run<Item, unit_bytes / sizeof(Item)>;
   static constexpr int lane_items = runs * run_type::length;
   static constexpr int warp_items = lane_items * warp_width;
 

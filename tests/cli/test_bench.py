@@ -1,0 +1,66 @@
+"""`warpwright bench` and `info`. These check what is shown, and never how fast it ran."""
+
+import json
+
+import numpy as np
+import pytest
+
+QUICK = ["--size", "5000", "--trials", "3"]
+
+
+def test_info_shows_code_paths_and_bandwidth(warpwright, device):
+    shown = warpwright("info", "--device", device).stdout
+    for words in ["CPU code:", "GPU code:", f"\n{device}", "GB/s"]:
+        assert words in shown
+
+
+def test_the_table_and_the_saved_json_show_the_same_rows(warpwright, device, tmp_path):
+    out = tmp_path / "results.json"
+    table = warpwright("bench", "reduce", *QUICK, "--device", device, f"--benchmark_out={out}")
+    assert table.stdout.startswith(device)
+    rows = json.loads(out.read_text())["benchmarks"]
+    lines = [line for line in table.stdout.splitlines() if line.startswith("reduce/")]
+    assert len(lines) == len(rows) > 10
+    for line, row in zip(lines, rows, strict=True):
+        assert row["name"].startswith(line.split()[0])
+        assert row["error"] == 0
+        assert row["ratio"] == pytest.approx(row["peer_time"] / row["real_time"])
+
+
+def test_every_row_of_the_full_run_verifies(warpwright, device):
+    done = warpwright("bench", "--full", *QUICK, "--device", device, "--benchmark_format=json")
+    rows = json.loads(done.stdout)["benchmarks"]
+    assert len({row["name"] for row in rows}) == len(rows) > 100
+    assert done.stderr.count("\n") == len(rows), "a line of progress a row"
+
+
+def test_dtype_and_filter_choose_rows(warpwright):
+    shown = warpwright("bench", *QUICK, "--dtype", "u16", "--benchmark_filter=reduce/m..?/").stdout
+    names = [line.split()[0] for line in shown.splitlines() if line.startswith("reduce/")]
+    assert names == ["reduce/min/u16/uniform/5000", "reduce/max/u16/uniform/5000"]
+
+
+def test_a_users_file_is_the_data(warpwright, saved, device):
+    values = np.float32([[1e30, 1, -1e30, np.nan]] * 100)
+    shown = warpwright("bench", "reduce", "--input", saved(values), "--device", device).stdout
+    assert "reduce/sum/f32/input/400" in shown
+    assert "gaussian" not in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["sorting"], "no family 'sorting'"),
+        (["--size", "0"], "--size"),
+        (["--size", "2^99"], "--size"),
+        (["--size", "1e6"], "--size"),
+        (["--trials", "0"], "--trials"),
+        (["--benchmark_format=xml"], "xml"),
+        (["--benchmark_out_format=xml"], "not valid"),
+        (["--fast"], "unknown option '--fast'"),
+        (["--benchmark_filter=nothing"], "no row matches"),
+        (["--input", "absent.npy"], "absent.npy"),
+    ],
+)
+def test_bad_usage_names_the_cause(warpwright, arguments, cause):
+    assert cause in warpwright("bench", *arguments, status=2).stderr

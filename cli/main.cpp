@@ -20,6 +20,7 @@ template <class Target, class Values>
 CLI::Option* add_named(CLI::App& command, const std::string& flag, Target& target,
                        const Values& values, const std::string& help) {
   std::vector<std::string> names;
+  names.reserve(values.size());
   for (const auto value : values) names.emplace_back(name(value));
   const auto store = [&target, &values](const std::string& text) {
     for (const auto value : values) {

@@ -30,7 +30,9 @@ class cpu_meter final : public meter {
   void read(const buffer& memory) override {
     std::uint64_t sum = 0;
     const auto count = static_cast<std::int64_t>(memory.bytes() / sizeof(sum));
-    peers::cpu_reduce(ctx_, memory.view<std::uint64_t>(count), host_array(&sum, 1), op::sum)->run();
+    const auto items = memory.view<std::uint64_t>(count);
+    if (const auto plain = peers::cpu_reduce(ctx_, items, host_array(&sum, 1), op::sum))
+      plain->run();
   }
 
   void copy(const buffer& from, const buffer& to) override {

@@ -113,7 +113,7 @@ class harness {
   void show_progress(const row* current) {
     if (isatty(STDERR_FILENO) != 0) {
       fmt::print(stderr, "\r\033[K{}",
-                 current ? fmt::format("[{}] {}", ++started_, current->name) : "");
+                 current != nullptr ? fmt::format("[{}] {}", ++started_, current->name) : "");
     } else if (current != nullptr && !to_console()) {
       fmt::print(stderr, "[{}] {}\n", ++started_, current->name);
     }

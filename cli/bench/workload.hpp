@@ -36,6 +36,7 @@ class workload {
   const context& ctx() const { return ctx_; }
   bool on_gpu() const { return ctx_.kind() == device_kind::cuda; }
   bool full() const { return full_; }
+  bool from_file() const { return from_file_; }
   /// From `--dtype` or `--input`.
   std::optional<dtype> chosen_type() const { return type_; }
   /// From `--size` or `--input`.

@@ -55,7 +55,8 @@ contest prepare(workload& work, const data_spec& spec, const variant& what) {
 std::vector<variant> variants_for(const workload& work, const data_spec& spec, bool all) {
   const bool f32 = spec.type == dtype::f32;
   const bool usual_data = spec.kind == distribution::gaussian;
-  if (!all && !f32 && !(usual_data && (is_float(spec.type) || spec.type == dtype::i32))) return {};
+  const bool headline = f32 || (usual_data && (is_float(spec.type) || spec.type == dtype::i32));
+  if (!all && !headline) return {};
 
   std::vector<variant> list{{op::sum}};
   if constexpr (has_cuda) {
@@ -69,7 +70,8 @@ std::vector<variant> variants_for(const workload& work, const data_spec& spec, b
   if (!all) return list;
 
   list.insert(list.end(), {{op::sum_of_squares}, {op::mean}, {op::var}});
-  if (is_float(spec.type)) list.push_back({op::plain_sum});
+  // A user's data may overflow on the way, and then the bound says nothing.
+  if (is_float(spec.type) && !work.from_file()) list.push_back({op::plain_sum});
   if (work.on_gpu() && spec.type == dtype::i32) {
     for (const strategy how : std::span(all_strategies).subspan(1)) list.push_back({op::sum, how});
   }

@@ -51,7 +51,8 @@ contest prepare(workload& work, const data_spec& spec) {
 
 std::vector<row> rows(workload& work) {
   const data_spec spec{dtype::f32, work.size()};
-  if (!work.admits(spec)) return {};
+  // The boxes' comparisons are not associative on a NaN, which a user's data may hold.
+  if (!work.admits(spec) || work.from_file()) return {};
   const std::string label = work.label(spec);
   return {{"custom_range/" + label, [&work, spec] { return prepare<bounding_box<1>>(work, spec); }},
           {"custom_box3/" + label, [&work, spec] { return prepare<bounding_box<3>>(work, spec); }},

@@ -24,7 +24,8 @@ using cuda_type =
 /// Wraps `call(scratch, scratch_bytes, count, stream)`. The count has 32 bits, with which CUB is at
 /// its fastest; a larger input gets no peer.
 template <class Call>
-std::optional<peer> cub_peer(std::string name, const context& ctx, std::int64_t items, Call call) {
+std::optional<peer> cub_peer(const std::string& name, const context& ctx, std::int64_t items,
+                             const Call& call) {
   if (items > std::numeric_limits<int>::max()) return std::nullopt;
   const auto count = static_cast<int>(items);
   std::size_t bytes = 0;

@@ -7,14 +7,25 @@
 
 namespace warpwright {
 
-/// What a reducer carries from item to item.
+namespace detail {
 template <class Reducer>
-using state_of = std::remove_cvref_t<decltype(std::declval<const Reducer&>().identity())>;
+struct reducer_types {
+  using state = std::remove_cvref_t<decltype(std::declval<const Reducer&>().identity())>;
+  using result = std::remove_cvref_t<decltype(std::declval<const Reducer&>().finish(
+      std::declval<const state&>()))>;
+};
+
+template <class Reducer>
+concept has_states = requires(const Reducer& reducer) { reducer.finish(reducer.identity()); };
+}  // namespace detail
+
+/// What a reducer carries from item to item.
+template <detail::has_states Reducer>
+using state_of = typename detail::reducer_types<Reducer>::state;
 
 /// What a reducer writes.
-template <class Reducer>
-using result_of = std::remove_cvref_t<decltype(std::declval<const Reducer&>().finish(
-    std::declval<const state_of<Reducer>&>()))>;
+template <detail::has_states Reducer>
+using result_of = typename detail::reducer_types<Reducer>::result;
 
 namespace detail {
 
@@ -51,7 +62,6 @@ concept reducer = detail::plain_data<Item> && detail::plain_data<state_of<Reduce
                   (detail::lifts_with_index<Reducer, Item> || detail::lifts_alone<Reducer, Item>) &&
                   requires(const Reducer& reducer, const state_of<Reducer>& state) {
                     { reducer.combine(state, state) } -> std::convertible_to<state_of<Reducer>>;
-                    reducer.finish(state);
                   };
 
 namespace detail {

@@ -146,9 +146,9 @@ TEST_P(custom_kernels, order_is_row_major_whatever_the_strides) {
   constexpr std::int64_t rows = 301;
   constexpr std::int64_t columns = 203;
   const dense_array data = generate(dtype::u32, rows * columns, distribution::gaussian);
-  std::vector<std::uint32_t> transposed;
+  std::vector<std::uint32_t> transposed(data.count());
   for (std::int64_t i = 0; i < data.count(); ++i) {
-    transposed.push_back(data.items<std::uint32_t>()[(i % rows * columns) + (i / rows)]);
+    transposed[i] = data.items<std::uint32_t>()[(i % rows * columns) + (i / rows)];
   }
   const guarded input(ctx(), data.bytes());
   EXPECT_EQ(

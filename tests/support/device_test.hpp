@@ -61,5 +61,5 @@ template <class Error = argument_error, class Call>
 
 /// Declares a suite that needs nothing more than `device_test`.
 #define WARPWRIGHT_DEVICE_SUITE(suite) \
-  using suite = device_test;           \
+  typedef device_test suite;           \
   WARPWRIGHT_ON_EACH_DEVICE(suite)

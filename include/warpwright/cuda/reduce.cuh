@@ -6,11 +6,9 @@
 #include <warpwright/reduce.hpp>
 #include <warpwright/reduce_custom.hpp>
 
-namespace warpwright {
-
 // Its own namespace gives this overload its own symbol, so one program can use a reducer from both
 // `.cu` and `.cpp` files. The extra constraint makes it the better match where both are declared.
-inline namespace with_cuda {
+namespace warpwright::inline with_cuda {
 
 /// Reduces `input`, in row-major order, with a user's reducer on a GPU or on CPU threads. The
 /// reducer is copied to the GPU, and its functions are marked `WARPWRIGHT_HOST_DEVICE`.
@@ -29,5 +27,4 @@ void reduce(const context& ctx, const typed_view<Item>& input,
   }
 }
 
-}  // namespace with_cuda
-}  // namespace warpwright
+}  // namespace warpwright::inline with_cuda

@@ -45,7 +45,7 @@ struct wide_number {
 
  private:
   /// Multiplies the digits by `sign` and carries; returns what is left over plus `top`.
-  WARPWRIGHT_HOST_DEVICE std::int64_t propagate(std::int64_t top, int sign) {
+  WARPWRIGHT_HOST_DEVICE std::int64_t propagate(std::int64_t top, int sign) const {
     std::int64_t carry = 0;
     WARPWRIGHT_NO_UNROLL
     for (int i = begin; i < end; ++i) {

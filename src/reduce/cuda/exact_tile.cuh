@@ -49,7 +49,7 @@ __device__ magnitude_range<Item> range_of(const lane_tile<Item>& tile) {
   } else {
     // Doubling drops the sign, and for f64 makes room to note a low word that is not zero.
 #pragma unroll
-    for (int i = sizeof(Item) / 4 - 1; i < words; i += sizeof(Item) / 4) {
+    for (int i = (sizeof(Item) / 4) - 1; i < words; i += sizeof(Item) / 4) {
       std::uint32_t doubled = 2 * tile.word(i);
       if constexpr (sizeof(Item) == 8) doubled += smaller(tile.word(i - 1), 1U);
       largest = larger(largest, doubled);

@@ -14,10 +14,10 @@ struct extreme_value {
 
   Ordering order;
 
-  __device__ key identity() const { return Ordering::lowest; }
-  __device__ key lift(bits item) const { return order.key(item); }
-  __device__ key combine(key a, key b) const { return larger(a, b); }
-  __device__ bits finish(key best) const { return order.bits(best); }
+  WARPWRIGHT_HOST_DEVICE key identity() const { return Ordering::lowest; }
+  WARPWRIGHT_HOST_DEVICE key lift(bits item) const { return order.key(item); }
+  WARPWRIGHT_HOST_DEVICE key combine(key a, key b) const { return larger(a, b); }
+  WARPWRIGHT_HOST_DEVICE bits finish(key best) const { return order.bits(best); }
 };
 
 template <class Ordering>
@@ -30,17 +30,20 @@ struct extreme_index {
   Ordering order;
   sequence input;
 
-  __device__ state identity() const { return state::none(); }
-  __device__ state lift(bits item, std::int64_t index) const {
+  WARPWRIGHT_HOST_DEVICE state identity() const { return state::none(); }
+  WARPWRIGHT_HOST_DEVICE state lift(bits item, std::int64_t index) const {
     return {order.tie_nans(order.key(item)), index};
   }
-  __device__ state combine(state a, state b) const { return b.beats(a) ? b : a; }
-  __device__ std::int64_t finish(state best) const { return best.find_item(order, input); }
+  WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return b.beats(a) ? b : a; }
+  WARPWRIGHT_HOST_DEVICE std::int64_t finish(state best) const {
+    return best.find_item(order, input);
+  }
 
   template <int Length>
-  __device__ state fold_run(state best, const bits (&items)[Length], std::int64_t first) const {
+  WARPWRIGHT_HOST_DEVICE state fold_run(state best, const bits (&items)[Length],
+                                        std::int64_t first) const {
     key top = Ordering::lowest;
-#pragma unroll
+    WARPWRIGHT_UNROLL
     for (const bits item : items) top = larger(top, order.key(item));
     return combine(best, {order.tie_nans(top), first});
   }

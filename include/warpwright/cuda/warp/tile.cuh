@@ -75,7 +75,8 @@ class lane_tile {
   /// Positions outside the source read as zero bytes.
   __device__ void load(const item_source<Item>& source, std::int64_t tile) {
     const bool vectors = run_type::whole_vectors && source.vectors != nullptr;
-    const uint4* first = source.vectors + (tile * runs * warp_width + lane_index()) * run_vectors;
+    const uint4* first =
+        source.vectors + (((tile * runs * warp_width) + lane_index()) * run_vectors);
     if (vectors && source.holds(tile * warp_items, warp_items)) {
 #pragma unroll
       for (int i = 0; i < runs; ++i) runs_[i] = load_run(first + (i * warp_width * run_vectors));

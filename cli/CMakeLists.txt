@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 
 # The peers have a target of their own, so that a newer CUB reaches them alone.
-add_library(warpwright_peers STATIC peers/cpu_reduce.cpp)
+add_library(warpwright_peers STATIC peers/cpu_reduce.cpp peers/cpu_segmented.cpp)
 warpwright_configure(warpwright_peers)
 target_link_libraries(warpwright_peers PRIVATE warpwright_reference OpenMP::OpenMP_CXX hwy::hwy)
 
@@ -27,7 +27,7 @@ target_link_libraries(warpwright_commands
   PRIVATE benchmark::benchmark OpenMP::OpenMP_CXX)
 
 if(WARPWRIGHT_WITH_CUDA)
-  target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_sum.cu)
+  target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_segmented.cu peers/cub_sum.cu)
   target_include_directories(warpwright_peers BEFORE PRIVATE ${WARPWRIGHT_PEER_CCCL})
   target_sources(warpwright_commands PRIVATE bench/gpu_meter.cu)
 endif()

@@ -14,13 +14,26 @@ namespace warpwright::cli {
 /// With no `device`, every device.
 int info(const std::string& device);
 
+/// What `run` can do: a reduction, or without one `cumsum`.
+struct run_operation {
+  std::optional<op> reduction;
+};
+
+inline std::string_view name(run_operation operation) {
+  return operation.reduction ? name(*operation.reduction) : "cumsum";
+}
+
 struct run_arguments {
   std::string device;
-  op operation = op::sum;
+  run_operation operation;
   std::string input;
   std::optional<std::string> output;
   std::optional<dtype> type;
   std::optional<std::int64_t> ddof;
+  std::optional<int> axis;
+  std::optional<std::string> offsets;
+  std::optional<long double> fill;
+  bool exclusive = false;
 };
 
 int run(const run_arguments& arguments);

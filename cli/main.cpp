@@ -22,7 +22,7 @@ CLI::Option* add_named(CLI::App& command, const std::string& flag, Target& targe
   std::vector<std::string> names;
   names.reserve(values.size());
   for (const auto value : values) names.emplace_back(name(value));
-  const auto store = [&target, &values](const std::string& text) {
+  const auto store = [&target, values](const std::string& text) {
     for (const auto value : values) {
       if (name(value) == text) target = value;
     }
@@ -50,12 +50,21 @@ void add_device(CLI::App& command, std::string& device) {
 
 CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
   CLI::App& command = *app.add_subcommand("run", "Run one operation on a NumPy file");
-  add_named(command, "OP", arguments.operation, all_ops, "The operation")->required();
+  std::vector<run_operation> operations(all_ops.size() + 1);
+  for (std::size_t i = 0; i < all_ops.size(); ++i) operations[i].reduction = all_ops[i];
+  add_named(command, "OP", arguments.operation, operations, "The operation")->required();
   command.add_option("IN.npy", arguments.input, "The input array")->required();
-  command.add_option("-o,--output", arguments.output, "Also save the result as a .npy file");
+  command.add_option("-o,--output", arguments.output, "Save the result as a .npy file");
   add_named(command, "--dtype", arguments.type, all_dtypes, "The result's type");
   command.add_option("--ddof", arguments.ddof,
                      "For var: 0 for a population (default), 1 for a sample");
+  command.add_option("--axis", arguments.axis,
+                     "Work along this axis; for cumsum, by default the last");
+  command.add_option("--offsets", arguments.offsets,
+                     "A .npy file of the bounds of segments of the first axis");
+  command.add_option("--fill", arguments.fill, "The result of an empty segment");
+  command.add_flag("--exclusive", arguments.exclusive,
+                   "For cumsum: each output leaves out its own item");
   add_device(command, arguments.device);
   return &command;
 }

@@ -5,9 +5,10 @@ function(warpwright_configure target)
   target_compile_definitions(${target} PRIVATE
     WARPWRIGHT_WITH_CUDA=$<BOOL:${WARPWRIGHT_WITH_CUDA}>
     HWY_DISABLED_TARGETS=HWY_SSSE3) # SSE4 is on every CPU that it would serve.
-  # Exact sums rely on every float operation rounding just as it is written.
+  # Exact sums rely on every float operation rounding just as it is written. Items are
+  # read and written as their bits, whatever their type.
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-fno-fast-math;-ffp-contract=off>"
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-fno-fast-math;-ffp-contract=off;-fno-strict-aliasing>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;-Xfatbin=-compress-all>")
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${WARPWRIGHT_WERROR})
 endfunction()

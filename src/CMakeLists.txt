@@ -6,6 +6,7 @@ add_library(warpwright
   core/cpu/parallel.cpp
   core/dtype.cpp
   core/layout.cpp
+  core/offsets.cpp
   core/scratch.cpp
   core/sequence.cpp
   core/system.cpp
@@ -14,7 +15,16 @@ add_library(warpwright
   reduce/cpu/exact_blocks.cpp
   reduce/cpu/extremum.cpp
   reduce/cpu/plain.cpp
-  reduce/reduce.cpp)
+  reduce/reduce.cpp
+  scan/cpu/chunks.cpp
+  scan/cpu/scan.cpp
+  scan/scan.cpp
+  scan/task.cpp
+  segmented/cpu/blocks.cpp
+  segmented/cpu/reduce.cpp
+  segmented/segmented_reduce.cpp
+  segmented/slices.cpp
+  tensor_core/arguments.cpp)
 add_library(warpwright::warpwright ALIAS warpwright)
 warpwright_configure(warpwright)
 set_target_properties(warpwright PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -27,7 +37,16 @@ if(WARPWRIGHT_WITH_CUDA)
     core/cuda/backend.cu
     reduce/cuda/exact.cu
     reduce/cuda/extremum.cu
-    reduce/cuda/plain.cu)
+    reduce/cuda/plain.cu
+    scan/cuda/scan.cu
+    segmented/cuda/best_index.cu
+    segmented/cuda/best_item.cu
+    segmented/cuda/float_sum.cu
+    segmented/cuda/moments.cu
+    segmented/cuda/redo.cu
+    segmented/cuda/wrapping.cu
+    tensor_core/cuda/scan.cu
+    tensor_core/cuda/sum.cu)
   target_link_libraries(warpwright PRIVATE CUDA::cudart_static)
   list(JOIN CMAKE_CUDA_ARCHITECTURES ", " architectures)
 endif()

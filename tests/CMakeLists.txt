@@ -16,10 +16,15 @@ add_executable(warpwright_tests
   reduce/property_test.cpp
   reduce/shape_test.cpp
   reduce/sum_test.cpp
+  scan/scan_test.cpp
+  scan/tensor_core_test.cpp
+  segmented/argument_test.cpp
+  segmented/reduce_test.cpp
   support/guarded.cpp
   support/main.cpp
-  support/reductions.cpp)
-warpwright_portable_sources(warpwright_tests reduce/custom_test.cu)
+  support/reductions.cpp
+  support/slicings.cpp)
+warpwright_portable_sources(warpwright_tests reduce/custom_test.cu segmented/custom_test.cu)
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_tests PRIVATE cuda/collective_test.cu cuda/stream_test.cu)
 endif()

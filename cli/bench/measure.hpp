@@ -21,6 +21,11 @@ struct outcome {
   std::optional<score> peer;
   double bytes = 0;
   double flops = 0;
+  bool copies = false;
+
+  double ceiling_share(const ceilings& measured) const {
+    return bytes / ours.time.median / (copies ? measured.copy : measured.read);
+  }
 
   /// Above 1 where ours is faster; 0 with no peer.
   double ratio() const { return peer ? peer->time.median / ours.time.median : 0; }

@@ -35,6 +35,8 @@ struct contest {
   double bytes = 0;
   /// If set, the row's rate is TFLOP/s and not GB/s.
   double flops = 0;
+  /// It writes as much as it reads, so its ceiling is a copy's and not a read's.
+  bool copies = false;
 };
 
 struct row {

@@ -26,10 +26,9 @@ std::string figures(const outcome& result, const ceilings& measured) {
       columns, time_text(seconds), fmt::format("{:.1f}%", 100 * result.ours.time.spread),
       arithmetic ? fmt::format("{:.1f} TFLOP/s", result.flops / seconds / 1e12)
                  : fmt::format("{:.1f} GB/s", result.bytes / seconds / 1e9),
-      fmt::format("{:.1f}%", 100 * result.bytes / seconds / measured.read),
-      error_text(result.ours.error), peer ? peer->name : "-",
-      peer ? time_text(peer->time.median) : "-", peer ? error_text(peer->error) : "-",
-      peer ? fmt::format("{:.2f}x", result.ratio()) : "-");
+      fmt::format("{:.1f}%", 100 * result.ceiling_share(measured)), error_text(result.ours.error),
+      peer ? peer->name : "-", peer ? time_text(peer->time.median) : "-",
+      peer ? error_text(peer->error) : "-", peer ? fmt::format("{:.2f}x", result.ratio()) : "-");
 }
 
 }  // namespace

@@ -44,6 +44,11 @@ class workload {
   /// The chosen size, or one that is far larger than the device's caches.
   std::int64_t size() const { return size_.value_or(std::int64_t{1} << (on_gpu() ? 28 : 26)); }
 
+  /// The same for rows with large outputs, which take longer to verify.
+  std::int64_t segmented_size() const {
+    return size_.value_or(std::int64_t{1} << (on_gpu() || full_ ? 26 : 24));
+  }
+
   /// Whether a row on such data agrees with `--dtype` and `--input`.
   bool admits(const data_spec& spec) const;
   /// Such as "f32/gaussian/2^28".

@@ -73,7 +73,8 @@ std::vector<variant> variants_for(const workload& work, const data_spec& spec, b
   // A user's data may overflow on the way, and then the bound says nothing.
   if (is_float(spec.type) && !work.from_file()) list.push_back({op::plain_sum});
   if (work.on_gpu() && spec.type == dtype::i32) {
-    for (const strategy how : std::span(all_strategies).subspan(1)) list.push_back({op::sum, how});
+    for (const strategy how : std::span(generic_strategies).subspan(1))
+      list.push_back({op::sum, how});
   }
   return list;
 }

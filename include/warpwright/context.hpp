@@ -57,7 +57,7 @@ class context {
   /// CPU threads; 0 on a GPU.
   int threads() const;
 
-  /// Waits for everything on the stream, and throws if any of it failed.
+  /// Waits for everything on the stream, and throws if any of it failed or had bad offsets.
   void synchronize() const;
 
   /// For the library's own use.

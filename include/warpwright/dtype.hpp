@@ -69,14 +69,16 @@ constexpr decltype(auto) dispatch(dtype type, Function&& function) {
 }
 
 /// Bytes per item.
-constexpr std::size_t size_of(dtype type) {
-  return dispatch(type, [&]<class T>() { return sizeof(T); });
+WARPWRIGHT_HOST_DEVICE constexpr std::size_t size_of(dtype type) {
+  if (type >= dtype::f16)
+    return type <= dtype::bf16 ? 2 : std::size_t{4} << (type == dtype::f64 ? 1 : 0);
+  return std::size_t{1} << (static_cast<int>(type) / 2);
 }
 
 WARPWRIGHT_HOST_DEVICE constexpr bool is_float(dtype type) { return type >= dtype::f16; }
 
-constexpr bool is_unsigned(dtype type) {
-  return dispatch(type, [&]<class T>() { return std::is_unsigned_v<T>; });
+WARPWRIGHT_HOST_DEVICE constexpr bool is_unsigned(dtype type) {
+  return !is_float(type) && static_cast<int>(type) % 2 == 1;
 }
 
 /// "f32" and so on.

@@ -4,6 +4,9 @@
 
 #include <warpwright/detail/float_format.hpp>
 #include <warpwright/host_device.hpp>
+#ifdef __CUDACC__
+#include <warpwright/cuda/arch/convert.cuh>
+#endif
 
 namespace warpwright {
 
@@ -24,6 +27,9 @@ struct basic_float16 {
     if constexpr (ExponentBits == 8) {
       return detail::bit_cast<float>(std::uint32_t{bits} << 16);
     } else {
+#ifdef __CUDA_ARCH__
+      return detail::half_to_float(bits);
+#else
       constexpr std::uint32_t bias_gap = (127 - 15) << 23;  // Twice that reaches infinity.
       const std::int32_t magnitude = bits & 0x7fff;
       const auto subnormal =
@@ -34,6 +40,7 @@ struct basic_float16 {
       const std::uint32_t tiny = magnitude < 0x400 ? ~0U : 0U;
       return detail::bit_cast<float>(((bits & 0x8000U) << 16) | (subnormal & tiny) |
                                      (normal & ~tiny));
+#endif
     }
   }
 

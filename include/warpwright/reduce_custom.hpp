@@ -17,6 +17,8 @@ template <class Item, class Result>
 sequence checked_items(const context& ctx, const typed_view<Item>& input,
                        const typed_view<Result>& output, const reduce_options& options) {
   check_reduction(ctx, "reduce", operand_of(input), operand_of(output), 1, options);
+  if (uses_tensor_cores(options.strategy))
+    throw argument_error("reduce", "tensor cores cannot run a reducer");
   return in_row_major_order(operand_of(input));
 }
 }  // namespace detail
@@ -28,11 +30,7 @@ template <class Item, class Reducer>
 void reduce(const context& ctx, const typed_view<Item>& input,
             const typed_view<result_of<Reducer>>& output, const Reducer& custom,
             const reduce_options& options = {}) {
-  if (ctx.kind() != device_kind::cpu) {
-    throw argument_error("reduce",
-                         "a reducer runs on a GPU only from a file that nvcc compiles and that "
-                         "includes <warpwright/cuda/reduce.cuh>");
-  }
+  detail::check_on_cpu(ctx, "reduce", "reduce.cuh");
   const detail::sequence items = detail::checked_items(ctx, input, output, options);
   detail::host_reduce<std::remove_const_t<Item>>(ctx, "reduce", items, output.data, custom);
 }

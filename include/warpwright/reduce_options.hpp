@@ -14,11 +14,22 @@ enum class strategy : std::uint8_t {
   two_pass_unrolled,  ///< The same again, with the tree unrolled for its block size.
   single_pass,        ///< One launch: the last block to finish merges them all.
   cooperative,        ///< One cooperative launch with a grid sync, its grid capped by occupancy.
+
+  // For sums of f16 and bf16. Matrix-multiply instructions add in f32, and round as they go.
+  tensor_core,              ///< Whichever way is quickest.
+  tensor_core_two_pass,     ///< Long rows and whole arrays take two launches.
+  tensor_core_cooperative,  ///< They take one cooperative launch, with a grid sync.
 };
 
-inline constexpr std::array all_strategies{strategy::automatic,        strategy::two_pass_tree,
-                                           strategy::two_pass_shuffle, strategy::two_pass_unrolled,
-                                           strategy::single_pass,      strategy::cooperative};
+constexpr bool uses_tensor_cores(strategy how) { return how >= strategy::tensor_core; }
+
+inline constexpr std::array tensor_core_strategies{
+    strategy::tensor_core, strategy::tensor_core_two_pass, strategy::tensor_core_cooperative};
+
+/// Those that serve any reducer.
+inline constexpr std::array generic_strategies{
+    strategy::automatic,         strategy::two_pass_tree, strategy::two_pass_shuffle,
+    strategy::two_pass_unrolled, strategy::single_pass,   strategy::cooperative};
 
 std::string_view name(strategy how);
 

@@ -14,4 +14,7 @@
 #include <warpwright/reduce_custom.hpp>
 #include <warpwright/reduce_options.hpp>
 #include <warpwright/reducer.hpp>
+#include <warpwright/scan.hpp>
+#include <warpwright/segmented_reduce.hpp>
+#include <warpwright/segments.hpp>
 #include <warpwright/system.hpp>

@@ -35,6 +35,8 @@ class backend {
   /// Copies in stream order and waits. Either side may be CPU memory.
   virtual void copy(void* destination, const void* source, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
+  /// Where the stream's kernels note bad offsets, which `synchronize` then throws. Null on the CPU.
+  virtual unsigned long long* fault_word() = 0;
   virtual bool capturing() = 0;
   /// False if the device is known to be unable to reach the address.
   virtual bool reaches(const void* data) = 0;

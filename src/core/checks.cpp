@@ -49,10 +49,18 @@ void check_operand(const context& ctx, std::string_view operation, std::string_v
   }
 }
 
-void check_apart(std::string_view operation, const operand& input, const operand& output) {
+void check_apart(std::string_view operation, const operand& input, const operand& output,
+                 std::string_view input_name) {
   if (addresses_of(input).meets(addresses_of(output))) {
-    throw argument_error(operation, "output overlaps input");
+    throw argument_error(operation, text("output overlaps ", input_name));
   }
+}
+
+void check_on_cpu(const context& ctx, std::string_view operation, std::string_view header) {
+  if (ctx.kind() == device_kind::cpu) return;
+  throw argument_error(operation, text("a reducer runs on a GPU only from a file that nvcc "
+                                       "compiles and that includes <warpwright/cuda/",
+                                       header, ">"));
 }
 
 }  // namespace warpwright::detail

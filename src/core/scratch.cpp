@@ -37,7 +37,7 @@ detail::scratch_lease::scratch_lease(const context& ctx, std::string_view operat
     block = state.callers_scratch->data;
     std::align(allocation_alignment, total, block, available);
   } else {
-    if (zeroed_part > 0) zeroed_ = state.backend->stream_zeros(zeroed_part);
+    if (zeroed_part > 0 && request.leaves_zeros) zeroed_ = state.backend->stream_zeros(zeroed_part);
     if (zeroed_ != nullptr) zeroed_part = 0;
     if (zeroed_part + request.bytes == 0) return;
     pooled_ = state.backend->borrow(operation, zeroed_part + request.bytes);

@@ -27,19 +27,14 @@ axis_list axes_of(const layout& shape) {
 
 /// Drops axes of extent 1, and joins each axis that continues the one before it.
 sequence merged(const void* data, std::int64_t count, const axis_list& axes) {
-  sequence result{
-      .data = data, .count = count, .rank = 1, .shape = {count}, .strides = {1}, .reciprocals = {}};
+  sequence result{.data = data, .count = count, .rank = 1, .shape = {}, .strides = {1}};
   if (count < 2) return result;
   result.rank = 0;
   for (const axis& next : axes) {
     if (next.extent == 1) continue;
-    if (result.rank > 0 && result.row_stride() == next.stride * next.extent) {
-      result.shape[result.rank - 1] *= next.extent;
-    } else {
-      result.shape[result.rank++] = next.extent;
-    }
+    if (result.rank == 0 || result.row_stride() != next.stride * next.extent) ++result.rank;
+    result.shape[result.rank - 1] = divisor(result.shape[result.rank - 1].value * next.extent);
     result.strides[result.rank - 1] = next.stride;
-    result.reciprocals[result.rank - 1] = ~std::uint64_t{0} / result.shape[result.rank - 1];
   }
   return result;
 }

@@ -6,13 +6,13 @@
 namespace warpwright {
 
 std::string_view name(strategy how) {
-  return detail::name_from("strategy", how,
-                           {"automatic", "two_pass_tree", "two_pass_shuffle", "two_pass_unrolled",
-                            "single_pass", "cooperative"});
+  return detail::name_from(
+      "strategy", how,
+      {"automatic", "two_pass_tree", "two_pass_shuffle", "two_pass_unrolled", "single_pass",
+       "cooperative", "tensor_core", "tensor_core_two_pass", "tensor_core_cooperative"});
 }
 
 namespace detail {
-namespace {
 
 void check_options(std::string_view operation, const reduce_options& options) {
   static_cast<void>(name(options.strategy));  // Throws for a value that names none.
@@ -28,8 +28,6 @@ void check_options(std::string_view operation, const reduce_options& options) {
     throw argument_error(operation, text("ddof is ", options.ddof, "; it must not be negative"));
   }
 }
-
-}  // namespace
 
 void check_results(std::string_view operation, const layout& output, std::int64_t results) {
   if (output.size() != results) {

@@ -30,6 +30,9 @@ struct reduce_call {
   }
 };
 
+/// Throws unless `operation` can turn `input` into `output`.
+void check_dtypes(op operation, dtype input, dtype output);
+
 namespace cpu {
 /// The sums, `mean` and `var`.
 void reduce_exactly(const reduce_call& call);

@@ -6,6 +6,7 @@
 
 #include "core/exact/state.hpp"
 #include "core/exact/wide_number.hpp"
+#include "core/item_bits.hpp"
 
 namespace warpwright::detail {
 
@@ -19,14 +20,7 @@ struct exact_request {
   std::int64_t ddof;
 
   WARPWRIGHT_HOST_DEVICE void store(int index, std::uint64_t bits) const {
-    const std::int64_t offset = index * output_stride;
-    if (type == dtype::f32) {
-      static_cast<float*>(output)[offset] = bit_cast<float>(static_cast<std::uint32_t>(bits));
-    } else if (type == dtype::f16 || type == dtype::bf16) {
-      static_cast<std::uint16_t*>(output)[offset] = static_cast<std::uint16_t>(bits);
-    } else {
-      static_cast<std::uint64_t*>(output)[offset] = bits;
-    }
+    store_bits(output, index * output_stride, static_cast<int>(size_of(type)), bits);
   }
 };
 

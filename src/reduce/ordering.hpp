@@ -13,7 +13,8 @@ namespace warpwright::detail {
 
 /// Maps an item's bits to a signed key, such that the item that min or max wants has the largest:
 /// NaN beats everything, and -0 is below +0. Keys fill the top of `Key`. What else tells one dtype
-/// or direction from another is data, so one kernel serves all of a width.
+/// or direction from another is data, so one kernel serves all of a width. Without `Float` it is
+/// quicker, and for integers only.
 template <class Bits, bool Float, class Key>
 class ordering {
   using word = std::make_unsigned_t<Key>;
@@ -27,7 +28,8 @@ class ordering {
   ordering(dtype type, op operation) {
     if (operation == op::min || operation == op::argmin) flip_ = used;
     if (is_unsigned(type)) flip_ ^= sign;
-    if constexpr (Float) {
+    if (Float && is_float(type)) {
+      magnitude_ = used & ~sign;
       nans_per_sign_ = static_cast<word>(format_of(type).fraction_mask() << spare_bits);
       first_nan_ = static_cast<Key>(sign - (2 * nans_per_sign_));
       nan_ = static_cast<Bits>(format_of(type).nan());
@@ -47,7 +49,7 @@ class ordering {
   }
 
   WARPWRIGHT_HOST_DEVICE Bits bits(Key key) const {
-    if (Float && key >= first_nan_) return nan_;
+    if (Float && nan_ != 0 && key >= first_nan_) return nan_;
     const auto plain = static_cast<word>((static_cast<word>(key) + nans_per_sign_) ^ flip_);
     return static_cast<Bits>((Float ? fold_sign(plain) : plain) >> spare_bits);
   }
@@ -59,16 +61,22 @@ class ordering {
       static_cast<word>(word{std::numeric_limits<Bits>::max()} << spare_bits);
 
   /// Between sign-and-magnitude and two's complement order, either way.
-  WARPWRIGHT_HOST_DEVICE static word fold_sign(word value) {
+  WARPWRIGHT_HOST_DEVICE word fold_sign(word value) const {
     const auto negative = static_cast<word>(static_cast<Key>(value) >> ((8 * sizeof(Key)) - 1));
-    return static_cast<word>(value ^ (negative & used & ~sign));
+    return static_cast<word>(value ^ (negative & magnitude_));
   }
 
   word flip_ = 0;
   word nans_per_sign_ = 0;
-  Key first_nan_ = 0;
+  word magnitude_ = 0;
+  Key first_nan_ = std::numeric_limits<Key>::max();
   Bits nan_ = 0;
 };
+
+/// For any dtype of a width, with keys as wide as a GPU's registers.
+template <class Bits, bool Float = (sizeof(Bits) > 1)>
+using any_ordering =
+    ordering<Bits, Float, std::conditional_t<sizeof(Bits) == 8, std::int64_t, int>>;
 
 /// The best key so far, and where the first stretch of items that has it starts. Finding the very
 /// item is left to the end, so that it is done once.

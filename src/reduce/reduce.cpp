@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "reduce/call.hpp"
 #include "reduce/ordering.hpp"
+#include "tensor_core/call.hpp"
 
 namespace warpwright {
 namespace {
@@ -25,26 +26,6 @@ method method_of(op operation, dtype output) {
   return wraps || operation == op::plain_sum ? method::plain : method::exact;
 }
 
-void check_dtypes(op operation, dtype input, dtype output) {
-  const auto require = [&](bool met, std::string_view wanted) {
-    if (met) return;
-    throw argument_error(name(operation), text("output is ", name(output), "; for ", name(input),
-                                               " input it must be ", wanted));
-  };
-  const bool sums =
-      operation == op::sum || operation == op::sum_of_squares || operation == op::sum_and_squares;
-  if (sums && !is_float(input)) {
-    require(is_float(output) || size_of(output) == 8, "i64, u64 or a float type");
-  } else if (sums || operation == op::mean || operation == op::var) {
-    require(is_float(output), "a float type");
-  } else if (operation == op::plain_sum && !is_float(input)) {
-    throw argument_error(name(operation),
-                         text("input is ", name(input), "; it must be a float type"));
-  } else {
-    require(output == result_dtype(operation, input), name(result_dtype(operation, input)));
-  }
-}
-
 void run(const detail::reduce_call& call, method how) {
   if constexpr (detail::with_cuda) {
     if (call.ctx.kind() == device_kind::cuda) {
@@ -59,6 +40,28 @@ void run(const detail::reduce_call& call, method how) {
 }
 
 }  // namespace
+
+void detail::check_dtypes(op operation, dtype input, dtype output) {
+  const auto require = [&](bool met, std::string_view wanted) {
+    if (met) return;
+    throw argument_error(warpwright::name(operation),
+                         text("output is ", warpwright::name(output), "; for ",
+                              warpwright::name(input), " input it must be ", wanted));
+  };
+  const bool sums =
+      operation == op::sum || operation == op::sum_of_squares || operation == op::sum_and_squares;
+  if (sums && !is_float(input)) {
+    require(is_float(output) || size_of(output) == 8, "i64, u64 or a float type");
+  } else if (sums || operation == op::mean || operation == op::var) {
+    require(is_float(output), "a float type");
+  } else if (operation == op::plain_sum && !is_float(input)) {
+    throw argument_error(warpwright::name(operation),
+                         text("input is ", warpwright::name(input), "; it must be a float type"));
+  } else {
+    require(output == result_dtype(operation, input),
+            warpwright::name(result_dtype(operation, input)));
+  }
+}
 
 std::string_view name(op operation) {
   return detail::name_from("op", operation,
@@ -79,7 +82,21 @@ void reduce(const context& ctx, const array_view& input, const output_view& outp
   const detail::operand items = detail::operand_of(input);
   detail::check_reduction(ctx, name(operation), items, detail::operand_of(output),
                           result_size(operation), options);
-  check_dtypes(operation, input.type, output.type);
+  detail::check_dtypes(operation, input.type, output.type);
+  if (uses_tensor_cores(options.strategy)) {
+    detail::check_tensor_core_sum(operation, input.type, output.type == dtype::f32,
+                                  options.threads);
+    const detail::tensor_core_rows whole =
+        detail::rows_for_tensor_cores(name(operation), detail::in_row_major_order(items));
+    if constexpr (detail::with_cuda) {
+      if (ctx.kind() == device_kind::cuda && whole.length > 0) {
+        return detail::gpu::sum_on_tensor_cores({ctx, name(operation), input.type, whole,
+                                                 options.strategy, options.blocks, options.threads},
+                                                static_cast<float*>(output.data));
+      }
+    }
+    return reduce(ctx, input, output, op::sum);
+  }
 
   const method how = method_of(operation, output.type);
   if (how == method::extremum && input.layout.size() == 0) {

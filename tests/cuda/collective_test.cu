@@ -23,7 +23,7 @@ __global__ void hash_warp(const std::uint32_t* items, int lanes, std::uint32_t* 
 
 /// Reduces twice through one storage, and keeps the second result.
 __global__ void hash_block(const std::uint32_t* items, std::uint32_t* hash) {
-  __shared__ block_reduce_storage<state> storage;
+  __shared__ block_storage<state> storage;
   const unsigned thread = (((threadIdx.z * blockDim.y) + threadIdx.y) * blockDim.x) + threadIdx.x;
   block_reduce(rolling_hash{}.lift(thread), in_order{}, storage);
   __syncthreads();

@@ -34,7 +34,7 @@ class job {
     const auto items = input_.view<double>(items_.count());
     reduce(ctx, items, output_.view<double>(1), op::sum);
     auto* index = static_cast<std::int64_t*>(output_.data());
-    for (const strategy how : all_strategies) {
+    for (const strategy how : generic_strategies) {
       reduce(ctx, items, device_array(++index, 1), op::argmax, {.strategy = how});
     }
   }
@@ -50,7 +50,7 @@ class job {
   }
 
  private:
-  static constexpr std::size_t results = 1 + all_strategies.size();
+  static constexpr std::size_t results = 1 + generic_strategies.size();
   dense_array items_;
   buffer input_;
   buffer output_;

@@ -101,7 +101,7 @@ void expect_loops_answer(const context& ctx, const Reducer& reducer) {
     const auto items = data.items<Item>().first(count);
     for (const std::size_t offset : {std::size_t{0}, alignof(Item)}) {
       const guarded input(ctx, bytes_of(items), offset);
-      for (const strategy how : all_strategies) {
+      for (const strategy how : generic_strategies) {
         ASSERT_EQ(
             by_library(ctx, input.view<const Item>(std::ssize(items)), reducer, {.strategy = how}),
             in_a_loop(items, reducer))
@@ -130,7 +130,7 @@ TEST_P(custom_kernels, order_is_kept_at_every_launch_shape) {
   const dense_array data = generate(dtype::u32, 300007, distribution::gaussian);
   const guarded input(ctx(), data.bytes());
   const auto wanted = in_a_loop(data.items<std::uint32_t>(), rolling_hash{});
-  for (const strategy how : all_strategies) {
+  for (const strategy how : generic_strategies) {
     for (const int threads : {32, 64, 96, 160, 512, 992, 1024}) {
       for (const int blocks : {0, 1, 5, 2000}) {
         ASSERT_EQ(by_library(ctx(), input.view<std::uint32_t>(data.count()), rolling_hash{},

@@ -29,7 +29,7 @@ TEST_P(reduce_kernels, each_dtype_and_operation) {
 
 TEST_P(reduce_kernels, each_strategy) {
   const dense_array items = generate(dtype::i16, 30001, distribution::gaussian);
-  for (const strategy how : all_strategies) {
+  for (const strategy how : generic_strategies) {
     for (const int threads : {32, 160, 1024}) {
       EXPECT_TRUE(
           agrees(ctx(), items.view(), {op::sum, op::argmax}, {.options = {how, 3, threads}}));

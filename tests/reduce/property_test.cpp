@@ -1,31 +1,15 @@
-#include <rapidcheck.h>
-
 #include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <random>
 
+#include "tests/support/drawing.hpp"
 #include "tests/support/reductions.hpp"
 
 namespace warpwright::testing {
 namespace {
 
 WARPWRIGHT_DEVICE_SUITE(properties);
-
-/// Uniform on [low, high].
-template <class T>
-T between(T low, T high) {
-  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<T>(low, high + 1));
-}
-
-template <class Items>
-auto any_of(const Items& items) {
-  return items[between<std::size_t>(0, items.size() - 1)];
-}
-
-void require(const ::testing::AssertionResult& result) {
-  if (!result) RC_FAIL(result.message());
-}
 
 TEST_P(properties, any_bit_patterns_match_the_reference) {
   EXPECT_TRUE(rc::check([](const std::vector<std::uint64_t>& words) {

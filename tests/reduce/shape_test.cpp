@@ -47,7 +47,7 @@ TEST_P(shapes, every_strategy_at_every_block_size) {
   const array_view view = input.view(dtype::i32, items.count());
   for (const op operation : {op::sum, op::argmin}) {
     const auto wanted = reference::reduce(items.view(), operation, dtype::i64);
-    for (const strategy how : all_strategies) {
+    for (const strategy how : generic_strategies) {
       for (int threads = 0; threads <= 1024; threads += 32) {
         for (const int blocks : {0, 1, 7, 1500}) {
           ASSERT_EQ(reduce_resident(ctx(), view, operation, {.options = {how, blocks, threads}}),

@@ -35,6 +35,23 @@ WARPWRIGHT_HOST_DEVICE constexpr std::uint64_t multiply_high(std::uint64_t a, st
   return static_cast<std::uint64_t>((uint128{a} * b) >> 64);
 }
 
+/// Division by a number that is known ahead, since a GPU has no instruction to divide.
+struct divisor {
+  std::int64_t value = 1;
+  std::uint64_t reciprocal = ~std::uint64_t{0};
+
+  divisor() = default;
+  explicit divisor(std::int64_t positive)
+      : value(positive), reciprocal(~std::uint64_t{0} / positive) {}
+
+  /// `dividend` must not be negative.
+  WARPWRIGHT_HOST_DEVICE std::int64_t quotient(std::int64_t dividend) const {
+    const auto estimate = static_cast<std::int64_t>(multiply_high(dividend, reciprocal));
+    return estimate +
+           (dividend - (estimate * value) >= value ? 1 : 0);  // It is short by one at most.
+  }
+};
+
 /// The least k with 2^k >= value.
 WARPWRIGHT_HOST_DEVICE constexpr int log2_up(int value) {
   int bits = 0;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include <warpwright/detail/fold.hpp>
 #include <warpwright/detail/host_fold.hpp>
 #include <warpwright/reducer.hpp>
 
@@ -21,11 +22,7 @@ state_of<Reducer> fold_range(const sequence& items, std::int64_t begin, std::int
 
   for_each_span<Item>(items, begin, end, [&](const Item* span, std::int64_t count, auto first) {
     const auto take = [&](std::int64_t lane, std::int64_t i) {
-      if constexpr (lifts_with_index<Reducer, Item>) {
-        partials[lane] = reducer.combine(partials[lane], reducer.lift(span[i], first + i));
-      } else {
-        partials[lane] = reducer.combine(partials[lane], reducer.lift(span[i]));
-      }
+      partials[lane] = fold_item(reducer, partials[lane], span[i], first + i);
     };
     std::int64_t i = 0;
     for (; i < count && (first + i) % lanes != 0; ++i) take((first + i) % lanes, i);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <warpwright/context.hpp>
+#include <warpwright/detail/arithmetic.hpp>
 
 namespace warpwright::detail {
 
@@ -17,10 +18,20 @@ inline constexpr std::size_t stream_zero_bytes = 4096;
 
 struct scratch_request {
   std::size_t bytes = 0;
-  /// GPU memory that holds zeros. One kernel may use it, and must leave zeros behind: that lets a
-  /// stream keep it from call to call, with no memset.
+  /// GPU memory that holds zeros.
   std::size_t zeroed_bytes = 0;
+  /// One kernel uses those, and leaves zeros behind. A stream can then keep them from call to call,
+  /// with no memset.
+  bool leaves_zeros = true;
 };
+
+/// Adds room for `bytes` to a request's `total`, and gives its offset.
+inline std::size_t reserve(std::size_t& total, std::size_t bytes) {
+  if (bytes == 0) return 0;
+  const std::size_t offset = round_up(total, allocation_alignment);
+  total = offset + bytes;
+  return offset;
+}
 
 /// One operation's scratch. Every operation takes exactly one lease, before it writes anything,
 /// and holds it until its work is done (CPU) or on the stream (GPU).
@@ -32,13 +43,13 @@ class scratch_lease {
   bool measuring() const { return measuring_; }
 
   template <class T>
-  T* data() const {
-    return static_cast<T*>(data_);
+  T* data(std::size_t offset = 0) const {
+    return static_cast<T*>(static_cast<void*>(static_cast<std::byte*>(data_) + offset));
   }
 
   template <class T>
-  T* zeroed() const {
-    return static_cast<T*>(zeroed_);
+  T* zeroed(std::size_t offset = 0) const {
+    return static_cast<T*>(static_cast<void*>(static_cast<std::byte*>(zeroed_) + offset));
   }
 
  private:

@@ -14,10 +14,8 @@ struct sequence {
   const void* data;
   std::int64_t count;
   int rank;
-  std::int64_t shape[layout::max_rank];
+  divisor shape[layout::max_rank];
   std::int64_t strides[layout::max_rank];
-  /// (2^64 - 1) / shape, since a GPU has no instruction to divide.
-  std::uint64_t reciprocals[layout::max_rank];
 
   struct place {
     std::int64_t offset;       ///< From `data`, in items.
@@ -31,10 +29,9 @@ struct sequence {
     place found{0, count - index};
     WARPWRIGHT_NO_UNROLL
     for (int axis = rank - 1; axis > 0; --axis) {
-      auto outer = static_cast<std::int64_t>(multiply_high(index, reciprocals[axis]));
-      if (index - (outer * shape[axis]) >= shape[axis]) ++outer;  // It is short by one at most.
-      const std::int64_t position = index - (outer * shape[axis]);
-      if (axis == rank - 1) found.left_in_row = shape[axis] - position;
+      const std::int64_t outer = shape[axis].quotient(index);
+      const std::int64_t position = index - (outer * shape[axis].value);
+      if (axis == rank - 1) found.left_in_row = shape[axis].value - position;
       found.offset += position * strides[axis];
       index = outer;
     }

@@ -41,6 +41,7 @@ class cpu_backend final : public backend {
     if (bytes > 0) std::memmove(destination, source, bytes);
   }
   void synchronize() override {}
+  unsigned long long* fault_word() override { return nullptr; }
   bool capturing() override { return false; }
   bool reaches(const void* /*data*/) override { return true; }
 };

@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 #include <mutex>
+#include <thread>
 #include <unordered_map>
 
 #include <warpwright/cuda/runtime.cuh>
@@ -23,6 +24,11 @@ constexpr int min_compute_capability = 80;
 // reset too. Later streams, like graphs, zero a block from the pool on every call.
 constexpr int zero_slots = 128;
 __device__ __align__(256) unsigned char zero_slot_storage[zero_slots][stream_zero_bytes];
+
+// A word for each stream that has been given offsets. They outlive contexts, as graphs do. Past
+// this many stream handles, streams share words, and one may report another's fault.
+constexpr int fault_slots = 4096;
+__device__ unsigned long long fault_storage[fault_slots];
 
 /// What all contexts on one GPU share. It lasts as long as the process.
 class shared_device {
@@ -58,7 +64,18 @@ class shared_device {
     return next == zero_slots ? -1 : slots_[stream_id] = next;
   }
 
+  /// -1 if the stream has none and `create` is false. By handle, since a stream under capture gives
+  /// no id.
+  int fault_slot_of(cudaStream_t stream, bool create) {
+    const std::pair key{
+        stream, stream == cudaStreamPerThread ? std::this_thread::get_id() : std::thread::id()};
+    const std::scoped_lock lock(mutex_);
+    if (!create && !fault_slots_.contains(key)) return -1;
+    return fault_slots_.try_emplace(key, fault_slots_.size() % fault_slots).first->second;
+  }
+
  private:
+  std::map<std::pair<cudaStream_t, std::thread::id>, int> fault_slots_;
   cudaMemPool_t pool_ = nullptr;
   std::mutex mutex_;
   std::unordered_map<unsigned long long, int> slots_;
@@ -113,6 +130,21 @@ class cuda_backend final : public backend {
   void synchronize() override {
     const device_scope scope(device_);
     check_cuda(cudaStreamSynchronize(stream_), "synchronize");
+    if (shared_->fault_slot_of(stream_, /*create=*/false) < 0) return;
+    unsigned long long fault = 0;
+    copy(&fault, fault_word(), sizeof(fault));
+    if (fault == 0) return;
+    fill_zeros(fault_word(), sizeof(fault));
+    throw argument_error("synchronize", text("an earlier call had bad offsets: offsets[", ~fault,
+                                             "] is out of order or out of range"));
+  }
+
+  unsigned long long* fault_word() override {
+    const device_scope scope(device_);
+    void* words = nullptr;
+    check_cuda(cudaGetSymbolAddress(&words, fault_storage), "offsets");
+    return static_cast<unsigned long long*>(words) +
+           shared_->fault_slot_of(stream_, /*create=*/true);
   }
 
   bool capturing() override {

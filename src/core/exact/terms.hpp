@@ -51,13 +51,17 @@ WARPWRIGHT_HOST_DEVICE void add_float(Item item, const Sink& sink) {
   sink.add(parts.negative, parts.significand, parts.exponent);
 }
 
+/// `wide` if the significand may have over 32 bits.
+template <class Sink>
+WARPWRIGHT_HOST_DEVICE void add_square(const float_parts& parts, bool wide, const Sink& sink) {
+  sink.add(false, parts.significand * parts.significand, 2 * parts.exponent);
+  if (wide)
+    sink.add(false, multiply_high(parts.significand, parts.significand), (2 * parts.exponent) + 64);
+}
+
 template <floating Item, class Sink>
 WARPWRIGHT_HOST_DEVICE void add_square(Item item, const Sink& sink) {
-  const float_parts parts = parts_of(item);
-  sink.add(false, parts.significand * parts.significand, 2 * parts.exponent);
-  if constexpr (sizeof(Item) == 8) {
-    sink.add(false, multiply_high(parts.significand, parts.significand), (2 * parts.exponent) + 64);
-  }
+  add_square(parts_of(item), sizeof(Item) == 8, sink);
 }
 
 /// The sum and the squares of up to `capacity` integers, in pieces that 64-bit words can hold.

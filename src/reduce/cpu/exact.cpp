@@ -1,21 +1,17 @@
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include <warpwright/detail/host_fold.hpp>
 
+#include "core/exact/digit_sink.hpp"
 #include "reduce/call.hpp"
 #include "reduce/cpu/exact_blocks.hpp"
-#include "reduce/cpu/host_state.hpp"
 
 namespace warpwright::detail::cpu {
 namespace {
 
 template <class Layout>
-struct state_words : std::array<std::int64_t, Layout::words> {
-  auto sum() { return std::span(this->data() + Layout::sum_word, Layout::sum_digits); }
-  auto squares() { return std::span(this->data() + Layout::square_word, Layout::square_digits); }
-};
+using state_words = std::array<std::int64_t, Layout::words>;
 
 template <class Item, class Layout>
 state_words<Layout> fold_exactly(const sequence& items, std::int64_t begin, std::int64_t end,
@@ -34,8 +30,8 @@ state_words<Layout> fold_exactly(const sequence& items, std::int64_t begin, std:
   };
   for (; begin < end; begin += items_per_carry) {
     for_each_span<Item>(items, begin, std::min(begin + items_per_carry, end), add_span);
-    carry(words.sum());
-    carry(words.squares());
+    carry(words.data() + Layout::sum_word, Layout::sum_digits);
+    carry(words.data() + Layout::square_word, Layout::square_digits);
   }
   return words;
 }
@@ -56,8 +52,10 @@ void reduce_exactly(const reduce_call& call) {
           std::ranges::transform(total, piece, total.begin(), std::plus{});
         },
         [&](state& total) {
-          write_exact_result<state_layout>(total.data(), call.exact(), used_digits(total.sum()),
-                                           used_digits(total.squares()));
+          write_exact_result<state_layout>(
+              total.data(), call.exact(),
+              used_digits(total.data() + state_layout::sum_word, state_layout::sum_digits),
+              used_digits(total.data() + state_layout::square_word, state_layout::square_digits));
         });
   });
 }

@@ -6,9 +6,9 @@
 
 #include <type_traits>
 
+#include "core/exact/digit_sink.hpp"
 #include "core/exact/levels.hpp"
 #include "core/exact/terms.hpp"
-#include "reduce/cpu/host_state.hpp"
 #include "reduce/exact_result.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
@@ -23,10 +23,13 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr hn::ScalableTag<double> f64s;
-constexpr hn::ScalableTag<std::uint32_t> u32s;
-using f64_vector = hn::Vec<hn::ScalableTag<double>>;
-using u32_vector = hn::Vec<hn::ScalableTag<std::uint32_t>>;
+// A step of the survey is four vectors of f64.
+using f64_tag = hn::CappedTag<double, survey_step / 4>;
+using u32_tag = hn::CappedTag<std::uint32_t, survey_step / 2>;
+constexpr f64_tag f64s;
+constexpr u32_tag u32s;
+using f64_vector = hn::Vec<f64_tag>;
+using u32_vector = hn::Vec<u32_tag>;
 
 constexpr int bits_per_level = level_bits(block_items);
 /// Beyond this many passes it is quicker to add item by item.
@@ -34,7 +37,7 @@ constexpr int max_levels = 8;
 
 template <class Item>
 HWY_INLINE f64_vector load_widened(const Item* items) {
-  const hn::Rebind<float, hn::ScalableTag<double>> f32s;
+  const hn::Rebind<float, f64_tag> f32s;
   if constexpr (std::is_same_v<Item, double>) {
     return hn::LoadU(f64s, items);
   } else if constexpr (std::is_same_v<Item, float>) {
@@ -53,7 +56,7 @@ HWY_INLINE u32_vector load_magnitudes(const Item* items) {
   const auto* words = reinterpret_cast<const std::uint32_t*>(items);
   const u32_vector mask = hn::Set(u32s, magnitude_range<Item>::format().sign_bit() - 1);
   if constexpr (sizeof(Item) == 2) {
-    const hn::Rebind<std::uint16_t, hn::ScalableTag<std::uint32_t>> u16s;
+    const hn::Rebind<std::uint16_t, u32_tag> u16s;
     return hn::And(hn::PromoteTo(u32s, hn::LoadU(u16s, &items->bits)), mask);
   } else if constexpr (sizeof(Item) == 4) {
     return hn::And(hn::LoadU(u32s, words), mask);
@@ -78,7 +81,7 @@ struct survey {
 
 /// The one pass that reads memory.
 template <class Item, bool WithSum>
-HWY_INLINE survey<Item> survey_block(const Item* items) {
+HWY_INLINE survey<Item> survey_block(const Item* items, std::int64_t count = block_items) {
   const std::size_t lanes = hn::Lanes(f64s);
   const u32_vector one = hn::Set(u32s, 1);
   // Taking one from each magnitude wraps zeros round to the top, where the minimum ignores them.
@@ -89,7 +92,7 @@ HWY_INLINE survey<Item> survey_block(const Item* items) {
   f64_vector b = a;
   f64_vector c = a;
   f64_vector d = a;
-  for (const Item* next = items; next < items + block_items; next += 4 * lanes) {
+  for (const Item* next = items; next < items + count; next += 4 * lanes) {
     // The processor's own prefetcher stops at each page, and while later passes run.
     for (std::size_t i = 0; i < 4 * lanes; i += 64 / sizeof(Item)) {
       __builtin_prefetch(next + block_items + i);
@@ -261,7 +264,21 @@ HWY_FLATTEN void add_block(const void* block, std::int64_t* words) {
   }
 }
 
+template <class Item>
+span_survey survey_span(const void* items, std::int64_t count) {
+  const survey<Item> seen = survey_block<Item, true>(static_cast<const Item*>(items), count);
+  const auto value = [](std::uint32_t bits) {
+    return static_cast<double>(bit_cast<Item>(static_cast<bits_of<Item>>(bits)));
+  };
+  return {seen.sum, value(seen.range.smallest), value(seen.range.largest)};
+}
+
 }  // namespace
+
+span_surveyor surveyor_for(dtype type) {
+  if (type == dtype::f32) return survey_span<float>;
+  return type == dtype::f16 ? survey_span<float16> : survey_span<bfloat16>;
+}
 
 block_adder adder_for(dtype type, op operation) {
   block_adder adder = nullptr;
@@ -278,6 +295,9 @@ HWY_AFTER_NAMESPACE();
 namespace warpwright::detail::cpu {
 
 HWY_EXPORT(adder_for);
+HWY_EXPORT(surveyor_for);
+
+span_surveyor choose_span_surveyor(dtype type) { return HWY_DYNAMIC_DISPATCH(surveyor_for)(type); }
 
 block_adder choose_block_adder(dtype type, op operation) {
   return HWY_DYNAMIC_DISPATCH(adder_for)(type, operation);

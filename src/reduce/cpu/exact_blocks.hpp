@@ -15,4 +15,19 @@ using block_adder = void (*)(const void* items, std::int64_t* words);
 /// The adder for the state that `dispatch_exact` gives, in this CPU's best instructions.
 block_adder choose_block_adder(dtype type, op operation);
 
+/// The f64 sum of some items, in any order, and their extreme magnitudes, zeros aside. The sum
+/// means nothing unless the largest is finite.
+struct span_survey {
+  double sum;
+  double smallest;
+  double largest;
+};
+
+/// Surveys a multiple of `survey_step` items.
+using span_surveyor = span_survey (*)(const void* items, std::int64_t count);
+inline constexpr int survey_step = 16;
+
+/// For f16, bf16 or f32.
+span_surveyor choose_span_surveyor(dtype type);
+
 }  // namespace warpwright::detail::cpu

@@ -33,8 +33,9 @@ __global__ void __launch_bounds__(1024)
   __syncthreads();  // The words are complete.
   if (threadIdx.x >= warp_width) return;
   if (gridDim.x > 1 && !totals->merge(state.words)) return;
-  const digit_range sum = used_digits<Layout::sum_digits>(state.words + Layout::sum_word);
-  const digit_range squares = used_digits<Layout::square_digits>(state.words + Layout::square_word);
+  const digit_range sum = warp_used_digits<Layout::sum_digits>(state.words + Layout::sum_word);
+  const digit_range squares =
+      warp_used_digits<Layout::square_digits>(state.words + Layout::square_word);
   __syncwarp();  // The words have been read, and one lane may change them.
   if (threadIdx.x == 0) write_exact_result<Layout>(state.words, request, sum, squares);
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cuda_fp16.h>
-
 #include <cstdint>
 
 #include <warpwright/cuda/warp/tile.cuh>
@@ -23,12 +21,6 @@ template <class Item>
 __device__ Item item_of(const lane_tile<Item>& tile, int index) {
   constexpr int length = lane_tile<Item>::run_type::length;
   return tile.run(index / length).items[index % length];
-}
-
-__device__ inline double widen(float16 item) { return __half2float(__ushort_as_half(item.bits)); }
-template <class Item>
-__device__ double widen(Item item) {
-  return static_cast<double>(item);
 }
 
 /// Taking one from each magnitude wraps zeros round to the top, where the minimum ignores them.
@@ -162,7 +154,7 @@ class tile_adder<Item, Layout> {
     squares_.open(2 * low_);
 #pragma unroll
     for (int i = 0; i < items; ++i) {
-      const double item = widen(item_of(tile, i));
+      const auto item = static_cast<double>(item_of(tile, i));
       sum_.add(item);
       if constexpr (f64) {
         // The rounded square ends 52 bits or more above the finest unit, and its error starts 53

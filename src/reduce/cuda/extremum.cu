@@ -51,7 +51,7 @@ struct extreme_index {
 
 template <class Bits, bool Float>
 void reduce_bits(const reduce_call& call) {
-  using order = ordering<Bits, Float, std::conditional_t<sizeof(Bits) == 8, std::int64_t, int>>;
+  using order = any_ordering<Bits, Float>;
   const auto run = [&]<class Reducer>(const Reducer& reducer) {
     device_reduce(call.ctx, call.name(), make_source<Bits>(call.items, /*realign=*/true),
                   static_cast<result_of<Reducer>*>(call.output.data), reducer, call.options);

@@ -65,7 +65,7 @@ struct grid_state {
 
 /// Where the digits that are not zero lie. A whole warp calls it.
 template <int Count>
-__device__ digit_range used_digits(const std::int64_t* digits) {
+__device__ digit_range warp_used_digits(const std::int64_t* digits) {
   digit_range used;
 #pragma unroll
   for (int first = 0; first < Count; first += warp_width) {

@@ -1,5 +1,3 @@
-#include <cuda_fp16.h>
-
 #include <warpwright/cuda/grid/reduce.cuh>
 
 #include "reduce/call.hpp"
@@ -40,8 +38,7 @@ void sum_with(const reduce_call& call, bool realign) {
 void sum_plainly(const reduce_call& call) {
   dispatch(call.type, [&]<class T>() {
     if constexpr (floating<T>) {
-      using item = std::conditional_t<std::is_same_v<T, float16>, __half, T>;
-      sum_with<item, plain_sum<item>>(call, /*realign=*/false);
+      sum_with<T, plain_sum<T>>(call, /*realign=*/false);
     } else {
       using item = std::conditional_t<sizeof(T) == 8, std::uint64_t, T>;
       sum_with<item, wrapping_sum<item>>(call, /*realign=*/true);

@@ -17,12 +17,35 @@ __device__ inline uint4 load_streaming(const uint4* address) {
   return value;
 }
 
+/// The same for data that the kernel may go on to overwrite.
+__device__ inline uint4 load_once(const uint4* address) {
+  uint4 value;
+  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
+               : "l"(address)
+               : "memory");
+  return value;
+}
+
 /// Loads a word that other blocks update with atomics.
 __device__ inline unsigned long long load_relaxed(const unsigned long long* address) {
   unsigned long long value = 0;
   asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
   return value;
 }
+
+__device__ inline void store_relaxed(unsigned long long* address, unsigned long long value) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(address), "l"(value) : "memory");
+}
+
+/// Starts to copy a vector from global to shared memory, through no register.
+__device__ inline void copy_async(void* shared, const void* global) {
+  const auto target = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(target), "l"(global) : "memory");
+}
+
+/// Waits for this thread's `copy_async` calls.
+__device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 
 __device__ inline void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));

@@ -29,6 +29,21 @@ __device__ T move_words(T value, Move move) {
 
 }  // namespace detail
 
+/// The value of lane `source` modulo 32. The whole warp must call it.
+template <class T>
+__device__ T shuffle(const T& value, int source) {
+  return detail::move_words(
+      value, [=](std::uint32_t word) { return __shfl_sync(all_lanes, word, source); });
+}
+
+/// The value of the lane `distance` lower, or this lane's own where there is none. The whole warp
+/// must call it.
+template <class T>
+__device__ T shuffle_up(const T& value, int distance) {
+  return detail::move_words(
+      value, [=](std::uint32_t word) { return __shfl_up_sync(all_lanes, word, distance); });
+}
+
 /// The value of the lane `distance` higher, or this lane's own where there is none. The whole warp
 /// must call it.
 template <class T>

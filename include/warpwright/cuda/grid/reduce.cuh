@@ -23,7 +23,7 @@ launch_shape plan_reduce(const reduce_arguments<Item, Reducer>& arguments, int d
   launch_shape shape;
   shape.cooperative = arguments.how == strategy::cooperative;
   shape.threads = options.threads > 0 ? options.threads : tuning.threads_for(tiles, device);
-  shape.shared_bytes = sizeof(block_reduce_storage<state>);
+  shape.shared_bytes = sizeof(block_storage<state>);
   if (is_two_pass(arguments.how)) {
     const int fitting =
         static_cast<int>(max_shared_bytes(device) / shape.shared_bytes) * warp_width;

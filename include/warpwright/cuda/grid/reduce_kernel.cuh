@@ -7,6 +7,7 @@
 #include <warpwright/cuda/block/reduce.cuh>
 #include <warpwright/cuda/block/tree_reduce.cuh>
 #include <warpwright/cuda/grid/tiles.cuh>
+#include <warpwright/detail/fold.hpp>
 #include <warpwright/reduce_options.hpp>
 #include <warpwright/reducer.hpp>
 
@@ -31,22 +32,6 @@ struct reduce_arguments {
 WARPWRIGHT_HOST_DEVICE constexpr bool is_two_pass(strategy how) {
   return how == strategy::two_pass_tree || how == strategy::two_pass_shuffle ||
          how == strategy::two_pass_unrolled;
-}
-
-template <class Reducer>
-__device__ auto combiner(const Reducer& reducer) {
-  using state = state_of<Reducer>;
-  return [&reducer](const state& a, const state& b) -> state { return reducer.combine(a, b); };
-}
-
-template <class Reducer, class Item>
-__device__ state_of<Reducer> fold_item(const Reducer& reducer, const state_of<Reducer>& state,
-                                       const Item& item, std::int64_t index) {
-  if constexpr (lifts_with_index<Reducer, Item>) {
-    return reducer.combine(state, reducer.lift(item, index));
-  } else {
-    return reducer.combine(state, reducer.lift(item));
-  }
 }
 
 /// Built-in reducers may have a `fold_run` that is quicker than going item by item.
@@ -137,8 +122,7 @@ __device__ T reduce_block(strategy how, const T& value, Combine combine) {
     case strategy::two_pass_tree: return tree_reduce(value, combine, slots);
     case strategy::two_pass_shuffle: return tree_shuffle_reduce(value, combine, slots);
     case strategy::two_pass_unrolled: return unrolled_tree_reduce(value, combine, slots);
-    default:
-      return block_reduce(value, combine, *reinterpret_cast<block_reduce_storage<T>*>(slots));
+    default: return block_reduce(value, combine, *reinterpret_cast<block_storage<T>*>(slots));
   }
 }
 

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "core/exact/state.hpp"
 #include "core/exact/wide_number.hpp"
 
-namespace warpwright::detail::cpu {
+namespace warpwright::detail {
 
 /// The digits of one sum in a thread's exact state: a sink, as in `terms.hpp`. A word takes 2^30
 /// additions before it needs a `carry`.
@@ -14,7 +13,7 @@ struct digit_sink {
   std::int64_t* digits;
   int floor;
 
-  void add(bool negative, std::uint64_t magnitude, int exponent) const {
+  WARPWRIGHT_HOST_DEVICE void add(bool negative, std::uint64_t magnitude, int exponent) const {
     const auto position = static_cast<unsigned>(exponent - floor);
     const unsigned shift = position % digit_bits;
     const std::uint64_t rest = magnitude >> (digit_bits - shift);
@@ -27,9 +26,10 @@ struct digit_sink {
 };
 
 /// Brings every digit but the last into `[-2^31, 2^31)`, which keeps a small negative sum short.
-inline void carry(std::span<std::int64_t> digits) {
+WARPWRIGHT_HOST_DEVICE inline void carry(std::int64_t* digits, int count) {
   constexpr std::int64_t base = digit_mask + 1;
-  for (std::size_t i = 0; i + 1 < digits.size(); ++i) {
+  WARPWRIGHT_NO_UNROLL
+  for (int i = 0; i + 1 < count; ++i) {
     const std::int64_t over = (digits[i] + (base / 2)) >> digit_bits;
     digits[i] -= over * base;
     digits[i + 1] += over;
@@ -37,11 +37,11 @@ inline void carry(std::span<std::int64_t> digits) {
 }
 
 /// Where the digits that are not zero lie.
-inline digit_range used_digits(std::span<const std::int64_t> digits) {
-  digit_range used{0, static_cast<int>(digits.size())};
+WARPWRIGHT_HOST_DEVICE inline digit_range used_digits(const std::int64_t* digits, int count) {
+  digit_range used{0, count};
   while (used.end > 0 && digits[used.end - 1] == 0) --used.end;
   while (used.begin < used.end && digits[used.begin] == 0) ++used.begin;
   return used;
 }
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail

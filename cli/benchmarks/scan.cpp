@@ -1,0 +1,107 @@
+// Running sums of whole arrays, rows, columns and ragged segments; and those of the tensor cores.
+
+#include <fmt/core.h>
+
+#include <warpwright/scan.hpp>
+
+#include "cli/bench/cut_data.hpp"
+#include "cli/bench/large_result.hpp"
+#include "cli/benchmarks/tensor_core_cases.hpp"
+#include "cli/peers/segmented.hpp"
+#include "reference/segment_shapes.hpp"
+
+namespace warpwright::cli::bench {
+namespace {
+
+std::optional<peers::peer> peer_for(const context& ctx, const array_view& input,
+                                    const output_view& output) {
+  if (input.type != dtype::f32 && input.type != dtype::i32) return std::nullopt;
+  if constexpr (has_cuda) {
+    if (ctx.kind() == device_kind::cuda) return peers::cub_scan(ctx, input, output);
+  }
+  return peers::cpu_scan(input, output);
+}
+
+/// The output has the input's type, so the work is a copy's.
+contest prepare(const workload& load, const cut_data& work, strategy how = strategy::automatic) {
+  const context ctx = load.ctx();
+  const large_result result(ctx, work.input.type, work.input.layout.size());
+  const output_view output = result.view(work.input.layout);
+  const auto compare = [work,
+                        random_data = !load.from_file()](const reference::dense_array& outputs) {
+    return reference::compare_scan(work.data->host, *work.slices, outputs, op::sum, false,
+                                   random_data);
+  };
+  const auto scan_by = [&](strategy chosen) {
+    const auto run = [=] {
+      if (!work.cut) return scan(ctx, work.input, output, {.strategy = chosen});
+      segmented_scan(ctx, work.input, *work.cut, output, {.strategy = chosen});
+    };
+    return result.entrant("our default", run, compare);
+  };
+
+  contest entrants;
+  entrants.ours = scan_by(how);
+  if (how != strategy::automatic) {
+    entrants.peer = scan_by(strategy::automatic);
+  } else if (const auto peer = work.cut ? std::nullopt : peer_for(ctx, work.input, output)) {
+    entrants.peer = result.entrant(peer->name, peer->run, compare);
+  }
+  entrants.bytes = work.bytes() + static_cast<double>(result.bytes());
+  entrants.copies = true;
+  return entrants;
+}
+
+void add_whole(std::vector<row>& list, workload& work, dtype type) {
+  const auto add = [&](std::int64_t count, const std::string& group) {
+    const data_spec spec{type, count};
+    list.push_back({"whole/" + work.label(spec),
+                    [&work, spec] { return prepare(work, cut_data::whole(work.data(spec))); },
+                    group});
+  };
+  if (!work.chosen_size() && (work.full() || work.on_gpu())) {
+    for (int power = 12; power <= 24; power += work.full() ? 1 : 4)
+      add(std::int64_t{1} << power, fmt::format("{} scan, 2^12 to 2^24", name(type)));
+  }
+  add(work.full() || work.on_gpu() ? work.size() : work.segmented_size(), "");
+}
+
+void add_segments(std::vector<row>& list, workload& work, const data_spec& spec) {
+  using kind = reference::segment_shape::kind;
+  for (const reference::segment_shape& shape : reference::standard_shapes()) {
+    if (!work.full() && shape.lengths != kind::pareto && shape.length != 100) continue;
+    list.push_back(
+        {fmt::format("offsets/{}/{}", shape.name(), work.label(spec)), [&work, spec, shape] {
+           return prepare(
+               work, cut_data::ragged(work.ctx(), work.data(spec), {shape.offsets(spec.count)}));
+         }});
+    if (shape.lengths != kind::fixed || shape.length > spec.count) continue;
+    for (const int along : {1, 0}) {
+      list.push_back(
+          {fmt::format("{}/{}/{}", along == 1 ? "rows" : "columns", shape.length, work.label(spec)),
+           [&work, spec, shape, along] {
+             return prepare(work, cut_data::matrix(work.data(spec), shape.length, along));
+           }});
+    }
+  }
+}
+
+std::vector<row> rows(workload& work) {
+  std::vector<row> list;
+  const data_spec halves = tensor_core_spec(work);
+  for (const tensor_core_case& each : tensor_core_cases(work, halves)) {
+    list.push_back({each.name, [&work, halves, each] {
+                      return prepare(work, each.cut(work.data(halves)), each.how);
+                    }});
+  }
+  if (!work.chosen_type()) add_whole(list, work, dtype::i32);
+  const data_spec spec{work.chosen_type().value_or(dtype::f32), work.segmented_size()};
+  add_whole(list, work, spec.type);
+  add_segments(list, work, spec);
+  return list;
+}
+
+const family registered("scan", rows);
+
+}  // namespace
+}  // namespace warpwright::cli::bench

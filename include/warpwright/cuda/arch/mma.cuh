@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+
+namespace warpwright::detail {
+
+/// A lane's part of `d += a * b`, where `a` is 16 x 16 and `b` 16 x 8 in f16 or bf16, and `d` is
+/// f32. With `g = lane / 4` and `q = lane % 4`, each register holds two neighbours:
+///
+///     a[0], a[2]: row g, k from 2q and from 2q + 8;  a[1], a[3]: the same of row g + 8
+///     b[0], b[1]: column g, k from 2q and from 2q + 8
+///     d[0], d[1]: row g, columns 2q and 2q + 1;      d[2], d[3]: the same of row g + 8
+template <bool Bfloat>
+__device__ void mma_16x8x16(float (&d)[4], const std::uint32_t (&a)[4],
+                            const std::uint32_t (&b)[2]) {
+  if constexpr (Bfloat) {
+    asm volatile(
+        "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+        "{%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+  } else {
+    asm volatile(
+        "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+        "{%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+  }
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+
+#include <warpwright/cuda/grid/short_segments.cuh>
+
+namespace warpwright::detail {
+
+/// Where the pieces of one slice, or of one tile of its columns, meet.
+template <class Row>
+struct meeting_place {
+  Row* partials;  ///< This lane's, for piece 0.
+  std::int64_t partial_stride;
+  unsigned* tickets;
+  std::int64_t ticket_stride;
+};
+
+/// Merges the pieces' totals in order, through a tree in which the last of 32 children to arrive
+/// carries on. Nobody waits, and the grouping is fixed. True in the warp that ends with the slice's
+/// total, which members 0 hold.
+template <class Row, class Combine>
+__device__ bool merge_pieces(Row& total, const Row& identity, Combine combine, std::int64_t piece,
+                             std::int64_t pieces, const meeting_place<Row>& place, team lanes,
+                             int spacing, bool active) {
+  constexpr int radix_bits = 5;
+#pragma unroll 1
+  for (int shift = 0; (pieces - 1) >> shift > 0; shift += radix_bits) {
+    const std::int64_t first = piece >> (shift + radix_bits) << (shift + radix_bits);
+    const auto children = static_cast<int>(
+        smaller<std::int64_t>(1 << radix_bits, ((pieces - 1 - first) >> shift) + 1));
+    if (children == 1) continue;
+    if (active && lanes.member == 0) place.partials[piece * place.partial_stride] = total;
+    __threadfence();  // The partial is visible before its ticket is.
+    __syncwarp();
+    // A node's ticket is at its second child, which is second in no other node.
+    unsigned* ticket = place.tickets + ((first + (std::int64_t{1} << shift)) * place.ticket_stride);
+    const unsigned arrived = lane_index() == 0 ? atomicAdd(ticket, 1) + 1 : 0;
+    if (shuffle(arrived, 0) != static_cast<unsigned>(children)) return false;
+    __threadfence();  // The other children's partials are visible from here.
+
+    const int share = divide_up(children, lanes.size);
+    total = identity;
+    for (int child = lanes.member * share;
+         active && child < smaller((lanes.member + 1) * share, children); ++child) {
+      total = combine(
+          total, place.partials[(first + (std::int64_t{child} << shift)) * place.partial_stride]);
+    }
+    total = team_reduce(total, combine, lanes, spacing);
+    piece = first;
+  }
+  return true;
+}
+
+/// A warp takes a piece of a long slice. For columns, its lanes cover a tile of them side by side,
+/// as many rows deep as fit. `Columns` is 0 for contiguous slices.
+template <class Item, int Columns, class Reducer, class Emit>
+__global__ void __launch_bounds__(segment_tuning::threads, WW_LONG_BLOCKS)
+    long_slices_kernel(const __grid_constant__ segment_arguments<Reducer, Emit> arguments) {
+  constexpr int width = larger(Columns, 1);
+  using row = state_row<state_of<Reducer>, width>;
+  const slice_grid& grid = arguments.grid;
+  const segment_plan& plan = arguments.plan;
+  const Reducer& reducer = arguments.reducer;
+  const auto combine = [&](row a, const row& b) {
+#pragma unroll
+    for (int i = 0; i < width; ++i) a.of[i] = reducer.combine(a.of[i], b.of[i]);
+    return a;
+  };
+  row identity;
+#pragma unroll
+  for (auto& state : identity.of) state = reducer.identity();
+
+  const int spacing = Columns == 0 ? 1 : plan.tile_lanes;
+  const team lanes{lane_index() / spacing, warp_width / spacing};
+  const std::int64_t all_pieces = grid.offsets
+                                      ? smaller<std::int64_t>(*plan.listed, plan.list_capacity)
+                                      : grid.segments * plan.pieces.value;
+  const std::int64_t step = std::int64_t{gridDim.x} * (segment_tuning::threads / warp_width);
+  std::int64_t task =
+      ((std::int64_t{blockIdx.x} * segment_tuning::threads) + threadIdx.x) / warp_width;
+
+  for (; task < all_pieces * plan.tiles.value; task += step) {
+    const std::int64_t entry = Columns == 0 ? task : plan.tiles.quotient(task);
+    const std::int64_t tile = Columns == 0 ? 0 : task - (entry * plan.tiles.value);
+    const std::int64_t by_place = plan.pieces.quotient(entry);
+    const auto [segment, piece] =
+        grid.offsets ? plan.list[entry]
+                     : listed_piece{by_place, entry - (by_place * plan.pieces.value)};
+    const slice rows = grid[segment];
+    const std::int64_t first_row = piece * plan.piece_rows.value;
+    const auto count = static_cast<int>(smaller(plan.piece_rows.value, rows.count - first_row));
+
+    const std::int64_t row_lane = (tile * spacing) + (lane_index() % spacing);
+    const std::int64_t column = row_lane * width;
+    const bool active = lanes.member < lanes.size && column < grid.columns;
+    const auto columns = static_cast<int>(smaller<std::int64_t>(width, grid.columns - column));
+    row total;
+    if constexpr (Columns == 0) {
+      total.of[0] =
+          fold_slice<Item>(reducer, grid, rows.offset + first_row, count, first_row, lanes);
+    } else {
+      const Item* items = static_cast<const Item*>(grid.data) + rows.offset +
+                          (first_row * grid.row_stride) + (column * grid.column_stride);
+      total = fold_rows<Columns>(reducer, grid, items, share_of<Reducer>(active ? count : 0, lanes),
+                                 first_row, columns, plan.packed);
+    }
+    total = team_reduce(total, combine, lanes, spacing);
+
+    if (count < rows.count) {
+      const std::int64_t slot = plan.first_slot(grid, segment);
+      const meeting_place<row> place{
+          static_cast<row*>(plan.partials) + (slot * plan.row_lanes.value) + row_lane,
+          plan.row_lanes.value, plan.tickets + (slot * plan.tiles.value) + tile, plan.tiles.value};
+      if (!merge_pieces(total, identity, combine, piece, plan.pieces_of(rows.count), place, lanes,
+                        spacing, active))
+        continue;
+    }
+    if (active && lanes.member == 0)
+      emit_columns(arguments.emit, total, (segment * grid.columns) + column, columns, rows.count);
+  }
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <limits>
+
+#include <warpwright/cuda/grid/column_scan.cuh>
+#include <warpwright/cuda/grid/scan_kernel.cuh>
+#include <warpwright/cuda/runtime.cuh>
+
+namespace warpwright::detail {
+
+/// A grid's size, which only a broadcast input can make too large.
+inline int checked_blocks(std::int64_t blocks) {
+  if (blocks > std::numeric_limits<int>::max())
+    throw argument_error("scan", "input is too large for one launch");
+  return static_cast<int>(blocks);
+}
+
+template <class Item, class Reducer>
+void scan_in_tiles(const context& ctx, const scan_task& task, const Reducer& reducer) {
+  using arguments_type = scan_arguments<Item, Reducer>;
+  const int tiles =
+      checked_blocks(divide_up<std::int64_t>(task.input.count, arguments_type::tile_items));
+  arguments_type arguments{look_back<state_of<Reducer>>(tiles), nullptr, reducer, task};
+  scratch_request request = arguments.tiles.scratch();
+  if (task.offsets) request.bytes = (std::size_t{1} + tiles) * sizeof(std::int64_t);
+  const scratch_lease scratch(ctx, "scan", request);
+  if (scratch.measuring()) return;
+  arguments.tiles.use(scratch);
+
+  if (task.offsets) {
+    arguments.first_offsets = scratch.data<std::int64_t>();
+    constexpr int threads = 64;  // Each waits on a chain of loads, so spread them widely.
+    launch("scan", find_first_offsets<arguments_type::tile_items>,
+           {.blocks = (tiles / threads) + 1, .threads = threads}, ctx.stream(), task.offsets,
+           static_cast<unsigned>(tiles), scratch.data<std::int64_t>());
+  }
+  const launch_shape shape{
+      .blocks = tiles,
+      .threads = scan_threads,
+      .shared_bytes = std::size_t{scan_threads} * arguments_type::rows::row_bytes};
+  const auto kernel = scan_kernel<Item, Reducer>;
+  // With a large state, the kernel's static share can take the two together past the default limit.
+  if (sizeof(state_of<Reducer>) > 128 || WW_SCAN_THREADS > 256) {
+    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    static_cast<int>(shape.shared_bytes)),
+               "scan");
+  }
+  launch("scan", kernel, shape, ctx.stream(), arguments);
+}
+
+template <class Item, class Reducer>
+void scan_down_columns(const context& ctx, const scan_task& task, const Reducer& reducer) {
+  // Pieces follow from the shape alone, since they group a float scan's additions. They aim at this
+  // many threads, within the scratch allowed.
+  constexpr std::int64_t enough_threads =
+      smaller<std::int64_t>(1 << 17, (1000 * 1000) / sizeof(state_of<Reducer>));
+  constexpr std::int64_t min_piece_rows = 64;
+  const column_shape& shape = task.by_columns;
+  const std::int64_t all_columns = shape.matrices * shape.columns;
+  const std::int64_t piece_rows = larger(
+      divide_up(shape.rows, larger<std::int64_t>(enough_threads / all_columns, 1)), min_piece_rows);
+  const std::int64_t pieces = divide_up(shape.rows, piece_rows);
+  const launch_shape grid{
+      .blocks = checked_blocks(divide_up<std::int64_t>(all_columns * pieces, column_scan_threads)),
+      .threads = column_scan_threads};
+
+  const scratch_lease scratch(
+      ctx, "scan", {.bytes = pieces > 1 ? all_columns * pieces * sizeof(state_of<Reducer>) : 0});
+  if (scratch.measuring()) return;
+  const column_scan_arguments<Reducer> arguments{task.input.data,
+                                                 task.output_data<result_of<Reducer>>(),
+                                                 shape,
+                                                 divisor(shape.columns),
+                                                 divisor(pieces),
+                                                 piece_rows,
+                                                 scratch.data<state_of<Reducer>>(),
+                                                 reducer,
+                                                 task.exclusive};
+  if (pieces > 1) {
+    launch("scan", column_scan_kernel<Item, Reducer>, grid, ctx.stream(), arguments, true);
+    const auto threads = static_cast<int>(
+        smaller<std::int64_t>(round_up<std::int64_t>(pieces, warp_width), column_scan_threads));
+    launch("scan", partial_scan_kernel<Reducer>,
+           {.blocks = static_cast<int>(all_columns), .threads = threads}, ctx.stream(), arguments);
+  }
+  launch("scan", column_scan_kernel<Item, Reducer>, grid, ctx.stream(), arguments, false);
+}
+
+/// Puts a scan on the context's stream.
+template <class Item, class Reducer>
+void device_scan(const context& ctx, const scan_task& task, const Reducer& reducer) {
+  if (task.input.count == 0) return;
+  const device_scope scope(ctx.device());
+  if (task.by_columns.columns > 0) return scan_down_columns<Item>(ctx, task, reducer);
+  scan_in_tiles<Item>(ctx, task, reducer);
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <warpwright/cuda/block/scan.cuh>
+#include <warpwright/cuda/grid/look_back.cuh>
+#include <warpwright/cuda/warp/staged_rows.cuh>
+#include <warpwright/detail/fold.hpp>
+
+namespace warpwright::detail {
+
+/// A tile's size sets how a float scan groups its additions, so these are not for tuning.
+inline constexpr int scan_threads = WW_SCAN_THREADS;
+
+template <class Item, class Reducer>
+struct scan_arguments {
+  using rows = staged_rows<Item, result_of<Reducer>>;
+  static constexpr int tile_items = rows::row_items * scan_threads;
+  /// A bit for each item of a row, set at a head.
+  using head_mask = std::conditional_t<(rows::row_items > 32), unsigned long long, unsigned>;
+
+  look_back<state_of<Reducer>> tiles;
+  /// With offsets: for each tile and the end, the first offset that is not before it.
+  const std::int64_t* first_offsets;
+  Reducer reducer;
+  scan_task task;
+};
+
+/// Finds where each tile's offsets start. The tiles' shares cover every offset, even bad ones.
+template <int TileItems>
+__global__ void find_first_offsets(const offset_table offsets, unsigned tiles,
+                                   std::int64_t* first_offsets) {
+  const std::int64_t tile = (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  if (tile > tiles) return;
+  if (tile == 0 || tile == tiles) {
+    first_offsets[tile] = tile == 0 ? 0 : offsets.segments + 1;
+  } else {
+    first_offsets[tile] = offsets.first_from(tile * TileItems);
+  }
+}
+
+/// The heads among this thread's `RowItems` items, which start at `first`, in rows of one length.
+template <class Mask, int RowItems>
+__device__ Mask row_heads(const divisor& length, std::int64_t first) {
+  const std::int64_t past = first - (length.quotient(first) * length.value);
+  const auto step = static_cast<int>(smaller<std::int64_t>(length.value, RowItems));
+  Mask heads = 0;
+  for (auto i =
+           static_cast<int>(past == 0 ? 0 : smaller<std::int64_t>(length.value - past, RowItems));
+       i < RowItems; i += step) {
+    heads |= Mask{1} << i;
+  }
+  return heads;
+}
+
+/// The same by offsets, of which the block checks its share. The whole block calls it.
+template <class Mask, int RowItems>
+__device__ Mask segment_heads(const offset_table& offsets, const std::int64_t* first_offsets) {
+  __shared__ Mask masks[scan_threads];
+  const std::int64_t end = first_offsets[blockIdx.x + 1];
+  const std::int64_t tile_start = std::int64_t{blockIdx.x} * RowItems * scan_threads;
+  std::int64_t next = first_offsets[blockIdx.x] + threadIdx.x;
+  masks[threadIdx.x] = 0;
+  __syncthreads();  // The masks are zero.
+
+  constexpr int batch = 4;  // Loads in flight.
+  for (; next < end; next += batch * scan_threads) {
+    std::int64_t loaded[batch];
+    std::int64_t previous[batch];
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+      const std::int64_t index = smaller(next + (i * scan_threads), end - 1);
+      loaded[i] = offsets[index];
+      previous[i] = offsets[larger<std::int64_t>(index - 1, 0)];
+    }
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+      const std::int64_t index = next + (i * scan_threads);
+      if (index >= end) break;
+      const std::int64_t least = index == offsets.segments ? offsets.rows : previous[i];
+      if (!offsets.follows(least, loaded[i]) || (index == 0 && loaded[i] != 0))
+        offsets.report(index);
+      const auto place = static_cast<std::uint64_t>(loaded[i]) - tile_start;
+      if (place < RowItems * scan_threads)
+        atomicOr(&masks[place / RowItems], Mask{1} << (place % RowItems));
+    }
+  }
+  __syncthreads();  // The masks are complete.
+  return masks[threadIdx.x];
+}
+
+/// Runs through a lane's row from `state`, starting afresh at each head, and returns where it ends.
+/// With `Write` it leaves the results in the row. Most rows have no head, and skip the tests for
+/// one.
+template <bool Write, bool Heads, class Rows, class Reducer, class Mask>
+__device__ state_of<Reducer> walk_row(const Rows& rows, const Reducer& reducer,
+                                      state_of<Reducer> state, Mask heads, bool exclusive) {
+#pragma unroll 2
+  for (int index = 0; index < Rows::row_items / Rows::run_items;
+       ++index, heads >>= Rows::run_items) {
+    const auto items = rows.read(index);
+    typename Rows::template run<result_of<Reducer>> results;
+#pragma unroll
+    for (int i = 0; i < Rows::run_items; ++i) {
+      const state_of<Reducer> before = Heads && (heads >> i & 1) != 0 ? reducer.identity() : state;
+      state = reducer.combine(before, reducer.lift(items.of[i]));
+      if constexpr (Write) results.of[i] = reducer.finish(exclusive ? before : state);
+    }
+    if constexpr (Write) rows.write(index, results);
+  }
+  return state;
+}
+
+/// One pass over memory. A block stages a tile in shared memory, where each thread folds a row of
+/// it. The rows' states are scanned, the tiles before are looked up, and each thread then runs
+/// through its row again from what came before it. Nothing is ever subtracted, so an infinity or
+/// NaN reaches only later outputs of its own segment.
+template <class Item, class Reducer>
+__global__ void __launch_bounds__(scan_threads, sizeof(state_of<Reducer>) <= 8 ? WW_SCAN_BLOCKS : 2)
+    scan_kernel(const __grid_constant__ scan_arguments<Item, Reducer> arguments) {
+  using rows_type = typename scan_arguments<Item, Reducer>::rows;
+  using mask = typename scan_arguments<Item, Reducer>::head_mask;
+  using state = state_of<Reducer>;
+  __shared__ block_storage<carried<state>, scan_threads> warp_totals;
+  __shared__ typename look_back<state>::shared_memory tile_parts;
+  const auto& [tiles, first_offsets, reducer, task] = arguments;
+
+  const std::int64_t first_row = (std::int64_t{blockIdx.x} * scan_threads) + threadIdx.x;
+  const std::int64_t first = (first_row - (threadIdx.x % warp_width)) * rows_type::row_items;
+  const auto count = static_cast<int>(larger<std::int64_t>(
+      smaller<std::int64_t>(task.input.count - first, rows_type::warp_items), 0));
+  const rows_type rows(
+      dynamic_shared() + (threadIdx.x / warp_width * warp_width * rows_type::row_bytes), first,
+      count);
+  rows.start_load(task.input);
+  const mask heads = task.offsets
+                         ? segment_heads<mask, rows_type::row_items>(task.offsets, first_offsets)
+                         : row_heads<mask, rows_type::row_items>(task.row_length,
+                                                                 first_row * rows_type::row_items);
+  const bool any_heads = __any_sync(all_lanes, static_cast<int>(heads != 0)) != 0;
+  rows.finish_load();
+
+  const carried<state> identity{reducer.identity(), false};
+  carried<state> row{reducer.identity(), heads != 0};
+  if (rows.lane_has_items()) {
+    row.state = any_heads ? walk_row<false, true>(rows, reducer, row.state, heads, false)
+                          : walk_row<false, false>(rows, reducer, row.state, heads, false);
+  }
+  const across_heads<combiner<Reducer>> combine{combiner(reducer)};
+  const auto in_tile = block_exclusive_scan(row, combine, identity, warp_totals);
+  const state start =
+      combine(tiles.before(blockIdx.x, in_tile.total, identity, combine, tile_parts),
+              in_tile.prefix)
+          .state;
+  tiles.leave();
+
+  if (rows.lane_has_items()) {
+    any_heads ? walk_row<true, true>(rows, reducer, start, heads, task.exclusive)
+              : walk_row<true, false>(rows, reducer, start, heads, task.exclusive);
+  }
+  rows.store(task.output, task.template output_data<result_of<Reducer>>());
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include <warpwright/cuda/grid/long_segments.cuh>
+#include <warpwright/cuda/grid/short_segments.cuh>
+#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/scratch.hpp>
+
+namespace warpwright::detail {
+
+/// The plan, scratch and launches of one segmented reduction of checked arguments. Short and long
+/// slices may have different reducers.
+template <class Item, class ShortReducer, class LongReducer = ShortReducer>
+class segmented_launch {
+  static constexpr int columns = columns_per_lane<Item, state_of<LongReducer>>;
+
+ public:
+  /// `extra` is scratch for the caller, from `extra_zeroed` and `extra_data`.
+  segmented_launch(const context& ctx, std::string_view operation, const slice_grid& grid,
+                   scratch_request extra = {})
+      : ctx_(ctx),
+        operation_(operation),
+        grid_(grid),
+        scope_(ctx.device()),
+        plan_(grid.contiguous() ? plan_segments<Item, state_of<LongReducer>, 1>(grid)
+                                : plan_segments<Item, state_of<LongReducer>, columns>(grid)),
+        scratch_(ctx, operation, lay_out(extra)) {}
+
+  bool measuring() const { return scratch_.measuring(); }
+  template <class T>
+  T* extra_zeroed() const {
+    return scratch_.zeroed<T>();
+  }
+  template <class T>
+  T* extra_data() const {
+    return scratch_.data<T>();
+  }
+
+  template <class Emit>
+  void run(const ShortReducer& for_short, const LongReducer& for_long, const Emit& emit) const {
+    segment_plan plan = plan_;
+    plan.listed = scratch_.zeroed<unsigned long long>(listed_at_);
+    plan.tickets = scratch_.zeroed<unsigned>(tickets_at_);
+    plan.list = scratch_.data<listed_piece>(list_at_);
+    plan.partials = scratch_.data<void>(partials_at_);
+
+    const bool any_long = grid_.rows > plan.short_rows;
+    if (grid_.offsets || !any_long) {
+      const segment_arguments<ShortReducer, Emit> arguments{grid_, plan, for_short, emit};
+      if (grid_.contiguous()) {
+        start(short_slices_kernel<Item, ShortReducer, Emit>,
+              divide_up<std::int64_t>(grid_.segments, plan.batch), arguments);
+      } else {
+        start(short_columns_kernel<Item, columns, ShortReducer, Emit>,
+              divide_up<std::int64_t>(grid_.segments * plan.row_lanes.value, warp_width),
+              arguments);
+      }
+    }
+    if (any_long) {
+      const std::int64_t pieces =
+          grid_.offsets ? plan.list_capacity : grid_.segments * plan.pieces.value;
+      start(grid_.contiguous() ? long_slices_kernel<Item, 0, LongReducer, Emit>
+                               : long_slices_kernel<Item, columns, LongReducer, Emit>,
+            pieces * plan.tiles.value,
+            segment_arguments<LongReducer, Emit>{grid_, plan, for_long, emit});
+    }
+  }
+
+ private:
+  scratch_request lay_out(scratch_request request) {
+    const std::size_t row_bytes =
+        plan_.row_lanes.value * (grid_.contiguous() ? 1 : columns) * sizeof(state_of<LongReducer>);
+    listed_at_ = reserve(request.zeroed_bytes, plan_.list_capacity > 0 ? sizeof(*plan_.listed) : 0);
+    tickets_at_ = reserve(request.zeroed_bytes, plan_.slots * plan_.tiles.value * sizeof(unsigned));
+    list_at_ = reserve(request.bytes, plan_.list_capacity * sizeof(listed_piece));
+    partials_at_ = reserve(request.bytes, plan_.slots * row_bytes);
+    request.leaves_zeros = false;
+    return request;
+  }
+
+  template <class Arguments>
+  void start(void (*kernel)(Arguments), std::int64_t warps, const Arguments& arguments) const {
+    launch_shape shape{.threads = segment_tuning::threads};
+    shape.blocks = static_cast<int>(smaller<std::int64_t>(
+        divide_up<std::int64_t>(warps, shape.threads / warp_width),
+        segment_tuning::waves * resident_blocks(kernel, ctx_.device(), shape)));
+    launch(operation_, kernel, shape, ctx_.stream(), arguments);
+  }
+
+  const context& ctx_;
+  std::string_view operation_;
+  slice_grid grid_;
+  device_scope scope_;
+  segment_plan plan_;
+  std::size_t listed_at_ = 0;
+  std::size_t tickets_at_ = 0;
+  std::size_t list_at_ = 0;
+  std::size_t partials_at_ = 0;
+  scratch_lease scratch_;
+};
+
+}  // namespace warpwright::detail

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include <warpwright/detail/fold.hpp>
+#include <warpwright/detail/host_fold.hpp>
+#include <warpwright/detail/slices.hpp>
+
+namespace warpwright::detail {
+
+/// Some segments, and some of their columns.
+struct slice_block {
+  std::int64_t first_segment;
+  std::int64_t end_segment;
+  std::int64_t first_column;
+  std::int64_t end_column;
+  /// Slices with more rows than this are not the block's to do.
+  std::int64_t most_rows;
+};
+
+/// Reduces one slice as a whole array, on the given context's threads, into result `index`.
+using whole_reduction = std::function<void(const context&, const sequence&, std::int64_t index)>;
+
+/// Gives blocks of about equal work to `reduce_block` in parallel. Slices long enough for the
+/// whole-array code to be quicker go to `whole`: on one thread, or if they are huge on all. Which
+/// slices those are depends on their lengths alone.
+void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_t item_bytes,
+                          const std::function<void(const slice_block&)>& reduce_block,
+                          const whole_reduction& whole);
+
+/// The items of one result.
+sequence items_of_result(const slice_grid& grid, std::size_t item_bytes, std::int64_t index);
+
+/// A built-in reducer may have a vectorised `fold_span`.
+template <class Item, class Reducer>
+state_of<Reducer> fold_contiguous(const Reducer& reducer, const Item* items, std::int64_t count) {
+  if constexpr (requires { reducer.fold_span(items, count); }) {
+    return reducer.fold_span(items, count);
+  } else {
+    state_of<Reducer> state = reducer.identity();
+    for (std::int64_t i = 0; i < count; ++i) state = fold_item(reducer, state, items[i], i);
+    return state;
+  }
+}
+
+/// Walks down the rows of a slice with a stretch of columns at a time, so that memory is read in
+/// whole lines.
+template <class Item, class Reducer, class Emit>
+void reduce_columns(const slice_grid& grid, const slice_block& block, std::int64_t segment,
+                    const Reducer& reducer, const Emit& emit) {
+  constexpr auto stretch = larger<std::int64_t>(8192 / sizeof(state_of<Reducer>), 1);
+  const slice rows = grid[segment];
+  state_of<Reducer> states[stretch];
+  for (std::int64_t first = block.first_column; first < block.end_column; first += stretch) {
+    const std::int64_t columns = smaller(stretch, block.end_column - first);
+    for (std::int64_t i = 0; i < columns; ++i) states[i] = reducer.identity();
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      const Item* items =
+          static_cast<const Item*>(grid.data) + rows.offset + (row * grid.row_stride);
+      for (std::int64_t i = 0; i < columns; ++i) {
+        states[i] = fold_item(reducer, states[i], items[(first + i) * grid.column_stride], row);
+      }
+    }
+    for (std::int64_t i = 0; i < columns; ++i)
+      emit(states[i], (segment * grid.columns) + first + i, rows.count);
+  }
+}
+
+/// Gives each result's state to `emit(state, index, count)`, or its items to `whole`.
+template <class Item, class Reducer, class Emit>
+void reduce_slices(const context& ctx, const slice_grid& grid, const Reducer& reducer,
+                   const Emit& emit, const whole_reduction& whole) {
+  const auto reduce_block = [&](const slice_block& block) {
+    // Copies, which the compiler can tell that no store to the output changes.
+    const slice_grid slices = grid;
+    const Emit emit_here = emit;
+    for (std::int64_t segment = block.first_segment; segment < block.end_segment; ++segment) {
+      const slice rows = slices[segment];
+      if (rows.count > block.most_rows) continue;
+      if (slices.contiguous()) {
+        const Item* items = static_cast<const Item*>(slices.data) + rows.offset;
+        emit_here(fold_contiguous(reducer, items, rows.count), segment, rows.count);
+      } else {
+        reduce_columns<Item>(grid, block, segment, reducer, emit);
+      }
+    }
+  };
+  for_each_slice_block(ctx, grid, sizeof(Item), reduce_block, whole);
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <warpwright/detail/checks.hpp>
+#include <warpwright/detail/host_reduce.hpp>
+#include <warpwright/detail/host_segments.hpp>
+#include <warpwright/detail/slices.hpp>
+#include <warpwright/reduce.hpp>
+#include <warpwright/reducer.hpp>
+#include <warpwright/segments.hpp>
+
+namespace warpwright {
+
+struct segmented_options {
+  /// `automatic`, or for row sums of f16 and bf16 a tensor-core strategy.
+  warpwright::strategy strategy = strategy::automatic;
+  /// Threads in a block of a tensor-core strategy, a multiple of 32 up to 512; 0 lets it choose.
+  int threads = 0;
+  /// `var` divides by the item count less this.
+  std::int64_t ddof = 0;
+  /// The result of an empty segment. Left out: the identity, -1 for an index, NaN for `mean` and
+  /// `var`. A `long double`, so that it holds any item exactly.
+  std::optional<long double> fill = std::nullopt;
+};
+
+/// Reduces each segment of `input`, to the bits that `reduce` gives for that slice alone.
+///
+/// Along an axis, `output` has the other axes. By offsets, it has one row for each segment, in
+/// place of the input's rows. It is contiguous, and only its item count is checked.
+/// `sum_and_squares` adds a last axis of 2.
+void segmented_reduce(const context& ctx, const array_view& input, const segments& cut,
+                      const output_view& output, op operation,
+                      const segmented_options& options = {});
+
+namespace detail {
+
+template <class Item, class Reducer>
+void host_segmented_reduce(const context& ctx, const slice_grid& grid, result_of<Reducer>* output,
+                           const Reducer& reducer) {
+  reduce_slices<Item>(ctx, grid, reducer, storing_result<Reducer>{reducer, output},
+                      [&](const context& threads, const sequence& items, std::int64_t index) {
+                        host_reduce<Item>(threads, "segmented_reduce", items, output + index,
+                                          reducer);
+                      });
+}
+
+}  // namespace detail
+
+/// The same with a user's reducer, on CPU threads; `lift` gets indices from the segment's start. In
+/// a
+/// `.cu` file, `<warpwright/cuda/segmented_reduce.cuh>` makes the call run on GPUs too.
+template <class Item, class Reducer>
+  requires reducer<Reducer, std::remove_const_t<Item>>
+void segmented_reduce(const context& ctx, const typed_view<Item>& input, const segments& cut,
+                      const typed_view<result_of<Reducer>>& output, const Reducer& custom) {
+  detail::check_on_cpu(ctx, "segmented_reduce", "segmented_reduce.cuh");
+  const detail::slice_grid grid = detail::checked_slices(
+      ctx, "segmented_reduce", detail::operand_of(input), cut, detail::operand_of(output));
+  detail::host_segmented_reduce<std::remove_const_t<Item>>(ctx, grid, output.data, custom);
+}
+
+}  // namespace warpwright

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include <warpwright/array.hpp>
+
+namespace warpwright {
+
+/// One of an array's axes. Negative indices count from the last.
+struct axis {
+  int index;
+};
+
+/// How an array is cut up: along an axis, or by offsets into its first axis.
+///
+/// Offsets are i32 or i64, side by side, in the context's memory. Segment `i` is `[offsets[i],
+/// offsets[i + 1])`, so there is one more of them than there are segments.
+struct segments {
+  segments(axis chosen) : along(chosen.index) {}
+  segments(const array_view& bounds) : offsets(bounds) {}
+  segments(const output_view& bounds) : offsets(bounds) {}
+  template <number T>
+  segments(const typed_view<T>& bounds) : offsets(bounds) {}
+
+  int along = 0;
+  std::optional<array_view> offsets;
+};
+
+}  // namespace warpwright

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include <warpwright/dtype.hpp>
+
+namespace warpwright::detail {
+
+// Items whose width is known only at run time, as their bits.
+
+template <class Bits>
+WARPWRIGHT_HOST_DEVICE void store_as(void* data, std::int64_t index, std::uint64_t bits) {
+  static_cast<Bits*>(data)[index] = static_cast<Bits>(bits);
+}
+
+WARPWRIGHT_HOST_DEVICE inline void store_bits(void* data, std::int64_t index, int item_bytes,
+                                              std::uint64_t bits) {
+  if (item_bytes == 4) return store_as<std::uint32_t>(data, index, bits);
+  if (item_bytes == 8) return store_as<std::uint64_t>(data, index, bits);
+  if (item_bytes == 2) return store_as<std::uint16_t>(data, index, bits);
+  store_as<std::uint8_t>(data, index, bits);
+}
+
+WARPWRIGHT_HOST_DEVICE inline std::uint64_t load_bits(const void* data, std::int64_t index,
+                                                      int item_bytes) {
+  if (item_bytes == 4) return static_cast<const std::uint32_t*>(data)[index];
+  if (item_bytes == 8) return static_cast<const std::uint64_t*>(data)[index];
+  if (item_bytes == 2) return static_cast<const std::uint16_t*>(data)[index];
+  return static_cast<const std::uint8_t*>(data)[index];
+}
+
+/// An integer of `type`, modulo the range of the unsigned `Wide`.
+template <class Wide, class Bits>
+WARPWRIGHT_HOST_DEVICE Wide widen_integer(Bits item, dtype type) {
+  const Wide sign = is_unsigned(type) ? 0 : Wide{1} << ((8 * sizeof(Bits)) - 1);
+  return (Wide{item} ^ sign) - sign;
+}
+
+}  // namespace warpwright::detail

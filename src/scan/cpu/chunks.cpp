@@ -1,0 +1,42 @@
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#include <warpwright/detail/host_scan.hpp>
+
+namespace warpwright::detail {
+
+void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
+                             const std::function<void(std::int64_t, const in_turn&)>& work) {
+  // Chunks are taken in order, so the one whose turn it is always has a thread.
+  std::atomic<std::int64_t> taken = 0;
+  std::atomic<std::int64_t> turns_done = 0;
+  std::atomic<bool> failed = false;
+  struct abandoned {};
+
+  parallel_for(ctx, static_cast<int>(std::min<std::int64_t>(ctx.threads(), chunks)), [&](int) {
+    std::int64_t chunk = 0;
+    const in_turn turn = [&](const std::function<void()>& step) {
+      constexpr int spins_per_yield =
+          4096;  // A wait is a few microseconds, unless threads share a core.
+      for (int spins = 1; turns_done.load(std::memory_order_acquire) != chunk; ++spins) {
+        if (spins < spins_per_yield) continue;
+        if (failed) throw abandoned{};
+        std::this_thread::yield();
+        spins = 0;
+      }
+      step();
+      turns_done.store(chunk + 1, std::memory_order_release);
+    };
+    try {
+      for (chunk = taken++; chunk < chunks; chunk = taken++) work(chunk, turn);
+    } catch (const abandoned&) {
+      return;  // The thread that failed has the exception to report.
+    } catch (...) {
+      failed = true;
+      throw;
+    }
+  });
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,131 @@
+// Sums of 4- and 8-byte items are scanned four at a time. The four are fixed, not the processor's
+// width, so that every instruction set groups a float scan alike.
+
+#include <cstring>
+#include <type_traits>
+
+#include "scan/reducers.hpp"
+
+// Highway compiles the rest of this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "scan/cpu/scan.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace warpwright::detail::cpu::HWY_NAMESPACE {
+
+template <class T>
+using four [[gnu::vector_size(4 * sizeof(T))]] = T;
+
+/// Adds the vector code to a reducer whose states are plain sums of its items, read as `Number`.
+template <class Number, class Reducer>
+struct vectorised : Reducer {
+  using state = state_of<Reducer>;
+  using result = result_of<Reducer>;
+  /// Items to where this thread's next chunk is likely to start.
+  std::int64_t ahead;
+
+  HWY_INLINE static void load(four<state>& sums, const void* items) {
+    four<Number> numbers;
+    std::memcpy(&numbers, items, sizeof(numbers));
+    if constexpr (std::is_same_v<Number, float>) {
+      sums = four<state>{numbers[0], numbers[1], numbers[2],
+                         numbers[3]};  // Compiles to one conversion.
+    } else {
+      sums = __builtin_convertvector(numbers, four<state>);
+    }
+  }
+
+  template <class Item>
+  HWY_NOINLINE state fold_span(const Item* items, std::int64_t count) const {
+    four<state> chains[4] = {};
+    std::int64_t i = 0;
+    for (; i + 16 <= count; i += 16) {
+      for (int chain = 0; chain < 4; ++chain) {
+        four<state> next;
+        load(next, items + i + (4 * chain));
+        chains[chain] += next;
+      }
+    }
+    const four<state> lanes = (chains[0] + chains[1]) + (chains[2] + chains[3]);
+    state sum = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
+    for (; i < count; ++i) sum += this->lift(items[i]);
+    return sum;
+  }
+
+  /// Scans a multiple of 16 items, moves `sum` on, and returns how many.
+  template <class Item>
+  std::int64_t scan_span(state& sum, const Item* items, result* results, std::int64_t count,
+                         bool exclusive) const {
+    const std::int64_t bulk = count / 16 * 16;
+    if (bulk > 0)
+      sum = exclusive ? scan_bulk<true>(sum, items, results, bulk)
+                      : scan_bulk<false>(sum, items, results, bulk);
+    return bulk;
+  }
+
+  template <bool Exclusive, class Item>
+  HWY_NOINLINE state scan_bulk(state start, const Item* items, result* results,
+                               std::int64_t count) const {
+    constexpr four<state> zeros = {};
+    const std::int64_t distance = ahead;
+    four<state> carry = zeros + start;
+    for (std::int64_t line = 0; line < count; line += 16) {
+      // Memory then works on the next chunk while this one is scanned.
+      for (std::size_t i = 0; i < 16; i += 64 / sizeof(Item))
+        __builtin_prefetch(items + line + i + distance, 0, 2);
+#pragma GCC unroll 4
+      for (std::int64_t i = line; i < line + 16; i += 4) {
+        four<state> sums;
+        load(sums, items + i);
+        sums += __builtin_shufflevector(zeros, sums, 0, 4, 2, 6);
+        sums += __builtin_shufflevector(zeros, sums, 0, 1, 5, 5);
+        const four<state> wanted =
+            carry + (Exclusive ? __builtin_shufflevector(zeros, sums, 0, 4, 5, 6) : sums);
+        carry += __builtin_shufflevector(sums, sums, 3, 3, 3, 3);
+        const auto rounded = __builtin_convertvector(wanted, four<result>);
+        std::memcpy(results + i, &rounded, sizeof(rounded));
+      }
+    }
+    return carry[0];
+  }
+};
+
+template <class Item, class Reducer>
+void scan_sums(const scan_call& call, const Reducer& reducer) {
+  const std::int64_t ahead = call.ctx.threads() * chunk_items<Item, result_of<Reducer>>;
+  if constexpr (std::is_same_v<Reducer, running_integers<std::uint32_t, std::uint64_t>>) {
+    if (call.input == dtype::i32)
+      return host_scan<Item>(call.ctx, call.task,
+                             vectorised<std::int32_t, Reducer>{reducer, ahead});
+  }
+  host_scan<Item>(call.ctx, call.task, vectorised<Item, Reducer>{reducer, ahead});
+}
+
+void scan_wide_sums(const scan_call& call) {
+  with_scanner(call, [&]<class Item, class Reducer>(const Reducer& reducer) {
+    if constexpr (sizeof(Item) >= 4 && !std::is_same_v<Reducer, running_best<Item>>)
+      scan_sums<Item>(call, reducer);
+  });
+}
+
+}  // namespace warpwright::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace warpwright::detail::cpu {
+
+HWY_EXPORT(scan_wide_sums);
+
+void run_scan(const scan_call& call) {
+  if (call.operation == op::sum && size_of(call.input) >= 4)
+    return HWY_DYNAMIC_DISPATCH(scan_wide_sums)(call);
+  with_scanner(call, [&]<class Item, class Reducer>(const Reducer& reducer) {
+    if constexpr (sizeof(Item) < 4 || std::is_same_v<Reducer, running_best<Item>>)
+      host_scan<Item>(call.ctx, call.task, reducer);
+  });
+}
+
+}  // namespace warpwright::detail::cpu
+#endif

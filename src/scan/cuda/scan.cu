@@ -1,0 +1,13 @@
+#include <warpwright/cuda/grid/scan.cuh>
+
+#include "scan/reducers.hpp"
+
+namespace warpwright::detail::gpu {
+
+void run_scan(const scan_call& call) {
+  with_scanner(call, [&]<class Item>(const auto& reducer) {
+    device_scan<Item>(call.ctx, call.task, reducer);
+  });
+}
+
+}  // namespace warpwright::detail::gpu

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <warpwright/scan.hpp>
+
+#include "core/item_bits.hpp"
+#include "reduce/ordering.hpp"
+
+// The built-in scans as reducers, for both back ends.
+
+namespace warpwright::detail {
+
+/// Runs in f64, or in f32 if neither the items nor the results need more.
+template <class Item, class Result>
+struct running_floats {
+  using state = std::conditional_t<sizeof(Item) == 2 && sizeof(Result) <= 4, float, double>;
+
+  WARPWRIGHT_HOST_DEVICE state identity() const { return 0; }
+  WARPWRIGHT_HOST_DEVICE state lift(Item item) const { return static_cast<state>(item); }
+  WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return a + b; }
+  WARPWRIGHT_HOST_DEVICE Result finish(state sum) const {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(Result) == 2) {
+      return bit_cast<Result>(
+          static_cast<std::uint16_t>(pack_halves<std::is_same_v<Result, bfloat16>>(sum, 0)));
+    }
+#endif
+    return static_cast<Result>(sum);
+  }
+};
+
+/// The result's bits are the low ones of a 64-bit sum, so no more of them need be kept.
+template <class Bits, class Result>
+struct running_integers {
+  using state = std::conditional_t<sizeof(Result) == 8, std::uint64_t, std::uint32_t>;
+  dtype type;
+
+  WARPWRIGHT_HOST_DEVICE state identity() const { return 0; }
+  WARPWRIGHT_HOST_DEVICE state lift(Bits item) const {
+    return sizeof(Bits) == sizeof(Result) ? item : widen_integer<state>(item, type);
+  }
+  WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return a + b; }
+  WARPWRIGHT_HOST_DEVICE Result finish(state sum) const { return static_cast<Result>(sum); }
+};
+
+template <class Bits>
+struct running_best {
+  using key = typename any_ordering<Bits>::key_type;
+  any_ordering<Bits> order;
+
+  WARPWRIGHT_HOST_DEVICE key identity() const { return any_ordering<Bits>::lowest; }
+  WARPWRIGHT_HOST_DEVICE key lift(Bits item) const { return order.key(item); }
+  WARPWRIGHT_HOST_DEVICE key combine(key a, key b) const { return larger(a, b); }
+  WARPWRIGHT_HOST_DEVICE Bits finish(key best) const { return order.bits(best); }
+};
+
+/// A built-in scan whose arguments have been checked.
+struct scan_call {
+  context ctx;
+  scan_task task;
+  op operation;
+  dtype input;
+  dtype output;
+};
+
+/// Calls `function.template operator()<Item>(reducer)`.
+template <class Function>
+void with_scanner(const scan_call& call, Function&& function) {
+  dispatch(call.input, [&]<class Item>() {
+    using bits = bits_of<Item>;
+    if (call.operation != op::sum)
+      return function.template operator()<bits>(running_best<bits>{{call.input, call.operation}});
+    dispatch(call.output, [&]<class Result>() {
+      constexpr bool wider = sizeof(Result) > sizeof(Item);
+      if constexpr (floating<Item> && floating<Result> && (wider || std::is_same_v<Item, Result>)) {
+        function.template operator()<Item>(running_floats<Item, Result>{});
+      } else if constexpr (!floating<Item> && !floating<Result> && sizeof(Result) >= sizeof(Item)) {
+        function.template operator()<bits>(running_integers<bits, bits_of<Result>>{call.input});
+      }
+    });
+  });
+}
+
+namespace cpu {
+void run_scan(const scan_call& call);
+}
+
+namespace gpu {
+void run_scan(const scan_call& call);
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,74 @@
+#include <warpwright/scan.hpp>
+
+#include "core/backend.hpp"
+#include "core/text.hpp"
+#include "scan/reducers.hpp"
+#include "tensor_core/call.hpp"
+
+namespace warpwright {
+namespace {
+
+using detail::text;
+
+void check_dtypes(op operation, dtype input, dtype output) {
+  const auto require = [&](bool met, std::string_view wanted) {
+    if (!met)
+      throw argument_error("scan", text("output is ", name(output), "; for ", name(input),
+                                        " input it must be ", wanted));
+  };
+  if (operation == op::min || operation == op::max) return require(output == input, name(input));
+  if (operation != op::sum)
+    throw argument_error("scan",
+                         text("operation is ", name(operation), "; it must be sum, min or max"));
+  if (is_float(input)) {
+    require(output == input || (is_float(output) && size_of(output) > size_of(input)),
+            "the same or a wider float type");
+  } else {
+    require(!is_float(output) && size_of(output) >= size_of(input),
+            "an integer type that is no narrower");
+  }
+}
+
+void run(const context& ctx, const array_view& input, const segments* cut,
+         const output_view& output, const scan_options& options) {
+  check_dtypes(options.operation, input.type, output.type);
+  detail::check_options("scan", {.strategy = options.strategy, .threads = options.threads});
+  const detail::scan_call call{ctx,
+                               detail::checked_scan(ctx, detail::operand_of(input), cut,
+                                                    detail::operand_of(output), options.exclusive),
+                               options.operation, input.type, output.type};
+
+  std::optional<detail::tensor_core_rows> rows;
+  if (detail::wants_tensor_cores("scan", options.strategy, options.threads)) {
+    detail::check_tensor_core_sum(options.operation, input.type, output.type != dtype::f64,
+                                  options.threads);
+    rows = detail::rows_for_tensor_cores(call.task);
+  }
+  if constexpr (detail::with_cuda) {
+    if (ctx.kind() == device_kind::cuda && rows && input.layout.size() > 0) {
+      return detail::gpu::scan_on_tensor_cores(
+          {ctx, "scan", input.type, *rows, options.strategy, 0, options.threads}, output,
+          options.exclusive);
+    }
+    if (ctx.kind() == device_kind::cuda) return detail::gpu::run_scan(call);
+  }
+  detail::cpu::run_scan(call);
+}
+
+}  // namespace
+
+dtype scan_dtype(op operation, dtype input) {
+  return is_float(input) ? input : result_dtype(operation, input);
+}
+
+void scan(const context& ctx, const array_view& input, const output_view& output,
+          const scan_options& options) {
+  run(ctx, input, nullptr, output, options);
+}
+
+void segmented_scan(const context& ctx, const array_view& input, const segments& cut,
+                    const output_view& output, const scan_options& options) {
+  run(ctx, input, &cut, output, options);
+}
+
+}  // namespace warpwright

@@ -1,0 +1,99 @@
+#include <warpwright/detail/host_segments.hpp>
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+#include <vector>
+
+namespace warpwright::detail {
+namespace {
+
+constexpr std::int64_t max_tasks = 256;
+constexpr std::int64_t min_task_items = 32768;
+/// From here the whole-array code repays its set-up.
+constexpr std::int64_t whole_rows = 4096;
+/// It reads a column at a time, which is wasteful unless several share a cache line.
+constexpr std::int64_t whole_columns = 4;
+
+/// The work that comes before a segment, counting a row and a segment alike.
+std::int64_t work_before(const slice_grid& grid, std::int64_t segment) {
+  return segment + (grid.offsets ? grid.offsets[segment] - grid.offsets[0] : segment * grid.rows);
+}
+
+std::int64_t segment_at(const slice_grid& grid, std::int64_t work) {
+  return *std::ranges::partition_point(
+      std::views::iota(std::int64_t{0}, grid.segments + 1), [&](std::int64_t segment) {
+        return segment < grid.segments && work_before(grid, segment) < work;
+      });
+}
+
+/// Calls `visit(segment)` on those of `[begin, end)` with more than `rows`, skipping the stretches
+/// that are too short to hold one.
+template <class Visit>
+void for_each_longer(const slice_grid& grid, std::int64_t begin, std::int64_t end,
+                     std::int64_t rows, Visit visit) {
+  constexpr std::int64_t stretch = 64;
+  for (; begin < end; begin += stretch) {
+    const std::int64_t stop = std::min(begin + stretch, end);
+    if (work_before(grid, stop) - work_before(grid, begin) <= rows) continue;
+    for (std::int64_t segment = begin; segment < stop; ++segment) {
+      if (grid[segment].count > rows) visit(segment);
+    }
+  }
+}
+
+}  // namespace
+
+sequence items_of_result(const slice_grid& grid, std::size_t item_bytes, std::int64_t index) {
+  const slice rows = grid[index / grid.columns];
+  const std::int64_t offset = rows.offset + (index % grid.columns * grid.column_stride);
+  const auto* first =
+      static_cast<const std::byte*>(grid.data) + (offset * static_cast<std::int64_t>(item_bytes));
+  return in_row_major_order(
+      {first, item_bytes, 1, layout::strided({rows.count}, {grid.row_stride}), device_kind::cpu});
+}
+
+void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_t item_bytes,
+                          const std::function<void(const slice_block&)>& reduce_block,
+                          const whole_reduction& whole) {
+  if (scratch_lease(ctx, "segmented_reduce", {}).measuring() || grid.results() == 0) return;
+  const std::int64_t work = work_before(grid, grid.segments);
+  const std::int64_t tasks =
+      std::clamp<std::int64_t>(work * grid.columns / min_task_items, 1, max_tasks);
+  const std::int64_t stretches = std::min(tasks, grid.segments);
+  const std::int64_t task_columns =
+      round_up<std::int64_t>(divide_up(grid.columns, divide_up(tasks, stretches)), 32);
+  const std::int64_t column_tasks = divide_up(grid.columns, task_columns);
+
+  const std::int64_t most_rows =
+      grid.columns <= whole_columns ? whole_rows : std::numeric_limits<std::int64_t>::max();
+  const std::int64_t huge_rows = std::max<std::int64_t>(work / 64, 8 * min_task_items);
+  const auto reduce_whole = [&](const context& threads, std::int64_t segment) {
+    for (std::int64_t index = segment * grid.columns; index < (segment + 1) * grid.columns;
+         ++index) {
+      whole(threads, items_of_result(grid, item_bytes, index), index);
+    }
+  };
+
+  std::vector<std::vector<std::int64_t>> huge(stretches);
+  const context one_thread = context::cpu({.threads = 1});
+  parallel_for(ctx, static_cast<int>(stretches * column_tasks), [&](int task) {
+    const std::int64_t stretch = task / column_tasks;
+    const std::int64_t first_column = task % column_tasks * task_columns;
+    const std::int64_t share = divide_up(work, stretches);
+    const slice_block block{segment_at(grid, stretch * share),
+                            segment_at(grid, (stretch + 1) * share), first_column,
+                            std::min(first_column + task_columns, grid.columns), most_rows};
+    reduce_block(block);
+    for_each_longer(grid, block.first_segment, block.end_segment, most_rows,
+                    [&](std::int64_t segment) {
+                      if (grid[segment].count > huge_rows) return huge[stretch].push_back(segment);
+                      reduce_whole(one_thread, segment);
+                    });
+  });
+
+  const context all_threads = context::cpu({.threads = ctx.threads()});
+  for (const std::int64_t segment : huge | std::views::join) reduce_whole(all_threads, segment);
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,78 @@
+#include <warpwright/detail/host_segments.hpp>
+
+#include "reduce/cpu/exact_blocks.hpp"
+#include "segmented/call.hpp"
+
+namespace warpwright::detail::cpu {
+namespace {
+
+/// Takes the bulk of a slice with the vector code of whole-array sums.
+template <class Item>
+struct vectorised_sum : estimated_sum<Item, 1> {
+  span_surveyor survey = choose_span_surveyor(dtype_of<Item>);
+
+  auto fold_span(const Item* items, std::int64_t count) const {
+    auto total = this->identity();
+    std::int64_t bulk = count / survey_step * survey_step;
+    if (bulk > 0) {
+      const span_survey seen = survey(items, bulk);
+      // No partial sum can have been larger than this.
+      const double reach = seen.largest * static_cast<double>(bulk);
+      if (is_finite(reach)) {
+        total = {{seen.sum}, size_key(reach), smallness<false>(seen.smallest)};
+      } else {
+        bulk = 0;
+      }
+    }
+    for (std::int64_t i = bulk; i < count; ++i) total = this->fold_item(total, items[i]);
+    return total;
+  }
+};
+
+/// Reduces a slice as a whole array.
+void reduce_whole(const segment_output& output, const context& ctx, const sequence& items,
+                  std::int64_t index) {
+  const std::int64_t results = result_size(output.operation);
+  const output_view place{
+      static_cast<std::byte*>(output.data) + (index * results * output.item_bytes), output.type,
+      results, device_kind::cpu};
+  const array_view view{items.data, output.input,
+                        layout::strided({items.count}, {items.row_stride()}), device_kind::cpu};
+  reduce(ctx, view, place, output.operation, {.ddof = output.ddof});
+}
+
+[[gnu::noinline]] void redo(const segmented_call& call, std::int64_t index) {
+  reduce_whole(call.output, context::cpu({.threads = 1}),
+               items_of_result(call.grid, size_of(call.output.input), index), index);
+}
+
+template <class Item, class Reducer>
+void reduce_with(const segmented_call& call, const Reducer& reducer) {
+  const auto emit = [&call, reducer, output = call.output](const auto& state, std::int64_t index,
+                                                           std::int64_t count) {
+    if (!write_result(reducer, state, index, count, output)) redo(call, index);
+  };
+  reduce_slices<Item>(call.ctx, call.grid, reducer, emit,
+                      std::bind_front(reduce_whole, call.output));
+}
+
+}  // namespace
+
+template <reducer_kind Kind>
+void reduce_segments(const segmented_call& call) {
+  with_reducers<Kind>(call.output, [&]<class Item>(const auto& reducer, const auto& /*for_long*/) {
+    if constexpr (Kind == reducer_kind::float_sum && sizeof(Item) < 8) {
+      reduce_with<Item>(call, vectorised_sum<Item>{});
+    } else {
+      reduce_with<Item>(call, reducer);
+    }
+  });
+}
+
+template void reduce_segments<reducer_kind::float_sum>(const segmented_call&);
+template void reduce_segments<reducer_kind::moments>(const segmented_call&);
+template void reduce_segments<reducer_kind::wrapping>(const segmented_call&);
+template void reduce_segments<reducer_kind::best_item>(const segmented_call&);
+template void reduce_segments<reducer_kind::best_index>(const segmented_call&);
+
+}  // namespace warpwright::detail::cpu

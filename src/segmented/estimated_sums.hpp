@@ -1,0 +1,177 @@
+#pragma once
+
+#include <cstdint>
+
+#include "segmented/estimate.hpp"
+#include "segmented/reducers.hpp"
+
+// The built-in reducers whose results are proved, not computed exactly: see `estimate.hpp`.
+
+namespace warpwright::detail {
+
+/// One less than the `size_key` of an item, so that a minimum ignores zeros.
+template <bool MayBeSubnormal>
+WARPWRIGHT_HOST_DEVICE std::uint32_t smallness(double value) {
+  const auto low_word = static_cast<std::uint32_t>(bit_cast<std::uint64_t>(value));
+  return size_key(value) + (MayBeSubnormal && low_word != 0 ? 1 : 0) - 1;
+}
+
+/// The items of `type` are multiples of 2^this, given the least `smallness` among them.
+WARPWRIGHT_HOST_DEVICE inline int lowest_bit(std::uint32_t least, dtype type) {
+  if (!is_float(type) || least == 0xffffffff) return 0;
+  const float_format format = format_of(type);
+  return larger(exponent_of_key(least + 1) - format.fraction_bits, format.min_exponent());
+}
+
+/// Below this, products and quotients might underflow in f64.
+inline constexpr int safe_lowest_bit = -400;
+
+/// An infinity or NaN in `type`.
+WARPWRIGHT_HOST_DEVICE inline std::uint64_t non_finite_bits(double value, dtype type) {
+  const float_format format = format_of(type);
+  if (value > 0) return format.infinity();
+  return value < 0 ? format.infinity() | format.sign_bit() : format.nan();
+}
+
+WARPWRIGHT_HOST_DEVICE inline bool is_finite(double value) {
+  return exponent_of_key(size_key(value)) < 1024;
+}
+
+/// `sum` and `mean` of floats.
+template <floating Item, int Terms>
+struct estimated_sum : built_in {
+  static constexpr bool ignores_zeros = true;
+
+  struct state {
+    running_sum<Terms> sum;
+    std::uint32_t peak;
+    std::uint32_t least;
+  };
+
+  WARPWRIGHT_HOST_DEVICE state identity() const { return {{}, 0, 0xffffffff}; }
+
+  WARPWRIGHT_HOST_DEVICE state fold_item(state total, Item item) const {
+    const auto value = static_cast<double>(item);
+    total.sum.add(value, total.peak);
+    total.least = smaller(total.least, smallness<sizeof(Item) == 8>(value));
+    return total;
+  }
+
+  WARPWRIGHT_HOST_DEVICE state combine(state a, const state& b) const {
+    a.sum.add(b.sum, a.peak);
+    return {a.sum, larger(a.peak, b.peak), smaller(a.least, b.least)};
+  }
+
+  WARPWRIGHT_HOST_DEVICE static bool write(const state& total, std::int64_t index,
+                                           std::int64_t count, const segment_output& output) {
+    const int low = lowest_bit(total.least, dtype_of<Item>);
+    const double leading = total.sum.terms[0];
+    if (Terms == 1 && output.operation == op::sum && output.type == dtype::f32 &&
+        total.sum.exact(total.peak, low)) {
+      static_cast<float*>(output.data)[index] =
+          static_cast<float>(leading);  // By far the usual case.
+      return true;
+    }
+    std::uint64_t bits = undecided;
+    if (sizeof(Item) < 8 && !is_finite(leading)) {
+      bits = non_finite_bits(leading, output.type);  // Narrower items cannot overflow an f64.
+    } else if (output.operation == op::sum || low >= safe_lowest_bit) {
+      const estimate sum = total.sum.value(total.peak, low, count);
+      bits = (output.operation == op::sum ? sum : sum.over(count)).bits(output.type);
+    }
+    store_bits(output.data, index, output.item_bytes, bits);
+    return bits != undecided;
+  }
+};
+
+/// Every other exact operation with a float result.
+template <class Bits>
+struct estimated_moments : built_in {
+  dtype type;
+
+  struct state {
+    running_sum<2> sum;
+    running_sum<2> squares;
+    std::uint32_t sum_peak;
+    std::uint32_t square_peak;
+    std::uint32_t least;
+    /// Equal if all the items are, whose variance is then 0: no error bound could show that.
+    Bits all_bits;
+    Bits any_bits;
+  };
+
+  WARPWRIGHT_HOST_DEVICE state identity() const {
+    return {{}, {}, 0, 0, 0xffffffff, static_cast<Bits>(~Bits{0}), 0};
+  }
+
+  WARPWRIGHT_HOST_DEVICE state fold_item(state total, Bits item) const {
+    const double value = value_of(item);
+    total.sum.add(value, total.sum_peak);
+    if constexpr (sizeof(Bits) <= 2) {
+      total.squares.add(value * value, total.square_peak);
+    } else {
+      const float_pair square = exact_product(value, value);
+      total.squares.add(square.high, total.square_peak);
+      total.squares.add_small(square.low, total.square_peak);
+    }
+    total.least = smaller(total.least, smallness<sizeof(Bits) == 8>(value));
+    total.all_bits &= item;
+    total.any_bits |= item;
+    return total;
+  }
+
+  WARPWRIGHT_HOST_DEVICE state combine(state a, const state& b) const {
+    a.sum.add(b.sum, a.sum_peak);
+    a.squares.add(b.squares, a.square_peak);
+    return {a.sum,
+            a.squares,
+            larger(a.sum_peak, b.sum_peak),
+            larger(a.square_peak, b.square_peak),
+            smaller(a.least, b.least),
+            static_cast<Bits>(a.all_bits & b.all_bits),
+            static_cast<Bits>(a.any_bits | b.any_bits)};
+  }
+
+  WARPWRIGHT_HOST_DEVICE static bool write(const state& total, std::int64_t index,
+                                           std::int64_t count, const segment_output& output) {
+    const op operation = output.operation;
+    const int low = lowest_bit(total.least, output.input);
+    estimate first = total.sum.value(total.sum_peak, low, count);
+    const estimate squares = total.squares.value(total.square_peak, 2 * low, count);
+    if (low < safe_lowest_bit || (sizeof(Bits) == 8 && !is_finite(squares.high)))
+      return output.store_if_decided(index, undecided);
+
+    if (operation == op::sum_of_squares) first = squares;
+    if (operation == op::var && (!is_finite(squares.high) || count <= output.ddof))
+      return output.store(index, format_of(output.type).nan());
+    if (!is_finite(squares.high)) {
+      return output.store(index, non_finite_bits(first.high, output.type),
+                          non_finite_bits(squares.high, output.type));
+    }
+    if (operation == op::var && total.all_bits == total.any_bits) return output.store(index, 0);
+    if (operation == op::var)
+      first = scaled_variance(first, squares, count).over(count - output.ddof);
+    if (operation == op::var || operation == op::mean) first = first.over(count);
+    return output.store_if_decided(index, first.bits(output.type),
+                                   output.paired() ? squares.bits(output.type) : 0);
+  }
+
+ private:
+  /// NaN for an integer that f64 cannot hold, which has its slice redone.
+  WARPWRIGHT_HOST_DEVICE double value_of(Bits item) const {
+    if constexpr (sizeof(Bits) == 2) {
+      if (type == dtype::f16) return static_cast<double>(bit_cast<float16>(item));
+      if (type == dtype::bf16) return static_cast<double>(bit_cast<bfloat16>(item));
+    } else if constexpr (sizeof(Bits) > 2) {
+      if (is_float(type))
+        return bit_cast<std::conditional_t<sizeof(Bits) == 4, float, double>>(item);
+    }
+    const double value = is_unsigned(type)
+                             ? static_cast<double>(item)
+                             : static_cast<double>(static_cast<std::make_signed_t<Bits>>(item));
+    return sizeof(Bits) < 8 || fabs(value) < 0x1p53 ? value
+                                                    : bit_cast<double>(format_of<double>().nan());
+  }
+};
+
+}  // namespace warpwright::detail

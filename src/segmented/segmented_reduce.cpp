@@ -1,0 +1,104 @@
+#include <warpwright/segmented_reduce.hpp>
+
+#include <cmath>
+#include <limits>
+
+#include <warpwright/detail/checks.hpp>
+
+#include "core/backend.hpp"
+#include "core/text.hpp"
+#include "reduce/call.hpp"
+#include "segmented/call.hpp"
+#include "tensor_core/call.hpp"
+
+namespace warpwright {
+namespace {
+
+using detail::reducer_kind;
+using detail::text;
+
+long double usual_fill(op operation, dtype type) {
+  if (detail::gives_index(operation)) return -1;
+  if (operation == op::mean || operation == op::var)
+    return std::numeric_limits<long double>::quiet_NaN();
+  if (operation != op::min && operation != op::max) return 0;
+  return dispatch(type, [&]<class T>() -> long double {
+    if constexpr (detail::floating<T>) {
+      return operation == op::min ? HUGE_VALL : -HUGE_VALL;
+    } else {
+      return operation == op::min ? std::numeric_limits<T>::max() : std::numeric_limits<T>::min();
+    }
+  });
+}
+
+std::uint64_t fill_bits(op operation, dtype type, long double fill) {
+  return dispatch(type, [&]<class T>() -> std::uint64_t {
+    if constexpr (detail::floating<T>) {
+      const auto bits = detail::bit_cast<std::uint64_t>(static_cast<double>(fill));
+      return std::isnan(fill) ? detail::format_of<T>().nan()
+                              : detail::format_of<T>().convert(bits, detail::format_of<double>());
+    } else {
+      if (std::trunc(fill) != fill || fill < std::numeric_limits<T>::min() ||
+          fill > std::numeric_limits<T>::max()) {
+        throw argument_error(name(operation),
+                             text("fill is ", fill, ", which ", name(type), " cannot hold"));
+      }
+      return static_cast<std::uint64_t>(static_cast<T>(fill));
+    }
+  });
+}
+
+template <reducer_kind Kind>
+void run_on_device(const detail::segmented_call& call) {
+  if constexpr (detail::with_cuda) {
+    if (call.ctx.kind() == device_kind::cuda) return detail::gpu::reduce_segments<Kind>(call);
+  }
+  detail::cpu::reduce_segments<Kind>(call);
+}
+
+}  // namespace
+
+void segmented_reduce(const context& ctx, const array_view& input, const segments& cut,
+                      const output_view& output, op operation, const segmented_options& options) {
+  const std::string_view title = name(operation);
+  detail::check_dtypes(operation, input.type, output.type);
+  detail::check_options(
+      title, {.strategy = options.strategy, .threads = options.threads, .ddof = options.ddof});
+  const detail::segmented_call call{
+      .ctx = ctx,
+      .grid = detail::checked_slices(ctx, title, detail::operand_of(input), cut,
+                                     detail::operand_of(output), result_size(operation)),
+      .output = {.data = output.data,
+                 // An exact sum is within a plain one's bound, and here it is no slower.
+                 .operation = operation == op::plain_sum ? op::sum : operation,
+                 .input = input.type,
+                 .type = output.type,
+                 .input_bytes = static_cast<int>(size_of(input.type)),
+                 .item_bytes = static_cast<int>(size_of(output.type)),
+                 .ddof = options.ddof,
+                 .fill = fill_bits(operation, output.type,
+                                   options.fill.value_or(usual_fill(operation, output.type)))}};
+
+  if (detail::wants_tensor_cores(title, options.strategy, options.threads)) {
+    detail::check_tensor_core_sum(operation, input.type, output.type == dtype::f32,
+                                  options.threads);
+    const detail::tensor_core_rows rows = detail::rows_for_tensor_cores(title, call.grid);
+    if constexpr (detail::with_cuda) {
+      if (ctx.kind() == device_kind::cuda && input.layout.size() > 0) {
+        return detail::gpu::sum_on_tensor_cores(
+            {ctx, title, input.type, rows, options.strategy, 0, options.threads},
+            static_cast<float*>(output.data));
+      }
+    }
+  }
+  if (call.grid.results() == 0) return;
+  switch (detail::kind_of(call.output)) {
+    case reducer_kind::float_sum: return run_on_device<reducer_kind::float_sum>(call);
+    case reducer_kind::moments: return run_on_device<reducer_kind::moments>(call);
+    case reducer_kind::wrapping: return run_on_device<reducer_kind::wrapping>(call);
+    case reducer_kind::best_item: return run_on_device<reducer_kind::best_item>(call);
+    case reducer_kind::best_index: return run_on_device<reducer_kind::best_index>(call);
+  }
+}
+
+}  // namespace warpwright

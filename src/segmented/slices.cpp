@@ -1,0 +1,64 @@
+#include <warpwright/detail/slices.hpp>
+
+#include <utility>
+#include <vector>
+
+#include <warpwright/detail/checks.hpp>
+
+#include "core/text.hpp"
+
+namespace warpwright::detail {
+
+std::optional<merged_axes> merge_axes(const operand& array, int begin, int end) {
+  std::vector<std::int64_t> shape;
+  std::vector<std::int64_t> strides;
+  for (int axis = begin; axis < end; ++axis) {
+    shape.push_back(array.layout.extent(axis));
+    strides.push_back(array.layout.stride(axis));
+  }
+  operand part = array;
+  part.layout = layout::strided(shape, strides);
+  const sequence merged = in_row_major_order(part);
+  if (merged.rank > 1 && array.layout.size() > 0) return std::nullopt;
+  return merged_axes{merged.count, merged.count > 1 ? merged.row_stride() : 0};
+}
+
+slice_grid checked_slices(const context& ctx, std::string_view operation, const operand& input,
+                          const segments& cut, const operand& output, std::int64_t results_each) {
+  check_operand(ctx, operation, "input", input);
+  check_operand(ctx, operation, "output", output);
+  check_apart(operation, input, output);
+
+  slice_grid grid{};
+  if (cut.offsets)
+    grid.offsets = checked_offsets(ctx, operation, *cut.offsets, input, output, coverage::any_rows);
+  const int axis = checked_axis(operation, input.layout, cut.along);
+  auto outer = merge_axes(input, 0, axis);
+  auto inner = merge_axes(input, axis + 1, input.layout.rank());
+  if (!outer || !inner) {
+    throw argument_error(operation, text("input's axes on each side of axis ", axis,
+                                         " must be evenly spaced, as one axis is"));
+  }
+  grid.data = input.data;
+  grid.rows = input.layout.extent(axis);
+  grid.row_stride = grid.rows > 1 ? input.layout.stride(axis) : 1;
+  grid.span = offsets_of(input.layout);
+  // With one side only, the results are in the same order either way: choose by what is contiguous.
+  if (!cut.offsets && (grid.row_stride == 1 ? outer->extent == 1 : inner->extent == 1))
+    std::swap(outer, inner);
+  grid.segments = cut.offsets ? grid.offsets.segments : outer->extent;
+  grid.segment_stride = outer->stride;
+  grid.columns = inner->extent;
+  grid.column_stride = inner->stride;
+
+  const std::int64_t wanted = layout({grid.segments, grid.columns, results_each}).size();
+  if (output.layout.size() != wanted) {
+    throw argument_error(
+        operation, text("output has ", output.layout.size(), " items; it must have ", wanted));
+  }
+  if (!in_row_major_order(output).contiguous())
+    throw argument_error(operation, "output must be contiguous");
+  return grid;
+}
+
+}  // namespace warpwright::detail

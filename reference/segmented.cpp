@@ -105,27 +105,71 @@ void with_types(dtype input, dtype output, Function function) {
   });
 }
 
+template <class Item>
+using running_sum = std::conditional_t<std::is_integral_v<Item>, std::uint64_t, long double>;
+
 template <class Item, class Result>
-void check_running_sums(judge& verdict, const Item* items, const Result* outputs,
-                        const slicing& cut, std::int64_t slice, bool exclusive, bool random_data) {
-  const double roundoff = sizeof(Item) == 2 && sizeof(Result) <= 4 ? 0x1p-24 : 0x1p-53;
-  std::conditional_t<std::is_integral_v<Item>, std::uint64_t, long double> sum = 0;
-  double peak = 0;
-  for (std::int64_t row = 0, i = cut.first(slice); row < cut.length(slice);
-       ++row, i += cut.columns) {
-    const auto before = sum;
-    if constexpr (std::is_integral_v<Item>) {
-      sum += items[i];
-      if (outputs[i] != static_cast<Result>(exclusive ? before : sum)) verdict.fail(i);
-    } else {
-      sum += value_of(items[i]);
-      if (std::isfinite(sum)) peak = std::max(peak, static_cast<double>(std::abs(sum)));
-      const double additions =
-          random_data ? std::sqrt(static_cast<double>(row)) + 8 : static_cast<double>(row);
-      verdict.compare(i, outputs[i], exclusive ? before : sum, 4 * roundoff * additions * peak);
+struct sum_checker {
+  const Item* items;
+  const Result* outputs;
+  const slicing& cut;
+  bool exclusive;
+  bool random_data;
+
+  struct progress {
+    running_sum<Item> sum = 0;
+    double peak = 0;
+
+    void add(Item item) {
+      if constexpr (std::is_integral_v<Item>) {
+        sum += item;
+      } else {
+        sum += value_of(item);
+        if (std::isfinite(sum)) peak = std::max(peak, static_cast<double>(std::abs(sum)));
+      }
+    }
+  };
+
+  void check_rows(judge& verdict, std::int64_t slice, std::int64_t begin, std::int64_t end,
+                  progress so_far) const {
+    const double roundoff = sizeof(Item) == 2 && sizeof(Result) <= 4 ? 0x1p-24 : 0x1p-53;
+    for (std::int64_t row = begin, i = cut.first(slice) + (begin * cut.columns); row < end;
+         ++row, i += cut.columns) {
+      const running_sum<Item> before = so_far.sum;
+      so_far.add(items[i]);
+      if constexpr (std::is_integral_v<Item>) {
+        if (outputs[i] != static_cast<Result>(exclusive ? before : so_far.sum)) verdict.fail(i);
+      } else {
+        const double additions =
+            random_data ? std::sqrt(static_cast<double>(row)) + 8 : static_cast<double>(row);
+        verdict.compare(i, outputs[i], exclusive ? before : so_far.sum,
+                        4 * roundoff * additions * so_far.peak);
+      }
     }
   }
-}
+
+  /// Summing runs ahead, and leaves the slower checking of a long slice's stretches to other
+  /// threads.
+  void check(judge& verdict, std::int64_t slice) const {
+    constexpr std::int64_t stretch = 1 << 20;
+    const std::int64_t length = cut.length(slice);
+    progress so_far;
+    std::int64_t begin = 0;
+    std::vector<judge> parts(length / stretch, judge(dtype_of<Result>));
+    for (judge& part : parts) {
+      judge* its_verdict = &part;
+#pragma omp task firstprivate(its_verdict, begin, so_far)
+      check_rows(*its_verdict, slice, begin, begin + stretch, so_far);
+      const Item* next = items + cut.first(slice) + (begin * cut.columns);
+      for (std::int64_t row = 0; row < stretch; ++row) so_far.add(next[row * cut.columns]);
+      begin += stretch;
+    }
+    check_rows(verdict, slice, begin, length, so_far);
+    if (parts.empty()) return;
+#pragma omp taskwait
+    for (const judge& part : parts) verdict.merge(part);
+  }
+};
 
 /// The best so far is found by the whole-array reference, two items at a time.
 template <class Item>
@@ -222,8 +266,9 @@ comparison compare_scan(const dense_array& items, const slicing& cut, const dens
     const Item* values = items.items<Item>().data();
     const auto check = [&](judge& mine, std::int64_t slice) {
       if (operation == op::sum) {
-        check_running_sums(mine, values, outputs.items<Result>().data(), cut, slice, exclusive,
-                           random_data);
+        sum_checker<Item, Result>{values, outputs.items<Result>().data(), cut, exclusive,
+                                  random_data}
+            .check(mine, slice);
       } else {
         check_running_best(mine, values, outputs.items<Item>().data(), cut, slice, operation,
                            exclusive);

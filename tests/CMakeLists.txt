@@ -26,7 +26,7 @@ add_executable(warpwright_tests
   support/slicings.cpp)
 warpwright_portable_sources(warpwright_tests reduce/custom_test.cu segmented/custom_test.cu)
 if(WARPWRIGHT_WITH_CUDA)
-  target_sources(warpwright_tests PRIVATE cuda/collective_test.cu cuda/stream_test.cu)
+  target_sources(warpwright_tests PRIVATE cuda/collective_test.cu cuda/segment_stream_test.cu cuda/stream_test.cu)
 endif()
 warpwright_configure(warpwright_tests)
 # The time goes in the library and the reference, so the tests themselves compile for speed of build.

@@ -36,13 +36,13 @@ WARPWRIGHT_HOST_DEVICE inline float_pair exact_product(double a, double b) {
   return {product, fma(a, b, -product)};
 }
 
-/// The top 32 bits of a magnitude, whose top 11 are its exponent field.
+/// The top word of a magnitude.
 WARPWRIGHT_HOST_DEVICE inline std::uint32_t size_key(double value) {
-  return static_cast<std::uint32_t>(bit_cast<std::uint64_t>(value) >> 32) * 2;
+  return static_cast<std::uint32_t>(bit_cast<std::uint64_t>(value) >> 32) & 0x7fffffff;
 }
 
 WARPWRIGHT_HOST_DEVICE inline int exponent_of_key(std::uint32_t key) {
-  return static_cast<int>(key >> 21) - 1023;
+  return static_cast<int>(key >> 20) - 1023;
 }
 
 /// What stands in an output for a result that is yet to be redone. No real result has these bits.
@@ -124,6 +124,14 @@ struct running_sum {
 
   WARPWRIGHT_HOST_DEVICE void add_small(double value, std::uint32_t& peak) {
     terms[Terms - 1] += value;
+#ifdef __CUDA_ARCH__
+    if constexpr (Terms == 1) {
+      // One instruction: the top word of a sum of narrower floats orders as a finite f32 does.
+      peak = __float_as_uint(
+          fmaxf(__uint_as_float(peak), fabsf(__int_as_float(__double2hiint(terms[0])))));
+      return;
+    }
+#endif
     peak = larger(peak, size_key(terms[Terms - 1]));
   }
 
@@ -137,10 +145,13 @@ struct running_sum {
     return exponent_of_key(peak) < low + 53;
   }
 
-  /// An item brings about four additions at most, each off by 2^-53 of the peak at most.
-  WARPWRIGHT_HOST_DEVICE estimate value(std::uint32_t peak, int low, std::int64_t count) const {
-    const auto above_peak = bit_cast<double>(std::uint64_t{(peak / 2) + 1} << 32);
-    const double error = exact(peak, low) ? 0 : above_peak * (static_cast<double>(count) * 0x1p-50);
+  /// An item brings about `additions` at most, each off by 2^-53 of the peak at most.
+  WARPWRIGHT_HOST_DEVICE estimate value(std::uint32_t peak, int low, std::int64_t count,
+                                        int additions) const {
+    const auto above_peak = bit_cast<double>(std::uint64_t{peak + 1} << 32);
+    const double error =
+        exact(peak, low) ? 0
+                         : above_peak * (static_cast<double>(count) * ((additions + 1) * 0x1p-53));
     return {terms[0], Terms == 2 ? terms[Terms - 1] : 0, error};
   }
 };

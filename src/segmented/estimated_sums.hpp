@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "segmented/estimate.hpp"
 #include "segmented/reducers.hpp"
@@ -9,18 +10,23 @@
 
 namespace warpwright::detail {
 
-/// One less than the `size_key` of an item, so that a minimum ignores zeros.
-template <bool MayBeSubnormal>
-WARPWRIGHT_HOST_DEVICE std::uint32_t smallness(double value) {
+/// Twice a float's magnitude in its top 32 bits, less one so that a minimum ignores zeros.
+WARPWRIGHT_HOST_DEVICE inline std::uint32_t smallness(float value) {
+  return (2 * bit_cast<std::uint32_t>(value)) - 1;
+}
+WARPWRIGHT_HOST_DEVICE inline std::uint32_t smallness(double value) {
   const auto low_word = static_cast<std::uint32_t>(bit_cast<std::uint64_t>(value));
-  return size_key(value) + (MayBeSubnormal && low_word != 0 ? 1 : 0) - 1;
+  return (2 * size_key(value)) - (low_word == 0 ? 1 : 0);
 }
 
-/// The items of `type` are multiples of 2^this, given the least `smallness` among them.
-WARPWRIGHT_HOST_DEVICE inline int lowest_bit(std::uint32_t least, dtype type) {
+/// The items of `type` are multiples of 2^this, given their least `smallness` as a `Float`.
+template <class Float>
+WARPWRIGHT_HOST_DEVICE int lowest_bit(std::uint32_t least, dtype type) {
   if (!is_float(type) || least == 0xffffffff) return 0;
-  const float_format format = format_of(type);
-  return larger(exponent_of_key(least + 1) - format.fraction_bits, format.min_exponent());
+  constexpr float_format seen = format_of<Float>();
+  const int exponent =
+      static_cast<int>((least + 1) >> (32 - seen.exponent_bits)) + 1 - seen.max_exponent();
+  return larger(exponent - format_of(type).fraction_bits, format_of(type).min_exponent());
 }
 
 /// Below this, products and quotients might underflow in f64.
@@ -41,6 +47,7 @@ WARPWRIGHT_HOST_DEVICE inline bool is_finite(double value) {
 template <floating Item, int Terms>
 struct estimated_sum : built_in {
   static constexpr bool ignores_zeros = true;
+  using exact_float = std::conditional_t<sizeof(Item) == 8, double, float>;
 
   struct state {
     running_sum<Terms> sum;
@@ -51,9 +58,9 @@ struct estimated_sum : built_in {
   WARPWRIGHT_HOST_DEVICE state identity() const { return {{}, 0, 0xffffffff}; }
 
   WARPWRIGHT_HOST_DEVICE state fold_item(state total, Item item) const {
-    const auto value = static_cast<double>(item);
+    const auto value = static_cast<exact_float>(item);
     total.sum.add(value, total.peak);
-    total.least = smaller(total.least, smallness<sizeof(Item) == 8>(value));
+    total.least = smaller(total.least, smallness(value));
     return total;
   }
 
@@ -62,21 +69,36 @@ struct estimated_sum : built_in {
     return {a.sum, larger(a.peak, b.peak), smaller(a.least, b.least)};
   }
 
+  /// Carries on from a sum in one term. If that has rounded, its peak says so and by how much.
+  template <class Narrow>
+  WARPWRIGHT_HOST_DEVICE state adopt(const Narrow& part) const {
+    const bool exact =
+        part.sum.exact(part.peak, lowest_bit<exact_float>(part.least, dtype_of<Item>));
+    return {{part.sum.terms[0]}, exact ? 0 : part.peak, part.least};
+  }
+
   WARPWRIGHT_HOST_DEVICE static bool write(const state& total, std::int64_t index,
                                            std::int64_t count, const segment_output& output) {
-    const int low = lowest_bit(total.least, dtype_of<Item>);
+    const int low = lowest_bit<exact_float>(total.least, dtype_of<Item>);
     const double leading = total.sum.terms[0];
+    // By far the usual case, in the fewest instructions.
     if (Terms == 1 && output.operation == op::sum && output.type == dtype::f32 &&
-        total.sum.exact(total.peak, low)) {
-      static_cast<float*>(output.data)[index] =
-          static_cast<float>(leading);  // By far the usual case.
+        is_finite(leading)) {
+      if (!total.sum.exact(total.peak, low)) {
+        const double error = total.sum.value(total.peak, low, count, 1).error;
+        if (bit_cast<std::uint32_t>(static_cast<float>(leading - error)) !=
+            bit_cast<std::uint32_t>(static_cast<float>(leading + error))) {
+          return output.store_if_decided(index, undecided);
+        }
+      }
+      static_cast<float*>(output.data)[index] = static_cast<float>(leading);
       return true;
     }
     std::uint64_t bits = undecided;
     if (sizeof(Item) < 8 && !is_finite(leading)) {
       bits = non_finite_bits(leading, output.type);  // Narrower items cannot overflow an f64.
     } else if (output.operation == op::sum || low >= safe_lowest_bit) {
-      const estimate sum = total.sum.value(total.peak, low, count);
+      const estimate sum = total.sum.value(total.peak, low, count, Terms == 1 ? 1 : 3);
       bits = (output.operation == op::sum ? sum : sum.over(count)).bits(output.type);
     }
     store_bits(output.data, index, output.item_bytes, bits);
@@ -114,7 +136,7 @@ struct estimated_moments : built_in {
       total.squares.add(square.high, total.square_peak);
       total.squares.add_small(square.low, total.square_peak);
     }
-    total.least = smaller(total.least, smallness<sizeof(Bits) == 8>(value));
+    total.least = smaller(total.least, smallness(value));
     total.all_bits &= item;
     total.any_bits |= item;
     return total;
@@ -135,9 +157,9 @@ struct estimated_moments : built_in {
   WARPWRIGHT_HOST_DEVICE static bool write(const state& total, std::int64_t index,
                                            std::int64_t count, const segment_output& output) {
     const op operation = output.operation;
-    const int low = lowest_bit(total.least, output.input);
-    estimate first = total.sum.value(total.sum_peak, low, count);
-    const estimate squares = total.squares.value(total.square_peak, 2 * low, count);
+    const int low = lowest_bit<double>(total.least, output.input);
+    estimate first = total.sum.value(total.sum_peak, low, count, 3);
+    const estimate squares = total.squares.value(total.square_peak, 2 * low, count, 4);
     if (low < safe_lowest_bit || (sizeof(Bits) == 8 && !is_finite(squares.high)))
       return output.store_if_decided(index, undecided);
 

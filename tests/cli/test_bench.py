@@ -35,7 +35,9 @@ def test_every_row_of_the_full_run_verifies(warpwright, device):
 
 
 def test_dtype_and_filter_choose_rows(warpwright):
-    shown = warpwright("bench", *QUICK, "--dtype", "u16", "--benchmark_filter=reduce/m..?/").stdout
+    shown = warpwright(
+        "bench", "reduce", *QUICK, "--dtype", "u16", "--benchmark_filter=reduce/m..?/"
+    ).stdout
     names = [line.split()[0] for line in shown.splitlines() if line.startswith("reduce/")]
     assert names == ["reduce/min/u16/uniform/5000", "reduce/max/u16/uniform/5000"]
 

@@ -1,6 +1,7 @@
-// The public warp and block reductions.
+// The public warp and block reductions and scans.
 
 #include <warpwright/cuda/block/reduce.cuh>
+#include <warpwright/cuda/block/scan.cuh>
 
 #include "cli/benchmarks/reducers.hpp"
 #include "tests/cuda/handles.cuh"
@@ -29,6 +30,27 @@ __global__ void hash_block(const std::uint32_t* items, std::uint32_t* hash) {
   __syncthreads();
   const state total = block_reduce(rolling_hash{}.lift(items[thread]), in_order{}, storage);
   if (thread == 0) *hash = total.hash;
+}
+
+struct scanned {
+  std::uint32_t in_warp;
+  std::uint32_t before_in_warp;
+  std::uint32_t in_block;
+  std::uint32_t before_in_block;
+  std::uint32_t total;
+};
+
+__global__ void scan_hashes(const std::uint32_t* items, scanned* results) {
+  __shared__ block_storage<state> storage;
+  const unsigned thread = (threadIdx.y * blockDim.x) + threadIdx.x;
+  const state mine = rolling_hash{}.lift(items[thread]);
+  const state identity = rolling_hash{}.identity();
+  const auto inclusive = block_inclusive_scan(mine, in_order{}, storage);
+  __syncthreads();
+  const auto exclusive = block_exclusive_scan(mine, in_order{}, identity, storage);
+  results[thread] = {warp_inclusive_scan(mine, in_order{}).hash,
+                     warp_exclusive_scan(mine, in_order{}, identity).hash, inclusive.prefix.hash,
+                     exclusive.prefix.hash, exclusive.total.hash};
 }
 
 class gpu_collectives : public gpu_test {
@@ -62,6 +84,27 @@ TEST_F(gpu_collectives, a_block_of_any_shape_reduces_in_order) {
     EXPECT_TRUE(hashes(threads, [&](auto* items, auto* hash) {
       hash_block<<<1, shape>>>(items, hash);
     })) << threads;
+  }
+}
+
+TEST_F(gpu_collectives, warps_and_blocks_scan_in_order) {
+  const dense_array items = generate(dtype::u32, 1024, distribution::gaussian);
+  const guarded input(context::cuda(), items.bytes());
+  for (const dim3 shape : {dim3(32), dim3(16, 6), dim3(1024)}) {
+    std::vector<scanned> wanted(shape.x * shape.y);
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      const std::uint32_t item = items.items<std::uint32_t>()[i];
+      wanted[i].before_in_warp = i % warp_width == 0 ? 0 : wanted[i - 1].in_warp;
+      wanted[i].before_in_block = i == 0 ? 0 : wanted[i - 1].in_block;
+      wanted[i].in_warp = (wanted[i].before_in_warp * 0x01000193) + item;
+      wanted[i].in_block = (wanted[i].before_in_block * 0x01000193) + item;
+    }
+    for (scanned& each : wanted) each.total = wanted.back().in_block;
+    const guarded output(context::cuda(), bytes_of(wanted).size());
+    scan_hashes<<<1, shape>>>(static_cast<std::uint32_t*>(input.data()),
+                              static_cast<scanned*>(output.data()));
+    check(cudaGetLastError());
+    EXPECT_TRUE(std::ranges::equal(output.contents(), bytes_of(wanted))) << wanted.size();
   }
 }
 

@@ -4,7 +4,7 @@
 
 #include <cfenv>
 
-#include "tests/support/reductions.hpp"
+#include "tests/support/slicings.hpp"
 
 #ifdef __SSE__
 #include <xmmintrin.h>
@@ -14,10 +14,15 @@ namespace warpwright::testing {
 namespace {
 
 TEST(cpu, every_instruction_set_gives_the_same_bits) {
+  const dense_array doubles = generate(dtype::f64, 30001, distribution::gaussian);
+  const dense_array scanned = scan_copy(context::cpu(), doubles, nullptr);
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
     EXPECT_EQ(this_build().cpu_target, hwy::TargetName(target));
+    EXPECT_TRUE(same_bytes(scan_copy(context::cpu(), doubles, nullptr), scanned));
     for (const dtype type : all_dtypes) {
+      EXPECT_TRUE(slices_agree(context::cpu(), generate(type, 700, distribution::wide),
+                               placed_cut::along_axis(7, 100, 1), {op::sum}));
       for (const distribution kind : all_distributions) {
         EXPECT_TRUE(agrees(context::cpu(), generate(type, 5003, kind).view(), determined_ops()))
             << hwy::TargetName(target);
@@ -73,6 +78,9 @@ TEST(cpu, a_reducers_exception_reaches_the_caller) {
     reduce(context::cpu({.threads = 2}), host_array(items), host_array(&result, 1), no_negatives{});
   }));
   EXPECT_EQ(result, 7);
+  EXPECT_TRUE(refuses<std::domain_error>("negative", [&] {
+    scan(context::cpu({.threads = 3}), host_array(items), host_array(items), no_negatives{});
+  }));
 }
 
 }  // namespace

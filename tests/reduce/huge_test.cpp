@@ -1,4 +1,4 @@
-// Counts past 32 bits. CTest labels these "huge": they take 4 GiB.
+// Counts past 32 bits. CTest labels these "huge": they take up to 8 GiB.
 
 #include <algorithm>
 
@@ -19,13 +19,40 @@ void fill(const buffer& memory, std::uint8_t value) {
   }
 }
 
-TEST_P(huge, the_last_item_counts) {
-  std::optional<buffer> memory;
+std::optional<buffer> if_it_fits(const context& ctx, std::size_t bytes) {
   try {
-    memory.emplace(ctx(), most);
+    return buffer(ctx, bytes);
   } catch (const memory_error&) {
-    GTEST_SKIP() << "the device has too little memory";
+    return std::nullopt;
   }
+}
+
+TEST_P(huge, every_row_is_scanned_and_reduced) {
+  constexpr std::int64_t rows = 262145;
+  constexpr std::int64_t width = 16384;
+  const std::optional<buffer> input = if_it_fits(ctx(), rows * width);
+  const std::optional<buffer> output = if_it_fits(ctx(), rows * width);
+  if (!input || !output) GTEST_SKIP() << "the device has too little memory";
+  fill(*input, 0);
+  fill(*output, 1);
+  segmented_scan(ctx(), input->view<std::uint8_t>({rows, width}), axis{1},
+                 output->view<std::uint8_t>({rows, width}));
+  EXPECT_EQ(max<std::uint8_t>(ctx(), output->view<std::uint8_t>(rows * width)), 0);
+
+  const std::uint8_t seven = 7;
+  input->upload(&seven, 1, (rows * width) - 3);
+  scan(ctx(), input->view<std::uint8_t>(rows * width), input->view<std::uint8_t>(rows * width));
+  const guarded offsets(ctx(),
+                        bytes_of(std::array<std::int64_t, 3>{0, (rows * width) - 1, rows * width}));
+  const guarded sums(ctx(), 16);
+  segmented_reduce(ctx(), input->view<std::uint8_t>(rows * width), offsets.view<std::int64_t>(3),
+                   sums.view<std::int64_t>(2), op::sum);
+  EXPECT_EQ((sums.value<std::array<std::int64_t, 2>>()), (std::array<std::int64_t, 2>{14, 7}));
+}
+
+TEST_P(huge, the_last_item_counts) {
+  const std::optional<buffer> memory = if_it_fits(ctx(), most);
+  if (!memory) GTEST_SKIP() << "the device has too little memory";
   fill(*memory, 0);
   for (const std::int64_t count : {two_to_31 - 1, two_to_31, most}) {
     std::uint8_t last = 7;

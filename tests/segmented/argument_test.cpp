@@ -14,10 +14,16 @@ TEST_P(bad_offset_kernels, the_first_is_named_and_nothing_strays) {
   constexpr std::int64_t rows = 30000;
   std::vector<std::int64_t> overlapping(2001, rows);
   for (std::size_t i = 0; i + 1 < overlapping.size(); i += 2) overlapping[i] = 0;
+  std::vector<std::int64_t> tiny = offsets_for(std::vector<std::int64_t>(rows / 2, 2));
+  tiny[9000] = tiny[9001] = rows + 1;
   const std::vector<std::pair<std::vector<std::int64_t>, int>> cases{
-      {{0, 10, 5, 3, rows}, 2},     {{-1, 10, rows}, 0},
-      {{0, rows + 1, rows + 2}, 1}, {{0, 9000, INT64_MAX, INT64_MIN, rows}, 2},
-      {{0, 20000, -5, rows}, 2},    {overlapping, 2}};
+      {{0, 10, 5, 3, rows}, 2},
+      {{-1, 10, rows}, 0},
+      {{0, rows + 1, rows + 2}, 1},
+      {{0, 9000, INT64_MAX, INT64_MIN, rows}, 2},
+      {{0, 20000, -5, rows}, 2},
+      {overlapping, 2},
+      {tiny, 9000}};
   const dense_array items = generate(dtype::f32, 3 * rows, distribution::wide);
   for (const auto& [offsets, first_bad] : cases) {
     const std::string words = "offsets[" + std::to_string(first_bad) + "]";

@@ -23,10 +23,16 @@ TEST_P(segmented_kernels, each_dtype_and_operation) {
     const placed_cut ragged = placed_cut::by_offsets(ctx(), mixed_offsets());
     const placed_cut groups =
         placed_cut::by_offsets(ctx(), offsets_for({3, 0, 70, 1500, 1}), 12, dtype::i64);
+    std::vector<std::int64_t> lengths(600, 3);
+    lengths[7] = 40;
+    lengths[300] = 0;
+    lengths[301] = 4500;
+    const placed_cut mostly_tiny = placed_cut::by_offsets(ctx(), offsets_for(lengths));
     const dense_array items = generate(type, ragged.items(), distribution::wide);
     const std::vector operations{op::sum, op::var, op::max, op::argmin};
     EXPECT_TRUE(slices_agree(ctx(), items, ragged, operations, {.offset = 1}));
     EXPECT_TRUE(slices_agree(ctx(), items, groups, operations));
+    EXPECT_TRUE(slices_agree(ctx(), items, mostly_tiny, operations));
   }
 }
 

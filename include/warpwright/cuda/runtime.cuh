@@ -58,21 +58,28 @@ struct launch_shape {
   int threads = 1;
   std::size_t shared_bytes = 0;
   bool cooperative = false;
+  /// The kernel opens with `join_chain`, so its launch may overlap the kernel before it.
+  bool chained = false;
 };
 
-/// The most dynamic shared memory that a block of a kernel with no static share can have.
+/// The most shared memory that a block can have.
 inline std::size_t max_shared_bytes(int device) {
   return device_attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin);
 }
 
-/// Lifts a kernel's default limit of 48 KiB if `bytes` needs it. The limit always goes to the
-/// maximum, so threads that launch other shapes at the same time cannot lower it.
+/// Lifts a kernel's default limit of 48 KiB of shared memory, if its dynamic `bytes` and its static
+/// share may need that. The limit always goes to the maximum, so threads that launch other shapes
+/// at the same time cannot lower it.
 template <class Kernel>
-void allow_shared_bytes(Kernel kernel, int device, std::size_t bytes) {
-  if (bytes <= std::size_t{48} * 1024) return;
-  check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                  static_cast<int>(max_shared_bytes(device))),
-             "launch");
+void allow_shared_bytes(Kernel kernel, int device, std::size_t bytes,
+                        std::size_t static_bytes_at_most = 0) {
+  if (bytes + static_bytes_at_most <= std::size_t{48} * 1024) return;
+  cudaFuncAttributes compiled{};
+  check_cuda(cudaFuncGetAttributes(&compiled, kernel), "launch");
+  check_cuda(
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                           static_cast<int>(max_shared_bytes(device) - compiled.sharedSizeBytes)),
+      "launch");
 }
 
 /// The blocks of this size that the current device can run at once.
@@ -88,17 +95,26 @@ int resident_blocks(Kernel kernel, int device, const launch_shape& shape) {
 template <class... Parameters, class... Arguments>
 void launch(std::string_view operation, void (*kernel)(Parameters...), const launch_shape& shape,
             cudaStream_t stream, const Arguments&... arguments) {
-  cudaLaunchAttribute cooperative{};
-  cooperative.id = cudaLaunchAttributeCooperative;
-  cooperative.val.cooperative = 1;
+  cudaLaunchAttribute attribute{};
+  if (shape.cooperative) {
+    attribute.id = cudaLaunchAttributeCooperative;
+    attribute.val.cooperative = 1;
+  } else if (shape.chained) {
+    // Code compiled for a GPU before Hopper has no way to wait, wherever it runs.
+    cudaFuncAttributes compiled{};
+    check_cuda(cudaFuncGetAttributes(&compiled, kernel), operation);
+    if (compiled.ptxVersion >= 90)
+      attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attribute.val.programmaticStreamSerializationAllowed = 1;
+  }
 
   cudaLaunchConfig_t config{};
   config.gridDim = shape.blocks;
   config.blockDim = shape.threads;
   config.dynamicSmemBytes = shape.shared_bytes;
   config.stream = stream;
-  config.attrs = &cooperative;
-  config.numAttrs = shape.cooperative ? 1 : 0;
+  config.attrs = &attribute;
+  config.numAttrs = attribute.id == cudaLaunchAttributeIgnore ? 0 : 1;
   check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), operation);
 }
 

@@ -19,7 +19,7 @@ struct vectorised_sum : estimated_sum<Item, 1> {
       // No partial sum can have been larger than this.
       const double reach = seen.largest * static_cast<double>(bulk);
       if (is_finite(reach)) {
-        total = {{seen.sum}, size_key(reach), smallness<false>(seen.smallest)};
+        total = {{seen.sum}, size_key(reach), smallness(static_cast<float>(seen.smallest))};
       } else {
         bulk = 0;
       }

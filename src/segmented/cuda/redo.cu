@@ -14,7 +14,7 @@ namespace {
 /// A lane redoes a slice of up to this many rows alone.
 constexpr std::int64_t lane_rows = 64;
 /// What a warp takes of a huge slice at a time.
-constexpr std::int64_t chunk_rows = 8192;
+constexpr std::int64_t chunk_rows = 2048;
 
 /// The results that a lane looks at in one turn, and so may queue.
 constexpr int scan_batch = 8;
@@ -213,6 +213,7 @@ template <class Layout>
 __global__ void __launch_bounds__(warp_width)
     redo_kernel(const __grid_constant__ redo_list list, const __grid_constant__ slice_grid grid,
                 const __grid_constant__ segment_output output) {
+  join_chain();
   const lane_state<Layout> state(grid, output);
   if (list.count->any != 0) redo_marked(state, grid, output, list);
   redo_listed(state, list);
@@ -236,7 +237,8 @@ void redo_undecided(const segmented_call& call, const redo_list& list) {
     const int device = call.ctx.device();
     launch_shape shape{.threads = warp_width,
                        .shared_bytes = sizeof(std::int64_t) * warp_width *
-                                       (lane_state<Layout>::stride + scan_batch + 1)};
+                                       (lane_state<Layout>::stride + scan_batch + 1),
+                       .chained = true};
     allow_shared_bytes(redo_kernel<Layout>, device, shape.shared_bytes);
     const int most = smaller(
         resident_blocks(redo_kernel<Layout>, device, shape),

@@ -12,8 +12,8 @@ namespace warpwright::detail::gpu {
 /// finds it and sums its slice exactly. Huge slices are listed as well, so that the whole grid can
 /// share them.
 struct redo_list {
-  /// A listed slice has this many bytes for each word of its entry, which is then 0.2% of it.
-  static constexpr std::int64_t huge_bytes_per_word = 4096;
+  /// A listed slice has this many bytes for each word of its entry, which is then 0.4% of it.
+  static constexpr std::int64_t huge_bytes_per_word = 2048;
 
   struct counts {
     unsigned any;
@@ -36,7 +36,7 @@ struct redo_list {
 
   __device__ void add(std::int64_t index, std::int64_t rows) const {
     if (rows < huge_rows) {
-      count->any = 1;
+      if (count->any == 0) count->any = 1;  // Stores to one address would queue in L2.
       return;
     }
     // Only bad offsets, whose segments overlap, can fill the list.

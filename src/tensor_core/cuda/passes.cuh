@@ -9,13 +9,15 @@
 
 #include "tensor_core/cuda/steps.cuh"
 
-#ifndef WW_TC_WAVES
-#define WW_TC_WAVES 8
-#endif
 namespace warpwright::detail::gpu {
 
 inline constexpr int max_tensor_core_threads = 512;
 inline constexpr int usual_tensor_core_threads = 256;
+
+/// In what the GPU holds at once: the pieces to aim for, and the largest grid. Several of each even
+/// out the blocks' luck.
+inline constexpr int piece_waves = 4;
+inline constexpr int most_waves = 8;
 
 /// Rows in pieces take two passes, the first of which sums the pieces. A launch runs one, or both
 /// with a grid sync between.
@@ -41,18 +43,18 @@ class pass_launch {
     constexpr std::int64_t most_pieces = 1 << 17;  // Half a MiB of sums.
     plan_ = plan_slices(
         call.rows,
-        smaller<std::int64_t>(std::int64_t{call.blocks > 0 ? call.blocks : resident} * warps,
-                              most_pieces),
+        smaller<std::int64_t>(
+            std::int64_t{call.blocks > 0 ? call.blocks : piece_waves * resident} * warps,
+            most_pieces),
         2 * step_items);
     shape_.cooperative = in_pieces() && call.how == strategy::tensor_core_cooperative;
     shape_.blocks = static_cast<int>(
         smaller<std::int64_t>(divide_up<std::int64_t>(plan_.tasks(), warps),
-                              call.blocks > 0 ? call.blocks : WW_TC_WAVES * resident));
+                              call.blocks > 0 ? call.blocks : most_waves * resident));
     if (shape_.cooperative) shape_.blocks = smaller(shape_.blocks, resident);
   }
 
   bool in_pieces() const { return plan_.pieces.value > 1; }
-  int threads() const { return shape_.threads; }
 
   /// `second_blocks` caps the grid of a second launch.
   template <class... Arguments>

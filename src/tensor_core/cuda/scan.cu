@@ -14,8 +14,7 @@ __global__ void __launch_bounds__(max_tensor_core_threads, 2)
     tensor_scan_kernel(const __grid_constant__ slice_plan plan, passes which, float* piece_sums,
                        const __grid_constant__ scan_output output) {
   if (which.first) {
-    for (std::int64_t task = grid_warp(); task < plan.tasks(); task += grid_warps())
-      sum_task<Bfloat>(plan, task, piece_sums);
+    sum_slices<Bfloat>(plan, piece_sums);
     if (!which.second) return;
   }
   which.between();
@@ -34,35 +33,62 @@ __global__ void __launch_bounds__(max_tensor_core_threads, 2)
   }
 }
 
-/// The steps that a warp holds in registers while its block looks back.
+/// The steps that a warp holds in shared memory while its block looks back.
 constexpr int held_steps = 2;
+
+/// A lane's vectors of the held steps. Only that lane touches them.
+class held_vectors {
+ public:
+  static constexpr int bytes_per_thread = held_steps * lane_vectors * vector_bytes;
+
+  __device__ void start_load(int step, const slice_plan& plan, const step_places& places) const {
+    if (plan.aligned && places.dense()) {
+      const auto* first = reinterpret_cast<const uint4*>(
+          static_cast<const std::uint16_t*>(plan.rows.data) + places.first_offset());
+#pragma unroll
+      for (int i = 0; i < lane_vectors; ++i)
+        copy_async(&at(step, i), first + (i * warp_width) + lane_index());
+    } else {
+#pragma unroll 1
+      for (int i = 0; i < lane_vectors; ++i) at(step, i) = load_vector(plan, places, i);
+    }
+  }
+
+  __device__ uint4& at(int step, int vector) const {
+    return reinterpret_cast<uint4*>(
+        dynamic_shared())[(((step * lane_vectors) + vector) * blockDim.x) + threadIdx.x];
+  }
+};
 
 /// One pass over long rows: a piece is a block's tile, and starts from what `look_back` finds.
 template <bool Bfloat>
-__global__ void __launch_bounds__(max_tensor_core_threads, 2)
+__global__ void __launch_bounds__(max_tensor_core_threads, 3)
     tensor_single_pass_kernel(const __grid_constant__ slice_plan plan,
                               const __grid_constant__ look_back<float> tiles,
-                              const __grid_constant__ scan_output output) {
+                              const __grid_constant__ scan_output output,
+                              std::int64_t prefetch_items) {
   __shared__ block_storage<float, max_tensor_core_threads> warp_totals;
   __shared__ look_back<float>::shared_memory tile_parts;
   step_places places(plan, blockIdx.x);
   places.advance(warp_index() * held_steps);
 
-  step_vectors held[held_steps];
-#pragma unroll
-  for (step_vectors& step : held) {
-    step = load_step(plan, places);
-    places.advance();
-  }
-  float sum = 0;
-#pragma unroll
-  for (const step_vectors& step : held) {
-#pragma unroll
-    for (const uint4 vector : step.of) sum += pair_sum<Bfloat>(vector);
-  }
+  const held_vectors held;
+#pragma unroll 1
+  for (int step = 0; step < held_steps; ++step, places.advance())
+    held.start_load(step, plan, places);
+  wait_for_copies();
+  const std::int64_t ahead = places.first_offset() + prefetch_items +
+                             (lane_index() * held_steps * step_items / warp_width);
+  if (ahead < plan.rows.count * plan.rows.length)
+    prefetch_to_l2(static_cast<const std::uint16_t*>(plan.rows.data) + ahead);
 
-  const block_scan_result<float> warps =
-      scan_warp_totals(group_sum(sum, 5), add_floats{}, warp_totals);
+  float sum[1] = {};
+#pragma unroll
+  for (int i = 0; i < held_steps * lane_vectors; ++i)
+    sum[0] += pair_sum<Bfloat>(held.at(i / lane_vectors, i % lane_vectors));
+  group_sums(sum, 5);
+
+  const block_scan_result<float> warps = scan_warp_totals(sum[0], add_floats{}, warp_totals);
   const bool starts_row = plan.pieces.quotient(blockIdx.x) * plan.pieces.value == blockIdx.x;
   const float earlier = tiles
                             .before(blockIdx.x, {warps.total, starts_row}, {0, false},
@@ -73,10 +99,11 @@ __global__ void __launch_bounds__(max_tensor_core_threads, 2)
   float carry = (starts_row ? 0 : earlier) + (warp_index() == 0 ? 0 : warps.prefix);
   const step_scanner<Bfloat> scanner(plan, output);
   places.advance(-held_steps);
-#pragma unroll
-  for (const step_vectors& step : held) {
-    scanner.scan(step, places, carry);
-    places.advance();
+#pragma unroll 1
+  for (int step = 0; step < held_steps; ++step, places.advance()) {
+#pragma unroll 1
+    for (int i = 0; i < lane_vectors; i += 2)
+      scanner.scan_two(held.at(step, i), held.at(step, i + 1), places, i, carry);
   }
 }
 
@@ -86,16 +113,22 @@ void run_scan(const tensor_core_call& call, const scan_output& output) {
   if (!in_passes.in_pieces() || call.how != strategy::tensor_core)
     return in_passes.run(layout::max_size, output);
 
-  const slice_plan plan = plan_slices(call.rows, layout::max_size,
-                                      in_passes.threads() / warp_width * held_steps * step_items);
+  const int threads =
+      call.threads > 0 ? call.threads : max_tensor_core_threads;  // Fewest tiles to wait for.
+  const slice_plan plan =
+      plan_slices(call.rows, layout::max_size, threads / warp_width * held_steps * step_items);
   const auto blocks = static_cast<int>(plan.slices());
   look_back<float> tiles(blocks);
   const scratch_lease scratch(call.ctx, call.name, tiles.scratch());
   if (scratch.measuring()) return;
   tiles.use(scratch);
-  launch(call.name, tensor_single_pass_kernel<Bfloat>,
-         {.blocks = blocks, .threads = in_passes.threads()}, call.ctx.stream(), plan, tiles,
-         output);
+  const auto kernel = tensor_single_pass_kernel<Bfloat>;
+  const launch_shape shape{.blocks = blocks,
+                           .threads = threads,
+                           .shared_bytes = std::size_t{held_vectors::bytes_per_thread} * threads};
+  allow_shared_bytes(kernel, call.ctx.device(), shape.shared_bytes, /*static_bytes_at_most=*/1024);
+  launch(call.name, kernel, shape, call.ctx.stream(), plan, tiles, output,
+         prefetch_bytes(call.ctx.device()) / 2);
 }
 
 }  // namespace

@@ -41,17 +41,22 @@ class step_scanner {
   /// Writes the step's results. `carry` is the slice's sum before the step, and moves on.
   __device__ void scan(const step_vectors& loaded, const step_places& places, float& carry) const {
 #pragma unroll
-    for (int i = 0; i < lane_vectors; i += 2) {
-      running_sums sums[2];
-      scan_quads(loaded.of[i], loaded.of[i + 1], sums);
-      // 0 x infinity is NaN, and would reach earlier outputs.
-      if (__any_sync(all_lanes, static_cast<int>(!isfinite(sums[0][7] + sums[1][7]))) != 0) {
-        scan_quad_plainly(loaded.of[i], sums[0]);
-        scan_quad_plainly(loaded.of[i + 1], sums[1]);
-      }
-      finish(sums[0], places, i, carry);
-      finish(sums[1], places, i + 1, carry);
+    for (int i = 0; i < lane_vectors; i += 2)
+      scan_two(loaded.of[i], loaded.of[i + 1], places, i, carry);
+  }
+
+  /// The same for the lane's vectors `index` and `index + 1`.
+  __device__ void scan_two(uint4 first, uint4 second, const step_places& places, int index,
+                           float& carry) const {
+    running_sums sums[2];
+    scan_quads(first, second, sums);
+    // 0 x infinity is NaN, and would reach earlier outputs.
+    if (__any_sync(all_lanes, static_cast<int>(!isfinite(sums[0][7] + sums[1][7]))) != 0) {
+      scan_quad_plainly(first, sums[0]);
+      scan_quad_plainly(second, sums[1]);
     }
+    finish(sums[0], places, index, carry);
+    finish(sums[1], places, index + 1, carry);
   }
 
  private:
@@ -145,7 +150,7 @@ class step_scanner {
 #pragma unroll
     for (int i = 0; i < 4; ++i) pairs[i] = pack_halves<Bfloat>(sums[2 * i], sums[(2 * i) + 1]);
     if (whole) {
-      *reinterpret_cast<uint4*>(results) = {pairs[0], pairs[1], pairs[2], pairs[3]};
+      __stcs(reinterpret_cast<uint4*>(results), {pairs[0], pairs[1], pairs[2], pairs[3]});
       return;
     }
 #pragma unroll

@@ -41,7 +41,7 @@ struct slice_plan {
 /// Where a lane's vectors lie in the first step of a task.
 class step_places {
  public:
-  __device__ step_places(const slice_plan& plan, std::int64_t task) : plan_(plan) {
+  __device__ step_places(const slice_plan& plan, std::int64_t task) : plan_(&plan) {
     row_ = task << (step_vector_bits - plan.vector_bits);
     if (plan.pieces.value > 1) {
       row_ = plan.pieces.quotient(task);
@@ -55,37 +55,37 @@ class step_places {
   __device__ void advance(int steps = 1) { start_ += std::int64_t{steps} * step_items; }
 
   /// The vector's slice, counted from the task's first, and its place among that slice's vectors.
-  __device__ int slice_of(int vector) const { return slot(vector) >> plan_.vector_bits; }
+  __device__ int slice_of(int vector) const { return slot(vector) >> plan_->vector_bits; }
   __device__ int place_of(int vector) const {
-    return slot(vector) & ((1 << plan_.vector_bits) - 1);
+    return slot(vector) & ((1 << plan_->vector_bits) - 1);
   }
 
   __device__ std::int64_t offset_of(int vector) const {
-    return ((row_ + slice_of(vector)) * plan_.rows.stride) + start_ +
+    return ((row_ + slice_of(vector)) * plan_->rows.stride) + start_ +
            (place_of(vector) * vector_items);
   }
 
   /// The step is 1024 items that all exist and lie side by side, from `first_offset`.
   __device__ bool dense() const {
-    if (plan_.vector_bits == step_vector_bits) return left() >= step_items;
-    const int length = vector_items << plan_.vector_bits;
-    return plan_.rows.length == length && plan_.rows.stride == length &&
-           row_ + (1 << (step_vector_bits - plan_.vector_bits)) <= plan_.rows.count;
+    if (plan_->vector_bits == step_vector_bits) return left() >= step_items;
+    const int length = vector_items << plan_->vector_bits;
+    return plan_->rows.length == length && plan_->rows.stride == length &&
+           row_ + (1 << (step_vector_bits - plan_->vector_bits)) <= plan_->rows.count;
   }
-  __device__ std::int64_t first_offset() const { return (row_ * plan_.rows.stride) + start_; }
+  __device__ std::int64_t first_offset() const { return (row_ * plan_->rows.stride) + start_; }
 
   /// How many of the vector's items exist; it may be below 0 or above 8.
   __device__ int items_of(int vector) const {
     const auto in_step =
         static_cast<int>(larger<std::int64_t>(smaller<std::int64_t>(left(), step_items), 0));
-    return row_ + slice_of(vector) < plan_.rows.count ? in_step - (place_of(vector) * vector_items)
-                                                      : 0;
+    return row_ + slice_of(vector) < plan_->rows.count ? in_step - (place_of(vector) * vector_items)
+                                                       : 0;
   }
 
  private:
   __device__ static int slot(int vector) { return (vector * warp_width) + lane_index(); }
 
-  const slice_plan& plan_;
+  const slice_plan* plan_;
   std::int64_t row_;
   std::int64_t start_ = 0;
   std::int64_t end_;
@@ -94,6 +94,20 @@ class step_places {
 struct step_vectors {
   uint4 of[lane_vectors];
 };
+
+__device__ inline uint4 load_vector(const slice_plan& plan, const step_places& places, int vector) {
+  const std::uint16_t* items =
+      static_cast<const std::uint16_t*>(plan.rows.data) + places.offset_of(vector);
+  const int count = places.items_of(vector);
+  if (count <= 0) return {};
+  if (plan.aligned && count >= vector_items)
+    return load_once(reinterpret_cast<const uint4*>(items));
+  std::uint32_t words[4] = {};
+#pragma unroll
+  for (int i = 0; i < vector_items; ++i)
+    words[i / 2] |= i < count ? std::uint32_t{items[i]} << (16 * (i % 2)) : 0;
+  return {words[0], words[1], words[2], words[3]};
+}
 
 __device__ inline step_vectors load_step(const slice_plan& plan, const step_places& places) {
   step_vectors loaded{};
@@ -106,20 +120,7 @@ __device__ inline step_vectors load_step(const slice_plan& plan, const step_plac
     return loaded;
   }
 #pragma unroll
-  for (int i = 0; i < lane_vectors; ++i) {
-    const std::uint16_t* items =
-        static_cast<const std::uint16_t*>(plan.rows.data) + places.offset_of(i);
-    const int count = places.items_of(i);
-    if (plan.aligned && count >= vector_items) {
-      loaded.of[i] = load_once(reinterpret_cast<const uint4*>(items));
-    } else if (count > 0) {
-      std::uint32_t words[4] = {};
-#pragma unroll
-      for (int j = 0; j < vector_items; ++j)
-        words[j / 2] |= j < count ? std::uint32_t{items[j]} << (16 * (j % 2)) : 0;
-      loaded.of[i] = {words[0], words[1], words[2], words[3]};
-    }
-  }
+  for (int i = 0; i < lane_vectors; ++i) loaded.of[i] = load_vector(plan, places, i);
   return loaded;
 }
 
@@ -141,38 +142,49 @@ __device__ float pair_sum(uint4 vector) {
   return low != 0 ? sums[0] : sums[2];
 }
 
-/// Adds up pair sums over groups of 2^bits lanes, in every lane.
-__device__ inline float group_sum(float sum, int bits) {
+/// Adds up each of a lane's pair sums over groups of 2^bits lanes, in every lane.
+template <int Count>
+__device__ void group_sums(float (&sums)[Count], int bits) {
 #pragma unroll
   for (int bit = 1; bit < 5; ++bit) {
-    if (bit < bits) sum += shuffle_xor(sum, 1 << bit);
+    if (bit >= bits) break;
+#pragma unroll
+    for (float& sum : sums) sum += shuffle_xor(sum, 1 << bit);
   }
-  return sum;
 }
 
-/// Writes the sum of each of a task's slices.
+/// Writes the sum of each slice. A warp loads its next step before it finishes a task.
 template <bool Bfloat>
-__device__ void sum_task(const slice_plan& plan, std::int64_t task, float* slice_sums) {
+__device__ void sum_slices(const slice_plan& plan, float* slice_sums) {
+  const int bits = plan.vector_bits;
+  std::int64_t task = grid_warp();
+  if (task >= plan.tasks()) return;
   step_places places(plan, task);
+  step_vectors loaded = load_step(plan, places);
   float sums[lane_vectors] = {};
-  for (; places.left() > 0; places.advance()) {
-    const step_vectors loaded = load_step(plan, places);
+  while (task < plan.tasks()) {
 #pragma unroll
     for (int i = 0; i < lane_vectors; ++i) sums[i] += pair_sum<Bfloat>(loaded.of[i]);
-  }
-  if (plan.vector_bits > 5) {
-    sums[0] += sums[1];
-    sums[2] += sums[3];
-  }
-  if (plan.vector_bits > 6) sums[0] += sums[2];
+    places.advance();
+    const std::int64_t first = task << (step_vector_bits - bits);
+    const bool ends = places.left() <= 0;
+    if (ends) places = step_places(plan, task += grid_warps());
+    if (task < plan.tasks()) loaded = load_step(plan, places);
+    if (!ends) continue;
 
-  const std::int64_t first = task << (step_vector_bits - plan.vector_bits);
+    if (bits > 5) {
+      sums[0] += sums[1];
+      sums[2] += sums[3];
+    }
+    if (bits > 6) sums[0] += sums[2];
+    group_sums(sums, bits);
+    const auto slices = static_cast<int>(smaller<std::int64_t>(plan.slices() - first, step_items));
 #pragma unroll
-  for (int i = 0; i < lane_vectors; ++i) {
-    if (((i * warp_width) & ((1 << plan.vector_bits) - 1)) != 0) continue;
-    const float sum = group_sum(sums[i], plan.vector_bits);
-    if (places.place_of(i) == 0 && first + places.slice_of(i) < plan.slices())
-      slice_sums[first + places.slice_of(i)] = sum;
+    for (int i = 0; i < lane_vectors; ++i) {
+      if (places.place_of(i) == 0 && places.slice_of(i) < slices)
+        slice_sums[first + places.slice_of(i)] = sums[i];
+      sums[i] = 0;
+    }
   }
 }
 
@@ -188,14 +200,6 @@ inline slice_plan plan_slices(const tensor_core_rows& rows, std::int64_t warps,
   plan.aligned = reinterpret_cast<std::uintptr_t>(rows.data) % vector_bytes == 0 &&
                  (rows.count == 1 || rows.stride % vector_items == 0);
   return plan;
-}
-
-/// This warp's first task, and the step to its next.
-__device__ inline std::int64_t grid_warp() {
-  return ((std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x) / warp_width;
-}
-__device__ inline std::int64_t grid_warps() {
-  return std::int64_t{gridDim.x} * blockDim.x / warp_width;
 }
 
 }  // namespace warpwright::detail::gpu

@@ -11,11 +11,7 @@ __global__ void __launch_bounds__(max_tensor_core_threads, 2)
     tensor_sum_kernel(const __grid_constant__ slice_plan plan, passes which, float* piece_sums,
                       float* sums) {
   __shared__ block_storage<float, max_tensor_core_threads> storage;
-  if (which.first || !which.second) {
-    for (std::int64_t task = grid_warp(); task < plan.tasks(); task += grid_warps()) {
-      sum_task<Bfloat>(plan, task, which.first ? piece_sums : sums);
-    }
-  }
+  if (which.first || !which.second) sum_slices<Bfloat>(plan, which.first ? piece_sums : sums);
   which.between();
   if (!which.second) return;
   const auto pieces = static_cast<int>(plan.pieces.value);

@@ -47,6 +47,25 @@ __device__ inline void copy_async(void* shared, const void* global) {
 /// Waits for this thread's `copy_async` calls.
 __device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 
+/// Adds one, and returns the old count. What the caller has seen or written is visible to later
+/// callers, and what earlier ones had is visible to it.
+__device__ inline unsigned take_ticket(unsigned* counter) {
+  unsigned old = 0;
+  asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;"
+               : "=r"(old)
+               : "l"(counter)
+               : "memory");
+  return old;
+}
+
+/// Opens a kernel of a chain (see `launch_shape::chained`): waits for the one before it to end, and
+/// lets the one after it get ready.
+__device__ inline void join_chain() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" : : : "memory");
+#endif
+}
+
 __device__ inline void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }

@@ -16,6 +16,16 @@ __device__ inline int lane_index() {
 
 namespace detail {
 
+/// This warp's index in a one-dimensional grid, and how many there are. Taking it from lane 0 shows
+/// the compiler that the lanes agree.
+__device__ inline std::int64_t grid_warp() {
+  return (std::int64_t{blockIdx.x} * (blockDim.x / warp_width)) +
+         __shfl_sync(all_lanes, threadIdx.x / warp_width, 0);
+}
+__device__ inline std::int64_t grid_warps() {
+  return std::int64_t{gridDim.x} * (blockDim.x / warp_width);
+}
+
 /// Applies `move` to each 32-bit word of a value of any trivially copyable type.
 template <class T, class Move>
 __device__ T move_words(T value, Move move) {

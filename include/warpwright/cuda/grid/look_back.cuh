@@ -5,18 +5,10 @@
 
 #include <warpwright/cuda/arch/memory.cuh>
 #include <warpwright/cuda/block/storage.cuh>
+#include <warpwright/cuda/runtime.cuh>
 #include <warpwright/cuda/warp/reduce.cuh>
 #include <warpwright/detail/scratch.hpp>
 
-#ifndef WW_SLEEP
-#define WW_SLEEP 100
-#endif
-#ifndef WW_SCAN_THREADS
-#define WW_SCAN_THREADS 256
-#endif
-#ifndef WW_SCAN_BLOCKS
-#define WW_SCAN_BLOCKS 6
-#endif
 namespace warpwright::detail {
 
 /// A stretch of a scan: its state since its last head, and whether it has a head.
@@ -35,6 +27,12 @@ struct across_heads {
     return {b.has_head ? b.state : combine(a.state, b.state), a.has_head || b.has_head};
   }
 };
+
+/// How far ahead of its own tile a block asks for the input. Memory then has work while blocks wait
+/// for each other. Further than this, the output pushes it out of L2 before it is read.
+inline std::int64_t prefetch_bytes(int device) {
+  return device_attribute(device, cudaDevAttrL2CacheSize) / 5;
+}
 
 /// Gives each tile of a single-pass scan the total of the tiles before it, with a grouping that
 /// follows from the tile's number alone and never from timing.
@@ -137,7 +135,7 @@ class look_back {
         tags &= word;
       }
       if ((tags & published) != 0) break;
-      __nanosleep(WW_SLEEP);
+      __nanosleep(100);  // Short beside a trip to L2, and leaves the issue slots to others.
     }
     carried<State> value{{}, (tags & with_head) != 0};
     memcpy(static_cast<void*>(&value.state), pieces, sizeof(State));

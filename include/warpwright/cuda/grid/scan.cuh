@@ -20,7 +20,9 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const Reducer& red
   using arguments_type = scan_arguments<Item, Reducer>;
   const int tiles =
       checked_blocks(divide_up<std::int64_t>(task.input.count, arguments_type::tile_items));
-  arguments_type arguments{look_back<state_of<Reducer>>(tiles), nullptr, reducer, task};
+  arguments_type arguments{look_back<state_of<Reducer>>(tiles), nullptr,
+                           prefetch_bytes(ctx.device()) / std::int64_t{sizeof(Item)}, reducer,
+                           task};
   scratch_request request = arguments.tiles.scratch();
   if (task.offsets) request.bytes = (std::size_t{1} + tiles) * sizeof(std::int64_t);
   const scratch_lease scratch(ctx, "scan", request);
@@ -39,12 +41,8 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const Reducer& red
       .threads = scan_threads,
       .shared_bytes = std::size_t{scan_threads} * arguments_type::rows::row_bytes};
   const auto kernel = scan_kernel<Item, Reducer>;
-  // With a large state, the kernel's static share can take the two together past the default limit.
-  if (sizeof(state_of<Reducer>) > 128 || WW_SCAN_THREADS > 256) {
-    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    static_cast<int>(shape.shared_bytes)),
-               "scan");
-  }
+  const std::size_t static_bytes = (8 * scan_threads) + (32 * sizeof(carried<state_of<Reducer>>));
+  allow_shared_bytes(kernel, ctx.device(), shape.shared_bytes, static_bytes);
   launch("scan", kernel, shape, ctx.stream(), arguments);
 }
 

@@ -10,8 +10,13 @@
 
 namespace warpwright::detail {
 
-/// A tile's size sets how a float scan groups its additions, so these are not for tuning.
-inline constexpr int scan_threads = WW_SCAN_THREADS;
+/// A tile's size sets how a float scan groups its additions, so this is not for tuning.
+inline constexpr int scan_threads = 256;
+
+/// Blocks on a multiprocessor: as many as Hopper's shared memory holds, unless the state needs
+/// their registers.
+template <class State>
+inline constexpr int scan_blocks = sizeof(State) <= 8 ? 6 : 2;
 
 template <class Item, class Reducer>
 struct scan_arguments {
@@ -23,6 +28,7 @@ struct scan_arguments {
   look_back<state_of<Reducer>> tiles;
   /// With offsets: for each tile and the end, the first offset that is not before it.
   const std::int64_t* first_offsets;
+  std::int64_t prefetch_items;
   Reducer reducer;
   scan_task task;
 };
@@ -117,14 +123,14 @@ __device__ state_of<Reducer> walk_row(const Rows& rows, const Reducer& reducer,
 /// through its row again from what came before it. Nothing is ever subtracted, so an infinity or
 /// NaN reaches only later outputs of its own segment.
 template <class Item, class Reducer>
-__global__ void __launch_bounds__(scan_threads, sizeof(state_of<Reducer>) <= 8 ? WW_SCAN_BLOCKS : 2)
+__global__ void __launch_bounds__(scan_threads, scan_blocks<state_of<Reducer>>)
     scan_kernel(const __grid_constant__ scan_arguments<Item, Reducer> arguments) {
   using rows_type = typename scan_arguments<Item, Reducer>::rows;
   using mask = typename scan_arguments<Item, Reducer>::head_mask;
   using state = state_of<Reducer>;
   __shared__ block_storage<carried<state>, scan_threads> warp_totals;
   __shared__ typename look_back<state>::shared_memory tile_parts;
-  const auto& [tiles, first_offsets, reducer, task] = arguments;
+  const auto& [tiles, first_offsets, prefetch_items, reducer, task] = arguments;
 
   const std::int64_t first_row = (std::int64_t{blockIdx.x} * scan_threads) + threadIdx.x;
   const std::int64_t first = (first_row - (threadIdx.x % warp_width)) * rows_type::row_items;
@@ -140,6 +146,9 @@ __global__ void __launch_bounds__(scan_threads, sizeof(state_of<Reducer>) <= 8 ?
                                                                  first_row * rows_type::row_items);
   const bool any_heads = __any_sync(all_lanes, static_cast<int>(heads != 0)) != 0;
   rows.finish_load();
+  const std::int64_t ahead = (first_row * rows_type::row_items) + prefetch_items;
+  if (task.input.contiguous() && ahead < task.input.count)
+    prefetch_to_l2(static_cast<const Item*>(task.input.data) + ahead);
 
   const carried<state> identity{reducer.identity(), false};
   carried<state> row{reducer.identity(), heads != 0};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -7,39 +9,36 @@
 #include <warpwright/detail/arithmetic.hpp>
 #include <warpwright/detail/slices.hpp>
 
-#ifndef WW_LANE
-#define WW_LANE 128
-#endif
-#ifndef WW_WAVES
-#define WW_WAVES 4
-#endif
-#ifndef WW_SHORT_BLOCKS
-#define WW_SHORT_BLOCKS 4
-#endif
-#ifndef WW_LONG_BLOCKS
-#define WW_LONG_BLOCKS 3
-#endif
-#ifndef WW_COLUMN_BLOCKS
-#define WW_COLUMN_BLOCKS 3
-#endif
 namespace warpwright::detail {
 
 /// The tuning of segmented reductions.
 struct segment_tuning {
   static constexpr int threads = 256;
-  /// A lane folds a contiguous slice of up to this size alone: one line.
-  static constexpr int lane_bytes = WW_LANE;
+  /// A lane folds a contiguous slice alone if it is of a usual length and no larger than this.
+  static constexpr int lane_bytes = 192;
+  /// Where the mean length is at most `tiny_mean`, slices of up to `tiny_rows` have a kernel of
+  /// their own, in which a warp takes `tiny_turns` batches at a time.
+  static constexpr int tiny_mean = 12;
+  static constexpr int tiny_rows = 8;
+  static constexpr int tiny_turns = 8;
   /// Longer slices are listed and cut into pieces. The list then takes under 1% of the input.
   static constexpr int short_bytes = 4096;
   /// A thread walks down this many rows of a wide matrix before they count as long.
   static constexpr int short_rows = 64;
   /// What a warp takes at a time, of short slices and of a long one.
-  static constexpr int batch_bytes = 8192;
+  static constexpr int batch_bytes = 16384;
   static constexpr int piece_bytes = 16384;
-  /// The most lanes side by side in a piece of columns: a line of f32.
-  static constexpr int tile_lanes = 8;
-  /// Grids are this many times what the GPU holds, which evens out the blocks' luck.
-  static constexpr int waves = WW_WAVES;
+  /// Fewer lanes side by side than this would use less than a sector of each row.
+  static constexpr int min_tile_lanes = 8;
+  /// Blocks on a multiprocessor: the most that leave each kernel's loop its registers.
+  static constexpr int tiny_blocks = 5;
+  static constexpr int short_blocks = 4;
+  template <class State, int Columns>
+  static constexpr int long_blocks = sizeof(State) > 24 || Columns > 1 ? 4 : 6 - Columns;
+  /// Grids are at most this many times what the GPU holds. Many even out the blocks' luck; few cost
+  /// less where there turns out to be little to do.
+  static constexpr int few_waves = 2;
+  static constexpr int many_waves = 16;
 };
 
 struct listed_piece {
@@ -54,20 +53,26 @@ struct listed_piece {
 /// the host, the first kernel lists the pieces for the second.
 struct segment_plan {
   std::int64_t short_rows;
-  /// Segments that a warp takes at a time, if slices are contiguous.
+  /// If slices are contiguous: a warp takes `batch` segments at a time, and a lane folds one of up
+  /// to `lane_rows` alone.
+  bool tiny;
   int batch;
-  /// The lanes that a row's columns need, and how those are tiled.
+  int lane_rows;
+  /// If not: the threads that a row of a short slice takes.
+  divisor row_threads;
+  bool packed_short;
+  /// The lanes that a row of a long slice takes, and how those are tiled.
   divisor row_lanes;
   divisor tiles;
   int tile_lanes;
-  /// One aligned load gets a lane's columns.
-  bool packed;
+  bool packed_long;
   divisor piece_rows;
   /// In each segment, if there are no offsets.
   divisor pieces;
   std::int64_t list_capacity;
   /// Places for partial results: one for each piece of a slice that has several.
   std::int64_t slots;
+  std::int64_t slot_bytes;
 
   unsigned long long* listed;
   listed_piece* list;
@@ -85,34 +90,73 @@ struct segment_plan {
   }
 };
 
-/// `Columns` is what a lane takes, and `State` is the long slices'.
-template <class Item, class State, int Columns>
+/// The columns that a thread takes of a short slice: as many as a vector holds and registers allow.
+template <class Item, class State>
+inline constexpr int short_columns =
+    sizeof(Item) <= 8 && vector_bytes % sizeof(Item) == 0 && sizeof(State) <= 24
+        ? smaller<int>(4, vector_bytes / sizeof(Item))
+        : 1;
+
+/// And of a long one, whose rows give it loads enough: those in a word.
+template <class Item, class State>
+inline constexpr int long_columns =
+    smaller(short_columns<Item, State>, larger<int>(4 / sizeof(Item), 1));
+
+/// Whether one aligned load gets `columns` neighbours, anywhere in the grid.
+inline bool packs(const slice_grid& grid, int columns, std::int64_t item_bytes) {
+  return grid.column_stride == 1 &&
+         (grid.columns | grid.row_stride | grid.segment_stride) % columns == 0 &&
+         reinterpret_cast<std::uintptr_t>(grid.data) % (columns * item_bytes) == 0;
+}
+
+/// The widest tile that keeps three quarters of a warp's lanes busy, with as many rows as fit.
+inline int choose_tile_lanes(std::int64_t row_lanes) {
+  for (std::int64_t tiles = divide_up<std::int64_t>(row_lanes, warp_width);; ++tiles) {
+    const auto lanes = static_cast<int>(divide_up(row_lanes, tiles));
+    if (lanes <= segment_tuning::min_tile_lanes ||
+        4 * row_lanes * (warp_width / lanes) >= 3 * tiles * warp_width)
+      return lanes;
+  }
+}
+
+inline void plan_batches(segment_plan& plan, const slice_grid& grid, std::int64_t item_bytes) {
+  using tuning = segment_tuning;
+  const auto mean = larger<std::int64_t>(divide_up(grid.total_rows(), grid.segments), 1);
+  // Long segments are only listed, so there a batch need only leave warps enough to list them.
+  const std::int64_t fitting =
+      mean > plan.short_rows ? grid.segments / 1024 : tuning::batch_bytes / (mean * item_bytes);
+  plan.batch = static_cast<int>(
+      std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(fitting, 1, warp_width)));
+  plan.tiny = mean <= (grid.offsets ? tuning::tiny_mean : tuning::tiny_rows);
+  plan.lane_rows = static_cast<int>(
+      smaller(plan.tiny ? 4 * tuning::tiny_mean : 2 * mean, tuning::lane_bytes / item_bytes));
+}
+
+/// `State` is the long slices'.
+template <class Item, class State>
 segment_plan plan_segments(const slice_grid& grid) {
   using tuning = segment_tuning;
   constexpr std::int64_t item_bytes = sizeof(Item);
   const std::int64_t row_bytes = grid.columns * item_bytes;
   const std::int64_t all_rows = grid.total_rows();
+  const int columns = grid.contiguous() ? 1 : long_columns<Item, State>;
 
   segment_plan plan{};
-  plan.row_lanes = divisor(divide_up<std::int64_t>(grid.columns, Columns));
-  plan.tiles = divisor(divide_up<std::int64_t>(plan.row_lanes.value, tuning::tile_lanes));
-  plan.tile_lanes = static_cast<int>(divide_up(plan.row_lanes.value, plan.tiles.value));
-  plan.packed = grid.column_stride == 1 &&
-                (grid.columns | grid.row_stride | grid.segment_stride) % Columns == 0 &&
-                reinterpret_cast<std::uintptr_t>(grid.data) % (Columns * item_bytes) == 0;
-
   plan.short_rows = larger<std::int64_t>(tuning::short_bytes / row_bytes, tuning::short_rows);
-  const std::int64_t mean_bytes = larger<std::int64_t>(all_rows / grid.segments, 1) * row_bytes;
-  plan.batch = 1;
-  while (plan.batch < warp_width && 2 * plan.batch * mean_bytes <= tuning::batch_bytes)
-    plan.batch *= 2;
+  plan_batches(plan, grid, item_bytes);
+  plan.row_threads = divisor(divide_up<std::int64_t>(grid.columns, short_columns<Item, State>));
+  plan.packed_short = packs(grid, short_columns<Item, State>, item_bytes);
+  plan.row_lanes = divisor(divide_up<std::int64_t>(grid.columns, columns));
+  plan.tile_lanes = choose_tile_lanes(plan.row_lanes.value);
+  plan.tiles = divisor(divide_up<std::int64_t>(plan.row_lanes.value, plan.tile_lanes));
+  plan.packed_long = packs(grid, columns, item_bytes);
+  plan.slot_bytes = plan.row_lanes.value * columns * sizeof(State);
 
   // Pieces grow until their partial results and tickets fit in 1.2% of the input and 512 KiB.
-  const std::int64_t slot_bytes =
-      (plan.row_lanes.value * Columns * sizeof(State)) + (plan.tiles.value * 4);
+  const std::int64_t slot_bytes = plan.slot_bytes + (plan.tiles.value * 4);
   const std::int64_t most_slots = ((all_rows / 80 * row_bytes) + (1 << 19)) / slot_bytes;
   const std::int64_t tile_bytes =
-      smaller<std::int64_t>(plan.tile_lanes * Columns, grid.columns) * item_bytes;
+      smaller<std::int64_t>(plan.tile_lanes * columns, grid.columns) * item_bytes;
   const std::int64_t usual_rows =
       larger<std::int64_t>(tuning::piece_bytes / tile_bytes, plan.short_rows);
   if (grid.offsets) {

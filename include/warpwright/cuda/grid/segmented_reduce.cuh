@@ -5,6 +5,7 @@
 
 #include <warpwright/cuda/grid/long_segments.cuh>
 #include <warpwright/cuda/grid/short_segments.cuh>
+#include <warpwright/cuda/grid/tiny_segments.cuh>
 #include <warpwright/cuda/runtime.cuh>
 #include <warpwright/detail/scratch.hpp>
 
@@ -14,7 +15,7 @@ namespace warpwright::detail {
 /// slices may have different reducers.
 template <class Item, class ShortReducer, class LongReducer = ShortReducer>
 class segmented_launch {
-  static constexpr int columns = columns_per_lane<Item, state_of<LongReducer>>;
+  using long_state = state_of<LongReducer>;
 
  public:
   /// `extra` is scratch for the caller, from `extra_zeroed` and `extra_data`.
@@ -24,8 +25,7 @@ class segmented_launch {
         operation_(operation),
         grid_(grid),
         scope_(ctx.device()),
-        plan_(grid.contiguous() ? plan_segments<Item, state_of<LongReducer>, 1>(grid)
-                                : plan_segments<Item, state_of<LongReducer>, columns>(grid)),
+        plan_(plan_segments<Item, long_state>(grid)),
         scratch_(ctx, operation, lay_out(extra)) {}
 
   bool measuring() const { return scratch_.measuring(); }
@@ -47,46 +47,62 @@ class segmented_launch {
     plan.partials = scratch_.data<void>(partials_at_);
 
     const bool any_long = grid_.rows > plan.short_rows;
-    if (grid_.offsets || !any_long) {
-      const segment_arguments<ShortReducer, Emit> arguments{grid_, plan, for_short, emit};
-      if (grid_.contiguous()) {
-        start(short_slices_kernel<Item, ShortReducer, Emit>,
-              divide_up<std::int64_t>(grid_.segments, plan.batch), arguments);
-      } else {
-        start(short_columns_kernel<Item, columns, ShortReducer, Emit>,
-              divide_up<std::int64_t>(grid_.segments * plan.row_lanes.value, warp_width),
-              arguments);
-      }
-    }
+    const bool any_short = grid_.offsets || !any_long;
+    if (any_short) start_short(segment_arguments<ShortReducer, Emit>{grid_, plan, for_short, emit});
     if (any_long) {
+      const int waves = grid_.offsets && grid_.contiguous() ? segment_tuning::few_waves
+                                                            : segment_tuning::many_waves;
       const std::int64_t pieces =
           grid_.offsets ? plan.list_capacity : grid_.segments * plan.pieces.value;
-      start(grid_.contiguous() ? long_slices_kernel<Item, 0, LongReducer, Emit>
-                               : long_slices_kernel<Item, columns, LongReducer, Emit>,
-            pieces * plan.tiles.value,
-            segment_arguments<LongReducer, Emit>{grid_, plan, for_long, emit});
+      start(grid_.contiguous() ? long_slices_kernel<Item, 0, ShortReducer, LongReducer, Emit>
+                               : long_slices_kernel<Item, long_columns<Item, long_state>,
+                                                    ShortReducer, LongReducer, Emit>,
+            {pieces * plan.tiles.value, waves, any_short},
+            segment_arguments<LongReducer, Emit>{grid_, plan, for_long, emit}, for_short);
     }
   }
 
  private:
   scratch_request lay_out(scratch_request request) {
-    const std::size_t row_bytes =
-        plan_.row_lanes.value * (grid_.contiguous() ? 1 : columns) * sizeof(state_of<LongReducer>);
     listed_at_ = reserve(request.zeroed_bytes, plan_.list_capacity > 0 ? sizeof(*plan_.listed) : 0);
     tickets_at_ = reserve(request.zeroed_bytes, plan_.slots * plan_.tiles.value * sizeof(unsigned));
     list_at_ = reserve(request.bytes, plan_.list_capacity * sizeof(listed_piece));
-    partials_at_ = reserve(request.bytes, plan_.slots * row_bytes);
+    partials_at_ = reserve(request.bytes, plan_.slots * plan_.slot_bytes);
     request.leaves_zeros = false;
     return request;
   }
 
-  template <class Arguments>
-  void start(void (*kernel)(Arguments), std::int64_t warps, const Arguments& arguments) const {
-    launch_shape shape{.threads = segment_tuning::threads};
-    shape.blocks = static_cast<int>(smaller<std::int64_t>(
-        divide_up<std::int64_t>(warps, shape.threads / warp_width),
-        segment_tuning::waves * resident_blocks(kernel, ctx_.device(), shape)));
-    launch(operation_, kernel, shape, ctx_.stream(), arguments);
+  template <class Emit>
+  void start_short(const segment_arguments<ShortReducer, Emit>& arguments) const {
+    const auto warps_at = [&](std::int64_t each) { return divide_up(grid_.segments, each); };
+    if (!grid_.contiguous()) {
+      const auto warps =
+          divide_up<std::int64_t>(grid_.segments * plan_.row_threads.value, warp_width);
+      return start(short_columns_kernel<Item, short_columns<Item, long_state>, ShortReducer, Emit>,
+                   {warps, segment_tuning::many_waves}, arguments);
+    }
+    // With a large state, folding outweighs what the kernel for tiny slices saves.
+    if constexpr (sizeof(state_of<ShortReducer>) <= 16) {
+      if (plan_.tiny)
+        return start(tiny_slices_kernel<Item, ShortReducer, Emit>,
+                     {warps_at(segment_tuning::tiny_turns * warp_width)}, arguments);
+    }
+    start(short_slices_kernel<Item, ShortReducer, Emit>, {warps_at(plan_.batch)}, arguments);
+  }
+
+  struct grid_wish {
+    std::int64_t warps;
+    int waves = segment_tuning::few_waves;
+    bool chained = false;
+  };
+
+  template <class Kernel, class... Arguments>
+  void start(Kernel kernel, const grid_wish& wish, const Arguments&... arguments) const {
+    launch_shape shape{.threads = segment_tuning::threads, .chained = wish.chained};
+    shape.blocks = static_cast<int>(
+        smaller<std::int64_t>(divide_up<std::int64_t>(wish.warps, shape.threads / warp_width),
+                              wish.waves * resident_blocks(kernel, ctx_.device(), shape)));
+    launch(operation_, kernel, shape, ctx_.stream(), arguments...);
   }
 
   const context& ctx_;

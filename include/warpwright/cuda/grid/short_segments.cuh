@@ -4,6 +4,7 @@
 
 #include <warpwright/cuda/grid/segment_plan.cuh>
 #include <warpwright/cuda/warp/fold_slice.cuh>
+#include <warpwright/cuda/warp/scan.cuh>
 
 // The first kernel of a segmented reduction, for contiguous slices and for columns. Either one sees
 // every segment: it checks the offsets, reduces the short slices and lists the long ones.
@@ -19,13 +20,15 @@ struct segment_arguments {
   Emit emit;
 };
 
-/// Writes the first `columns` results of a row. Rolled, since writing one may take much code.
+/// Writes the first `columns` results of a row. Rolled, since writing one may take much code. The
+/// whole warp calls it.
 template <class Emit, class State, int Columns>
 __device__ void emit_columns(const Emit& emit, state_row<State, Columns> states, std::int64_t index,
                              int columns, std::int64_t count) {
 #pragma unroll 1
-  for (int done = 0; done < columns; ++done) {
-    emit(states.of[0], index + done, count);
+  for (int done = 0; done < Columns; ++done) {
+    if (done < columns) emit(states.of[0], index + done, count);
+    __syncwarp();
 #pragma unroll
     for (int i = 1; i < Columns; ++i) states.of[i - 1] = states.of[i];
   }
@@ -36,15 +39,15 @@ struct pending_bounds {
   std::int64_t begin = 0;
   std::int64_t end = 0;
 
-  __device__ void load(const slice_grid& grid, std::int64_t segment) {
-    if (!grid.offsets || segment >= grid.segments) return;
+  __device__ void load(const slice_grid& grid, std::int64_t segment, bool exists) {
+    if (!grid.offsets || !exists) return;
     begin = grid.offsets[segment];
     end = grid.offsets[segment + 1];
   }
 
-  /// Empty for a segment past the last.
-  __device__ slice checked(const slice_grid& grid, std::int64_t segment) const {
-    if (segment >= grid.segments) return {0, 0};
+  /// Empty unless it `exists`.
+  __device__ slice checked(const slice_grid& grid, std::int64_t segment, bool exists) const {
+    if (!exists) return {0, 0};
     if (!grid.offsets) return grid[segment];
     if (begin < 0 || !grid.offsets.follows(begin, end)) {
       grid.offsets.report(grid.offsets.follows(0, begin) ? segment + 1 : segment);
@@ -59,8 +62,15 @@ __device__ inline void list_pieces(const segment_plan& plan, bool wanted, std::i
                                    std::int64_t rows) {
   if (__any_sync(all_lanes, static_cast<int>(wanted)) == 0) return;
   const std::int64_t pieces = wanted ? plan.pieces_of(rows) : 0;
-  const auto place = static_cast<std::int64_t>(
-      wanted ? atomicAdd(plan.listed, static_cast<unsigned long long>(pieces)) : 0);
+  // One atomic for the warp: those on one address queue in L2.
+  const std::int64_t through =
+      warp_inclusive_scan(pieces, [](std::int64_t a, std::int64_t b) { return a + b; });
+  const unsigned long long start =
+      lane_index() == warp_width - 1
+          ? atomicAdd(plan.listed, static_cast<unsigned long long>(through))
+          : 0;
+  const std::int64_t place =
+      static_cast<std::int64_t>(shuffle(start, warp_width - 1)) + through - pieces;
   const std::int64_t fitting = smaller(pieces, plan.list_capacity - place);
   if (fitting == 1) plan.list[place] = {segment, 0};
   for (unsigned left = __ballot_sync(all_lanes, static_cast<int>(fitting > 1)); left != 0;
@@ -87,14 +97,15 @@ __device__ inline int team_size(int slices, int bytes) {
 /// others are folded by teams, a few at a time, and handed back.
 template <class Item, class Reducer>
 __device__ state_of<Reducer> fold_batch(const Reducer& reducer, const slice_grid& grid,
-                                        std::int64_t offset, int count) {
+                                        std::int64_t offset, int count, int lane_rows) {
   __shared__ std::uint8_t owners_by_warp[segment_tuning::threads];
   std::uint8_t* owners = owners_by_warp + (threadIdx.x - lane_index());
-  const bool alone = count * sizeof(Item) <= segment_tuning::lane_bytes;
+  const bool alone = count <= lane_rows;
   const unsigned shared = __ballot_sync(all_lanes, static_cast<int>(!alone));
 
-  state_of<Reducer> state = reducer.identity();
-  if (alone) state = fold_slice<Item>(reducer, grid, offset, count, 0, {0, 1});
+  const bool near_an_end = any_near_an_end<Item>(grid, offset, count);
+  state_of<Reducer> state =
+      fold_slice<Item>(reducer, grid, offset, alone ? count : 0, 0, {0, 1}, near_an_end);
   if (shared == 0) return state;
 
   const int slices = __popc(shared);
@@ -111,8 +122,8 @@ __device__ state_of<Reducer> fold_batch(const Reducer& reducer, const slice_grid
     const int owner = owners[smaller(taken, slices - 1)];
     const int its_count = shuffle(count, owner);
     auto total = fold_slice<Item>(reducer, grid, shuffle(offset, owner),
-                                  taken < slices ? its_count : 0, 0, lanes);
-    total = team_reduce(total, combiner(reducer), lanes);
+                                  taken < slices ? its_count : 0, 0, lanes, near_an_end);
+    total = team_reduce<true>(total, combiner(reducer), lanes);
     const int holder = (rank - first) * size;
     total = shuffle(total, holder);
     if (!alone && holder >= 0 && holder < warp_width) state = total;
@@ -120,58 +131,72 @@ __device__ state_of<Reducer> fold_batch(const Reducer& reducer, const slice_grid
   return state;
 }
 
+/// Does each lane's segment, if it `exists`.
+template <class Item, class Reducer, class Emit>
+__device__ void reduce_batch(const segment_arguments<Reducer, Emit>& arguments,
+                             std::int64_t segment, bool exists, const pending_bounds& bounds) {
+  const auto& [grid, plan, reducer, emit] = arguments;
+  const slice rows = bounds.checked(grid, segment, exists);
+  const bool is_long = rows.count > plan.short_rows;
+  list_pieces(plan, is_long, segment, rows.count);
+  const int count = is_long ? 0 : static_cast<int>(rows.count);
+  const auto state = fold_batch<Item>(reducer, grid, rows.offset, count, plan.lane_rows);
+  if (exists && !is_long) emit(state, segment, count);
+  __syncwarp();
+}
+
 /// A warp takes a batch of neighbouring segments, one for each lane, so offsets are read and
 /// results written side by side.
 template <class Item, class Reducer, class Emit>
-__global__ void __launch_bounds__(segment_tuning::threads, WW_SHORT_BLOCKS)
+__global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::short_blocks)
     short_slices_kernel(const __grid_constant__ segment_arguments<Reducer, Emit> arguments) {
-  const auto& [grid, plan, reducer, emit] = arguments;
-  const std::int64_t step =
-      std::int64_t{gridDim.x} * (segment_tuning::threads / warp_width) * plan.batch;
-  const std::int64_t warp =
-      ((std::int64_t{blockIdx.x} * segment_tuning::threads) + threadIdx.x) / warp_width;
-  const std::int64_t lane = lane_index() < plan.batch ? lane_index() : grid.segments;
+  join_chain();
+  const slice_grid& grid = arguments.grid;
+  const int batch = arguments.plan.batch;
+  const std::int64_t step = grid_warps() * batch;
+  const auto exists = [&](std::int64_t first) {
+    return lane_index() < batch && first + lane_index() < grid.segments;
+  };
 
-  pending_bounds bounds;
-  bounds.load(grid, (warp * plan.batch) + lane);
-  for (std::int64_t first = warp * plan.batch; first < grid.segments; first += step) {
-    const std::int64_t segment = first + lane;
-    const slice rows = bounds.checked(grid, segment);
-    bounds.load(grid, segment + step);
-    const bool is_long = rows.count > plan.short_rows;
-    list_pieces(plan, is_long, segment, rows.count);
-    const int count = is_long ? 0 : static_cast<int>(rows.count);
-    const auto state = fold_batch<Item>(reducer, grid, rows.offset, count);
-    if (segment < grid.segments && !is_long) emit(state, segment, count);
+  std::int64_t first = grid_warp() * batch;
+  pending_bounds next;
+  next.load(grid, first + lane_index(), exists(first));
+  for (; first < grid.segments; first += step) {
+    const pending_bounds bounds = next;
+    next.load(grid, first + step + lane_index(), exists(first + step));
+    reduce_batch<Item>(arguments, first + lane_index(), exists(first), bounds);
   }
 }
 
 /// A thread takes `Columns` columns of one segment, and walks down its rows.
 template <class Item, int Columns, class Reducer, class Emit>
-__global__ void __launch_bounds__(segment_tuning::threads, WW_COLUMN_BLOCKS)
+__global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::short_blocks)
     short_columns_kernel(const __grid_constant__ segment_arguments<Reducer, Emit> arguments) {
+  join_chain();
   const auto& [grid, plan, reducer, emit] = arguments;
   const std::int64_t step = std::int64_t{gridDim.x} * segment_tuning::threads;
   std::int64_t place = (std::int64_t{blockIdx.x} * segment_tuning::threads) + threadIdx.x;
 
+  std::int64_t next = plan.row_threads.quotient(place);
   pending_bounds bounds;
-  bounds.load(grid, plan.row_lanes.quotient(place));
-  for (; place - lane_index() < grid.segments * plan.row_lanes.value; place += step) {
-    const std::int64_t segment = plan.row_lanes.quotient(place);
-    const std::int64_t column = (place - (segment * plan.row_lanes.value)) * Columns;
-    const slice rows = bounds.checked(grid, segment);
-    bounds.load(grid, plan.row_lanes.quotient(place + step));
+  bounds.load(grid, next, next < grid.segments);
+  for (; place - lane_index() < grid.segments * plan.row_threads.value; place += step) {
+    const std::int64_t segment = next;
+    const std::int64_t column = (place - (segment * plan.row_threads.value)) * Columns;
+    const slice rows = bounds.checked(grid, segment, segment < grid.segments);
+    next = plan.row_threads.quotient(place + step);
+    bounds.load(grid, next, next < grid.segments);
     const bool is_long = rows.count > plan.short_rows;
     list_pieces(plan, is_long && column == 0, segment, rows.count);
-    if (segment >= grid.segments || is_long) continue;
 
-    const auto count = static_cast<int>(rows.count);
+    const int count = is_long ? 0 : static_cast<int>(rows.count);
     const auto columns = static_cast<int>(smaller<std::int64_t>(Columns, grid.columns - column));
     const Item* items =
         static_cast<const Item*>(grid.data) + rows.offset + (column * grid.column_stride);
     const auto states =
-        fold_rows<Columns>(reducer, grid, items, {0, 1, count}, 0, columns, plan.packed);
-    emit_columns(emit, states, (segment * grid.columns) + column, columns, count);
+        fold_rows<Columns>(reducer, grid, items, {0, 1, count}, 0, columns, plan.packed_short);
+    emit_columns(emit, states, (segment * grid.columns) + column,
+                 segment < grid.segments && !is_long ? columns : 0, count);
   }
 }
 

@@ -8,7 +8,8 @@
 #include <warpwright/detail/slices.hpp>
 
 // How a team of lanes folds a slice, each lane to a state of its own. Combined in member order,
-// those keep item order wherever the reducer needs it kept.
+// those keep item order wherever the reducer needs it kept. The whole warp calls these, and its
+// loops run as long as any lane needs: lanes that left early would be slow to join up again.
 
 namespace warpwright::detail {
 
@@ -40,18 +41,15 @@ __device__ row_share share_of(int rows, team lanes) {
 template <class Reducer>
 concept order_free = Reducer::order_free;
 
+/// A built-in reducer to which an item of zero bits adds nothing.
+template <class Reducer>
+concept ignores_zeros = Reducer::ignores_zeros;
+
 /// The states of neighbouring columns.
 template <class State, int Columns>
 struct state_row {
   State of[Columns];
 };
-
-/// The columns that one lane takes: as many as a vector holds and registers allow.
-template <class Item, class State>
-inline constexpr int columns_per_lane = [] {
-  const bool packs = sizeof(Item) <= 8 && vector_bytes % sizeof(Item) == 0;
-  return packs && sizeof(State) <= 24 ? smaller<int>(4, vector_bytes / sizeof(Item)) : 1;
-}();
 
 /// Folds a share of the rows that start at `items`, whose first has index `first_index`. Only
 /// `columns` of the `Columns` exist; with `packed` they all do, and one aligned load gets them.
@@ -61,56 +59,70 @@ __device__ auto fold_rows(const Reducer& reducer, const slice_grid& grid, const 
   struct alignas(Columns > 1 ? Columns * sizeof(Item) : alignof(Item)) item_row {
     Item of[Columns];
   };
-  constexpr int unroll = larger(smaller<int>(64 / sizeof(item_row), 8), 1);
+  constexpr int unroll =
+      larger(smaller<int>(64 / sizeof(item_row), sizeof(state_of<Reducer>) > 24 ? 8 : 16), 1);
   state_row<state_of<Reducer>, Columns> states;
 #pragma unroll
   for (auto& state : states.of) state = reducer.identity();
 
   const std::int64_t step = share.step * grid.row_stride;
+  const int most = __reduce_max_sync(all_lanes, share.count);
   items += share.first * grid.row_stride;
 #pragma unroll 1
-  for (int done = 0; done < share.count; done += unroll) {
+  for (int done = 0; done < most; done += unroll) {
     item_row loaded[unroll] = {};
+    const int left = share.count - done;
+    if (Columns == 1 || packed) {
 #pragma unroll
-    for (int i = 0; i < unroll; ++i, items += step) {
-      if (done + i >= share.count) continue;
-      if (Columns == 1 || packed) {
-        loaded[i] = *reinterpret_cast<const item_row*>(items);
-      } else {
-        // A column that does not exist repeats the last, and its state is thrown away.
+      for (int i = 0; i < unroll; ++i, items += step) {
+        if (i < left) loaded[i] = *reinterpret_cast<const item_row*>(items);
+      }
+    } else {
 #pragma unroll
-        for (int j = 0; j < Columns; ++j)
-          loaded[i].of[j] = items[smaller(j, columns - 1) * grid.column_stride];
+      for (int i = 0; i < unroll; ++i, items += step) {
+#pragma unroll
+        for (int j = 0; j < Columns; ++j) {
+          if (i < left && j < columns) loaded[i].of[j] = items[j * grid.column_stride];
+        }
       }
     }
 #pragma unroll
     for (int i = 0; i < unroll; ++i) {
-      if (done + i >= share.count) break;
+      if (Columns > 1 && done + i >= most) break;
       const std::int64_t index = first_index + share.first + ((done + i) * share.step);
 #pragma unroll
-      for (int j = 0; j < Columns; ++j)
-        states.of[j] = fold_item(reducer, states.of[j], loaded[i].of[j], index);
+      for (int j = 0; j < Columns; ++j) {
+        if (ignores_zeros<Reducer> || (i < left && j < columns))
+          states.of[j] = fold_item(reducer, states.of[j], loaded[i].of[j], index);
+      }
     }
   }
   return states;
 }
 
-/// Folds the items of a vector that lie in `[0, count)`, where its first is at `first`.
+/// Folds the items of a vector that lie in `[0, count)`, where its first is at `first`. Unless
+/// `cut`, they all do or the vector is zeros.
 template <class Item, class Reducer>
 __device__ state_of<Reducer> fold_vector(const Reducer& reducer, state_of<Reducer> state,
-                                         uint4 vector, int first, int count,
+                                         uint4 vector, bool cut, int first, int count,
                                          std::int64_t first_index) {
   constexpr int length = vector_bytes / sizeof(Item);
+  const auto inside = [&](int i) {
+    return static_cast<unsigned>(first + i) < static_cast<unsigned>(count);
+  };
+  if (ignores_zeros<Reducer> && cut) {
+    Item masked[length];
+    memcpy(static_cast<void*>(masked), &vector, vector_bytes);
+#pragma unroll
+    for (int i = 0; i < length; ++i) masked[i] = inside(i) ? masked[i] : Item{};
+    memcpy(&vector, masked, vector_bytes);
+  }
   Item items[length];
   memcpy(static_cast<void*>(items), &vector, vector_bytes);
 #pragma unroll
   for (int i = 0; i < length; ++i) {
-    const bool inside = static_cast<unsigned>(first + i) < static_cast<unsigned>(count);
-    if constexpr (requires { Reducer::ignores_zeros; }) {
-      state = fold_item(reducer, state, inside ? items[i] : Item{}, 0);
-    } else if (inside) {
+    if (ignores_zeros<Reducer> || inside(i))
       state = fold_item(reducer, state, items[i], first_index + first + i);
-    }
   }
   return state;
 }
@@ -119,20 +131,19 @@ __device__ state_of<Reducer> fold_vector(const Reducer& reducer, state_of<Reduce
 template <class Item, class Reducer>
 __device__ state_of<Reducer> fold_vectors(const Reducer& reducer, const slice_grid& grid,
                                           std::int64_t offset, int count, std::int64_t first_index,
-                                          team lanes) {
+                                          team lanes, bool near_an_end) {
   constexpr int length = vector_bytes / sizeof(Item);
   constexpr int unroll = sizeof(Item) == 1 || sizeof(state_of<Reducer>) > 24 ? 2 : 4;
   const Item* items = static_cast<const Item*>(grid.data) + offset;
   state_of<Reducer> state = reducer.identity();
 
-  // A vector must not reach past either end of the array, so the items there go one by one.
-  if (offset < grid.span.lowest + length || offset + count > grid.span.highest - length) {
+  if (near_an_end) {
     const int head = smaller(count, length);
     const int tail = smaller(count - head, length);
 #pragma unroll 1
-    for (int i = lanes.member; i < head + tail; i += lanes.size) {
+    for (int i = lanes.member; i - lanes.member < 2 * length; i += lanes.size) {
       const int place = i < head ? i : count - 1 - (i - head);
-      state = fold_item(reducer, state, items[place], first_index + place);
+      if (i < head + tail) state = fold_item(reducer, state, items[place], first_index + place);
     }
     items += head;
     first_index += head;
@@ -142,23 +153,39 @@ __device__ state_of<Reducer> fold_vectors(const Reducer& reducer, const slice_gr
   const auto skipped =
       static_cast<int>(reinterpret_cast<std::uintptr_t>(items) % vector_bytes / sizeof(Item));
   const int vectors = count == 0 ? 0 : divide_up<unsigned>(skipped + count, length);
-  const auto* aligned = reinterpret_cast<const uint4*>(items - skipped);
+  const int most = __reduce_max_sync(all_lanes, vectors);
+  const bool ragged = vectors > 0 && vectors * length != count;
+  const uint4* next = reinterpret_cast<const uint4*>(items - skipped) + lanes.member;
 #pragma unroll 1
-  for (int next = lanes.member; next < vectors; next += unroll * lanes.size) {
-    uint4 loaded[unroll];
+  for (int done = 0; done < most; done += unroll * lanes.size, next += unroll * lanes.size) {
+    uint4 loaded[unroll] = {};
 #pragma unroll
     for (int i = 0; i < unroll; ++i) {
-      if (next + (i * lanes.size) < vectors) loaded[i] = __ldg(aligned + next + (i * lanes.size));
+      if (done + lanes.member + (i * lanes.size) < vectors)
+        loaded[i] = __ldg(next + (i * lanes.size));
     }
+    const bool cut =
+        __any_sync(all_lanes,
+                   static_cast<int>(ragged &&
+                                    (done == 0 || done + (unroll * lanes.size) >= vectors))) != 0;
 #pragma unroll
     for (int i = 0; i < unroll; ++i) {
-      const int vector = next + (i * lanes.size);
-      if (vector >= vectors) break;
-      state = fold_vector<Item>(reducer, state, loaded[i], (vector * length) - skipped, count,
-                                first_index);
+      if (done + (i * lanes.size) >= most) break;
+      const int first = ((done + lanes.member + (i * lanes.size)) * length) - skipped;
+      state = fold_vector<Item>(reducer, state, loaded[i], cut, first, count, first_index);
     }
   }
   return state;
+}
+
+/// Whether a vector of any lane's slice might reach past an end of the array. The items at the
+/// slices' ends then go one by one.
+template <class Item>
+__device__ bool any_near_an_end(const slice_grid& grid, std::int64_t offset, int count) {
+  constexpr int reach = vector_bytes / sizeof(Item);
+  return __any_sync(all_lanes, static_cast<int>(count > 0 &&
+                                                (offset < grid.span.lowest + reach ||
+                                                 offset + count > grid.span.highest - reach))) != 0;
 }
 
 /// Folds a share of `count` items that lie side by side from `offset`. Vectors group items by their
@@ -166,9 +193,9 @@ __device__ state_of<Reducer> fold_vectors(const Reducer& reducer, const slice_gr
 template <class Item, class Reducer>
 __device__ state_of<Reducer> fold_slice(const Reducer& reducer, const slice_grid& grid,
                                         std::int64_t offset, int count, std::int64_t first_index,
-                                        team lanes) {
+                                        team lanes, bool near_an_end) {
   if constexpr (order_free<Reducer>) {
-    return fold_vectors<Item>(reducer, grid, offset, count, first_index, lanes);
+    return fold_vectors<Item>(reducer, grid, offset, count, first_index, lanes, near_an_end);
   } else {
     const Item* items = static_cast<const Item*>(grid.data) + offset;
     return fold_rows<1>(reducer, grid, items, share_of<Reducer>(count, lanes), first_index, 1, true)
@@ -178,12 +205,12 @@ __device__ state_of<Reducer> fold_slice(const Reducer& reducer, const slice_grid
 
 /// Combines a team's values in member order, into member 0. Members are `spacing` lanes apart, and
 /// the whole warp calls this.
-template <class T, class Combine>
+template <bool PowerOfTwo, class T, class Combine>
 __device__ T team_reduce(T value, Combine combine, team lanes, int spacing = 1) {
 #pragma unroll 1
   for (int distance = 1; distance < lanes.size; distance *= 2) {
     const T later = shuffle_down(value, distance * spacing);
-    if (lanes.member + distance < lanes.size) value = combine(value, later);
+    if (PowerOfTwo || lanes.member + distance < lanes.size) value = combine(value, later);
   }
   return value;
 }

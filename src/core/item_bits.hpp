@@ -8,17 +8,15 @@ namespace warpwright::detail {
 
 // Items whose width is known only at run time, as their bits.
 
-template <class Bits>
-WARPWRIGHT_HOST_DEVICE void store_as(void* data, std::int64_t index, std::uint64_t bits) {
-  static_cast<Bits*>(data)[index] = static_cast<Bits>(bits);
-}
-
 WARPWRIGHT_HOST_DEVICE inline void store_bits(void* data, std::int64_t index, int item_bytes,
                                               std::uint64_t bits) {
-  if (item_bytes == 4) return store_as<std::uint32_t>(data, index, bits);
-  if (item_bytes == 8) return store_as<std::uint64_t>(data, index, bits);
-  if (item_bytes == 2) return store_as<std::uint16_t>(data, index, bits);
-  store_as<std::uint8_t>(data, index, bits);
+  void* item = static_cast<char*>(data) + (index * item_bytes);
+  switch (item_bytes) {
+    case 1: *static_cast<std::uint8_t*>(item) = static_cast<std::uint8_t>(bits); break;
+    case 2: *static_cast<std::uint16_t*>(item) = static_cast<std::uint16_t>(bits); break;
+    case 4: *static_cast<std::uint32_t*>(item) = static_cast<std::uint32_t>(bits); break;
+    default: *static_cast<std::uint64_t*>(item) = bits;
+  }
 }
 
 WARPWRIGHT_HOST_DEVICE inline std::uint64_t load_bits(const void* data, std::int64_t index,

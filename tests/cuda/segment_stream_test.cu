@@ -1,5 +1,6 @@
 // Segmented reductions and scans in graphs and on many streams.
 
+#include <algorithm>
 #include <deque>
 #include <thread>
 

@@ -39,6 +39,7 @@ std::vector<placed_cut> cuts(const context& ctx) {
       placed_cut::by_offsets(ctx, offsets_for({0, 1, 31, 33, 70, 500, 0, 1025, 140000, 2, 0})));
   all.push_back(placed_cut::along_axis(41, 300, 1));
   all.push_back(placed_cut::along_axis(2, 9000, 5));
+  all.push_back(placed_cut::along_axis(1, 30000, 3));
   all.push_back(placed_cut::along_axis(3, 20, 44));
   all.push_back(placed_cut::by_offsets(ctx, offsets_for({2, 0, 3000, 65}), 36));
   return all;

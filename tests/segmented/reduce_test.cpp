@@ -36,6 +36,17 @@ TEST_P(segmented_kernels, each_dtype_and_operation) {
   }
 }
 
+TEST_P(segmented_kernels, rows_and_columns_of_many_pieces) {
+  for (const dtype type : all_dtypes) {
+    const std::int64_t length = 300000 / static_cast<std::int64_t>(size_of(type));
+    const dense_array items = generate(type, 2 * length, distribution::gaussian);
+    EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(2, length, 1),
+                             {op::sum, op::var, op::min, op::argmax}));
+    EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(2, length / 5, 5),
+                             {op::sum, op::argmax}));
+  }
+}
+
 // Unlike items that cancel leave no estimate able to decide, so each slice is redone: by a lane, by
 // a warp, and by the grid.
 TEST_P(segmented_kernels, slices_that_must_be_redone) {

@@ -9,6 +9,7 @@
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "scan/cpu/scan.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -18,6 +19,19 @@ namespace warpwright::detail::cpu::HWY_NAMESPACE {
 template <class T>
 using four [[gnu::vector_size(4 * sizeof(T))]] = T;
 
+/// Shorter spans share too many of their lines with ordinary stores.
+constexpr std::int64_t min_streamed = 1024;
+
+/// Stores past the caches, which saves reading each line before it is overwritten.
+HWY_INLINE void stream(void* to, const void* from, std::size_t bytes) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::CappedTag<std::uint32_t, 4> words;
+  for (std::size_t i = 0; i < bytes / 4; i += hn::Lanes(words)) {
+    hn::Stream(hn::LoadU(words, static_cast<const std::uint32_t*>(from) + i), words,
+               static_cast<std::uint32_t*>(to) + i);
+  }
+}
+
 /// Adds the vector code to a reducer whose states are plain sums of its items, read as `Number`.
 template <class Number, class Reducer>
 struct vectorised : Reducer {
@@ -25,6 +39,8 @@ struct vectorised : Reducer {
   using result = result_of<Reducer>;
   /// Items to where this thread's next chunk is likely to start.
   std::int64_t ahead;
+  /// The output is too large for any cache, and is not the input.
+  bool streams;
 
   HWY_INLINE static void load(four<state>& sums, const void* items) {
     four<Number> numbers;
@@ -59,13 +75,18 @@ struct vectorised : Reducer {
   std::int64_t scan_span(state& sum, const Item* items, result* results, std::int64_t count,
                          bool exclusive) const {
     const std::int64_t bulk = count / 16 * 16;
-    if (bulk > 0)
-      sum = exclusive ? scan_bulk<true>(sum, items, results, bulk)
-                      : scan_bulk<false>(sum, items, results, bulk);
+    if (streams && bulk >= min_streamed && reinterpret_cast<std::uintptr_t>(results) % 16 == 0) {
+      sum = exclusive ? scan_bulk<true, true>(sum, items, results, bulk)
+                      : scan_bulk<false, true>(sum, items, results, bulk);
+      hwy::FlushStream();
+    } else if (bulk > 0) {
+      sum = exclusive ? scan_bulk<true, false>(sum, items, results, bulk)
+                      : scan_bulk<false, false>(sum, items, results, bulk);
+    }
     return bulk;
   }
 
-  template <bool Exclusive, class Item>
+  template <bool Exclusive, bool Stream, class Item>
   HWY_NOINLINE state scan_bulk(state start, const Item* items, result* results,
                                std::int64_t count) const {
     constexpr four<state> zeros = {};
@@ -85,7 +106,8 @@ struct vectorised : Reducer {
             carry + (Exclusive ? __builtin_shufflevector(zeros, sums, 0, 4, 5, 6) : sums);
         carry += __builtin_shufflevector(sums, sums, 3, 3, 3, 3);
         const auto rounded = __builtin_convertvector(wanted, four<result>);
-        std::memcpy(results + i, &rounded, sizeof(rounded));
+        Stream ? stream(results + i, &rounded, sizeof(rounded))
+               : static_cast<void>(std::memcpy(results + i, &rounded, sizeof(rounded)));
       }
     }
     return carry[0];
@@ -95,12 +117,15 @@ struct vectorised : Reducer {
 template <class Item, class Reducer>
 void scan_sums(const scan_call& call, const Reducer& reducer) {
   const std::int64_t ahead = call.ctx.threads() * chunk_items<Item, result_of<Reducer>>;
+  const bool streams = call.task.input.count >= (1 << 23) && call.task.output.contiguous() &&
+                       call.task.input.contiguous() &&
+                       call.task.output.data != call.task.input.data;
   if constexpr (std::is_same_v<Reducer, running_integers<std::uint32_t, std::uint64_t>>) {
     if (call.input == dtype::i32)
       return host_scan<Item>(call.ctx, call.task,
-                             vectorised<std::int32_t, Reducer>{reducer, ahead});
+                             vectorised<std::int32_t, Reducer>{reducer, ahead, streams});
   }
-  host_scan<Item>(call.ctx, call.task, vectorised<Item, Reducer>{reducer, ahead});
+  host_scan<Item>(call.ctx, call.task, vectorised<Item, Reducer>{reducer, ahead, streams});
 }
 
 void scan_wide_sums(const scan_call& call) {

@@ -20,7 +20,7 @@ struct segment_tuning {
   /// their own, in which a warp takes `tiny_turns` batches at a time.
   static constexpr int tiny_mean = 12;
   static constexpr int tiny_rows = 8;
-  static constexpr int tiny_turns = 8;
+  static constexpr int tiny_turns = 4;
   /// Longer slices are listed and cut into pieces. The list then takes under 1% of the input.
   static constexpr int short_bytes = 4096;
   /// A thread walks down this many rows of a wide matrix before they count as long.
@@ -152,9 +152,11 @@ segment_plan plan_segments(const slice_grid& grid) {
   plan.packed_long = packs(grid, columns, item_bytes);
   plan.slot_bytes = plan.row_lanes.value * columns * sizeof(State);
 
-  // Pieces grow until their partial results and tickets fit in 1.2% of the input and 512 KiB.
+  // Pieces grow until their partial results and tickets fit in 512 KiB and 1.4% of the input, or 1%
+  // where the list needs room too.
   const std::int64_t slot_bytes = plan.slot_bytes + (plan.tiles.value * 4);
-  const std::int64_t most_slots = ((all_rows / 80 * row_bytes) + (1 << 19)) / slot_bytes;
+  const std::int64_t most_slots =
+      ((all_rows / (grid.offsets ? 100 : 70) * row_bytes) + (1 << 19)) / slot_bytes;
   const std::int64_t tile_bytes =
       smaller<std::int64_t>(plan.tile_lanes * columns, grid.columns) * item_bytes;
   const std::int64_t usual_rows =

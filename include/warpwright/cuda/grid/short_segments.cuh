@@ -34,26 +34,41 @@ __device__ void emit_columns(const Emit& emit, state_row<State, Columns> states,
   }
 }
 
-/// A segment's offsets, loaded a turn before they are looked at.
-struct pending_bounds {
-  std::int64_t begin = 0;
-  std::int64_t end = 0;
-
+/// A segment's offsets, loaded a turn before they are looked at. They stay as they were loaded,
+/// since even widening them would wait for the load.
+class pending_bounds {
+ public:
   __device__ void load(const slice_grid& grid, std::int64_t segment, bool exists) {
     if (!grid.offsets || !exists) return;
-    begin = grid.offsets[segment];
-    end = grid.offsets[segment + 1];
+    if (grid.offsets.wide) {
+      begin_ = static_cast<const int2*>(grid.offsets.data)[segment];
+      end_ = static_cast<const int2*>(grid.offsets.data)[segment + 1];
+    } else {
+      begin_.x = static_cast<const int*>(grid.offsets.data)[segment];
+      end_.x = static_cast<const int*>(grid.offsets.data)[segment + 1];
+    }
   }
+
+  __device__ std::int64_t begin(const slice_grid& grid) const { return widened(grid, begin_); }
+  __device__ std::int64_t end(const slice_grid& grid) const { return widened(grid, end_); }
 
   /// Empty unless it `exists`.
   __device__ slice checked(const slice_grid& grid, std::int64_t segment, bool exists) const {
     if (!exists) return {0, 0};
     if (!grid.offsets) return grid[segment];
-    if (begin < 0 || !grid.offsets.follows(begin, end)) {
-      grid.offsets.report(grid.offsets.follows(0, begin) ? segment + 1 : segment);
+    if (begin(grid) < 0 || !grid.offsets.follows(begin(grid), end(grid))) {
+      grid.offsets.report(grid.offsets.follows(0, begin(grid)) ? segment + 1 : segment);
     }
-    return grid.between(begin, end);
+    return grid.between(begin(grid), end(grid));
   }
+
+ private:
+  __device__ static std::int64_t widened(const slice_grid& grid, int2 words) {
+    return bit_cast<std::int64_t>(int2{words.x, grid.offsets.wide ? words.y : words.x >> 31});
+  }
+
+  int2 begin_{};
+  int2 end_{};
 };
 
 /// Lists the pieces of each lane's segment, if `wanted`. The whole warp calls it. Only bad offsets,

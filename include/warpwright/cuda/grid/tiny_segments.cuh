@@ -6,7 +6,7 @@
 
 namespace warpwright::detail {
 
-/// Asks for the first few KiB of the items of segments `[first, end)`. The folds that follow load
+/// Asks for the first 4 KiB of the items of segments `[first, end)`. The folds that follow load
 /// little at a time, and would each wait for memory.
 template <class Item>
 __device__ void prefetch_stretch(const slice_grid& grid, std::int64_t first, std::int64_t end) {
@@ -16,11 +16,8 @@ __device__ void prefetch_stretch(const slice_grid& grid, std::int64_t first, std
                                   : slice{first * grid.rows, (end - first) * grid.rows};
   const auto* items =
       reinterpret_cast<const std::byte*>(static_cast<const Item*>(grid.data) + rows.offset);
-#pragma unroll
-  for (int turn = 0; turn < 2; ++turn) {
-    const int at = ((turn * warp_width) + lane_index()) * line_bytes;
-    if (at < rows.count * static_cast<std::int64_t>(sizeof(Item))) prefetch_to_l2(items + at);
-  }
+  const int at = lane_index() * line_bytes;
+  if (at < rows.count * static_cast<std::int64_t>(sizeof(Item))) prefetch_to_l2(items + at);
 }
 
 /// Asks for offsets `first` to `first + count`, where `count` is a multiple of 16.
@@ -41,10 +38,10 @@ __device__ bool reduce_if_tiny(const segment_arguments<Reducer, Emit>& arguments
   slice rows{segment * grid.segment_stride, grid.rows};
   bool tiny = exists;
   if (grid.offsets) {
-    const auto count = static_cast<std::uint64_t>(bounds.end) - bounds.begin;
-    tiny = exists && count <= segment_tuning::tiny_rows && bounds.begin >= 0 &&
-           static_cast<std::uint64_t>(bounds.end) <= static_cast<std::uint64_t>(grid.rows);
-    rows = {bounds.begin, static_cast<std::int64_t>(count)};
+    const auto count = static_cast<std::uint64_t>(bounds.end(grid)) - bounds.begin(grid);
+    tiny = exists && count <= segment_tuning::tiny_rows && bounds.begin(grid) >= 0 &&
+           static_cast<std::uint64_t>(bounds.end(grid)) <= static_cast<std::uint64_t>(grid.rows);
+    rows = {bounds.begin(grid), static_cast<std::int64_t>(count)};
   }
   const int count = tiny ? static_cast<int>(rows.count) : 0;
   const Item* items = static_cast<const Item*>(grid.data) + rows.offset;

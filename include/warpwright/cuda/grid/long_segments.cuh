@@ -114,9 +114,9 @@ __global__ void __launch_bounds__(segment_tuning::threads,
     } else {
       const Item* items = static_cast<const Item*>(grid.data) + rows.offset +
                           (first_row * grid.row_stride) + (column * grid.column_stride);
-      share = fold_rows<Columns>(lane_reducer, grid, items,
-                                 share_of<Reducer>(active ? count : 0, lanes), first_row, columns,
-                                 plan.packed_long);
+      share = fold_rows<Columns, true>(lane_reducer, grid, items,
+                                       share_of<Reducer>(active ? count : 0, lanes), first_row,
+                                       columns, plan.packed_long);
     }
     row total;
 #pragma unroll

@@ -208,8 +208,8 @@ __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::short
     const auto columns = static_cast<int>(smaller<std::int64_t>(Columns, grid.columns - column));
     const Item* items =
         static_cast<const Item*>(grid.data) + rows.offset + (column * grid.column_stride);
-    const auto states =
-        fold_rows<Columns>(reducer, grid, items, {0, 1, count}, 0, columns, plan.packed_short);
+    const auto states = fold_rows<Columns, false>(reducer, grid, items, {0, 1, count}, 0, columns,
+                                                  plan.packed_short);
     emit_columns(emit, states, (segment * grid.columns) + column,
                  segment < grid.segments && !is_long ? columns : 0, count);
   }

@@ -53,14 +53,17 @@ struct state_row {
 
 /// Folds a share of the rows that start at `items`, whose first has index `first_index`. Only
 /// `columns` of the `Columns` exist; with `packed` they all do, and one aligned load gets them.
-template <int Columns, class Item, class Reducer>
+template <int Columns, bool LongWalk, class Item, class Reducer>
 __device__ auto fold_rows(const Reducer& reducer, const slice_grid& grid, const Item* items,
                           row_share share, std::int64_t first_index, int columns, bool packed) {
   struct alignas(Columns > 1 ? Columns * sizeof(Item) : alignof(Item)) item_row {
     Item of[Columns];
   };
+  // Loads in flight. A long walk down one column has registers for more, and needs them.
+  constexpr bool deep =
+      LongWalk && Columns == 1 && sizeof(Item) <= 4 && sizeof(state_of<Reducer>) <= 16;
   constexpr int unroll =
-      larger(smaller<int>(64 / sizeof(item_row), sizeof(state_of<Reducer>) > 24 ? 8 : 16), 1);
+      deep ? 24 : larger(smaller<int>(64 / sizeof(item_row), LongWalk ? 16 : 8), 1);
   state_row<state_of<Reducer>, Columns> states;
 #pragma unroll
   for (auto& state : states.of) state = reducer.identity();
@@ -198,7 +201,8 @@ __device__ state_of<Reducer> fold_slice(const Reducer& reducer, const slice_grid
     return fold_vectors<Item>(reducer, grid, offset, count, first_index, lanes, near_an_end);
   } else {
     const Item* items = static_cast<const Item*>(grid.data) + offset;
-    return fold_rows<1>(reducer, grid, items, share_of<Reducer>(count, lanes), first_index, 1, true)
+    return fold_rows<1, false>(reducer, grid, items, share_of<Reducer>(count, lanes), first_index,
+                               1, true)
         .of[0];
   }
 }

@@ -24,7 +24,7 @@ std::optional<peers::peer> peer_for(const context& ctx, const array_view& input,
 
 /// The output has the input's type, so the work is a copy's.
 contest prepare(const workload& load, const cut_data& work, strategy how = strategy::automatic) {
-  const context ctx = load.ctx();
+  const context& ctx = load.ctx();
   const large_result result(ctx, work.input.type, work.input.layout.size());
   const output_view output = result.view(work.input.layout);
   const auto compare = [work,

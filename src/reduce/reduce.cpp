@@ -95,7 +95,8 @@ void reduce(const context& ctx, const array_view& input, const output_view& outp
                                                 static_cast<float*>(output.data));
       }
     }
-    return reduce(ctx, input, output, op::sum);
+    return run({ctx, op::sum, input.type, detail::in_memory_order(items), output, {}},
+               method::exact);
   }
 
   const method how = method_of(operation, output.type);

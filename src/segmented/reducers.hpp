@@ -68,7 +68,7 @@ struct wrapping_moments : built_in {
 
   WARPWRIGHT_HOST_DEVICE state identity() const { return {0, 0}; }
   WARPWRIGHT_HOST_DEVICE state lift(Bits item) const {
-    const std::uint64_t value = widen_integer<std::uint64_t>(item, type);
+    const auto value = widen_integer<std::uint64_t>(item, type);
     return {value, value * value};
   }
   WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const {

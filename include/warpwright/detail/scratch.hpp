@@ -44,12 +44,12 @@ class scratch_lease {
 
   template <class T>
   T* data(std::size_t offset = 0) const {
-    return static_cast<T*>(static_cast<void*>(static_cast<std::byte*>(data_) + offset));
+    return reinterpret_cast<T*>(static_cast<std::byte*>(data_) + offset);
   }
 
   template <class T>
   T* zeroed(std::size_t offset = 0) const {
-    return static_cast<T*>(static_cast<void*>(static_cast<std::byte*>(zeroed_) + offset));
+    return reinterpret_cast<T*>(static_cast<std::byte*>(zeroed_) + offset);
   }
 
  private:

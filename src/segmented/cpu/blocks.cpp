@@ -58,10 +58,9 @@ void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_
                           const whole_reduction& whole) {
   if (scratch_lease(ctx, "segmented_reduce", {}).measuring() || grid.results() == 0) return;
   const std::int64_t work = work_before(grid, grid.segments);
-  const std::int64_t tasks =
-      std::clamp<std::int64_t>(work * grid.columns / min_task_items, 1, max_tasks);
+  const auto tasks = std::clamp<std::int64_t>(work * grid.columns / min_task_items, 1, max_tasks);
   const std::int64_t stretches = std::min(tasks, grid.segments);
-  const std::int64_t task_columns =
+  const auto task_columns =
       round_up<std::int64_t>(divide_up(grid.columns, divide_up(tasks, stretches)), 32);
   const std::int64_t column_tasks = divide_up(grid.columns, task_columns);
 

@@ -148,7 +148,7 @@ __device__ void redo_marked(const lane_state<Layout>& state, const slice_grid& g
   auto* queue =
       reinterpret_cast<std::int64_t*>(dynamic_shared()) + (warp_width * lane_state<Layout>::stride);
   const std::uint64_t mark = undecided >> (64 - (8 * output.item_bytes));
-  const std::int64_t width =
+  const auto width =
       smaller<std::int64_t>(warp_width, divide_up<std::int64_t>(grid.results(), gridDim.x));
   const std::int64_t step = gridDim.x * width;
   int queued = 0;

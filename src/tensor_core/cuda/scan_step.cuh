@@ -150,7 +150,7 @@ class step_scanner {
 #pragma unroll
     for (int i = 0; i < 4; ++i) pairs[i] = pack_halves<Bfloat>(sums[2 * i], sums[(2 * i) + 1]);
     if (whole) {
-      __stcs(reinterpret_cast<uint4*>(results), {pairs[0], pairs[1], pairs[2], pairs[3]});
+      store_streaming(reinterpret_cast<uint4*>(results), {pairs[0], pairs[1], pairs[2], pairs[3]});
       return;
     }
 #pragma unroll

@@ -194,7 +194,7 @@ inline slice_plan plan_slices(const tensor_core_rows& rows, std::int64_t warps,
   slice_plan plan{rows, 1, {}, 0, false};
   while (plan.vector_bits < step_vector_bits && (vector_items << plan.vector_bits) < rows.length)
     ++plan.vector_bits;
-  const std::int64_t wanted = larger<std::int64_t>(warps / rows.count, 1);
+  const auto wanted = larger<std::int64_t>(warps / rows.count, 1);
   plan.piece_length = round_up(divide_up(rows.length, wanted), min_piece);
   plan.pieces = divisor(divide_up(rows.length, plan.piece_length));
   plan.aligned = reinterpret_cast<std::uintptr_t>(rows.data) % vector_bytes == 0 &&

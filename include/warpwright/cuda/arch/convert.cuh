@@ -4,6 +4,7 @@
 
 // Conversions between f32 and the bits of the 16-bit floats, without CUDA's large headers for them.
 
+// NOLINTBEGIN(bugprone-branch-clone): it cannot see into inline PTX.
 namespace warpwright::detail {
 
 __device__ inline float half_to_float(std::uint16_t bits) {
@@ -25,3 +26,4 @@ __device__ std::uint32_t pack_halves(float first, float second) {
 }
 
 }  // namespace warpwright::detail
+// NOLINTEND(bugprone-branch-clone)

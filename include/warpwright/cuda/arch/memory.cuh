@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+// NOLINTBEGIN(readability-non-const-parameter): it cannot see into inline PTX.
 namespace warpwright::detail {
 
 /// The widest load that a thread can make.
@@ -25,6 +26,14 @@ __device__ inline uint4 load_once(const uint4* address) {
                : "l"(address)
                : "memory");
   return value;
+}
+
+/// Stores data that is first to leave L2, so that it does not push out input asked for ahead.
+__device__ inline void store_streaming(uint4* address, uint4 value) {
+  asm volatile("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(address), "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
+               : "memory");
 }
 
 /// Loads a word that other blocks update with atomics.
@@ -77,3 +86,4 @@ __device__ inline std::byte* dynamic_shared() {
 }
 
 }  // namespace warpwright::detail
+// NOLINTEND(readability-non-const-parameter)

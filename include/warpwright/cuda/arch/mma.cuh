@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+// NOLINTBEGIN(bugprone-branch-clone): it cannot see into inline PTX.
 namespace warpwright::detail {
 
 /// A lane's part of `d += a * b`, where `a` is 16 x 16 and `b` 16 x 8 in f16 or bf16, and `d` is
@@ -29,3 +30,4 @@ __device__ void mma_16x8x16(float (&d)[4], const std::uint32_t (&a)[4],
 }
 
 }  // namespace warpwright::detail
+// NOLINTEND(bugprone-branch-clone)

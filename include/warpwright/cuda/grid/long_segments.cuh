@@ -87,9 +87,8 @@ __global__ void __launch_bounds__(segment_tuning::threads,
 
   const int spacing = Columns == 0 ? 1 : plan.tile_lanes;
   const team lanes{lane_index() / spacing, warp_width / spacing};
-  const std::int64_t all_pieces = grid.offsets
-                                      ? smaller<std::int64_t>(*plan.listed, plan.list_capacity)
-                                      : grid.segments * plan.pieces.value;
+  const std::int64_t all_pieces =
+      grid.offsets ? plan.listed_pieces() : grid.segments * plan.pieces.value;
   for (std::int64_t task = grid_warp(); task < all_pieces * plan.tiles.value;
        task += grid_warps()) {
     const std::int64_t entry = Columns == 0 ? task : plan.tiles.quotient(task);

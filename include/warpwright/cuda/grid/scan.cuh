@@ -50,7 +50,7 @@ template <class Item, class Reducer>
 void scan_down_columns(const context& ctx, const scan_task& task, const Reducer& reducer) {
   // Pieces follow from the shape alone, since they group a float scan's additions. They aim at this
   // many threads, within the scratch allowed.
-  constexpr std::int64_t enough_threads =
+  constexpr auto enough_threads =
       smaller<std::int64_t>(1 << 17, (1000 * 1000) / sizeof(state_of<Reducer>));
   constexpr std::int64_t min_piece_rows = 64;
   const column_shape& shape = task.by_columns;

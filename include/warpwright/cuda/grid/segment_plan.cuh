@@ -79,6 +79,16 @@ struct segment_plan {
   unsigned* tickets;
   void* partials;
 
+  /// Bad offsets can make segments overlap, and then their pieces would too. So the long ones are
+  /// left.
+  static constexpr unsigned long long abandoned = 1ULL << 62;
+  __device__ void abandon_list() const {
+    if (list_capacity > 0) atomicOr(listed, abandoned);
+  }
+  __device__ std::int64_t listed_pieces() const {
+    return *listed < abandoned ? static_cast<std::int64_t>(*listed) : 0;
+  }
+
   /// With offsets a slice's slots follow from where it starts: twice its first row over the piece
   /// size leaves each slice of several pieces enough.
   __device__ std::int64_t first_slot(const slice_grid& grid, std::int64_t segment) const {
@@ -111,7 +121,7 @@ inline bool packs(const slice_grid& grid, int columns, std::int64_t item_bytes) 
 
 /// The widest tile that keeps three quarters of a warp's lanes busy, with as many rows as fit.
 inline int choose_tile_lanes(std::int64_t row_lanes) {
-  for (std::int64_t tiles = divide_up<std::int64_t>(row_lanes, warp_width);; ++tiles) {
+  for (auto tiles = divide_up<std::int64_t>(row_lanes, warp_width);; ++tiles) {
     const auto lanes = static_cast<int>(divide_up(row_lanes, tiles));
     if (lanes <= segment_tuning::min_tile_lanes ||
         4 * row_lanes * (warp_width / lanes) >= 3 * tiles * warp_width)
@@ -157,10 +167,9 @@ segment_plan plan_segments(const slice_grid& grid) {
   const std::int64_t slot_bytes = plan.slot_bytes + (plan.tiles.value * 4);
   const std::int64_t most_slots =
       ((all_rows / (grid.offsets ? 100 : 70) * row_bytes) + (1 << 19)) / slot_bytes;
-  const std::int64_t tile_bytes =
+  const auto tile_bytes =
       smaller<std::int64_t>(plan.tile_lanes * columns, grid.columns) * item_bytes;
-  const std::int64_t usual_rows =
-      larger<std::int64_t>(tuning::piece_bytes / tile_bytes, plan.short_rows);
+  const auto usual_rows = larger<std::int64_t>(tuning::piece_bytes / tile_bytes, plan.short_rows);
   if (grid.offsets) {
     plan.piece_rows =
         divisor(larger(usual_rows, divide_up(2 * all_rows, larger<std::int64_t>(most_slots, 1))));

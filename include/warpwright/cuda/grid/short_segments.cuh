@@ -53,11 +53,13 @@ class pending_bounds {
   __device__ std::int64_t end(const slice_grid& grid) const { return widened(grid, end_); }
 
   /// Empty unless it `exists`.
-  __device__ slice checked(const slice_grid& grid, std::int64_t segment, bool exists) const {
+  __device__ slice checked(const slice_grid& grid, const segment_plan& plan, std::int64_t segment,
+                           bool exists) const {
     if (!exists) return {0, 0};
     if (!grid.offsets) return grid[segment];
     if (begin(grid) < 0 || !grid.offsets.follows(begin(grid), end(grid))) {
       grid.offsets.report(grid.offsets.follows(0, begin(grid)) ? segment + 1 : segment);
+      plan.abandon_list();
     }
     return grid.between(begin(grid), end(grid));
   }
@@ -151,7 +153,7 @@ template <class Item, class Reducer, class Emit>
 __device__ void reduce_batch(const segment_arguments<Reducer, Emit>& arguments,
                              std::int64_t segment, bool exists, const pending_bounds& bounds) {
   const auto& [grid, plan, reducer, emit] = arguments;
-  const slice rows = bounds.checked(grid, segment, exists);
+  const slice rows = bounds.checked(grid, plan, segment, exists);
   const bool is_long = rows.count > plan.short_rows;
   list_pieces(plan, is_long, segment, rows.count);
   const int count = is_long ? 0 : static_cast<int>(rows.count);
@@ -198,7 +200,7 @@ __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::short
   for (; place - lane_index() < grid.segments * plan.row_threads.value; place += step) {
     const std::int64_t segment = next;
     const std::int64_t column = (place - (segment * plan.row_threads.value)) * Columns;
-    const slice rows = bounds.checked(grid, segment, segment < grid.segments);
+    const slice rows = bounds.checked(grid, plan, segment, segment < grid.segments);
     next = plan.row_threads.quotient(place + step);
     bounds.load(grid, next, next < grid.segments);
     const bool is_long = rows.count > plan.short_rows;

@@ -51,19 +51,43 @@ struct state_row {
   State of[Columns];
 };
 
+template <class Item, int Columns>
+struct alignas(Columns > 1 ? Columns * sizeof(Item) : alignof(Item)) packed_items {
+  Item of[Columns];
+};
+
+/// Loads the first `rows` of `loaded`, which are `step` items apart, and moves `items` past all.
+template <class Item, int Columns, int Rows>
+__device__ void load_rows(packed_items<Item, Columns> (&loaded)[Rows], const Item*& items,
+                          std::int64_t step, int rows, int columns, std::int64_t column_stride,
+                          bool packed) {
+  if (Columns == 1 || packed) {
+#pragma unroll
+    for (int i = 0; i < Rows; ++i, items += step) {
+      if (i < rows) loaded[i] = *reinterpret_cast<const packed_items<Item, Columns>*>(items);
+    }
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < Rows; ++i, items += step) {
+#pragma unroll
+    for (int j = 0; j < Columns; ++j) {
+      if (i < rows && j < columns) loaded[i].of[j] = items[j * column_stride];
+    }
+  }
+}
+
 /// Folds a share of the rows that start at `items`, whose first has index `first_index`. Only
 /// `columns` of the `Columns` exist; with `packed` they all do, and one aligned load gets them.
 template <int Columns, bool LongWalk, class Item, class Reducer>
 __device__ auto fold_rows(const Reducer& reducer, const slice_grid& grid, const Item* items,
                           row_share share, std::int64_t first_index, int columns, bool packed) {
-  struct alignas(Columns > 1 ? Columns * sizeof(Item) : alignof(Item)) item_row {
-    Item of[Columns];
-  };
+  using item_row = packed_items<Item, Columns>;
   // Loads in flight. A long walk down one column has registers for more, and needs them.
   constexpr bool deep =
       LongWalk && Columns == 1 && sizeof(Item) <= 4 && sizeof(state_of<Reducer>) <= 16;
-  constexpr int unroll =
-      deep ? 24 : larger(smaller<int>(64 / sizeof(item_row), LongWalk ? 16 : 8), 1);
+  constexpr int most_rows = LongWalk ? 16 : 8;
+  constexpr int unroll = deep ? 24 : larger(smaller<int>(64 / sizeof(item_row), most_rows), 1);
   state_row<state_of<Reducer>, Columns> states;
 #pragma unroll
   for (auto& state : states.of) state = reducer.identity();
@@ -75,20 +99,8 @@ __device__ auto fold_rows(const Reducer& reducer, const slice_grid& grid, const 
   for (int done = 0; done < most; done += unroll) {
     item_row loaded[unroll] = {};
     const int left = share.count - done;
-    if (Columns == 1 || packed) {
-#pragma unroll
-      for (int i = 0; i < unroll; ++i, items += step) {
-        if (i < left) loaded[i] = *reinterpret_cast<const item_row*>(items);
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < unroll; ++i, items += step) {
-#pragma unroll
-        for (int j = 0; j < Columns; ++j) {
-          if (i < left && j < columns) loaded[i].of[j] = items[j * grid.column_stride];
-        }
-      }
-    }
+    load_rows(loaded, items, step, left, columns, grid.column_stride, packed);
+
 #pragma unroll
     for (int i = 0; i < unroll; ++i) {
       if (Columns > 1 && done + i >= most) break;

@@ -79,8 +79,7 @@ class staged_rows {
     __syncwarp();  // Every row holds its results.
     const int moved =
         for_each_vector(output, results + first_, 0, [](std::byte* near, Result* far) {
-          // First to leave L2, so that it does not push out input that was asked for ahead.
-          __stcs(reinterpret_cast<uint4*>(far), *reinterpret_cast<const uint4*>(near));
+          store_streaming(reinterpret_cast<uint4*>(far), *reinterpret_cast<const uint4*>(near));
         });
 #pragma unroll 1
     for (int i = moved + lane_index(); i < count_; i += warp_width) {

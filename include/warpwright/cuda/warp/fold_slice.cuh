@@ -66,13 +66,13 @@ __device__ void load_rows(packed_items<Item, Columns> (&loaded)[Rows], const Ite
     for (int i = 0; i < Rows; ++i, items += step) {
       if (i < rows) loaded[i] = *reinterpret_cast<const packed_items<Item, Columns>*>(items);
     }
-    return;
-  }
+  } else {
 #pragma unroll
-  for (int i = 0; i < Rows; ++i, items += step) {
+    for (int i = 0; i < Rows; ++i, items += step) {
 #pragma unroll
-    for (int j = 0; j < Columns; ++j) {
-      if (i < rows && j < columns) loaded[i].of[j] = items[j * column_stride];
+      for (int j = 0; j < Columns; ++j) {
+        if (i < rows && j < columns) loaded[i].of[j] = items[j * column_stride];
+      }
     }
   }
 }

@@ -55,8 +55,9 @@ def test_extreme_results_read_back(warpwright, saved, values, text):
 
 
 def test_two_sums_in_one_pass(warpwright, saved, tmp_path):
-    done = warpwright("run", "sum_and_squares", saved([1.0, 2.0]), "-o", tmp_path / "out.npy")
-    assert done.stdout.split() == ["3.0", "5.0"]
+    arguments = ["run", "sum_and_squares", saved([1.0, 2.0])]
+    assert warpwright(*arguments).stdout.split() == ["3.0", "5.0"]
+    warpwright(*arguments, "-o", tmp_path / "out.npy")
     assert np.load(tmp_path / "out.npy").tolist() == [3, 5]
 
 

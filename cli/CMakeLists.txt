@@ -3,9 +3,10 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 
 # The peers have a target of their own, so that a newer CUB reaches them alone.
-add_library(warpwright_peers STATIC peers/cpu_reduce.cpp peers/cpu_segmented.cpp)
+add_library(warpwright_peers STATIC peers/cpu_reduce.cpp peers/cpu_segmented.cpp peers/openblas.cpp)
 warpwright_configure(warpwright_peers)
-target_link_libraries(warpwright_peers PRIVATE warpwright_reference OpenMP::OpenMP_CXX hwy::hwy)
+target_link_libraries(warpwright_peers PRIVATE warpwright_reference OpenMP::OpenMP_CXX hwy::hwy
+                      ${CMAKE_DL_LIBS})
 
 # All of the command but its arguments and its rows, which lets the tests bring their own.
 add_library(warpwright_commands STATIC
@@ -20,14 +21,17 @@ add_library(warpwright_commands STATIC
   npy/file.cpp
   npy/header.cpp
   replace_file.cpp
-  run.cpp)
+  run.cpp
+  run_fold.cpp
+  run_matmul.cpp)
 warpwright_configure(warpwright_commands)
 target_link_libraries(warpwright_commands
   PUBLIC warpwright_reference warpwright_peers fmt::fmt
   PRIVATE benchmark::benchmark OpenMP::OpenMP_CXX)
 
 if(WARPWRIGHT_WITH_CUDA)
-  target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_segmented.cu peers/cub_sum.cu)
+  target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_segmented.cu peers/cub_sum.cu
+                 peers/cublas.cu)
   target_include_directories(warpwright_peers BEFORE PRIVATE ${WARPWRIGHT_PEER_CCCL})
   target_sources(warpwright_commands PRIVATE bench/gpu_meter.cu)
 endif()
@@ -38,4 +42,5 @@ warpwright_portable_sources(warpwright_cli ${benchmarks})
 warpwright_configure(warpwright_cli)
 target_link_libraries(warpwright_cli PRIVATE warpwright_commands CLI11::CLI11)
 set_target_properties(warpwright_cli PROPERTIES
+  BUILD_RPATH "${CUDAToolkit_LIBRARY_DIR}" # Where the benchmark finds cuBLAS.
   OUTPUT_NAME warpwright RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <warpwright/gemm.hpp>
 #include <warpwright/reduce.hpp>
 
 // Each command returns the exit status, or throws.
@@ -14,34 +16,49 @@ namespace warpwright::cli {
 /// With no `device`, every device.
 int info(const std::string& device);
 
-/// What `run` can do: a reduction, or without one `cumsum`.
+enum class run_kind : std::uint8_t { reduce, cumsum, matmul };
+
+/// What `run` can do.
 struct run_operation {
-  std::optional<op> reduction;
+  run_kind kind = run_kind::reduce;
+  std::optional<op> reduction = std::nullopt;
 };
 
 inline std::string_view name(run_operation operation) {
-  return operation.reduction ? name(*operation.reduction) : "cumsum";
+  constexpr std::array others{"", "cumsum", "matmul"};
+  return operation.reduction ? name(*operation.reduction)
+                             : others.at(static_cast<int>(operation.kind));
 }
 
 struct run_arguments {
   std::string device;
   run_operation operation;
   std::string input;
+  std::optional<std::string> second_input;
   std::optional<std::string> output;
   std::optional<dtype> type;
   std::optional<std::int64_t> ddof;
   std::optional<int> axis;
   std::optional<std::string> offsets;
   std::optional<long double> fill;
+  std::optional<warpwright::precision> precision;
   bool exclusive = false;
 };
 
 int run(const run_arguments& arguments);
 
+/// A is M x K, and B is K x N.
+struct gemm_size {
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+};
+
 struct bench_arguments {
   std::string device;
   std::vector<std::string> families;
   std::optional<std::int64_t> size;
+  std::vector<gemm_size> shapes;
   std::optional<int> trials;
   std::optional<dtype> type;
   std::optional<std::string> input;

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
 #include <exception>
@@ -44,16 +45,35 @@ std::int64_t parse_size(std::string_view text) {
   return value;
 }
 
+/// "4096x50257x768".
+gemm_size parse_shape(const std::string& text) {
+  constexpr std::int64_t max_side = std::int64_t{1} << 24;
+  std::vector<std::int64_t> sides;
+  for (const std::string& part : CLI::detail::split(text, 'x')) {
+    std::int64_t side = 0;
+    const char* end = part.data() + part.size();
+    sides.push_back(std::from_chars(part.data(), end, side).ptr == end ? side : 0);
+  }
+  if (sides.size() != 3 || text.ends_with('x') || std::ranges::min(sides) < 1 ||
+      std::ranges::max(sides) > max_side) {
+    throw usage_error(
+        fmt::format("--shape is '{}'; it must be MxNxK, each from 1 to {}, such as 16x4096x4096",
+                    text, max_side));
+  }
+  return {sides[0], sides[1], sides[2]};
+}
+
 void add_device(CLI::App& command, std::string& device) {
   command.add_option("--device", device, "cpu, cuda or cuda:N; by default a GPU if there is one");
 }
 
 CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
-  CLI::App& command = *app.add_subcommand("run", "Run one operation on a NumPy file");
-  std::vector<run_operation> operations(all_ops.size() + 1);
-  for (std::size_t i = 0; i < all_ops.size(); ++i) operations[i].reduction = all_ops[i];
+  CLI::App& command = *app.add_subcommand("run", "Run one operation on NumPy files");
+  std::vector<run_operation> operations{{run_kind::cumsum}, {run_kind::matmul}};
+  for (const op each : all_ops) operations.push_back({run_kind::reduce, each});
   add_named(command, "OP", arguments.operation, operations, "The operation")->required();
   command.add_option("IN.npy", arguments.input, "The input array")->required();
+  command.add_option("IN2.npy", arguments.second_input, "For matmul, the second input");
   command.add_option("-o,--output", arguments.output, "Save the result as a .npy file");
   add_named(command, "--dtype", arguments.type, all_dtypes, "The result's type");
   command.add_option("--ddof", arguments.ddof,
@@ -63,6 +83,8 @@ CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
   command.add_option("--offsets", arguments.offsets,
                      "A .npy file of the bounds of segments of the first axis");
   command.add_option("--fill", arguments.fill, "The result of an empty segment");
+  add_named(command, "--precision", arguments.precision, all_precisions,
+            "For matmul: how products are formed and summed");
   command.add_flag("--exclusive", arguments.exclusive,
                    "For cumsum: each output leaves out its own item");
   add_device(command, arguments.device);
@@ -78,7 +100,17 @@ CLI::App* add_bench(CLI::App& app, bench_arguments& arguments) {
   command.add_option("--trials", arguments.trials, "Timed samples in each row")
       ->check(CLI::Range(1, 100000));
   add_named(command, "--dtype", arguments.type, all_dtypes, "Run the rows for this item type");
-  command.add_option("--input", arguments.input, "Run on the items of a .npy file")->excludes(size);
+  CLI::Option* input =
+      command.add_option("--input", arguments.input, "Run on the items of a .npy file")
+          ->excludes(size);
+  const auto add_shapes = [&](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) arguments.shapes.push_back(parse_shape(text));
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--shape", add_shapes, "For gemm: MxNxK, in place of the usual shapes; may be repeated")
+      ->allow_extra_args(false)
+      ->excludes(size, input);
   command.add_flag("--full", arguments.full, "Run every row of the speed tables");
   add_device(command, arguments.device);
   command.add_option("--benchmark_format", arguments.format, "The format of standard output")
@@ -112,6 +144,7 @@ int parse_and_run(int argc, char** argv) {
 
   if (run_command->parsed()) return run(for_run);
   if (!bench_command->parsed()) return info(info_device);
+  if (!for_bench.shapes.empty() && for_bench.families.empty()) for_bench.families = {"gemm"};
   for_bench.benchmark_flags = bench_command->remaining();
   return run_bench(for_bench);
 }

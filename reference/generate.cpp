@@ -25,9 +25,12 @@ T draw_float(distribution kind, std::uint64_t first, std::uint64_t second) {
     const double radius = std::sqrt(-2 * std::log(1 - unit_interval(first)));
     return T(radius * std::cos(static_cast<float>(2 * std::numbers::pi * unit_interval(second))));
   }
-  if (kind == distribution::wide) {
-    constexpr int least = std::is_same_v<T, float16> ? -24 : -100;
-    constexpr int most = std::is_same_v<T, float16> ? 14 : 100;
+  if (kind == distribution::unit) return T(unit_interval(first));
+  if (kind != distribution::any_finite) {
+    constexpr bool half = std::is_same_v<T, float16>;
+    constexpr std::pair wide = half ? std::pair{-24, 14} : std::pair{-100, 100};
+    constexpr std::pair spread = half ? std::pair{-7, 7} : std::pair{-30, 30};
+    const auto [least, most] = kind == distribution::wide ? wide : spread;
     const int exponent = least + static_cast<int>(second % (most - least + 1));
     return T(std::ldexp(((first & 1) != 0 ? -1 : 1) * (1 + unit_interval(first)), exponent));
   }
@@ -39,8 +42,8 @@ T draw_float(distribution kind, std::uint64_t first, std::uint64_t second) {
 }  // namespace
 
 std::string_view name(distribution kind) {
-  if (kind == distribution::gaussian) return "gaussian";
-  return kind == distribution::wide ? "wide" : "any_finite";
+  constexpr std::array names{"gaussian", "wide", "unit", "spread", "any_finite"};
+  return names.at(static_cast<int>(kind));
 }
 
 std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index) {

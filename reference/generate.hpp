@@ -11,6 +11,8 @@ namespace warpwright::reference {
 enum class distribution : std::uint8_t {
   gaussian,
   wide,        ///< Exponents uniform on -100..100 (f16: -24..14), with either sign.
+  unit,        ///< Uniform on 0..1.
+  spread,      ///< Exponents uniform on -30..30 (f16: -7..7), with either sign.
   any_finite,  ///< Uniform over the bit patterns of finite values.
 };
 

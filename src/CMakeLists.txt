@@ -10,6 +10,11 @@ add_library(warpwright
   core/scratch.cpp
   core/sequence.cpp
   core/system.cpp
+  gemm/arguments.cpp
+  gemm/blas.cpp
+  gemm/cpu/block.cpp
+  gemm/cpu/gemm.cpp
+  gemm/gemm.cpp
   reduce/arguments.cpp
   reduce/cpu/exact.cpp
   reduce/cpu/exact_blocks.cpp
@@ -35,6 +40,17 @@ target_link_libraries(warpwright PRIVATE OpenMP::OpenMP_CXX hwy::hwy)
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright PRIVATE
     core/cuda/backend.cu
+    gemm/cuda/fma.cu
+    gemm/cuda/gemm.cu
+    gemm/cuda/mma.cu
+    gemm/cuda/pack.cu
+    gemm/cuda/redo.cu
+    gemm/cuda/route.cpp
+    gemm/cuda/slices.cu
+    gemm/cuda/tiny.cu
+    gemm/cuda/tuning.cpp
+    gemm/cuda/wgmma.cu
+    gemm/cuda/wgmma_plan.cu
     reduce/cuda/exact.cu
     reduce/cuda/extremum.cu
     reduce/cuda/plain.cu
@@ -48,6 +64,10 @@ if(WARPWRIGHT_WITH_CUDA)
     tensor_core/cuda/scan.cu
     tensor_core/cuda/sum.cu)
   target_link_libraries(warpwright PRIVATE CUDA::cudart_static)
+  if(WARPWRIGHT_WERROR)
+    set_property(TARGET warpwright APPEND PROPERTY CUDA_COMPILER_LAUNCHER
+                 ${PROJECT_SOURCE_DIR}/scripts/refuse-slow-code)
+  endif()
   list(JOIN CMAKE_CUDA_ARCHITECTURES ", " architectures)
 endif()
 

@@ -7,6 +7,11 @@ add_executable(warpwright_tests
   core/context_test.cpp
   core/reference_test.cpp
   core/scratch_test.cpp
+  gemm/argument_test.cpp
+  gemm/gemm_test.cpp
+  gemm/invariance_test.cpp
+  gemm/kernel_test.cpp
+  gemm/precision_test.cpp
   reduce/argument_test.cpp
   reduce/cpu_test.cpp
   reduce/custom_cpp_test.cpp
@@ -22,11 +27,13 @@ add_executable(warpwright_tests
   segmented/reduce_test.cpp
   support/guarded.cpp
   support/main.cpp
+  support/products.cpp
   support/reductions.cpp
   support/slicings.cpp)
 warpwright_portable_sources(warpwright_tests reduce/custom_test.cu segmented/custom_test.cu)
 if(WARPWRIGHT_WITH_CUDA)
-  target_sources(warpwright_tests PRIVATE cuda/collective_test.cu cuda/segment_stream_test.cu cuda/stream_test.cu)
+  target_sources(warpwright_tests PRIVATE cuda/collective_test.cu cuda/gemm_stream_test.cu
+                 cuda/segment_stream_test.cu cuda/stream_test.cu)
 endif()
 warpwright_configure(warpwright_tests)
 # The time goes in the library and the reference, so the tests themselves compile for speed of build.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <random>
 
 #include <warpwright/cuda/runtime.cuh>
 
@@ -33,6 +34,8 @@ __global__ void read_kernel(const uint4* __restrict__ vectors, unsigned* never) 
   if (bits == reinterpret_cast<std::uintptr_t>(never) + 1 && never != nullptr) *never = bits;
 }
 
+__global__ void empty_kernel() {}
+
 using event = std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>;
 
 event make_event() {
@@ -43,17 +46,21 @@ event make_event() {
 
 class gpu_meter final : public meter {
  public:
-  // Three times L2 leaves nothing of its old contents, and keeps the GPU busy until the timed call
+  // Five times L2 leaves nothing of its old contents, and keeps the GPU busy until the timed call
   // is on the stream. Reads leave no dirty lines for that call to write back.
   explicit gpu_meter(const context& ctx)
       : ctx_(ctx),
         scope_(ctx.device()),
         flush_(ctx,
-               std::size_t{3} * detail::device_attribute(ctx.device(), cudaDevAttrL2CacheSize)) {
+               std::size_t{5} * detail::device_attribute(ctx.device(), cudaDevAttrL2CacheSize)) {
     fill_randomly(flush_);
   }
 
   double seconds(const std::function<void()>& call) override {
+    // One launch in four costs about a microsecond more. In a fixed rhythm that would fall on the
+    // same contender every time; at random it falls outside both medians.
+    for (auto extra = random_() % 4; extra > 0; --extra)
+      detail::launch("bench", empty_kernel, {}, ctx_.stream());
     read(flush_);
     check_cuda(cudaEventRecord(start_.get(), ctx_.stream()), "bench");
     call();
@@ -96,6 +103,7 @@ class gpu_meter final : public meter {
   /// The peers run on whichever device is current.
   detail::device_scope scope_;
   buffer flush_;
+  std::minstd_rand random_;
   event start_ = make_event();
   event stop_ = make_event();
 };

@@ -15,6 +15,9 @@ namespace warpwright::cli::bench {
 /// An output array on the device, and a way to judge a copy of it.
 class large_result {
  public:
+  /// Hugely negative in any type.
+  static constexpr std::byte poison_byte{0xfb};
+
   using comparer = std::function<reference::comparison(const reference::dense_array&)>;
 
   large_result(const context& ctx, dtype type, std::int64_t count)
@@ -28,7 +31,7 @@ class large_result {
   /// `run` writes to `view()`.
   contender entrant(std::string name, std::function<void()> run, const comparer& compare) const {
     const auto poison = [*this] {
-      std::ranges::fill(copy_->bytes(), std::byte{0xfb});  // Hugely negative in any type.
+      std::ranges::fill(copy_->bytes(), poison_byte);
       output_->upload(copy_->bytes().data(), bytes());
     };
     const auto check = [*this, compare] {

@@ -21,7 +21,12 @@ outcome wrong(const verdict& seen) {
 
 /// Enough samples to fill a quarter of a second, within reason.
 int default_trials(double seconds) {
-  return static_cast<int>(std::clamp(0.25 / seconds, 11.0, 101.0));
+  return seconds > 0.05 ? 5 : static_cast<int>(std::clamp(0.25 / seconds, 11.0, 101.0));
+}
+
+std::vector<timing> time_all(meter& clock, const std::vector<std::function<void()>>& calls,
+                             std::optional<int> trials) {
+  return time_in_turn(clock, calls, trials ? *trials : default_trials(clock.seconds(calls[0])));
 }
 
 }  // namespace
@@ -31,9 +36,10 @@ outcome measure(const contest& entrants, meter& clock, std::optional<int> trials
   if (!first.right) return wrong(first);
 
   std::vector calls{entrants.ours.run};
-  if (entrants.peer) calls.push_back(entrants.peer->run);
-  const std::vector<timing> timings =
-      time_in_turn(clock, calls, trials ? *trials : default_trials(clock.seconds(calls[0])));
+  if (entrants.peer && !entrants.peer_on_cpu) calls.push_back(entrants.peer->run);
+  std::vector<timing> timings = time_all(clock, calls, trials);
+  if (entrants.peer && entrants.peer_on_cpu)
+    timings.push_back(time_all(*make_cpu_meter(context::cpu()), {entrants.peer->run}, trials)[0]);
   if (const verdict again = verify(entrants.ours); !again.right) return wrong(again);
 
   outcome result;

@@ -33,10 +33,12 @@ struct contest {
   std::optional<contender> peer;
   /// Each input read once and each output written once.
   double bytes = 0;
-  /// If set, the row's rate is TFLOP/s and not GB/s.
+  /// If set, the row's rate is in FLOP/s and not bytes.
   double flops = 0;
   /// It writes as much as it reads, so its ceiling is a copy's and not a read's.
   bool copies = false;
+  /// The peer runs on the CPU, whatever the device, and so needs the CPU's clock.
+  bool peer_on_cpu = false;
 };
 
 struct row {

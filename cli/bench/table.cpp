@@ -9,7 +9,7 @@
 namespace warpwright::cli::bench {
 namespace {
 
-constexpr auto columns = "{:>10} {:>6} {:>13} {:>7} {:>7}  {:<16} {:>10} {:>7} {:>6}";
+constexpr auto columns = "{:>10} {:>6} {:>14} {:>7} {:>7}  {:<17} {:>10} {:>7} {:>6}";
 
 std::string time_text(double seconds) {
   return seconds < 1e-3 ? fmt::format("{:.2f} us", seconds * 1e6)
@@ -18,17 +18,23 @@ std::string time_text(double seconds) {
 
 std::string error_text(double error) { return error == 0 ? "0" : fmt::format("{:.1e}", error); }
 
+std::string rate_text(const outcome& result, double seconds) {
+  if (result.flops == 0) return fmt::format("{:.1f} GB/s", result.bytes / seconds / 1e9);
+  const double rate = result.flops / seconds;
+  return rate < 1e12 ? fmt::format("{:.1f} GFLOP/s", rate / 1e9)
+                     : fmt::format("{:.1f} TFLOP/s", rate / 1e12);
+}
+
 std::string figures(const outcome& result, const ceilings& measured) {
   const double seconds = result.ours.time.median;
-  const bool arithmetic = result.flops > 0;
+
   const std::optional<score>& peer = result.peer;
   return fmt::format(
       columns, time_text(seconds), fmt::format("{:.1f}%", 100 * result.ours.time.spread),
-      arithmetic ? fmt::format("{:.1f} TFLOP/s", result.flops / seconds / 1e12)
-                 : fmt::format("{:.1f} GB/s", result.bytes / seconds / 1e9),
-      fmt::format("{:.1f}%", 100 * result.ceiling_share(measured)), error_text(result.ours.error),
-      peer ? peer->name : "-", peer ? time_text(peer->time.median) : "-",
-      peer ? error_text(peer->error) : "-", peer ? fmt::format("{:.2f}x", result.ratio()) : "-");
+      rate_text(result, seconds), fmt::format("{:.1f}%", 100 * result.ceiling_share(measured)),
+      error_text(result.ours.error), peer ? peer->name : "-",
+      peer ? time_text(peer->time.median) : "-", peer ? error_text(peer->error) : "-",
+      peer ? fmt::format("{:.2f}x", result.ratio()) : "-");
 }
 
 }  // namespace

@@ -10,6 +10,8 @@ namespace warpwright::cli::bench {
 workload::workload(const bench_arguments& arguments)
     : ctx_(open_device(arguments.device)),
       full_(arguments.full),
+      names_families_(!arguments.families.empty()),
+      shapes_(arguments.shapes),
       from_file_(arguments.input.has_value()),
       type_(arguments.type),
       size_(arguments.size) {

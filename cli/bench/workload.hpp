@@ -36,6 +36,9 @@ class workload {
   const context& ctx() const { return ctx_; }
   bool on_gpu() const { return ctx_.kind() == device_kind::cuda; }
   bool full() const { return full_; }
+  /// The user chose families, which may then take longer.
+  bool names_families() const { return names_families_; }
+  const std::vector<gemm_size>& shapes() const { return shapes_; }
   bool from_file() const { return from_file_; }
   /// From `--dtype` or `--input`.
   std::optional<dtype> chosen_type() const { return type_; }
@@ -59,6 +62,8 @@ class workload {
  private:
   context ctx_;
   bool full_;
+  bool names_families_;
+  std::vector<gemm_size> shapes_;
   bool from_file_;
   std::optional<dtype> type_;
   std::optional<std::int64_t> size_;

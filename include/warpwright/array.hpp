@@ -18,6 +18,9 @@ struct typed_view {
   T* data;
   warpwright::layout layout;
   device_kind device;
+
+  /// The same items with the last two axes swapped.
+  typed_view transposed() const { return {data, layout.transposed(), device}; }
 };
 
 /// Items whose dtype is known at run time, not owned. Typed views of numbers convert to it.
@@ -40,6 +43,9 @@ struct basic_view {
     requires std::is_convertible_v<Other*, Void*>
   basic_view(const basic_view<Other>& view)
       : basic_view(view.data, view.type, view.layout, view.device) {}
+
+  /// The same items with the last two axes swapped.
+  basic_view transposed() const { return {data, type, layout.transposed(), device}; }
 };
 
 using array_view = basic_view<const void>;  ///< An input.

@@ -29,6 +29,9 @@ class layout {
     return strided(std::span(shape), std::span(strides));
   }
 
+  /// With the last two axes swapped.
+  layout transposed() const;
+
   int rank() const { return rank_; }
   std::int64_t size() const { return size_; }
   std::int64_t extent(int axis) const { return shape_[axis]; }

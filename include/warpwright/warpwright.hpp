@@ -3,7 +3,9 @@
 // The whole public API. It is plain C++20; `<warpwright/cuda/...>` has the parts for nvcc.
 
 #include <warpwright/array.hpp>
+#include <warpwright/blas.hpp>
 #include <warpwright/buffer.hpp>
+#include <warpwright/gemm.hpp>
 #include <warpwright/context.hpp>
 #include <warpwright/dtype.hpp>
 #include <warpwright/error.hpp>

@@ -47,6 +47,14 @@ layout layout::strided(std::span<const std::int64_t> shape, std::span<const std:
   return result;
 }
 
+layout layout::transposed() const {
+  if (rank_ < 2) throw argument_error("layout", text("a transpose needs 2 axes, not ", rank_));
+  layout result = *this;
+  std::swap(result.shape_[rank_ - 2], result.shape_[rank_ - 1]);
+  std::swap(result.strides_[rank_ - 2], result.strides_[rank_ - 1]);
+  return result;
+}
+
 detail::offset_range detail::offsets_of(const layout& shape) {
   offset_range range;
   if (shape.size() == 0) return range;

@@ -42,6 +42,19 @@ def test_dtype_and_filter_choose_rows(warpwright):
     assert names == ["reduce/min/u16/uniform/5000", "reduce/max/u16/uniform/5000"]
 
 
+def test_gemm_takes_the_users_shapes(warpwright, device):
+    shapes = ["--shape", "33x140x300", "--shape", "1x1x1"]
+    done = warpwright(
+        "bench", *shapes, "gemm", "--trials", "3", "--device", device, "--benchmark_format=json"
+    )
+    rows = {row["name"].split("/iter")[0]: row for row in json.loads(done.stdout)["benchmarks"]}
+    assert "gemm/f16/full/nn/1x1x1" in rows
+    row = rows["gemm/f32/full/nn/33x140x300"]
+    assert row["label"].startswith("OpenBLAS" if device == "cpu" else "cublasSgemm")
+    assert 0 < row["error"] < 1e-6
+    assert 0 < row["peer_error"] < 1e-6
+
+
 def test_a_users_file_is_the_data(warpwright, saved, device):
     values = np.float32([[1e30, 1, -1e30, np.nan]] * 100)
     shown = warpwright("bench", "reduce", "--input", saved(values), "--device", device).stdout
@@ -56,6 +69,8 @@ def test_a_users_file_is_the_data(warpwright, saved, device):
         (["--size", "0"], "--size"),
         (["--size", "2^99"], "--size"),
         (["--size", "1e6"], "--size"),
+        (["--shape", "4x4"], "MxNxK"),
+        (["--shape", "4x0x4"], "MxNxK"),
         (["--trials", "0"], "--trials"),
         (["--benchmark_format=xml"], "xml"),
         (["--benchmark_out_format=xml"], "not valid"),

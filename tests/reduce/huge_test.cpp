@@ -27,6 +27,36 @@ std::optional<buffer> if_it_fits(const context& ctx, std::size_t bytes) {
   }
 }
 
+TEST_P(huge, every_item_of_a_product_is_written) {
+  constexpr std::int64_t side = 46341;
+  const std::optional<buffer> c = if_it_fits(ctx(), side * side * sizeof(bfloat16));
+  if (!c) GTEST_SKIP() << "the device has too little memory";
+  const guarded ones(ctx(), bytes_of(std::vector(side * 8, bfloat16(1))));
+  for (const bool portable : {false, true}) {
+    if (portable && !on_gpu()) break;
+    fill(*c, 0);
+    gemm(ctx(), ones.view<bfloat16>({side, 8}), ones.view<bfloat16>({8, side}),
+         c->view<bfloat16>({side, side}), {.portable = portable});
+    EXPECT_EQ(static_cast<float>(min<bfloat16>(ctx(), c->view<bfloat16>(side * side))), 8);
+    EXPECT_EQ(static_cast<float>(max<bfloat16>(ctx(), c->view<bfloat16>(side * side))), 8);
+  }
+}
+
+TEST_P(huge, a_product_may_be_deeper_than_32_bits) {
+  if (!on_gpu()) GTEST_SKIP() << "one chain of 2^32 takes a CPU too long";
+  constexpr std::int64_t depth = most + 7;
+  const std::optional<buffer> line = if_it_fits(ctx(), depth * sizeof(bfloat16));
+  if (!line) GTEST_SKIP() << "the device has too little memory";
+  fill(*line, 0);
+  const bfloat16 three(3);
+  for (const std::int64_t place : {std::int64_t{0}, two_to_31, depth - 1})
+    line->upload(&three, sizeof(three), place * sizeof(three));
+  const guarded c(ctx(), sizeof(float));
+  gemm(ctx(), line->view<bfloat16>({1, depth}), line->view<bfloat16>({depth, 1}),
+       c.view<float>({1, 1}));
+  EXPECT_EQ(c.value<float>(), 27);
+}
+
 TEST_P(huge, every_row_is_scanned_and_reduced) {
   constexpr std::int64_t rows = 262145;
   constexpr std::int64_t width = 16384;

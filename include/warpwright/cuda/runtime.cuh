@@ -60,6 +60,11 @@ struct launch_shape {
   bool cooperative = false;
   /// The kernel opens with `join_chain`, so its launch may overlap the kernel before it.
   bool chained = false;
+  /// Blocks in a cluster; above 1 needs Hopper.
+  int cluster = 1;
+  /// The grid's other two sides.
+  int blocks_y = 1;
+  int blocks_z = 1;
 };
 
 /// The most shared memory that a block can have.
@@ -95,26 +100,30 @@ int resident_blocks(Kernel kernel, int device, const launch_shape& shape) {
 template <class... Parameters, class... Arguments>
 void launch(std::string_view operation, void (*kernel)(Parameters...), const launch_shape& shape,
             cudaStream_t stream, const Arguments&... arguments) {
-  cudaLaunchAttribute attribute{};
+  cudaLaunchAttribute attributes[2]{};
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(shape.blocks, shape.blocks_y, shape.blocks_z);
+  config.blockDim = shape.threads;
+  config.dynamicSmemBytes = shape.shared_bytes;
+  config.stream = stream;
+  config.attrs = attributes;
+  const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
+    attributes[config.numAttrs].id = id;
+    return attributes[config.numAttrs++].val;
+  };
   if (shape.cooperative) {
-    attribute.id = cudaLaunchAttributeCooperative;
-    attribute.val.cooperative = 1;
+    add(cudaLaunchAttributeCooperative).cooperative = 1;
   } else if (shape.chained) {
     // Code compiled for a GPU before Hopper has no way to wait, wherever it runs.
     cudaFuncAttributes compiled{};
     check_cuda(cudaFuncGetAttributes(&compiled, kernel), operation);
     if (compiled.ptxVersion >= 90)
-      attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    attribute.val.programmaticStreamSerializationAllowed = 1;
+      add(cudaLaunchAttributeProgrammaticStreamSerialization)
+          .programmaticStreamSerializationAllowed = 1;
   }
-
-  cudaLaunchConfig_t config{};
-  config.gridDim = shape.blocks;
-  config.blockDim = shape.threads;
-  config.dynamicSmemBytes = shape.shared_bytes;
-  config.stream = stream;
-  config.attrs = &attribute;
-  config.numAttrs = attribute.id == cudaLaunchAttributeIgnore ? 0 : 1;
+  if (shape.cluster > 1)
+    add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(shape.cluster), 1,
+                                                           1};
   check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), operation);
 }
 

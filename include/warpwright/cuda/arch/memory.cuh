@@ -47,10 +47,55 @@ __device__ inline void store_relaxed(unsigned long long* address, unsigned long 
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(address), "l"(value) : "memory");
 }
 
+/// A place in shared memory, as PTX takes it.
+__device__ inline std::uint32_t shared_address(const void* shared) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
+}
+
 /// Starts to copy a vector from global to shared memory, through no register.
 __device__ inline void copy_async(void* shared, const void* global) {
-  const auto target = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(target), "l"(global) : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+               :
+               : "r"(shared_address(shared)), "l"(global)
+               : "memory");
+}
+
+/// The same for 4, 8 or 16 bytes, if `wanted`, with no branch.
+template <int Bytes>
+__device__ void copy_async_if(bool wanted, std::uint32_t shared, const void* global) {
+  asm volatile(
+      "{\n .reg .pred wanted;\n setp.ne.b32 wanted, %0, 0;\n"
+      "@wanted cp.async.ca.shared.global [%1], [%2], %3;\n}"
+      :
+      : "r"(static_cast<int>(wanted)), "r"(shared), "l"(global), "n"(Bytes)
+      : "memory");
+}
+template <>
+__device__ inline void copy_async_if<vector_bytes>(bool wanted, std::uint32_t shared,
+                                                   const void* global) {
+  asm volatile(
+      "{\n .reg .pred wanted;\n setp.ne.b32 wanted, %0, 0;\n"
+      "@wanted cp.async.cg.shared.global [%1], [%2], 16;\n}"
+      :
+      : "r"(static_cast<int>(wanted)), "r"(shared), "l"(global)
+      : "memory");
+}
+
+/// The same for a vector of which only the first `bytes` are read. The rest become zeros.
+__device__ inline void copy_async_part(void* shared, const void* global, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :
+               : "r"(shared_address(shared)), "l"(global), "r"(bytes)
+               : "memory");
+}
+
+/// Makes a group of this thread's `copy_async` calls since the last one.
+__device__ inline void close_copy_group() { asm volatile("cp.async.commit_group;" : : : "memory"); }
+
+/// Waits until only the latest `Pending` groups can be unfinished.
+template <int Pending>
+__device__ void wait_for_copy_groups() {
+  asm volatile("cp.async.wait_group %0;" : : "n"(Pending) : "memory");
 }
 
 /// Waits for this thread's `copy_async` calls.

@@ -29,5 +29,24 @@ __device__ void mma_16x8x16(float (&d)[4], const std::uint32_t (&a)[4],
   }
 }
 
+/// Loads four 8 x 8 matrices of 16-bit items from shared memory. Lane `8i + r` gives the address of
+/// row r of matrix i, and gets in `parts[i]` its pair of that matrix, or of the transpose.
+template <bool Transposed>
+__device__ void load_matrices(std::uint32_t (&parts)[4], std::uint32_t row) {
+  if constexpr (Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(parts[0]), "=r"(parts[1]), "=r"(parts[2]), "=r"(parts[3]) : "r"(row) : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(parts[0]), "=r"(parts[1]), "=r"(parts[2]), "=r"(parts[3]) : "r"(row) : "memory");
+  }
+}
+
+/// The reverse of `load_matrices<false>`. Needs Hopper.
+__device__ inline void store_matrices(std::uint32_t row, const std::uint32_t (&parts)[4]) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
+               : : "r"(row), "r"(parts[0]), "r"(parts[1]), "r"(parts[2]), "r"(parts[3]) : "memory");
+}
+
 }  // namespace warpwright::detail
 // NOLINTEND(bugprone-branch-clone)

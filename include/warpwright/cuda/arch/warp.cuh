@@ -16,11 +16,15 @@ __device__ inline int lane_index() {
 
 namespace detail {
 
-/// This warp's index in a one-dimensional grid, and how many there are. Taking it from lane 0 shows
-/// the compiler that the lanes agree.
+/// This warp's index in its block, in a form that the compiler knows to be the same in all lanes.
+__device__ inline int block_warp() {
+  return static_cast<int>(__shfl_sync(all_lanes, threadIdx.x / warp_width, 0));
+}
+
+/// This warp's index in a one-dimensional grid, and how many there are.
 __device__ inline std::int64_t grid_warp() {
   return (std::int64_t{blockIdx.x} * (blockDim.x / warp_width)) +
-         __shfl_sync(all_lanes, threadIdx.x / warp_width, 0);
+         block_warp();
 }
 __device__ inline std::int64_t grid_warps() {
   return std::int64_t{gridDim.x} * (blockDim.x / warp_width);

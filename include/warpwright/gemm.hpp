@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include <warpwright/array.hpp>
+#include <warpwright/context.hpp>
+
+namespace warpwright {
+
+/// How the products of a matrix multiply are formed and summed.
+enum class precision : std::uint8_t {
+  full,   ///< Every bit of the inputs counts, by the quickest way that the device has.
+  ieee,   ///< One fused multiply-add chain in order of k: the same bits on CPU and GPU.
+  f16x3,  ///< For f32: about 22 bits, relative to the largest item of a row of A or column of B.
+  tf32,   ///< For f32: inputs are rounded to 11 bits.
+};
+
+inline constexpr std::array all_precisions{precision::full, precision::ieee, precision::f16x3,
+                                           precision::tf32};
+
+std::string_view name(precision mode);
+
+/// A GPU block's part of C, and the blocks down and across that share their fetches on Hopper.
+struct gemm_tile {
+  static constexpr int max_side = 1024;
+
+  int rows = 0;
+  int columns = 0;
+  int cluster_rows = 1;
+  int cluster_columns = 1;
+};
+
+struct gemm_options {
+  /// Both are rounded to f32 first, unless the matrices are f64.
+  double alpha = 1;
+  double beta = 0;
+  warpwright::precision precision = precision::full;
+  /// On Hopper, run the code that serves every other GPU.
+  bool portable = false;
+  /// With `rows` above 0, a GPU takes the nearest tile that it has. That changes no bit.
+  gemm_tile tile = {};
+  /// A GPU problem that would need more scratch than this runs in panels, with the same bits.
+  std::size_t scratch_limit = std::size_t{2} << 30;
+};
+
+/// `c = alpha * a * b + beta * c`, for `a` of M x K, `b` of K x N and `c` of M x N, with any
+/// strides. A third axis in front is a batch; an input without one, or with a batch of 1, serves
+/// all of it. `a` and `b` have one float dtype, and `c` has the same or, for 16-bit inputs, f32.
+void gemm(const context& ctx, const array_view& a, const array_view& b, const output_view& c,
+          const gemm_options& options = {});
+
+}  // namespace warpwright

@@ -1,0 +1,145 @@
+#include "reference/matrix_product.hpp"
+
+#include <cmath>
+#include <cstring>
+#include <type_traits>
+
+#include "reference/scalar.hpp"
+
+namespace warpwright::reference {
+namespace {
+
+using std::int64_t;
+
+/// Calls `function<T>()` for a float dtype.
+template <class Function>
+void dispatch_float(dtype type, Function function) {
+  dispatch(type, [&]<class T>() {
+    if constexpr (!std::is_integral_v<T>) function.template operator()<T>();
+  });
+}
+
+template <class Item>
+double item_at(const array_view& matrices, int64_t batch, int64_t row, int64_t column) {
+  const layout& shape = matrices.layout;
+  return static_cast<double>(static_cast<const Item*>(
+      matrices.data)[(shape.extent(0) > 1 ? batch * shape.stride(0) : 0) + (row * shape.stride(1)) +
+                     (column * shape.stride(2))]);
+}
+
+long double value_at(const dense_array& items, int64_t index) {
+  return scalar::at(items.type(), &items.bytes()[index * size_of(items.type())]).value();
+}
+
+/// Half the gap between 1 and the next number.
+double unit_roundoff(dtype type) {
+  if (type == dtype::f16) return 0x1p-11;
+  if (type == dtype::bf16) return 0x1p-8;
+  return type == dtype::f32 ? 0x1p-24 : 0x1p-53;
+}
+
+double least_positive(dtype type) { return static_cast<double>(scalar{type, 1}.value()); }
+
+}  // namespace
+
+dense_array fma_chain(const matrix_product& product, dtype output) {
+  dense_array result(output, product.batches() * product.m() * product.n());
+  dispatch_float(product.a.type, [&]<class Item>() {
+    using sum_type = std::conditional_t<std::is_same_v<Item, double>, double, float>;
+    const auto alpha = static_cast<sum_type>(product.alpha);
+    const auto beta = static_cast<sum_type>(product.beta);
+#pragma omp parallel for if (result.count() * product.k() > 65536)
+    for (int64_t index = 0; index < result.count(); ++index) {
+      const int64_t row = index / product.n();
+      const int64_t batch = row / product.m();
+      sum_type sum = 0;
+      for (int64_t k = 0; k < product.k(); ++k) {
+        sum = std::fma(
+            static_cast<sum_type>(item_at<Item>(product.a, batch, row % product.m(), k)),
+            static_cast<sum_type>(item_at<Item>(product.b, batch, k, index % product.n())), sum);
+      }
+      const sum_type kept =
+          beta == 0 ? 0 : beta * static_cast<sum_type>(value_at(*product.c, index));
+      sum_type total = beta == 0 ? alpha * sum : std::fma(alpha, sum, kept);
+      if (alpha == 0 || product.k() == 0) total = kept;
+
+      scalar item = output == product.a.type ? scalar::of(Item(total)) : scalar::of(total);
+      if (std::isnan(total)) item.bits = ~std::uint64_t{0} >> (65 - (8 * size_of(output)));
+      std::memcpy(&result.bytes()[index * size_of(output)], &item.bits, size_of(output));
+    }
+  });
+  return result;
+}
+
+exact_rows::exact_rows(const matrix_product& product, double work)
+    : input_(product.a.type), n_(product.n()), k_(product.k()) {
+  const int64_t all = product.batches() * product.m();
+  const int64_t count = std::min(
+      all, std::max<int64_t>(4, static_cast<int64_t>(work / static_cast<double>((n_ * k_) + 1))));
+  for (int64_t i = 0; i < count; ++i)
+    rows_.push_back(i * (all - 1) / std::max<int64_t>(count - 1, 1));
+  values_.resize(count * n_);
+  scales_.resize(count * n_);
+
+  dispatch_float(input_, [&]<class Item>() {
+    using wide = std::conditional_t<std::is_same_v<Item, double>, long double, double>;
+    constexpr int64_t width = 32;  // Columns whose items share cache lines, whichever way B lies.
+#pragma omp parallel for collapse(2) if (count * n_ * k_ > 65536)
+    for (int64_t first = 0; first < n_; first += width) {
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t batch = rows_[i] / product.m();
+        const int64_t columns = std::min(width, n_ - first);
+        wide sums[width] = {};
+        double scales[width] = {};
+        for (int64_t k = 0; k < k_; ++k) {
+          const wide left = item_at<Item>(product.a, batch, rows_[i] % product.m(), k);
+          for (int64_t j = 0; j < columns; ++j) {
+            const wide term = left * item_at<Item>(product.b, batch, k, first + j);
+            sums[j] += term;
+            scales[j] += static_cast<double>(std::abs(term));
+          }
+        }
+        for (int64_t j = 0; j < columns; ++j) {
+          const long double kept =
+              product.beta == 0 ? 0
+                                : product.beta * value_at(*product.c, (rows_[i] * n_) + first + j);
+          values_[(i * n_) + first + j] = (product.alpha * sums[j]) + kept;
+          scales_[(i * n_) + first + j] =
+              (std::abs(product.alpha) * scales[j]) + static_cast<double>(std::abs(kept));
+        }
+      }
+    }
+  });
+}
+
+comparison exact_rows::compare(const dense_array& result, precision mode) const {
+  // Roundings of a long sum mostly cancel, so the worst case, k of them, would let real faults by.
+  const dtype sums = input_ == dtype::f64 ? dtype::f64 : dtype::f32;
+  const double roundings = 8 * std::sqrt(static_cast<double>(k_ + 1));
+  const double of_scale =
+      (roundings * unit_roundoff(sums)) + (mode == precision::tf32 ? 0x1p-10 : 0);
+  const double of_value = unit_roundoff(result.type());
+  const double underflow = least_positive(result.type()) + (roundings * least_positive(sums));
+
+  comparison seen;
+  long double squared_error = 0;
+  long double squared_size = 0;
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    const int64_t index = (rows_[i / n_] * n_) + static_cast<int64_t>(i % n_);
+    const long double got = value_at(result, index);
+    const long double wanted = values_[i];
+    bool right = got == wanted || (std::isnan(got) && std::isnan(wanted));
+    if (std::isfinite(wanted)) {
+      right = std::abs(got - wanted) <=
+              (of_scale * scales_[i]) + (of_value * std::abs(wanted)) + underflow;
+      squared_error += (got - wanted) * (got - wanted);
+      squared_size += wanted * wanted;
+    }
+    if (!right && seen.wrong < 0) seen.wrong = index;
+  }
+  seen.error =
+      squared_error == 0 ? 0 : static_cast<double>(std::sqrt(squared_error / squared_size));
+  return seen;
+}
+
+}  // namespace warpwright::reference

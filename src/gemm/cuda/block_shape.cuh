@@ -1,0 +1,44 @@
+#pragma once
+
+#include "gemm/cuda/patch.cuh"
+#include "gemm/cuda/tile_order.cuh"
+#include "gemm/cuda/tuning.hpp"
+
+namespace warpwright::detail::gpu {
+
+/// How a block works through its tile: each warp has `down` x `across` patches, and the ring has
+/// `stages` of `depth` items of k.
+struct block_work {
+  int down;
+  int across;
+  int depth;
+  int stages;
+};
+
+template <block_tile Tile, block_work Work>
+struct block_shape {
+  static constexpr int rows = Tile.rows;
+  static constexpr int columns = Tile.columns;
+  static constexpr int resident = Tile.resident;
+  static constexpr int down = Work.down;
+  static constexpr int across = Work.across;
+  static constexpr int depth = Work.depth;
+  static constexpr int stages = Work.stages;
+  static constexpr int warps_across = columns / (across * patch_columns);
+  static constexpr int warps = rows / (down * patch_rows) * warps_across;
+  static constexpr int threads = warps * warp_width;
+
+  /// This warp's first patch.
+  __device__ static patch_place warp_corner(const tile_place& tile) {
+    const auto warp = static_cast<unsigned>(block_warp());
+    return {tile.layer, tile.row + static_cast<int>(warp / warps_across * down * patch_rows),
+            tile.column + static_cast<int>(warp % warps_across * across * patch_columns)};
+  }
+
+  __device__ static patch_place patch_at(const patch_place& corner, int index) {
+    return {corner.batch, corner.row + (index / across * patch_rows),
+            corner.column + (index % across * patch_columns)};
+  }
+};
+
+}  // namespace warpwright::detail::gpu

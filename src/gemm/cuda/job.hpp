@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstdint>
+
+#include <warpwright/context.hpp>
+#include <warpwright/detail/arithmetic.hpp>
+
+#include "gemm/product.hpp"
+
+// What the GPU's matrix kernels are given, and how each is launched.
+
+namespace warpwright::detail::gpu {
+
+/// A warp hands its sums to C in patches of this size, a column to each lane.
+inline constexpr int patch_rows = 16;
+inline constexpr int patch_columns = 32;
+
+/// The items of k that tensor-core kernels take at a time. Slices of k are multiples of it.
+inline constexpr int k_block = 64;
+
+/// How the inputs reach the multipliers.
+enum class method : std::uint8_t {
+  fma,     ///< As f32 or f64, in fused multiply-adds.
+  halves,  ///< f16 or bf16 as they are, on tensor cores.
+  tf32,    ///< f32 rounded to tf32.
+  bf16x6,  ///< f32 split into three bf16, with the six largest of the nine products.
+  f16x3,   ///< f32 scaled and split into two f16, with the three largest of the four products.
+};
+
+constexpr bool is_split(method how) { return how == method::bf16x6 || how == method::f16x3; }
+
+/// The pieces that an input item becomes.
+WARPWRIGHT_HOST_DEVICE constexpr int parts_of(method how) {
+  if (how == method::bf16x6) return 3;
+  return how == method::f16x3 ? 2 : 1;
+}
+
+/// `bf16x6` scales its inputs by 2 to this power, which makes the last bit of the least f32 a
+/// normal bf16. So subnormals split exactly, and no product that matters underflows.
+inline constexpr int bf16x6_scale = 23;
+/// `f16x3` scales its second part by 2 to this power, up to the size of its first.
+inline constexpr int f16x3_low_scale = 11;
+
+struct patch_place {
+  int batch;
+  int row;
+  int column;
+};
+
+/// For each column of a patch, a bit for each row that is to be done again.
+struct marked_patch {
+  patch_place place;
+  std::uint16_t marks[patch_columns];
+};
+
+/// What turns the sums of split inputs back into true ones. An infinity, a NaN or an overflow
+/// leaves a sum that is not finite: that item of C is left as it was, and marked to be done again.
+struct split_output {
+  /// Room for every patch, and the count of those listed, which packing clears. Null if the inputs
+  /// were not split.
+  marked_patch* marked = nullptr;
+  std::uint32_t* marked_count = nullptr;
+  /// For `f16x3`, the bits of the largest finite magnitude in each line of A and of B.
+  const std::uint32_t* row_peaks = nullptr;
+  const std::uint32_t* column_peaks = nullptr;
+  /// From one matrix's peaks to the next's.
+  int row_peak_step = 0;
+  int column_peak_step = 0;
+};
+
+/// Where a kernel's sums go.
+struct job_output {
+  destination c;
+  int m;
+  int n;
+  split_output split = {};
+  /// C is not read, and its rows can be written 16 bytes at a time.
+  bool takes_vectors = false;
+};
+
+/// One launch's worth of a product: its tiles can be counted in an `int`.
+struct gemm_job {
+  factor a;
+  factor b;
+  int batches;
+  /// In items of `a` and `b`, so with every part of a split item.
+  std::int64_t k;
+  /// The sum over k is cut into `slices` of `slice_depth`. Slice s of matrix i goes to matrix
+  /// `i * slices + s` of the output.
+  int slices;
+  std::int64_t slice_depth;
+  job_output output;
+  bool mirrored;
+};
+
+/// Whether 16-byte copies can fetch a factor, and along which axis.
+enum class grain : std::uint8_t { none, along_k, across_k };
+grain grain_of(const factor& source, std::int64_t lines, std::int64_t k);
+
+/// Whether this build has Hopper's own kernels and the device can run them.
+bool runs_wgmma(int device);
+
+/// Both factors need a grain: `along_k` for any method but `halves`.
+void multiply_by_wgmma(const context& ctx, const gemm_job& job, method how,
+                       const gemm_tile& wanted);
+/// For `halves`; both factors need a grain.
+void multiply_by_mma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
+/// For `halves` with one block of k at most, and a few hundred rows and columns.
+void multiply_tiny(const context& ctx, const gemm_job& job);
+void multiply_by_fma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
+/// The second pass over a split, on the f32 factors.
+void redo_marked(const context& ctx, const gemm_job& job);
+
+/// Adds up the slices that a job left in `sums`, in order, into `output`.
+void add_slices(const context& ctx, const destination& sums, int batches, int slices,
+                const job_output& output);
+
+}  // namespace warpwright::detail::gpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gemm/cuda/job.hpp"
+
+// Copies of a factor in the form that a method multiplies: each line contiguous along k, aligned,
+// and filled with zeros to whole blocks of k. A split keeps the parts of each block side by side,
+// so the pipeline fetches them as it would a deeper product.
+
+namespace warpwright::detail::gpu {
+
+constexpr dtype packed_type(method how, dtype input) {
+  if (how == method::bf16x6) return dtype::bf16;
+  if (how == method::f16x3) return dtype::f16;
+  return how == method::halves ? input : dtype::f32;
+}
+
+/// Items in a packed line.
+constexpr std::int64_t packed_pitch(method how, std::int64_t k) {
+  return round_up<std::int64_t>(k, k_block) * parts_of(how);
+}
+
+struct pack_task {
+  factor source;
+  /// 0 for nothing to do.
+  int batches;
+  int lines;
+  void* packed;
+  /// For `f16x3`, a word for each line; see `split_output`.
+  std::uint32_t* peaks;
+};
+
+/// A split also clears `*marked_count`.
+void pack_factors(const context& ctx, method how, std::int64_t k, const pack_task& a,
+                  const pack_task& b, std::uint32_t* marked_count);
+
+}  // namespace warpwright::detail::gpu

@@ -1,0 +1,85 @@
+#include <warpwright/cuda/arch/memory.cuh>
+#include <warpwright/cuda/runtime.cuh>
+
+#include "gemm/cuda/patch.cuh"
+
+namespace warpwright::detail::gpu {
+namespace {
+
+/// A multiprocessor has one block of these, and neighbours in the list go to different blocks.
+constexpr int warps = 8;
+/// The items of k in a step: one of A's for each lane to fetch.
+constexpr int depth = warp_width;
+
+/// The second pass over a split. A warp runs the plain chain of fused multiply-adds for a marked
+/// patch, a column in each lane, and writes the marked items. Few patches are marked as a rule, so
+/// it is built for a short chain: each step's loads go out before the last step's arithmetic.
+__global__ void __launch_bounds__(warps* warp_width, 1)
+    redo_kernel(const __grid_constant__ gemm_job job) {
+  __shared__ run_of<float, depth> all_a_rows[warps][patch_rows];
+  __shared__ float all_b_rows[warps][depth][patch_columns];
+  const int warp = block_warp();
+  auto& a_rows = all_a_rows[warp];
+  auto& b_rows = all_b_rows[warp];
+  const job_output& output = job.output;
+  const int lane = lane_index();
+  join_chain();
+
+  const std::uint32_t count = *output.split.marked_count;
+  for (std::uint32_t index = (warp * gridDim.x) + blockIdx.x; index < count;
+       index += warps * gridDim.x) {
+    const patch_place place = output.split.marked[index].place;
+    const unsigned marks = output.split.marked[index].marks[lane];
+    const unsigned marked_rows = __reduce_or_sync(all_lanes, marks);
+    const auto* a = static_cast<const float*>(job.a.data) + (place.batch * job.a.batch_stride) +
+                    (place.row * job.a.line_stride) + (lane * job.a.k_stride);
+    const auto* b = static_cast<const float*>(job.b.data) + (place.batch * job.b.batch_stride) +
+                    ((place.column + lane) * job.b.line_stride);
+    float a_items[patch_rows];
+    float b_items[depth];
+    // Past the end of k the products are -0, which changes no sum.
+    const auto fetch = [&](int left) {
+      const unsigned rows = lane < left ? marked_rows : 0;
+      const int b_left = marks != 0 ? left : 0;
+      const float* from = a;
+#pragma unroll
+      for (int i = 0; i < patch_rows; ++i, from += job.a.line_stride)
+        a_items[i] = (rows >> i & 1) != 0 ? __ldg(from) : -0.0F;
+#pragma unroll
+      for (int k = 0; k < depth; ++k, b += job.b.k_stride) b_items[k] = k < b_left ? __ldg(b) : 0;
+      a += depth * job.a.k_stride;
+    };
+
+    float sums[patch_rows] = {};
+    fetch(static_cast<int>(job.k));
+    for (auto left = static_cast<int>(job.k); left > 0; left -= depth) {
+      __syncwarp();  // All lanes have read the rows before these.
+#pragma unroll
+      for (int i = 0; i < patch_rows; ++i) a_rows[i].items[lane] = a_items[i];
+#pragma unroll
+      for (int k = 0; k < depth; ++k) b_rows[k][lane] = b_items[k];
+      __syncwarp();  // And all have written these.
+      fetch(left - depth);
+#pragma unroll 2
+      for (int k = 0; k < depth; k += 4) {
+#pragma unroll
+        for (int i = 0; i < patch_rows; ++i) {
+          const auto four = *reinterpret_cast<const run_of<float, 4>*>(a_rows[i].items + k);
+#pragma unroll
+          for (int j = 0; j < 4; ++j) sums[i] = fmaf(four.items[j], b_rows[k + j][lane], sums[i]);
+        }
+      }
+    }
+    write_column(output.c, item_at<float>(output.c, place, 0, lane), sums, marks);
+  }
+}
+
+}  // namespace
+
+void redo_marked(const context& ctx, const gemm_job& job) {
+  const int blocks = device_attribute(ctx.device(), cudaDevAttrMultiProcessorCount);
+  launch("gemm", redo_kernel, {.blocks = blocks, .threads = warps * warp_width, .chained = true},
+         ctx.stream(), job);
+}
+
+}  // namespace warpwright::detail::gpu

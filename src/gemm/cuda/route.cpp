@@ -1,0 +1,138 @@
+#include "gemm/cuda/route.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include <warpwright/detail/scratch.hpp>
+
+#include "core/text.hpp"
+#include "gemm/cuda/pack.hpp"
+#include "gemm/cuda/tuning.hpp"
+
+namespace warpwright::detail::gpu {
+namespace {
+
+using std::int64_t;
+
+/// The copy engine's coordinates, and kernels' counts of rows, columns and tiles, have 32 bits.
+constexpr int64_t max_count = int64_t{1} << 30;
+/// Panels are cut at multiples of this, which keeps their factors aligned.
+constexpr int64_t panel_step = 128;
+/// Inputs that broadcast along k can be deeper than any memory; a packed line of them is not.
+constexpr int64_t max_packed_depth = int64_t{1} << 36;
+
+/// In one of its matrices.
+int64_t patches_in(const product_part& panel) {
+  return divide_up<int64_t>(panel.m, patch_rows) * divide_up<int64_t>(panel.n, patch_columns);
+}
+
+/// How many times too large a panel is; 1 or less if it will do.
+double excess(const product& whole, const route& chosen, std::size_t scratch_limit) {
+  const product_part& panel = chosen.panel;
+  const double patches =
+      static_cast<double>(panel.batches) * chosen.slices * static_cast<double>(patches_in(panel));
+  const double counts =
+      std::max<double>({patches, static_cast<double>(panel.m), static_cast<double>(panel.n)}) /
+      max_count;
+  if (counts > 1)
+    return counts * std::numeric_limits<float>::max();  // Its bytes may not fit 64 bits.
+  return static_cast<double>(panel_scratch(whole, chosen).bytes) /
+         static_cast<double>(std::max<std::size_t>(scratch_limit, 1));
+}
+
+/// Halves the batch, and then whichever side saves more, until the panel fits or is one step
+/// square.
+void cut_into_panels(const product& whole, route& chosen, std::size_t scratch_limit) {
+  const auto halved = [](int64_t side) {
+    return std::min(side, round_up(divide_up<int64_t>(side, 2), panel_step));
+  };
+  product_part& panel = chosen.panel;
+  while (excess(whole, chosen, scratch_limit) > 1) {
+    if (panel.batches > 1) {
+      panel.batches = divide_up<int64_t>(panel.batches, 2);
+      continue;
+    }
+    route shorter = chosen;
+    route narrower = chosen;
+    shorter.panel.m = halved(panel.m);
+    narrower.panel.n = halved(panel.n);
+    const double now = excess(whole, chosen, scratch_limit);
+    const double if_shorter = excess(whole, shorter, scratch_limit);
+    const double if_narrower = excess(whole, narrower, scratch_limit);
+    if (std::min(if_shorter, if_narrower) >= now) return;
+    chosen = if_shorter <= if_narrower ? shorter : narrower;
+  }
+}
+
+}  // namespace
+
+grain grain_of(const factor& source, int64_t lines, int64_t k) {
+  const auto vector_items = static_cast<int64_t>(16 / size_of(source.type));
+  const auto steps_by_vectors = [&](int64_t stride) {
+    return stride >= 0 && stride % vector_items == 0 &&
+           stride < int64_t{1} << 38;  // The copy engine's limit.
+  };
+  const auto has_rows = [&](int64_t width, int64_t item_stride, int64_t rows, int64_t row_stride) {
+    return (width == 1 || item_stride == 1) &&
+           (rows == 1 || (row_stride >= width && steps_by_vectors(row_stride)));
+  };
+  if (reinterpret_cast<std::uintptr_t>(source.data) % 16 != 0 ||
+      !steps_by_vectors(source.batch_stride))
+    return grain::none;
+  if (has_rows(k, source.k_stride, lines, source.line_stride)) return grain::along_k;
+  return has_rows(lines, source.line_stride, k, source.k_stride) ? grain::across_k : grain::none;
+}
+
+panel_scratch::panel_scratch(const product& whole, const route& chosen) {
+  const product_part& panel = chosen.panel;
+  const std::size_t line_bytes =
+      packed_pitch(chosen.how, whole.k) * size_of(packed_type(chosen.how, whole.a.type));
+  const int64_t a_lines = matrices_of(whole.a, panel.batches) * panel.m;
+  const int64_t b_lines = matrices_of(whole.b, panel.batches) * panel.n;
+
+  if (chosen.packs_a) packed_a = reserve(bytes, a_lines * line_bytes);
+  if (chosen.packs_b) packed_b = reserve(bytes, b_lines * line_bytes);
+  if (chosen.how == method::f16x3) {
+    row_peaks = reserve(bytes, a_lines * sizeof(std::uint32_t));
+    column_peaks = reserve(bytes, b_lines * sizeof(std::uint32_t));
+  }
+  if (is_split(chosen.how)) {
+    marked_count = reserve(bytes, sizeof(std::uint32_t));
+    marked = reserve(bytes, panel.batches * patches_in(panel) * sizeof(marked_patch));
+  }
+  if (chosen.slices > 1)
+    slice_sums = reserve(bytes, panel.batches * panel.m * panel.n * chosen.slices * sizeof(float));
+}
+
+route choose_route(const product& whole, const gemm_options& options, bool has_wgmma) {
+  const dtype input = whole.a.type;
+  const int64_t callers_n = whole.mirrored ? whole.m : whole.n;
+  const bool hopper = has_wgmma && !options.portable && whole.k < max_count / 3;
+
+  route chosen{};
+  chosen.tile = options.tile;
+  chosen.how = choose_method(input, options.precision, callers_n, whole.k, hopper);
+  chosen.slice_depth = choose_slice_depth(chosen.how, input, options.precision, callers_n, whole.k);
+  chosen.slices = whole.k == 0 ? 1 : static_cast<int>(divide_up(whole.k, chosen.slice_depth));
+  chosen.runs_on = hopper ? engine::wgmma : engine::mma;
+  if (chosen.how == method::fma) chosen.runs_on = engine::fma;
+  if (chosen.how == method::halves && options.tile.rows == 0 && is_tiny(whole))
+    chosen.runs_on = engine::tiny;
+
+  const auto needs_packing = [&](const factor& source, int64_t lines) {
+    if (chosen.how == method::fma) return size_of(input) == 2 && whole.k > 0;
+    const grain found = grain_of(source, lines, whole.k);
+    if (chosen.how == method::halves) return found == grain::none && chosen.runs_on != engine::tiny;
+    return chosen.how != method::tf32 || found != grain::along_k;
+  };
+  chosen.packs_a = needs_packing(whole.a, whole.m);
+  chosen.packs_b = needs_packing(whole.b, whole.n);
+  if ((chosen.packs_a || chosen.packs_b) && whole.k > max_packed_depth)
+    throw memory_error("gemm", text("out of GPU memory for lines of ", whole.k, " items"));
+
+  chosen.panel = {.batches = whole.batches, .m = whole.m, .n = whole.n};
+  cut_into_panels(whole, chosen, options.scratch_limit);
+  return chosen;
+}
+
+}  // namespace warpwright::detail::gpu

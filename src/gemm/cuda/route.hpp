@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gemm/cuda/job.hpp"
+
+namespace warpwright::detail::gpu {
+
+enum class engine : std::uint8_t { fma, tiny, mma, wgmma };
+
+/// How a product is to run on a GPU.
+struct route {
+  method how;
+  engine runs_on;
+  /// The caller's.
+  gemm_tile tile;
+  std::int64_t slice_depth;
+  int slices;
+  bool packs_a;
+  bool packs_b;
+  /// The size of the panels that it runs in.
+  product_part panel;
+};
+
+/// `whole` may be mirrored.
+route choose_route(const product& whole, const gemm_options& options, bool has_wgmma);
+
+/// The matrices of a factor that a batch of this size has.
+inline std::int64_t matrices_of(const factor& source, std::int64_t batches) {
+  return source.batch_stride == 0 ? 1 : batches;
+}
+
+/// Where a panel's buffers lie in the scratch.
+struct panel_scratch {
+  panel_scratch(const product& whole, const route& chosen);
+
+  std::size_t bytes = 0;
+  std::size_t packed_a = 0;
+  std::size_t packed_b = 0;
+  std::size_t row_peaks = 0;
+  std::size_t column_peaks = 0;
+  std::size_t marked = 0;
+  std::size_t marked_count = 0;
+  std::size_t slice_sums = 0;
+};
+
+}  // namespace warpwright::detail::gpu

@@ -1,0 +1,167 @@
+#include "gemm/cuda/tuning.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace warpwright::detail::gpu {
+namespace {
+
+using std::int64_t;
+
+/// Blocks down and across that may share their fetches.
+constexpr std::array<std::array<int, 2>, 5> cluster_shapes{
+    {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}}};
+
+/// Hopper's costs in cycles, fitted to timings of every tile on square, skinny and ragged products.
+/// A line is one row of a stage: 128 bytes.
+constexpr struct {
+  double least_per_stage = 160;
+  double a_from_shared = 60;    ///< Beside the width, for a stage of a tile too narrow to hide it.
+  double line_received = 1.45;  ///< By one multiprocessor.
+  double line_from_l2 = 1.0;    ///< When all of them fetch at once.
+  double line_power = 0.03;     ///< A busy card is short of power, so fetching is never free.
+  double misaligned = 3.9;      ///< The factor on a line that straddles two of L2's.
+  double tile = 270;
+  double patch = 160;
+  double cluster = 330;
+} cost;
+
+/// What a factor's strides and a tile's size make of its fetches.
+class factor_lines {
+ public:
+  factor_lines(const factor& source, int lines, int64_t k)
+      : lines_(lines), across_(grain_of(source, lines, k) == grain::across_k) {
+    const int64_t pitch =
+        (across_ ? source.k_stride : source.line_stride) * int64_t(size_of(source.type));
+    aligned_ = (pitch | reinterpret_cast<std::intptr_t>(source.data)) % stage_row_bytes == 0;
+  }
+
+  int received(int tile_lines) const {
+    return across_ ? round_up(tile_lines, k_block) : std::min(tile_lines, round_up(lines_, 8));
+  }
+
+  double fetched(int tile_lines, int sharers) const {
+    const bool straddles = across_ && tile_lines > k_block && tile_lines % k_block != 0;
+    return received(tile_lines) * (aligned_ && !straddles ? 1 : cost.misaligned) / sharers;
+  }
+
+ private:
+  int lines_;
+  bool across_;
+  bool aligned_;
+};
+
+/// The largest of some costs that overlap, and a little more where several are near it.
+double slowest(std::initializer_list<double> costs) {
+  double sum = 0;
+  for (const double each : costs) sum += (each * each) * (each * each) * (each * each);
+  return std::cbrt(std::sqrt(sum));
+}
+
+int distance(int rows, int columns, const gemm_tile& wanted) {
+  return std::abs(rows - wanted.rows) + std::abs(columns - wanted.columns);
+}
+
+int64_t tiles_in(const gemm_job& job, int rows, int columns) {
+  return int64_t{job.batches} * job.slices * divide_up(job.output.m, rows) *
+         divide_up(job.output.n, columns);
+}
+
+}  // namespace
+
+method choose_method(dtype input, precision mode, int64_t n, int64_t k, bool has_wgmma) {
+  if (k == 0 || input == dtype::f64 || mode == precision::ieee) return method::fma;
+  if (input != dtype::f32) return method::halves;
+  if (!has_wgmma) return method::fma;
+  if (mode == precision::tf32) return method::tf32;
+  // Splitting an item of A costs as much as 128 fused multiply-adds on it. And a short chain of
+  // those is as accurate as the split.
+  if (n <= 128 || k < 256) return method::fma;
+  return mode == precision::f16x3 ? method::f16x3 : method::bf16x6;
+}
+
+int64_t choose_slice_depth(method how, dtype input, precision mode, int64_t n, int64_t k) {
+  if (input == dtype::f64 || mode == precision::ieee) return k;
+  // Slices give a short, deep product enough blocks. They cost a tall one the traffic of their
+  // sums, so the faster the method, the longer a slice must be to make that a small share.
+  int64_t least = 512;
+  if (how == method::halves) {
+    least = std::max<int64_t>(2048, 16 * n);
+  } else if (how != method::fma) {
+    least = std::max<int64_t>(1024, 4 * n);
+  }
+  const int64_t most_slices = how == method::fma ? 256 : 128;  // One round of blocks.
+  return round_up<int64_t>(divide_up(k, std::clamp<int64_t>(k / least, 1, most_slices)), k_block);
+}
+
+bool is_tiny(const product& whole) {
+  const int64_t side = std::max(whole.m, whole.n);
+  if (whole.k > k_block || side > 256) return false;
+  if (side <= 32 && (whole.k <= 32 || whole.batches > 1)) return true;
+  // Otherwise it wins only by sparing the launch that packs.
+  return whole.batches * whole.m * whole.n <= int64_t{512} * 512 &&
+         (grain_of(whole.a, whole.m, whole.k) == grain::none ||
+          grain_of(whole.b, whole.n, whole.k) == grain::none);
+}
+
+gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clusters& resident,
+                            const gemm_tile& wanted) {
+  const factor_lines a(job.a, job.output.m, job.k);
+  const factor_lines b(job.b, job.output.n, job.k);
+  const auto stages = static_cast<double>(stages_per_tile(job));
+  const double products = (parts_of(how) + 1) / 2.0;  // For each stage.
+  gemm_tile best;
+  double least = std::numeric_limits<double>::infinity();
+
+  const auto cycles = [&](const gemm_tile& tile, int cluster) {
+    const int64_t count =
+        tiles_in(job, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns);
+    const auto rounds = static_cast<double>(divide_up<int64_t>(count, resident[cluster]));
+    const double warpgroups = tile.rows / 64.0;
+    const double multiplying =
+        products * warpgroups * (tile.columns + std::max<double>(tile.columns, cost.a_from_shared));
+    if (rounds * stages * multiplying >= least) return least;
+    const double fetched =
+        a.fetched(tile.rows, tile.cluster_columns) + b.fetched(tile.columns, tile.cluster_rows);
+    const double busy = static_cast<double>(count * cluster) / rounds / resident[1];
+    const double stage =
+        slowest({cost.least_per_stage, multiplying,
+                 cost.line_received * (a.received(tile.rows) + b.received(tile.columns)),
+                 cost.line_from_l2 * fetched * std::max(busy, 0.5)}) +
+        (cost.line_power * fetched * busy);
+    const int patches =
+        divide_up(tile.columns - (stored_boxes(job, tile) * box_columns), patch_columns);
+    return (rounds * ((stages * stage) + cost.tile + (cost.patch * patches * warpgroups))) +
+           (cost.cluster * std::sqrt(cluster - 1));
+  };
+
+  for (const int rows : {128, 64}) {
+    for (int columns = 256; columns >= 32; columns -= 16) {
+      for (const auto& [down, across] : cluster_shapes) {
+        if (!has_width(how, columns) || resident[down * across] == 0) continue;
+        const gemm_tile tile{rows, columns, down, across};
+        const double score = wanted.rows == 0 ? cycles(tile, down * across)
+                                              : distance(rows, columns, wanted) +
+                                                    std::abs(down - wanted.cluster_rows) +
+                                                    std::abs(across - wanted.cluster_columns);
+        if (score >= least) continue;
+        best = tile;
+        least = score;
+      }
+    }
+  }
+  return best;
+}
+
+int choose_block_tile(const gemm_job& job, std::span<const block_tile> tiles, int multiprocessors,
+                      const gemm_tile& wanted) {
+  const auto score = [&](const block_tile& tile) -> int64_t {
+    if (wanted.rows != 0) return distance(tile.rows, tile.columns, wanted);
+    return divide_up<int64_t>(tiles_in(job, tile.rows, tile.columns), multiprocessors) * tile.rows *
+           tile.columns * 100 / tile.speed;
+  };
+  return static_cast<int>(std::ranges::min_element(tiles, {}, score) - tiles.begin());
+}
+
+}  // namespace warpwright::detail::gpu

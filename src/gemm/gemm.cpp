@@ -1,0 +1,23 @@
+#include <warpwright/gemm.hpp>
+
+#include "core/backend.hpp"
+#include "core/text.hpp"
+#include "gemm/product.hpp"
+
+namespace warpwright {
+
+std::string_view name(precision mode) {
+  return detail::name_from("precision", mode, {"full", "ieee", "f16x3", "tf32"});
+}
+
+void gemm(const context& ctx, const array_view& a, const array_view& b, const output_view& c,
+          const gemm_options& options) {
+  const detail::product whole = detail::checked_product(ctx, a, b, c, options);
+  if (c.layout.size() == 0 || (whole.k == 0 && whole.c.beta == 1)) return;
+  if constexpr (detail::with_cuda) {
+    if (ctx.kind() == device_kind::cuda) return detail::gpu::multiply(ctx, whole, options);
+  }
+  detail::cpu::multiply(ctx, whole);
+}
+
+}  // namespace warpwright

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <utility>
+
+#include <warpwright/gemm.hpp>
+
+namespace warpwright::detail {
+
+/// A or B, seen as lines that run along k: the rows of A, or the columns of B. Strides count items.
+struct factor {
+  const void* data;
+  dtype type;
+  std::int64_t line_stride;
+  std::int64_t k_stride;
+  /// 0 if one matrix serves the whole batch.
+  std::int64_t batch_stride;
+
+  factor from(std::int64_t batch, std::int64_t line) const {
+    factor rest = *this;
+    rest.data = static_cast<const std::byte*>(data) +
+                (((batch * batch_stride) + (line * line_stride)) * std::int64_t(size_of(type)));
+    return rest;
+  }
+};
+
+/// C, and how sums are blended into it.
+struct destination {
+  void* data;
+  dtype type;
+  std::int64_t row_stride;
+  std::int64_t column_stride;
+  std::int64_t batch_stride;
+  double alpha = 1;
+  double beta = 0;
+
+  destination from(std::int64_t batch, std::int64_t row, std::int64_t column) const {
+    destination rest = *this;
+    rest.data = static_cast<std::byte*>(data) +
+                (((batch * batch_stride) + (row * row_stride) + (column * column_stride)) *
+                 std::int64_t(size_of(type)));
+    return rest;
+  }
+};
+
+/// A box of C's items.
+struct product_part {
+  std::int64_t batch = 0;
+  std::int64_t row = 0;
+  std::int64_t column = 0;
+  std::int64_t batches;
+  std::int64_t m;
+  std::int64_t n;
+};
+
+/// A matrix multiply whose arguments have been checked.
+struct product {
+  std::int64_t batches;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  factor a;
+  factor b;
+  destination c;
+  /// `a` is the caller's B.
+  bool mirrored = false;
+
+  /// The same items of C, computed as its transpose if that puts a row's items closer together.
+  product along_rows() const {
+    const auto gap = [](std::int64_t extent, std::int64_t stride) {
+      return extent == 1 ? layout::max_size : std::abs(stride);
+    };
+    // A lone column that is not contiguous has no neighbours either way.
+    if (gap(n, c.column_stride) <= gap(m, c.row_stride) || (n == 1 && c.row_stride != 1))
+      return *this;
+    product turned = *this;
+    std::swap(turned.m, turned.n);
+    std::swap(turned.a, turned.b);
+    std::swap(turned.c.row_stride, turned.c.column_stride);
+    turned.mirrored = !mirrored;
+    return turned;
+  }
+
+  /// The part of `box` that lies inside C.
+  product part(const product_part& box) const {
+    return {std::min(box.batches, batches - box.batch),
+            std::min(box.m, m - box.row),
+            std::min(box.n, n - box.column),
+            k,
+            a.from(box.batch, box.row),
+            b.from(box.batch, box.column),
+            c.from(box.batch, box.row, box.column),
+            mirrored};
+  }
+};
+
+/// Throws `argument_error`, naming the argument. Where there is nothing to multiply, the result has
+/// `k == 0` and an `alpha` that leaves `beta * c` as it is.
+product checked_product(const context& ctx, const array_view& a, const array_view& b,
+                        const output_view& c, const gemm_options& options);
+
+namespace cpu {
+void multiply(const context& ctx, const product& whole);
+}
+namespace gpu {
+void multiply(const context& ctx, const product& whole, const gemm_options& options);
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,49 @@
+// Every matrix kernel once, on sizes that compute-sanitizer can afford.
+
+#include <limits>
+
+#include "tests/support/products.hpp"
+
+namespace warpwright::testing {
+namespace {
+
+WARPWRIGHT_DEVICE_SUITE(gemm_kernels);
+
+TEST_P(gemm_kernels, halves_in_each_layout) {
+  for (const dtype type : {dtype::f16, dtype::bf16}) {
+    for (const dtype output : {type, dtype::f32})
+      EXPECT_TRUE(
+          multiplies_right(ctx(), {.input = type, .m = 19, .n = 13, .k = 45, .output = output}));
+    for (gemm_options path : every_path(type, GetParam())) {
+      for (int layouts = 0; layouts < 4; ++layouts) {
+        for (const gemm_tile& tile : {gemm_tile{64, 64}, {128, 224, 2, 1}}) {
+          path.tile = tile;
+          EXPECT_TRUE(multiplies_right(
+              ctx(), {type, 70, 229, 270, path, layouts % 2 == 0 ? aligned_rows : aligned_columns,
+                      layouts / 2 == 0 ? aligned_rows : aligned_columns, aligned_rows}));
+        }
+      }
+      path.tile = {};
+      EXPECT_TRUE(multiplies_right(ctx(), {type, 3, 5, 4099, path}));
+    }
+  }
+}
+
+TEST_P(gemm_kernels, wide_floats_in_each_tile) {
+  for (const dtype type : {dtype::f32, dtype::f64}) {
+    for (gemm_options path : every_path(type, GetParam())) {
+      for (const gemm_tile& tile : {gemm_tile{32, 64}, {64, 128, 1, 2}, {128, 256}}) {
+        path.tile = tile;
+        path.beta = 1;
+        const product_case each{type, 35, 133, 261, path};
+        const product_data data = random_data(each);
+        set_item(data.a, 300, std::numeric_limits<double>::infinity());
+        EXPECT_TRUE(multiplies_right(ctx(), each, data));
+      }
+    }
+  }
+  EXPECT_TRUE(multiplies_right(ctx(), {dtype::f32, 3, 129, 2050}));
+}
+
+}  // namespace
+}  // namespace warpwright::testing

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <ostream>
+#include <vector>
+
+#include "reference/generate.hpp"
+#include "reference/matrix_product.hpp"
+#include "tests/support/device_test.hpp"
+#include "tests/support/guarded.hpp"
+
+namespace warpwright::testing {
+
+using reference::dense_array;
+using reference::distribution;
+
+/// How a batch of matrices lies in memory.
+struct placing {
+  bool column_major = false;
+  /// The leading dimension and the batch stride are rounded up to multiples of this.
+  std::int64_t multiple = 1;
+  /// Items between a 256-byte boundary and the first.
+  std::int64_t offset = 0;
+  /// From one item of a row (or column) to the next; it may be negative.
+  std::int64_t step = 1;
+};
+
+/// Leading dimensions that the GPU's vector copies can take.
+inline constexpr placing aligned_rows{.multiple = 8};
+inline constexpr placing aligned_columns{.column_major = true, .multiple = 8};
+
+struct product_case {
+  dtype input;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  gemm_options options = {};
+  placing a = {};
+  placing b = {};
+  placing c = {};
+  /// Left out, the input's.
+  std::optional<dtype> output = std::nullopt;
+  std::int64_t batches = 1;
+  bool one_a = false;
+  bool one_b = false;
+
+  dtype output_type() const { return output.value_or(input); }
+  layout a_shape() const { return {one_a ? 1 : batches, m, k}; }
+  layout b_shape() const { return {one_b ? 1 : batches, k, n}; }
+  layout c_shape() const { return {batches, m, n}; }
+};
+
+std::ostream& operator<<(std::ostream& stream, const product_case& each);
+
+/// A case's matrices, each row-major with no gaps.
+struct product_data {
+  dense_array a;
+  dense_array b;
+  dense_array c;
+
+  reference::matrix_product product(const product_case& each) const;
+};
+
+product_data random_data(const product_case& each, distribution kind = distribution::gaussian,
+                         std::uint64_t seed = 1);
+/// Whole numbers from `-most` to `most`.
+product_data integer_data(const product_case& each, int most);
+
+void set_item(const dense_array& items, std::int64_t index, double value);
+void set_all(const dense_array& items, double value);
+std::vector<double> doubles_of(const dense_array& items);
+
+/// Places the matrices between NaNs, multiplies, and gives C without its gaps. Fails the test if
+/// anything else has changed.
+dense_array multiply_placed(const context& ctx, const product_case& each, const product_data& data);
+
+::testing::AssertionResult same_items(const dense_array& got, const dense_array& wanted);
+
+/// Bit for bit where the mode is one fused chain, and else within its rounding of the exact answer.
+::testing::AssertionResult multiplies_right(const context& ctx, const product_case& each,
+                                            const product_data& data);
+inline ::testing::AssertionResult multiplies_right(const context& ctx, const product_case& each) {
+  return multiplies_right(ctx, each, random_data(each));
+}
+
+/// Options that between them reach every kind of kernel for this dtype.
+std::vector<gemm_options> every_path(dtype input, device_kind device);
+
+inline constexpr std::array matrix_dtypes{dtype::f16, dtype::bf16, dtype::f32, dtype::f64};
+
+}  // namespace warpwright::testing

@@ -3,10 +3,11 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 
 # The peers have a target of their own, so that a newer CUB reaches them alone.
-add_library(warpwright_peers STATIC peers/cpu_reduce.cpp peers/cpu_segmented.cpp peers/openblas.cpp)
+add_library(warpwright_peers STATIC peers/cpu_reduce.cpp peers/cpu_segmented.cpp peers/cpu_sort.cpp
+            peers/openblas.cpp)
 warpwright_configure(warpwright_peers)
 target_link_libraries(warpwright_peers PRIVATE warpwright_reference OpenMP::OpenMP_CXX hwy::hwy
-                      ${CMAKE_DL_LIBS})
+                      hwy::hwy_contrib ${CMAKE_DL_LIBS})
 
 # All of the command but its arguments and its rows, which lets the tests bring their own.
 add_library(warpwright_commands STATIC
@@ -22,7 +23,7 @@ add_library(warpwright_commands STATIC
   npy/header.cpp
   replace_file.cpp
   run.cpp
-  run_fold.cpp
+  run_array.cpp
   run_matmul.cpp)
 warpwright_configure(warpwright_commands)
 target_link_libraries(warpwright_commands
@@ -31,7 +32,7 @@ target_link_libraries(warpwright_commands
 
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_segmented.cu peers/cub_sum.cu
-                 peers/cublas.cu)
+                 peers/cub_sort.cu peers/cublas.cu)
   target_include_directories(warpwright_peers BEFORE PRIVATE ${WARPWRIGHT_PEER_CCCL})
   target_sources(warpwright_commands PRIVATE bench/gpu_meter.cu)
 endif()
@@ -44,3 +45,14 @@ target_link_libraries(warpwright_cli PRIVATE warpwright_commands CLI11::CLI11)
 set_target_properties(warpwright_cli PROPERTIES
   BUILD_RPATH "${CUDAToolkit_LIBRARY_DIR}" # Where the benchmark finds cuBLAS.
   OUTPUT_NAME warpwright RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(WARPWRIGHT_WITH_CUDA)
+  # 270 kernels, so they are compiled once: to PTX for any GPU, and from that to Hopper's code.
+  add_library(warpwright_rank_kernels STATIC peers/cub_rank.cu rank/our_rank.cu)
+  warpwright_configure(warpwright_rank_kernels)
+  set_target_properties(warpwright_rank_kernels PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(warpwright_rank_kernels PRIVATE -arch=compute_80 -code=sm_90,compute_80)
+  target_include_directories(warpwright_rank_kernels BEFORE PRIVATE ${WARPWRIGHT_PEER_CCCL})
+  target_link_libraries(warpwright_rank_kernels PRIVATE warpwright_reference)
+  target_link_libraries(warpwright_cli PRIVATE warpwright_rank_kernels)
+endif()

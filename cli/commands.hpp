@@ -16,7 +16,7 @@ namespace warpwright::cli {
 /// With no `device`, every device.
 int info(const std::string& device);
 
-enum class run_kind : std::uint8_t { reduce, cumsum, matmul };
+enum class run_kind : std::uint8_t { reduce, cumsum, sort, argsort, matmul };
 
 /// What `run` can do.
 struct run_operation {
@@ -25,7 +25,7 @@ struct run_operation {
 };
 
 inline std::string_view name(run_operation operation) {
-  constexpr std::array others{"", "cumsum", "matmul"};
+  constexpr std::array others{"", "cumsum", "sort", "argsort", "matmul"};
   return operation.reduction ? name(*operation.reduction)
                              : others.at(static_cast<int>(operation.kind));
 }
@@ -43,6 +43,7 @@ struct run_arguments {
   std::optional<long double> fill;
   std::optional<warpwright::precision> precision;
   bool exclusive = false;
+  bool descending = false;
 };
 
 int run(const run_arguments& arguments);

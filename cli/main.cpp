@@ -69,7 +69,8 @@ void add_device(CLI::App& command, std::string& device) {
 
 CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
   CLI::App& command = *app.add_subcommand("run", "Run one operation on NumPy files");
-  std::vector<run_operation> operations{{run_kind::cumsum}, {run_kind::matmul}};
+  std::vector<run_operation> operations{
+      {run_kind::cumsum}, {run_kind::sort}, {run_kind::argsort}, {run_kind::matmul}};
   for (const op each : all_ops) operations.push_back({run_kind::reduce, each});
   add_named(command, "OP", arguments.operation, operations, "The operation")->required();
   command.add_option("IN.npy", arguments.input, "The input array")->required();
@@ -79,12 +80,13 @@ CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
   command.add_option("--ddof", arguments.ddof,
                      "For var: 0 for a population (default), 1 for a sample");
   command.add_option("--axis", arguments.axis,
-                     "Work along this axis; for cumsum, by default the last");
+                     "Work along this axis; for cumsum and the sorts, by default the last");
   command.add_option("--offsets", arguments.offsets,
                      "A .npy file of the bounds of segments of the first axis");
   command.add_option("--fill", arguments.fill, "The result of an empty segment");
   add_named(command, "--precision", arguments.precision, all_precisions,
             "For matmul: how products are formed and summed");
+  command.add_flag("--descending", arguments.descending, "For the sorts: the largest first");
   command.add_flag("--exclusive", arguments.exclusive,
                    "For cumsum: each output leaves out its own item");
   add_device(command, arguments.device);

@@ -20,6 +20,9 @@ void check_options(const run_arguments& arguments) {
   const bool cut = arguments.axis || arguments.offsets;
   applies(arguments.ddof.has_value(), operation.reduction == op::var, "--ddof", "var only");
   applies(arguments.exclusive, operation.kind == run_kind::cumsum, "--exclusive", "cumsum only");
+  applies(arguments.descending,
+          operation.kind == run_kind::sort || operation.kind == run_kind::argsort, "--descending",
+          "sort and argsort only");
   applies(arguments.fill.has_value(), operation.reduction && cut, "--fill",
           "a reduction with --axis or --offsets");
   applies(arguments.precision.has_value(), multiplies, "--precision", "matmul only");
@@ -68,7 +71,8 @@ void deliver(const run_arguments& arguments, const npy::array& result, std::stri
 
 int run(const run_arguments& arguments) {
   check_options(arguments);
-  return arguments.operation.kind == run_kind::matmul ? run_matmul(arguments) : run_fold(arguments);
+  return arguments.operation.kind == run_kind::matmul ? run_matmul(arguments)
+                                                      : run_array(arguments);
 }
 
 }  // namespace warpwright::cli

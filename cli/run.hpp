@@ -23,8 +23,8 @@ reference::dense_array load_offsets(const std::string& path);
 /// Saves or prints the result, and says on standard error what ran.
 void deliver(const run_arguments& arguments, const npy::array& result, std::string_view what_ran);
 
-/// Reductions and `cumsum`.
-int run_fold(const run_arguments& arguments);
+/// The operations on one array.
+int run_array(const run_arguments& arguments);
 int run_matmul(const run_arguments& arguments);
 
 }  // namespace warpwright::cli

@@ -64,8 +64,8 @@ View matrices_from(View items, const matrix_stack& own, const shape_list& stack,
              std::max<std::int64_t>(own.stack[axis], 1) * step;
     index /= std::max<std::int64_t>(stack[axis], 1);
   }
-  items.data =
-      static_cast<std::byte*>(const_cast<void*>(items.data)) + (first * size_of(items.type));
+  using byte = std::conditional_t<std::is_same_v<View, array_view>, const std::byte, std::byte>;
+  items.data = static_cast<byte*>(items.data) + (first * size_of(items.type));
   items.layout = {
       own.stack.empty() || own.stack.back() == 1 ? std::min<std::int64_t>(count, 1) : count,
       own.rows, own.columns};

@@ -1,9 +1,9 @@
-# Provides hwy::hwy: the system's, or else a pinned release.
+# Provides hwy::hwy and hwy::hwy_contrib: the system's, or else a pinned release.
 
 find_package(hwy 1.0.3 CONFIG QUIET)
 if(NOT TARGET hwy::hwy)
   include(FetchContent)
-  set(HWY_ENABLE_CONTRIB OFF CACHE BOOL "")
+  set(HWY_ENABLE_CONTRIB ON CACHE BOOL "")
   set(HWY_ENABLE_EXAMPLES OFF CACHE BOOL "")
   set(HWY_ENABLE_INSTALL OFF CACHE BOOL "")
   set(HWY_ENABLE_TESTS OFF CACHE BOOL "")
@@ -12,5 +12,6 @@ if(NOT TARGET hwy::hwy)
   FetchContent_MakeAvailable(highway)
   if(NOT TARGET hwy::hwy)
     add_library(hwy::hwy ALIAS hwy)
+    add_library(hwy::hwy_contrib ALIAS hwy_contrib)
   endif()
 endif()

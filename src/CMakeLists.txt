@@ -6,7 +6,9 @@ add_library(warpwright
   core/cpu/parallel.cpp
   core/dtype.cpp
   core/layout.cpp
+  core/live_count.cpp
   core/offsets.cpp
+  core/places.cpp
   core/scratch.cpp
   core/sequence.cpp
   core/system.cpp
@@ -29,13 +31,15 @@ add_library(warpwright
   segmented/cpu/reduce.cpp
   segmented/segmented_reduce.cpp
   segmented/slices.cpp
+  sort/cpu/sort.cpp
+  sort/sort.cpp
   tensor_core/arguments.cpp)
 add_library(warpwright::warpwright ALIAS warpwright)
 warpwright_configure(warpwright)
 set_target_properties(warpwright PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(warpwright PUBLIC cxx_std_20)
 target_include_directories(warpwright PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_link_libraries(warpwright PRIVATE OpenMP::OpenMP_CXX hwy::hwy)
+target_link_libraries(warpwright PRIVATE OpenMP::OpenMP_CXX hwy::hwy hwy::hwy_contrib)
 
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright PRIVATE
@@ -61,6 +65,11 @@ if(WARPWRIGHT_WITH_CUDA)
     segmented/cuda/moments.cu
     segmented/cuda/redo.cu
     segmented/cuda/wrapping.cu
+    sort/cuda/bytes.cu
+    sort/cuda/long.cu
+    sort/cuda/medium.cu
+    sort/cuda/short.cu
+    sort/cuda/sort.cu
     tensor_core/cuda/scan.cu
     tensor_core/cuda/sum.cu)
   target_link_libraries(warpwright PRIVATE CUDA::cudart_static)

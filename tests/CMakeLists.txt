@@ -25,15 +25,19 @@ add_executable(warpwright_tests
   scan/tensor_core_test.cpp
   segmented/argument_test.cpp
   segmented/reduce_test.cpp
+  sort/argument_test.cpp
+  sort/sort_test.cpp
   support/guarded.cpp
   support/main.cpp
   support/products.cpp
   support/reductions.cpp
-  support/slicings.cpp)
+  support/slicings.cpp
+  support/sorts.cpp)
 warpwright_portable_sources(warpwright_tests reduce/custom_test.cu segmented/custom_test.cu)
 if(WARPWRIGHT_WITH_CUDA)
-  target_sources(warpwright_tests PRIVATE cuda/collective_test.cu cuda/gemm_stream_test.cu
-                 cuda/segment_stream_test.cu cuda/stream_test.cu)
+  target_sources(warpwright_tests PRIVATE cuda/block_rank_test.cu cuda/collective_test.cu
+                 cuda/gemm_stream_test.cu cuda/segment_stream_test.cu cuda/sort_stream_test.cu
+                 cuda/stream_test.cu)
 endif()
 warpwright_configure(warpwright_tests)
 # The time goes in the library and the reference, so the tests themselves compile for speed of build.

@@ -57,6 +57,7 @@ void set_counters(benchmark::State& state, const outcome& result, const ceilings
   state.counters = {{"spread", result.ours.time.spread},
                     {"bytes_per_second", result.bytes / seconds},
                     {"flops_per_second", result.flops / seconds},
+                    {"keys_per_second", result.keys / seconds},
                     {"ceiling_share", result.ceiling_share(measured)},
                     {"error", result.ours.error},
                     {"peer_time", peer.time.median * 1e6},

@@ -47,6 +47,7 @@ outcome measure(const contest& entrants, meter& clock, std::optional<int> trials
   if (entrants.peer) result.peer = {entrants.peer->name, timings[1], verify(*entrants.peer).error};
   result.bytes = entrants.bytes;
   result.flops = entrants.flops;
+  result.keys = entrants.keys;
   result.copies = entrants.copies;
   return result;
 }

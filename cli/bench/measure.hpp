@@ -21,6 +21,7 @@ struct outcome {
   std::optional<score> peer;
   double bytes = 0;
   double flops = 0;
+  double keys = 0;
   bool copies = false;
 
   double ceiling_share(const ceilings& measured) const {

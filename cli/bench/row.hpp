@@ -35,6 +35,8 @@ struct contest {
   double bytes = 0;
   /// If set, the row's rate is in FLOP/s and not bytes.
   double flops = 0;
+  /// If set, it is in keys a second.
+  double keys = 0;
   /// It writes as much as it reads, so its ceiling is a copy's and not a read's.
   bool copies = false;
   /// The peer runs on the CPU, whatever the device, and so needs the CPU's clock.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <type_traits>
 
 #include <warpwright/detail/checks.hpp>
@@ -20,10 +21,14 @@ struct scan_options {
   warpwright::strategy strategy = strategy::automatic;
   /// Threads in a block of a tensor-core strategy, a multiple of 32 up to 512; 0 lets it choose.
   int threads = 0;
+  /// One integer in the context's memory, read when the scan runs. Only that many of the first
+  /// items are scanned, and the other outputs are left as they are.
+  std::optional<array_view> count = std::nullopt;
 };
 
 struct custom_scan_options {
   bool exclusive = false;
+  std::optional<array_view> count = std::nullopt;
 };
 
 /// The usual output dtype of a scan: the input's, but 64 bits for sums of integers.
@@ -56,7 +61,7 @@ void scan(const context& ctx, const typed_view<Item>& input,
   detail::host_scan<std::remove_const_t<Item>>(
       ctx,
       detail::checked_scan(ctx, detail::operand_of(input), nullptr, detail::operand_of(output),
-                           options.exclusive),
+                           options.exclusive, options.count),
       custom);
 }
 
@@ -69,7 +74,7 @@ void segmented_scan(const context& ctx, const typed_view<Item>& input, const seg
   detail::host_scan<std::remove_const_t<Item>>(
       ctx,
       detail::checked_scan(ctx, detail::operand_of(input), &cut, detail::operand_of(output),
-                           options.exclusive),
+                           options.exclusive, options.count),
       custom);
 }
 

@@ -5,11 +5,11 @@
 #include <warpwright/array.hpp>
 #include <warpwright/blas.hpp>
 #include <warpwright/buffer.hpp>
-#include <warpwright/gemm.hpp>
 #include <warpwright/context.hpp>
 #include <warpwright/dtype.hpp>
 #include <warpwright/error.hpp>
 #include <warpwright/float16.hpp>
+#include <warpwright/gemm.hpp>
 #include <warpwright/host_device.hpp>
 #include <warpwright/layout.hpp>
 #include <warpwright/reduce.hpp>
@@ -19,4 +19,5 @@
 #include <warpwright/scan.hpp>
 #include <warpwright/segmented_reduce.hpp>
 #include <warpwright/segments.hpp>
+#include <warpwright/sort.hpp>
 #include <warpwright/system.hpp>

@@ -81,7 +81,8 @@ struct folded_bytes {
   folded_bytes(const operand& array, std::int64_t period)
       : begin(reinterpret_cast<std::uintptr_t>(array.data)), length(array.item_bytes) {
     for (int axis = 0; axis < array.layout.rank(); ++axis) {
-      const std::int64_t step = array.layout.stride(axis) * std::int64_t(array.item_bytes);
+      const std::int64_t step =
+          array.layout.stride(axis) * static_cast<std::int64_t>(array.item_bytes);
       if (array.layout.extent(axis) == 1 || step % period == 0) continue;
       const std::int64_t reach = step * (array.layout.extent(axis) - 1);
       begin += std::min<std::int64_t>(reach, 0);

@@ -2,8 +2,8 @@
 
 #include <cmath>
 #include <cstdint>
-#include <type_traits>
 
+#include <warpwright/detail/key_order.hpp>
 #include <warpwright/float16.hpp>
 #include <warpwright/host_device.hpp>
 
@@ -29,7 +29,7 @@ WARPWRIGHT_HOST_DEVICE Item to_output(Sum sum) {
   } else
 #endif
   {
-    using bits = std::conditional_t<sizeof(Item) == 8, std::uint64_t, std::conditional_t<sizeof(Item) == 4, std::uint32_t, std::uint16_t>>;
+    using bits = unsigned_of<sizeof(Item)>;
     constexpr bits nan = static_cast<bits>(~bits{0}) / 2;
     return std::isnan(sum) ? bit_cast<Item>(bits{nan}) : Item(sum);
   }

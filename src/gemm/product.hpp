@@ -21,8 +21,9 @@ struct factor {
 
   factor from(std::int64_t batch, std::int64_t line) const {
     factor rest = *this;
-    rest.data = static_cast<const std::byte*>(data) +
-                (((batch * batch_stride) + (line * line_stride)) * std::int64_t(size_of(type)));
+    rest.data =
+        static_cast<const std::byte*>(data) + (((batch * batch_stride) + (line * line_stride)) *
+                                               static_cast<std::int64_t>(size_of(type)));
     return rest;
   }
 };
@@ -41,7 +42,7 @@ struct destination {
     destination rest = *this;
     rest.data = static_cast<std::byte*>(data) +
                 (((batch * batch_stride) + (row * row_stride) + (column * column_stride)) *
-                 std::int64_t(size_of(type)));
+                 static_cast<std::int64_t>(size_of(type)));
     return rest;
   }
 };
@@ -103,10 +104,10 @@ product checked_product(const context& ctx, const array_view& a, const array_vie
                         const output_view& c, const gemm_options& options);
 
 namespace cpu {
-void multiply(const context& ctx, const product& whole);
+void multiply(const context& ctx, const product& given);
 }
 namespace gpu {
-void multiply(const context& ctx, const product& whole, const gemm_options& options);
+void multiply(const context& ctx, const product& given, const gemm_options& options);
 }
 
 }  // namespace warpwright::detail

@@ -33,13 +33,15 @@ void run(const context& ctx, const array_view& input, const segments* cut,
          const output_view& output, const scan_options& options) {
   check_dtypes(options.operation, input.type, output.type);
   detail::check_options("scan", {.strategy = options.strategy, .threads = options.threads});
-  const detail::scan_call call{ctx,
-                               detail::checked_scan(ctx, detail::operand_of(input), cut,
-                                                    detail::operand_of(output), options.exclusive),
-                               options.operation, input.type, output.type};
+  const detail::scan_call call{
+      ctx,
+      detail::checked_scan(ctx, detail::operand_of(input), cut, detail::operand_of(output),
+                           options.exclusive, options.count),
+      options.operation, input.type, output.type};
 
   std::optional<detail::tensor_core_rows> rows;
   if (detail::wants_tensor_cores("scan", options.strategy, options.threads)) {
+    if (options.count) throw argument_error("scan", "the tensor-core strategies take no count");
     detail::check_tensor_core_sum(options.operation, input.type, output.type != dtype::f64,
                                   options.threads);
     rows = detail::rows_for_tensor_cores(call.task);

@@ -1,56 +1,17 @@
 #include <warpwright/detail/scan_task.hpp>
 
 #include <algorithm>
-#include <cstdlib>
-#include <vector>
 
 #include <warpwright/detail/checks.hpp>
 #include <warpwright/detail/slices.hpp>
 
+#include "core/places.hpp"
 #include "core/text.hpp"
 
 namespace warpwright::detail {
 namespace {
 
 constexpr std::string_view operation = "scan";
-
-operand with_axis_last(operand array, int axis) {
-  std::vector<std::int64_t> shape;
-  std::vector<std::int64_t> strides;
-  for (int i = 0; i < array.layout.rank(); ++i) {
-    const int from = i + 1 == array.layout.rank() ? axis : i + (i >= axis ? 1 : 0);
-    shape.push_back(array.layout.extent(from));
-    strides.push_back(array.layout.stride(from));
-  }
-  array.layout = layout::strided(shape, strides);
-  return array;
-}
-
-/// Each axis must step clear of all the smaller ones, as in any slice of a dense array.
-void check_items_apart(const operand& output) {
-  const sequence items = in_memory_order(output);
-  std::int64_t reach = 0;
-  for (int axis = items.rank - 1; axis >= 0; --axis) {
-    if (items.strides[axis] <= reach)
-      throw argument_error(operation, "output's items share an address");
-    reach += items.strides[axis] * (items.shape[axis].value - 1);
-  }
-}
-
-bool same_places(const sequence& a, const sequence& b) {
-  const auto same_axis = [&](int axis) {
-    return a.strides[axis] == b.strides[axis] && a.shape[axis].value == b.shape[axis].value;
-  };
-  bool same = a.data == b.data && a.rank == b.rank;
-  for (int axis = 0; same && axis < a.rank; ++axis) same = same_axis(axis);
-  return same;
-}
-
-bool same_shape(const layout& a, const layout& b) {
-  bool same = a.rank() == b.rank();
-  for (int axis = 0; same && axis < a.rank(); ++axis) same = a.extent(axis) == b.extent(axis);
-  return same;
-}
 
 column_shape columns_of(const operand& input, const operand& output, int axis) {
   column_shape shape{};
@@ -69,7 +30,8 @@ column_shape columns_of(const operand& input, const operand& output, int axis) {
 }  // namespace
 
 scan_task checked_scan(const context& ctx, const operand& input, const segments* cut,
-                       const operand& output, bool exclusive) {
+                       const operand& output, bool exclusive,
+                       const std::optional<array_view>& live) {
   check_operand(ctx, operation, "input", input);
   check_operand(ctx, operation, "output", output);
   const std::int64_t count = input.layout.size();
@@ -77,7 +39,7 @@ scan_task checked_scan(const context& ctx, const operand& input, const segments*
     throw argument_error(operation,
                          text("output has ", output.layout.size(), " items; it must have ", count));
   }
-  check_items_apart(output);
+  check_items_apart(operation, output);
 
   scan_task task{in_row_major_order(input),
                  in_row_major_order(output),
@@ -85,9 +47,9 @@ scan_task checked_scan(const context& ctx, const operand& input, const segments*
                  {},
                  {},
                  exclusive};
-  const bool in_place =
-      input.item_bytes == output.item_bytes && same_places(task.input, task.output);
-  if (!in_place) check_apart(operation, input, output);
+  if (!same_places(input, output)) check_apart(operation, input, output);
+  task.live = checked_count(ctx, operation, live, cut != nullptr, {output});
+  if (ctx.kind() == device_kind::cpu) task.input.count = task.output.count = task.live.of(count);
   if (cut == nullptr) return task;
 
   if (cut->offsets) {

@@ -43,13 +43,13 @@ def test_dtype_and_filter_choose_rows(warpwright):
 
 
 def test_gemm_takes_the_users_shapes(warpwright, device):
-    shapes = ["--shape", "33x140x300", "--shape", "1x1x1"]
+    shapes = ["--shape", "33x140x400", "--shape", "1x1x1"]
     done = warpwright(
         "bench", *shapes, "gemm", "--trials", "3", "--device", device, "--benchmark_format=json"
     )
     rows = {row["name"].split("/iter")[0]: row for row in json.loads(done.stdout)["benchmarks"]}
     assert "gemm/f16/full/nn/1x1x1" in rows
-    row = rows["gemm/f32/full/nn/33x140x300"]
+    row = rows["gemm/f32/full/nn/33x140x400"]
     assert row["label"].startswith("OpenBLAS" if device == "cpu" else "cublasSgemm")
     assert 0 < row["error"] < 1e-6
     assert 0 < row["peer_error"] < 1e-6

@@ -55,7 +55,7 @@ def test_halves_can_give_f32(matmul):
 
 @pytest.mark.parametrize(("precision", "bound"), [("ieee", 1e-6), ("f16x3", 1e-6), ("tf32", 1e-3)])
 def test_each_precision_keeps_its_error(matmul, precision, bound):
-    a, b = np.random.default_rng(1).standard_normal((2, 300, 300), np.float32)
+    a, b = np.random.default_rng(1).standard_normal((2, 400, 400), np.float32)
     exact = a.astype(np.float64) @ b
     error = matmul(a, b, "--precision", precision) - exact
     assert np.linalg.norm(error) < bound * np.linalg.norm(exact)
@@ -63,7 +63,7 @@ def test_each_precision_keeps_its_error(matmul, precision, bound):
 
 def test_a_result_that_is_not_saved_is_printed(warpwright, saved):
     path = saved(np.float32([[1, 2], [3, 4]]))
-    assert warpwright("run", "matmul", path, path).stdout == "7 10\n15 22\n"
+    assert warpwright("run", "matmul", path, path).stdout == "7.0 10.0\n15.0 22.0\n"
 
 
 @pytest.mark.parametrize(

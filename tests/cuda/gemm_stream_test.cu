@@ -39,8 +39,8 @@ TEST_F(gpu_gemm_streams, a_captured_product_replays_on_new_data) {
 }
 
 TEST_F(gpu_gemm_streams, each_product_sees_the_one_before_it_on_every_stream) {
-  // B moves each column on by one, so 304 products in turn give A back.
-  constexpr std::int64_t side = 304;
+  // B moves each column on by one, so 400 products in turn give A back.
+  constexpr std::int64_t side = 400;
   std::vector<std::jthread> threads;
   for (const dtype type : {dtype::f16, dtype::bf16, dtype::f32, dtype::f64}) {
     threads.emplace_back([type] {

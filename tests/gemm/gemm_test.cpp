@@ -21,7 +21,7 @@ bool all_are(const dense_array& items, double value) {
 TEST_P(products, c_is_not_read_when_beta_is_zero) {
   for (const dtype type : matrix_dtypes) {
     for (const gemm_options& path : every_path(type, GetParam())) {
-      for (const std::int64_t k : {7, 256}) {
+      for (const std::int64_t k : {7, 384}) {
         const product_case each{type, 129, 131, k, path};
         const product_data data = random_data(each);
         set_all(data.a, 1);
@@ -42,7 +42,7 @@ TEST_P(products, pointers_need_only_their_items_alignment) {
       set_all(data.a, 1);
       set_all(data.b, 1);
       EXPECT_TRUE(all_are(multiply_placed(ctx(), each, data), 7)) << each;
-      EXPECT_TRUE(multiplies_right(ctx(), {type, 72, 136, 264, {}, moved, moved, moved}));
+      EXPECT_TRUE(multiplies_right(ctx(), {type, 72, 136, 392, {}, moved, moved, moved}));
     }
   }
 }
@@ -78,9 +78,9 @@ TEST_P(products, sizes_round_every_tile_edge_are_right_in_each_layout) {
                                               : std::vector<std::int64_t>{6, 16, 64, 192, 256};
   for (const dtype type : matrix_dtypes) {
     for (const gemm_options& path : every_path(type, GetParam())) {
-      // A split needs N above 128 and K from 256.
+      // A split needs N above 128 and K from 384.
       const bool splits = on_gpu() && type == dtype::f32;
-      const std::array<std::int64_t, 3> base{7, splits ? 136 : 24, splits ? 264 : 24};
+      const std::array<std::int64_t, 3> base{7, splits ? 136 : 24, splits ? 392 : 24};
       for (int layouts = 0; layouts < 8; ++layouts) {
         const auto lying = [&](int bit) {
           return (layouts >> bit & 1) != 0 ? aligned_columns : aligned_rows;
@@ -98,7 +98,7 @@ TEST_P(products, sizes_round_every_tile_edge_are_right_in_each_layout) {
 
 TEST_P(products, several_blocks_each_way_are_right) {
   for (const dtype type : matrix_dtypes) {
-    const product_case each{type, 1100, 1070, on_gpu() ? 300 : 3, {.alpha = 0.5, .beta = 2}};
+    const product_case each{type, 1100, 1070, on_gpu() ? 400 : 3, {.alpha = 0.5, .beta = 2}};
     EXPECT_TRUE(multiplies_right(ctx(), each));
   }
 }
@@ -151,9 +151,9 @@ TEST_P(products, inputs_may_repeat_along_any_axis) {
   const guarded one(ctx(), ones.bytes());
   for (const gemm_options& path : every_path(dtype::f32, GetParam())) {
     const guarded c(ctx(), sizeof(float) * 3 * 140);
-    gemm(ctx(), one.view<float>(layout::strided({3, 300}, {0, 0})),
-         one.view<float>(layout::strided({300, 140}, {0, 0})), c.view<float>({3, 140}), path);
-    EXPECT_TRUE(std::ranges::equal(c.contents(), bytes_of(std::vector<float>(420, 300))));
+    gemm(ctx(), one.view<float>(layout::strided({3, 400}, {0, 0})),
+         one.view<float>(layout::strided({400, 140}, {0, 0})), c.view<float>({3, 140}), path);
+    EXPECT_TRUE(std::ranges::equal(c.contents(), bytes_of(std::vector<float>(420, 400))));
   }
 }
 
@@ -171,7 +171,7 @@ TEST_P(products, any_shape_layout_batch_and_option_is_right) {
       product_case each{type,
                         side(on_gpu() ? 300 : 40),
                         side(on_gpu() ? 400 : 70),
-                        side(on_gpu() ? 700 : 300),
+                        side(on_gpu() ? 900 : 300),
                         any_of(every_path(type, GetParam())),
                         any_placing(),
                         any_placing(),

@@ -48,8 +48,8 @@ TEST_P(invariance, a_row_is_the_same_in_any_batch_on_every_path) {
     for (const gemm_options& path : every_path(type, GetParam())) {
       // Tiny, plain, split, and each of the last two in slices.
       for (const auto& [n, k] :
-           {std::pair{24, 24}, {35, 61}, {160, 300}, {40, 4200}, {136, 4200}}) {
-        if (!on_gpu() && k > 300) continue;
+           {std::pair{24, 24}, {35, 61}, {160, 400}, {40, 4200}, {136, 4200}}) {
+        if (!on_gpu() && k > 400) continue;
         for (const placing& lying : {placing{}, aligned_columns}) {
           const dtype output = type == dtype::f64 ? type : dtype::f32;
           expect_one_answer(ctx(), {type, 1, n, k, path, lying, {}, lying, output},
@@ -63,7 +63,7 @@ TEST_P(invariance, a_row_is_the_same_in_any_batch_on_every_path) {
 TEST_P(invariance, layouts_change_no_bit) {
   for (const dtype type : matrix_dtypes) {
     for (const gemm_options& path : every_path(type, GetParam())) {
-      for (const std::int64_t k : {50, 300}) {
+      for (const std::int64_t k : {50, 400}) {
         product_case each{type, 45, 140, k, path};
         const product_data data = random_data(each, distribution::spread);
         const dense_array tight = multiply_placed(ctx(), each, data);
@@ -83,12 +83,12 @@ TEST_P(invariance, panels_bound_the_scratch_and_change_no_bit) {
   if (!on_gpu()) GTEST_SKIP() << "the CPU has no panels";
   for (const dtype type : {dtype::bf16, dtype::f32}) {
     for (const gemm_options& path : every_path(type, GetParam())) {
-      product_case each{.input = type, .m = 701, .n = 515, .k = 333, .options = path, .batches = 2};
+      product_case each{.input = type, .m = 701, .n = 515, .k = 393, .options = path, .batches = 2};
       each.options.beta = 0.5;
       const product_data data = random_data(each);
       set_item(data.a, 400 * each.k, std::numeric_limits<double>::infinity());
       const dense_array whole = multiply_placed(ctx(), each, data);
-      for (const std::size_t limit : {700000, 1500000}) {
+      for (const std::size_t limit : {800000, 1700000}) {
         each.options.scratch_limit = limit;
         const guarded scratch(ctx(), limit + 256);
         EXPECT_TRUE(same_items(
@@ -110,8 +110,8 @@ TEST_F(gpu_tiles, every_tile_gives_the_same_bits) {
       for (int layouts = 0; layouts < (size_of(type) == 2 ? 4 : 1); ++layouts) {
         product_case each{type,
                           263,
-                          531,
-                          329,
+                          300,
+                          393,
                           path,
                           layouts % 2 == 0 ? aligned_rows : aligned_columns,
                           layouts / 2 == 0 ? aligned_rows : aligned_columns,
@@ -137,9 +137,19 @@ TEST_F(gpu_tiles, every_tile_gives_the_same_bits) {
   }
 }
 
+TEST_F(gpu_tiles, a_cluster_may_reach_far_past_c) {
+  for (const dtype output : {dtype::f16, dtype::f32}) {
+    for (const gemm_tile& tile : {gemm_tile{128, 256, 2, 2}, {64, 176, 1, 2}, {128, 64, 4, 1}}) {
+      for (const placing& lying : {placing{}, aligned_rows})
+        EXPECT_TRUE(multiplies_right(
+            context::cuda(), {dtype::f16, 3, 11, 70, {.tile = tile}, {}, {}, lying, output}));
+    }
+  }
+}
+
 TEST_F(gpu_tiles, blocks_that_take_many_tiles_are_exact_on_integers) {
   const context gpu = context::cuda();
-  for (const auto& [type, k] : {std::pair{dtype::bf16, 60}, {dtype::f16, 190}, {dtype::f32, 260}}) {
+  for (const auto& [type, k] : {std::pair{dtype::bf16, 60}, {dtype::f16, 190}, {dtype::f32, 390}}) {
     product_case each{type,         2900,         3001,        k, {.precision = precision::ieee},
                       aligned_rows, aligned_rows, aligned_rows};
     const product_data data = integer_data(each, 3);

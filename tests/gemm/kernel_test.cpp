@@ -35,7 +35,7 @@ TEST_P(gemm_kernels, wide_floats_in_each_tile) {
       for (const gemm_tile& tile : {gemm_tile{32, 64}, {64, 128, 1, 2}, {128, 256}}) {
         path.tile = tile;
         path.beta = 1;
-        const product_case each{type, 35, 133, 261, path};
+        const product_case each{type, 35, 133, 389, path};
         const product_data data = random_data(each);
         set_item(data.a, 300, std::numeric_limits<double>::infinity());
         EXPECT_TRUE(multiplies_right(ctx(), each, data));

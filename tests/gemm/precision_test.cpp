@@ -25,15 +25,15 @@ double chain_error(const product_case& each, const product_data& data) {
 }
 
 TEST_P(f32_products, times_the_identity_any_finite_matrix_is_itself) {
-  const product_case each{dtype::f32, 300, 300, 300};
+  const product_case each{dtype::f32, 400, 400, 400};
   for (const distribution kind :
        {distribution::gaussian, distribution::spread, distribution::any_finite}) {
     product_data data = random_data(each, kind);
     const std::array edges{limits::max(),    -limits::max(), limits::min(), limits::denorm_min(),
                            0x1.fffffcp-127F, 0x1.fffffep0F,  0x1.00ff02p0F, 0x1.fffffep81F};
-    for (std::size_t i = 0; i < edges.size(); ++i) data.a.items<float>()[i * 307] = edges[i];
+    for (std::size_t i = 0; i < edges.size(); ++i) data.a.items<float>()[i * 407] = edges[i];
     set_all(data.b, 0);
-    for (int i = 0; i < 300; ++i) set_item(data.b, i * 301, 1);
+    for (int i = 0; i < 400; ++i) set_item(data.b, i * 401, 1);
     EXPECT_TRUE(same_items(multiply_placed(ctx(), each, data), data.a));
     std::swap(data.a, data.b);
     EXPECT_TRUE(same_items(multiply_placed(ctx(), each, data), data.b));
@@ -52,7 +52,7 @@ TEST_P(f32_products, small_integers_multiply_exactly) {
 }
 
 TEST_P(f32_products, the_default_is_no_worse_than_a_plain_loop_at_any_scale) {
-  for (const auto& [n, k] : {std::pair{130, 256}, {130, 2100}, {20, 2100}}) {
+  for (const auto& [n, k] : {std::pair{130, 384}, {130, 2100}, {20, 2100}}) {
     const product_case each{dtype::f32, 12, n, k};
     for (const distribution kind :
          {distribution::gaussian, distribution::unit, distribution::spread}) {
@@ -70,7 +70,7 @@ TEST_P(f32_products, the_default_is_no_worse_than_a_plain_loop_at_any_scale) {
 }
 
 TEST_P(f32_products, rows_may_span_the_whole_range) {
-  const product_case each{dtype::f32, 20, 140, 270};
+  const product_case each{dtype::f32, 20, 140, 400};
   for (const int top : {100, 125}) {
     const product_data data = random_data(each, distribution::unit);
     // Every term is near 1, so that no item may be lost beside a larger one.
@@ -85,7 +85,7 @@ TEST_P(f32_products, rows_may_span_the_whole_range) {
 
 TEST_P(f32_products, infinities_and_nans_land_where_a_plain_loop_puts_them) {
   for (const precision mode : {precision::full, precision::f16x3}) {
-    for (const auto& [n, k] : {std::pair{150, 300}, {150, 2100}, {20, 2100}}) {
+    for (const auto& [n, k] : {std::pair{150, 400}, {150, 2100}, {20, 2100}}) {
       for (const placing& lying : {placing{}, aligned_columns}) {
         const product_case each{.input = dtype::f32,
                                 .m = 40,

@@ -27,6 +27,26 @@ std::optional<buffer> if_it_fits(const context& ctx, std::size_t bytes) {
   }
 }
 
+TEST_P(huge, keys_past_32_bits_are_sorted) {
+  const std::optional<buffer> keys = if_it_fits(ctx(), most + 9);
+  if (!keys) GTEST_SKIP() << "the device has too little memory";
+  // Only counting serves the whole byte; a bit range takes a pass.
+  for (const int end_bit : {8, 7}) {
+    if (end_bit < 8 && !on_gpu()) break;
+    fill(*keys, 5);
+    const std::array<std::uint8_t, 2> strays{9, 1};
+    keys->upload(strays.data(), 1, 77);
+    keys->upload(&strays[1], 1, most + 3);
+    const auto all = keys->view<std::uint8_t>(most + 9);
+    sort(ctx(), all, all, {.end_bit = end_bit});
+    std::array<std::uint8_t, 2> ends{};
+    keys->download(ends.data(), 1, most + 8);
+    keys->download(&ends[1], 1, 0);
+    EXPECT_EQ(ends, strays);
+    EXPECT_EQ(sum<std::uint64_t>(ctx(), all), 5 * (most + 9));
+  }
+}
+
 TEST_P(huge, every_item_of_a_product_is_written) {
   constexpr std::int64_t side = 46341;
   const std::optional<buffer> c = if_it_fits(ctx(), side * side * sizeof(bfloat16));

@@ -10,8 +10,9 @@ namespace warpwright::detail {
 template <class Item, class Reducer>
 void scan_anywhere(const context& ctx, const typed_view<Item>& input, const segments* cut,
                    const typed_view<result_of<Reducer>>& output, const Reducer& custom,
-                   bool exclusive) {
-  const scan_task task = checked_scan(ctx, operand_of(input), cut, operand_of(output), exclusive);
+                   const custom_scan_options& options) {
+  const scan_task task = checked_scan(ctx, operand_of(input), cut, operand_of(output),
+                                      options.exclusive, options.count);
   if (ctx.kind() == device_kind::cpu)
     return host_scan<std::remove_const_t<Item>>(ctx, task, custom);
   device_scan<std::remove_const_t<Item>>(ctx, task, custom);
@@ -28,7 +29,7 @@ template <class Item, class Reducer>
 void scan(const context& ctx, const typed_view<Item>& input,
           const typed_view<result_of<Reducer>>& output, const Reducer& custom,
           const custom_scan_options& options = {}) {
-  detail::scan_anywhere(ctx, input, nullptr, output, custom, options.exclusive);
+  detail::scan_anywhere(ctx, input, nullptr, output, custom, options);
 }
 
 template <class Item, class Reducer>
@@ -36,7 +37,7 @@ template <class Item, class Reducer>
 void segmented_scan(const context& ctx, const typed_view<Item>& input, const segments& cut,
                     const typed_view<result_of<Reducer>>& output, const Reducer& custom,
                     const custom_scan_options& options = {}) {
-  detail::scan_anywhere(ctx, input, &cut, output, custom, options.exclusive);
+  detail::scan_anywhere(ctx, input, &cut, output, custom, options);
 }
 
 }  // namespace warpwright::inline with_cuda

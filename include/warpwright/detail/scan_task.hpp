@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <warpwright/detail/live_count.hpp>
 #include <warpwright/detail/offsets.hpp>
 #include <warpwright/detail/sequence.hpp>
 #include <warpwright/segments.hpp>
@@ -39,6 +40,8 @@ struct scan_task {
   offset_table offsets;
   column_shape by_columns;
   bool exclusive;
+  /// On the CPU, the sequences are already cut short to it.
+  live_count live = {};
 
   template <class T>
   WARPWRIGHT_HOST_DEVICE T* output_data() const {
@@ -48,6 +51,7 @@ struct scan_task {
 
 /// Checks all that a scan asks of its arguments, dtypes aside. `cut` is null for a whole array.
 scan_task checked_scan(const context& ctx, const operand& input, const segments* cut,
-                       const operand& output, bool exclusive);
+                       const operand& output, bool exclusive,
+                       const std::optional<array_view>& live);
 
 }  // namespace warpwright::detail

@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include "core/backend.hpp"
 
 #include <omp.h>
@@ -32,7 +34,14 @@ class cpu_backend final : public backend {
   void release(void* data) noexcept override { ::operator delete(data, alignment); }
 
   std::shared_ptr<void> borrow(std::string_view operation, std::size_t bytes) override {
-    return {allocate_for(operation, bytes), [this](void* data) { release(data); }};
+    void* block = allocate_for(operation, bytes);
+    // Large scratch is fresh from the system, and its page faults would cost a sort a fifth of its
+    // time.
+    constexpr std::size_t huge_page = std::size_t{2} << 20;
+    void* pages = block;
+    if (std::align(huge_page, huge_page, pages, bytes) != nullptr)
+      madvise(pages, bytes - (bytes % huge_page), MADV_HUGEPAGE);
+    return {block, [this](void* data) { release(data); }};
   }
   void* stream_zeros(std::size_t /*bytes*/) override { return nullptr; }
   void fill_zeros(void* data, std::size_t bytes) override { std::memset(data, 0, bytes); }

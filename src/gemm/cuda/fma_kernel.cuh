@@ -137,6 +137,9 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     }
   };
   join_chain();
+  if (std::uint32_t* count = job.output.split.marked_count;
+      count != nullptr && blockIdx.x + threadIdx.x == 0)
+    *count = 0;
   staged_loop<Shape::stages, Shape::depth, a_copier::parts>(
       Shape::stages, divide_up<std::uint64_t>(tile.depth, Shape::depth), copy, copy_last, load,
       multiply);

@@ -1,6 +1,8 @@
 // Runs a product panel by panel: pack what needs it, multiply, add up the slices, and do again the
 // items that a split could not.
 
+#include <cmath>
+
 #include <warpwright/cuda/runtime.cuh>
 #include <warpwright/detail/scratch.hpp>
 
@@ -33,6 +35,7 @@ class panel_runner {
       job.output = output_to(
           {scratch_.data<float>(places_.slice_sums), dtype::f32, panel.n, 1, panel.m * panel.n},
           panel);
+      job.output.split.marked_count = plain.output.split.marked_count;
     }
 
     switch (route_.runs_on) {
@@ -42,7 +45,7 @@ class panel_runner {
       case engine::wgmma: multiply_by_wgmma(ctx_, job, route_.how, route_.tile); break;
     }
     if (route_.slices > 1) add_slices(ctx_, job.output.c, job.batches, job.slices, plain.output);
-    if (is_split(route_.how)) redo_marked(ctx_, plain);
+    if (route_.redoes) redo_marked(ctx_, plain);
   }
 
  private:
@@ -56,10 +59,11 @@ class panel_runner {
 
   job_output output_for(const product& panel) const {
     job_output output = output_to(panel.c, panel);
-    if (!is_split(route_.how)) return output;
+    if (!route_.redoes) return output;
     output.takes_vectors = false;
     output.split.marked = scratch_.data<marked_patch>(places_.marked);
     output.split.marked_count = scratch_.data<std::uint32_t>(places_.marked_count);
+    if (route_.how == method::bf16x6) output.split.factor = std::ldexp(1.0F, -2 * bf16x6_scale);
     if (route_.how == method::f16x3) {
       output.split.row_peaks = scratch_.data<std::uint32_t>(places_.row_peaks);
       output.split.column_peaks = scratch_.data<std::uint32_t>(places_.column_peaks);

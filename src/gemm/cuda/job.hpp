@@ -53,14 +53,16 @@ struct marked_patch {
   std::uint16_t marks[patch_columns];
 };
 
-/// What turns the sums of split inputs back into true ones. An infinity, a NaN or an overflow
-/// leaves a sum that is not finite: that item of C is left as it was, and marked to be done again.
+/// What turns the sums of f32 that were split or sliced into true ones. An infinity, a NaN or an
+/// overflow leaves a sum that is not finite, and may not be what one plain chain gives. That item
+/// of C is left as it was, and marked to be done again.
 struct split_output {
-  /// Room for every patch, and the count of those listed, which packing clears. Null if the inputs
-  /// were not split.
+  /// Room for every patch, and the count of those listed, which the first kernel clears. Null if
+  /// the sums are true as they are.
   marked_patch* marked = nullptr;
   std::uint32_t* marked_count = nullptr;
-  /// For `f16x3`, the bits of the largest finite magnitude in each line of A and of B.
+  float factor = 1;
+  /// In its place for `f16x3`, the bits of the largest finite magnitude in each line of A and of B.
   const std::uint32_t* row_peaks = nullptr;
   const std::uint32_t* column_peaks = nullptr;
   /// From one matrix's peaks to the next's.
@@ -108,7 +110,7 @@ void multiply_by_mma(const context& ctx, const gemm_job& job, const gemm_tile& w
 /// For `halves` with one block of k at most, and a few hundred rows and columns.
 void multiply_tiny(const context& ctx, const gemm_job& job);
 void multiply_by_fma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
-/// The second pass over a split, on the f32 factors.
+/// The second pass over marked items, on the f32 factors.
 void redo_marked(const context& ctx, const gemm_job& job);
 
 /// Adds up the slices that a job left in `sums`, in order, into `output`.

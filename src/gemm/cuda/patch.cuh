@@ -61,7 +61,7 @@ __device__ inline unsigned unscale(const job_output& output, const patch_place& 
   const split_output& split = output.split;
   if (split.row_peaks == nullptr) {
 #pragma unroll
-    for (float& sum : sums) sum *= 1.0F / static_cast<float>(std::int64_t{1} << (2 * bf16x6_scale));
+    for (float& sum : sums) sum *= split.factor;
   } else {
     const std::uint32_t* row_peaks =
         split.row_peaks + (std::int64_t{place.batch} * split.row_peak_step);

@@ -11,7 +11,22 @@ constexpr int warps = 8;
 /// The items of k in a step: one of A's for each lane to fetch.
 constexpr int depth = warp_width;
 
-/// The second pass over a split. A warp runs the plain chain of fused multiply-adds for a marked
+__device__ void add_products(float (&sums)[patch_rows],
+                             const run_of<float, depth> (&a_rows)[patch_rows],
+                             const float (&b_rows)[depth][patch_columns]) {
+#pragma unroll 2
+  for (int k = 0; k < depth; k += 4) {
+#pragma unroll
+    for (int i = 0; i < patch_rows; ++i) {
+      const auto four = *reinterpret_cast<const run_of<float, 4>*>(a_rows[i].items + k);
+#pragma unroll
+      for (int j = 0; j < 4; ++j)
+        sums[i] = fmaf(four.items[j], b_rows[k + j][threadIdx.x % warp_width], sums[i]);
+    }
+  }
+}
+
+/// A warp runs the plain chain of fused multiply-adds for a marked
 /// patch, a column in each lane, and writes the marked items. Few patches are marked as a rule, so
 /// it is built for a short chain: each step's loads go out before the last step's arithmetic.
 __global__ void __launch_bounds__(warps* warp_width, 1)
@@ -38,7 +53,8 @@ __global__ void __launch_bounds__(warps* warp_width, 1)
     float a_items[patch_rows];
     float b_items[depth];
     // Past the end of k the products are -0, which changes no sum.
-    const auto fetch = [&](int left) {
+    const auto fetch = [&](std::int64_t unfetched) {
+      const auto left = static_cast<int>(smaller<std::int64_t>(unfetched, depth));
       const unsigned rows = lane < left ? marked_rows : 0;
       const int b_left = marks != 0 ? left : 0;
       const float* from = a;
@@ -51,8 +67,8 @@ __global__ void __launch_bounds__(warps* warp_width, 1)
     };
 
     float sums[patch_rows] = {};
-    fetch(static_cast<int>(job.k));
-    for (auto left = static_cast<int>(job.k); left > 0; left -= depth) {
+    fetch(job.k);
+    for (std::int64_t left = job.k; left > 0; left -= depth) {
       __syncwarp();  // All lanes have read the rows before these.
 #pragma unroll
       for (int i = 0; i < patch_rows; ++i) a_rows[i].items[lane] = a_items[i];
@@ -60,15 +76,7 @@ __global__ void __launch_bounds__(warps* warp_width, 1)
       for (int k = 0; k < depth; ++k) b_rows[k][lane] = b_items[k];
       __syncwarp();  // And all have written these.
       fetch(left - depth);
-#pragma unroll 2
-      for (int k = 0; k < depth; k += 4) {
-#pragma unroll
-        for (int i = 0; i < patch_rows; ++i) {
-          const auto four = *reinterpret_cast<const run_of<float, 4>*>(a_rows[i].items + k);
-#pragma unroll
-          for (int j = 0; j < 4; ++j) sums[i] = fmaf(four.items[j], b_rows[k + j][lane], sums[i]);
-        }
-      }
+      add_products(sums, a_rows, b_rows);
     }
     write_column(output.c, item_at<float>(output.c, place, 0, lane), sums, marks);
   }

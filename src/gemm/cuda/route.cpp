@@ -96,7 +96,7 @@ panel_scratch::panel_scratch(const product& whole, const route& chosen) {
     row_peaks = reserve(bytes, a_lines * sizeof(std::uint32_t));
     column_peaks = reserve(bytes, b_lines * sizeof(std::uint32_t));
   }
-  if (is_split(chosen.how)) {
+  if (chosen.redoes) {
     marked_count = reserve(bytes, sizeof(std::uint32_t));
     marked = reserve(bytes, panel.batches * patches_in(panel) * sizeof(marked_patch));
   }
@@ -114,6 +114,7 @@ route choose_route(const product& whole, const gemm_options& options, bool has_w
   chosen.how = choose_method(input, options.precision, callers_n, whole.k, hopper);
   chosen.slice_depth = choose_slice_depth(chosen.how, input, options.precision, callers_n, whole.k);
   chosen.slices = whole.k == 0 ? 1 : static_cast<int>(divide_up(whole.k, chosen.slice_depth));
+  chosen.redoes = is_split(chosen.how) || (chosen.how == method::fma && chosen.slices > 1);
   chosen.runs_on = hopper ? engine::wgmma : engine::mma;
   if (chosen.how == method::fma) chosen.runs_on = engine::fma;
   if (chosen.how == method::halves && options.tile.rows == 0 && is_tiny(whole))

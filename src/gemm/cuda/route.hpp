@@ -17,6 +17,8 @@ struct route {
   gemm_tile tile;
   std::int64_t slice_depth;
   int slices;
+  /// Sums that are not finite get a second pass; see `split_output`.
+  bool redoes;
   bool packs_a;
   bool packs_b;
   /// The size of the panels that it runs in.

@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(warp_width) tiny_kernel(const __grid_constant_
 
   const auto alpha = static_cast<float>(output.c.alpha);
   const auto beta = static_cast<float>(output.c.beta);
-  Output* corner = item_at<Output>(output.c, {batch, row, first_column}, 0, pair);
+  auto* corner = item_at<Output>(output.c, {batch, row, first_column}, 0, pair);
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     if (row + (i / 2 * 8) >= output.m || first_column + pair + (i % 2) >= output.n) continue;

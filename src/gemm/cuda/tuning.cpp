@@ -32,8 +32,8 @@ class factor_lines {
  public:
   factor_lines(const factor& source, int lines, int64_t k)
       : lines_(lines), across_(grain_of(source, lines, k) == grain::across_k) {
-    const int64_t pitch =
-        (across_ ? source.k_stride : source.line_stride) * int64_t(size_of(source.type));
+    const int64_t pitch = (across_ ? source.k_stride : source.line_stride) *
+                          static_cast<int64_t>(size_of(source.type));
     aligned_ = (pitch | reinterpret_cast<std::intptr_t>(source.data)) % stage_row_bytes == 0;
   }
 
@@ -75,9 +75,9 @@ method choose_method(dtype input, precision mode, int64_t n, int64_t k, bool has
   if (input != dtype::f32) return method::halves;
   if (!has_wgmma) return method::fma;
   if (mode == precision::tf32) return method::tf32;
-  // Splitting an item of A costs as much as 128 fused multiply-adds on it. And a short chain of
-  // those is as accurate as the split.
-  if (n <= 128 || k < 256) return method::fma;
+  // Splitting an item of A costs as much as 128 fused multiply-adds on it. And on items of unlike
+  // size, a shorter chain of those is more accurate than the split.
+  if (n <= 128 || k < 384) return method::fma;
   return mode == precision::f16x3 ? method::f16x3 : method::bf16x6;
 }
 

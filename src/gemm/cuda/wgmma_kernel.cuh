@@ -37,12 +37,13 @@ __device__ __forceinline__ void sum_tile(float (&sums)[Method::max_width / 2], r
 /// next tile is under way.
 template <class Item, int Size>
 __device__ __forceinline__ void store_boxes(const wgmma_plan& plan, const float (&sums)[Size],
-                                            const patch_place& corner, std::uint32_t staging) {
+                                            const patch_place& corner, int boxes,
+                                            std::uint32_t staging) {
   const int lane = lane_index();
   const auto alpha = static_cast<float>(plan.output.c.alpha);
 #pragma unroll
   for (int box = 0; box < 2 * Size / box_columns; ++box) {
-    if (box == plan.stored_boxes) break;
+    if (box == boxes) break;
     const std::uint32_t slot =
         staging + ((box < plan.staging_slots ? box : box - plan.staging_slots) * staging_bytes);
     std::uint32_t pairs[box_columns / 16][4];
@@ -83,12 +84,15 @@ __device__ __forceinline__ void multiply_tiles(const block_ring& ring, int warp)
   ring.for_each_tile(ring.first_tile(), [&](const tile_place& tile) {
     sum_tile<Method>(sums, reader, divide_up(static_cast<int>(tile.depth), Method::stage_items));
     const patch_place corner{tile.layer, tile.row + (warp * patch_rows), tile.column};
-    if (corner.row >= plan.output.m) return;
-    if constexpr (halves) store_boxes<narrow>(plan, sums, corner, shared_address(staging));
-
+    // A cluster's tiles may reach past C.
+    if (corner.row >= plan.output.m || corner.column >= plan.output.n) return;
     const int columns = smaller(plan.tile.columns, plan.output.n - tile.column);
+    // The copy engine stores whole vectors, even one that is only partly inside C.
+    const int boxes =
+        columns % 8 == 0 ? plan.stored_boxes : smaller(plan.stored_boxes, columns / box_columns);
+    if constexpr (halves) store_boxes<narrow>(plan, sums, corner, boxes, shared_address(staging));
 #pragma unroll 1
-    for (int column = plan.stored_boxes * box_columns; column < columns; column += patch_columns) {
+    for (int column = boxes * box_columns; column < columns; column += patch_columns) {
       if constexpr (halves) {
         wait_for_box_reads<0>();  // The patch takes a box's place.
         __syncwarp();

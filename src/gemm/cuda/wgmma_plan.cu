@@ -37,12 +37,13 @@ CUtensorMap tensor_map(const box_source& source, int box_row_bytes, int box_rows
   const auto stride = [&](std::int64_t extent, std::int64_t items) -> cuuint64_t {
     return extent > 1 ? items * item_bytes : 16;  // An axis of one item still needs a valid stride.
   };
-  const std::array<cuuint64_t, 3> extents{cuuint64_t(source.width), cuuint64_t(source.rows),
-                                          cuuint64_t(source.layers)};
+  const std::array<cuuint64_t, 3> extents{static_cast<cuuint64_t>(source.width),
+                                          static_cast<cuuint64_t>(source.rows),
+                                          static_cast<cuuint64_t>(source.layers)};
   const std::array strides{stride(source.rows, source.row_stride),
                            stride(source.layers, source.layer_stride)};
-  const std::array<cuuint32_t, 3> box{cuuint32_t(box_row_bytes / item_bytes), cuuint32_t(box_rows),
-                                      1};
+  const std::array<cuuint32_t, 3> box{static_cast<cuuint32_t>(box_row_bytes / item_bytes),
+                                      static_cast<cuuint32_t>(box_rows), 1};
   const std::array<cuuint32_t, 3> steps{1, 1, 1};
   CUtensorMap map{};
   const CUresult status = encode(

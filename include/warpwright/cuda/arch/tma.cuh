@@ -3,7 +3,8 @@
 #include <cstdint>
 
 // Hopper's tensor copy engine, which moves a box of a three-axis array between global and shared
-// memory. `map` points to a `CUtensorMap`. Items outside the array load as zeros and are not stored.
+// memory. `map` points to a `CUtensorMap`. Items outside the array load as zeros. They are not
+// stored, unless they share an aligned 16 bytes with one inside.
 
 namespace warpwright::detail {
 
@@ -19,19 +20,27 @@ __device__ inline void prefetch_tensor_map(const void* map) {
 }
 
 /// The box's bytes count towards `barrier`.
-__device__ inline void load_box(std::uint32_t shared, const void* map, box_origin at, std::uint32_t barrier) {
+__device__ inline void load_box(std::uint32_t shared, const void* map, box_origin at,
+                                std::uint32_t barrier) {
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
       "[%0], [%1, {%2, %3, %4}], [%5];"
-      : : "r"(shared), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier) : "memory");
+      :
+      : "r"(shared), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier)
+      : "memory");
 }
 
-/// The same into each of the cluster's blocks that has a bit in `blocks`, each with its own barrier.
-__device__ inline void load_box(std::uint32_t shared, const void* map, box_origin at, std::uint32_t barrier, std::uint16_t blocks) {
+/// The same into each of the cluster's blocks that has a bit in `blocks`, each with its own
+/// barrier.
+__device__ inline void load_box(std::uint32_t shared, const void* map, box_origin at,
+                                std::uint32_t barrier, std::uint16_t blocks) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
+      "cluster "
       "[%0], [%1, {%2, %3, %4}], [%5], %6;"
-      : : "r"(shared), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier), "h"(blocks) : "memory");
+      :
+      : "r"(shared), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier), "h"(blocks)
+      : "memory");
 }
 
 /// Orders this thread's use of shared memory before the copy engine's.
@@ -43,7 +52,9 @@ __device__ inline void store_box(const void* map, box_origin at, std::uint32_t s
   asm volatile(
       "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
       "cp.async.bulk.commit_group;"
-      : : "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(shared) : "memory");
+      :
+      : "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(shared)
+      : "memory");
 }
 
 /// Waits until only this thread's latest `Pending` stores can still be reading shared memory.

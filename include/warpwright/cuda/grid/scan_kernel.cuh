@@ -132,10 +132,12 @@ __global__ void __launch_bounds__(scan_threads, scan_blocks<state_of<Reducer>>)
   __shared__ typename look_back<state>::shared_memory tile_parts;
   const auto& [tiles, first_offsets, prefetch_items, reducer, task] = arguments;
 
+  const std::int64_t live = task.live.of(task.input.count);
+  if (std::int64_t{blockIdx.x} * scan_threads * rows_type::row_items >= live) return tiles.leave();
   const std::int64_t first_row = (std::int64_t{blockIdx.x} * scan_threads) + threadIdx.x;
   const std::int64_t first = (first_row - (threadIdx.x % warp_width)) * rows_type::row_items;
-  const auto count = static_cast<int>(larger<std::int64_t>(
-      smaller<std::int64_t>(task.input.count - first, rows_type::warp_items), 0));
+  const auto count = static_cast<int>(
+      larger<std::int64_t>(smaller<std::int64_t>(live - first, rows_type::warp_items), 0));
   const rows_type rows(
       dynamic_shared() + (threadIdx.x / warp_width * warp_width * rows_type::row_bytes), first,
       count);
@@ -147,7 +149,7 @@ __global__ void __launch_bounds__(scan_threads, scan_blocks<state_of<Reducer>>)
   const bool any_heads = __any_sync(all_lanes, static_cast<int>(heads != 0)) != 0;
   rows.finish_load();
   const std::int64_t ahead = (first_row * rows_type::row_items) + prefetch_items;
-  if (task.input.contiguous() && ahead < task.input.count)
+  if (task.input.contiguous() && ahead < live)
     prefetch_to_l2(static_cast<const Item*>(task.input.data) + ahead);
 
   const carried<state> identity{reducer.identity(), false};

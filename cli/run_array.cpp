@@ -1,4 +1,4 @@
-// `warpwright run` for reductions and `cumsum`.
+// `warpwright run` for the operations on one array: reductions, `cumsum` and the sorts.
 
 #include <fmt/core.h>
 
@@ -24,8 +24,8 @@ struct framing {
 framing frame(const run_arguments& arguments, const shape_list& shape,
               std::optional<std::int64_t> segment_count) {
   const auto rank = static_cast<int>(shape.size());
-  const bool scans = !arguments.operation.reduction;
-  if (!arguments.axis && !segment_count && (!scans || rank == 0))
+  const bool keeps_shape = !arguments.operation.reduction;
+  if (!arguments.axis && !segment_count && (!keeps_shape || rank == 0))
     return {product(shape), std::nullopt, {}};
 
   const int given = arguments.axis.value_or(segment_count ? 0 : -1);
@@ -49,15 +49,18 @@ framing frame(const run_arguments& arguments, const shape_list& shape,
 npy::array empty_result(const run_arguments& arguments, const npy::array& input,
                         const framing& framed) {
   const std::optional<op> reduction = arguments.operation.reduction;
-  const dtype items =
-      input.boolean && reduction.value_or(op::sum) == op::sum ? dtype::i8 : input.items.type();
-  const dtype type = arguments.type.value_or(reduction ? result_dtype(*reduction, items)
-                                                       : scan_dtype(op::sum, items));
+  const run_kind kind = arguments.operation.kind;
+  const bool keeps_items = reduction == op::min || reduction == op::max || kind == run_kind::sort;
+  const dtype items = input.boolean && !keeps_items && reduction.value_or(op::sum) == op::sum
+                          ? dtype::i8
+                          : input.items.type();
+  dtype usual = kind == run_kind::argsort ? dtype::i64 : items;
+  if (kind == run_kind::cumsum) usual = scan_dtype(op::sum, items);
+  if (reduction) usual = result_dtype(*reduction, items);
+  const dtype type = arguments.type.value_or(usual);
   shape_list shape = reduction ? framed.reduced : input.shape;
   if (reduction == op::sum_and_squares) shape.push_back(2);
-  return {{type, product(shape)},
-          shape,
-          input.boolean && (reduction == op::min || reduction == op::max)};
+  return {{type, product(shape)}, shape, input.boolean && keeps_items};
 }
 
 void call(const run_arguments& arguments, const context& ctx, array_view input,
@@ -66,6 +69,12 @@ void call(const run_arguments& arguments, const context& ctx, array_view input,
   const std::optional<op> reduction = arguments.operation.reduction;
   const std::int64_t ddof = arguments.ddof.value_or(0);
   if (!reduction) output.layout = framed.input;
+  const run_kind kind = arguments.operation.kind;
+  if (kind == run_kind::sort || kind == run_kind::argsort) {
+    const segments cut = offsets ? segments(*offsets) : segments(axis{framed.along.value_or(0)});
+    return (kind == run_kind::sort ? segmented_sort : segmented_argsort)(
+        ctx, input, cut, output, {.descending = arguments.descending});
+  }
   if (!framed.along) {
     return reduction ? reduce(ctx, input, output, *reduction, {.ddof = ddof})
                      : scan(ctx, input, output, {.exclusive = arguments.exclusive});
@@ -78,7 +87,7 @@ void call(const run_arguments& arguments, const context& ctx, array_view input,
 
 }  // namespace
 
-int run_fold(const run_arguments& arguments) {
+int run_array(const run_arguments& arguments) {
   const context ctx = open_device(arguments.device);
   const npy::array input = npy::load(arguments.input);
   std::optional<reference::dense_array> offsets;

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+namespace warpwright {
+
+/// How `block_rank` counts digits.
+enum class rank_algorithm : std::uint8_t {
+  automatic,
+  basic,    ///< Packed counters for each thread; blocked keys.
+  memoize,  ///< The same, with the counters kept in registers while they are scanned.
+  match,    ///< Votes in each warp; warp-striped keys.
+};
+
+/// What `automatic` stands for. Packed counters cost each thread work for every digit, which only
+/// enough keys can repay.
+constexpr rank_algorithm fastest_rank(int threads, int items, int bits) {
+  const bool fits = threads << bits <= 16384;
+  if (!fits || bits > 5 || 4 * items < 1 << bits) return rank_algorithm::match;
+  // Large tiles have no registers to spare.
+  return threads * items >= 8192 ? rank_algorithm::basic : rank_algorithm::memoize;
+}
+
+}  // namespace warpwright

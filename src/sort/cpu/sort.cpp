@@ -1,0 +1,111 @@
+// Shares segments among threads: long ones get them all in turn, and the others one each.
+
+#include <cstring>
+
+#include <warpwright/detail/scratch.hpp>
+
+#include "core/item_bits.hpp"
+#include "sort/cpu/span_sort.hpp"
+
+namespace warpwright::detail::cpu {
+namespace {
+
+using std::int64_t;
+
+struct sort_buffers {
+  std::size_t bytes = 0;
+  std::size_t spare_keys;
+  std::size_t output_keys;
+  std::size_t spare_values;
+
+  explicit sort_buffers(const sort_job& job)
+      : spare_keys(reserve(bytes, job.count * job.keys.item_bytes)),
+        output_keys(reserve(bytes, job.keys.to == nullptr ? job.count * job.keys.item_bytes : 0)),
+        spare_values(reserve(bytes, job.count * job.values.item_bytes)) {}
+};
+
+template <class Key>
+void sort_segments(const context& ctx, const sort_job& job, std::byte* scratch) {
+  const sort_buffers buffers(job);
+  const auto items_at = [&](const void* keys, const void* values) {
+    return sort_items<Key>{static_cast<Key*>(const_cast<void*>(keys)),
+                           static_cast<std::byte*>(const_cast<void*>(values)),
+                           job.values.item_bytes};
+  };
+  const bool indices = job.values.from == nullptr && job.values.item_bytes > 0;
+  const sort_items<Key> from = items_at(job.keys.from, indices ? job.values.to : job.values.from);
+  const sort_items<Key> to =
+      items_at(job.keys.to != nullptr ? job.keys.to : scratch + buffers.output_keys, job.values.to);
+  const sort_items<Key> spare =
+      items_at(scratch + buffers.spare_keys, scratch + buffers.spare_values);
+
+  const int64_t count = job.live.of(job.count);
+  const int64_t row_length = std::min(job.row_length, count);
+  if (count == 0) return;
+  const auto threads =
+      static_cast<int>(std::clamp<int64_t>(count / keys_per_thread, 1, ctx.threads()));
+  const int64_t longest_alone =
+      threads == 1 ? count : std::max(count / threads / 4, 2 * keys_per_thread);
+  const auto start_of = [&](int64_t segment) {
+    return job.offsets ? job.offsets[segment] : segment * row_length;
+  };
+  const auto first_from = [&](int64_t key) {
+    return job.offsets ? job.offsets.first_from(key) : divide_up(key, row_length);
+  };
+  const span_sorter<Key> sorter(ctx, job);
+  const auto sort_segment = [&](int64_t segment, bool shared) {
+    const int64_t begin = start_of(segment);
+    const int64_t length = start_of(segment + 1) - begin;
+    if (shared != (length > longest_alone)) return;
+    for (int64_t i = 0; indices && i < length; ++i)
+      store_bits(to.values, begin + i, to.value_bytes, i);
+    sorter.sort(from.from(begin), to.from(begin), spare.from(begin), length, shared ? threads : 1);
+  };
+
+  // A task takes the segments that start in its stretch of keys. Only its last can be a long one.
+  const int64_t stretch = std::min(longest_alone, divide_up<int64_t>(count, 16 * threads));
+  const auto tasks = static_cast<int>(divide_up(count, stretch));
+  const auto segments_of = [&](int task) {
+    return std::pair(first_from(task * stretch), first_from(std::min((task + 1) * stretch, count)));
+  };
+  const auto run_task = [&](int task) {
+    for (auto [segment, end] = segments_of(task); segment < end; ++segment)
+      sort_segment(segment, false);
+  };
+  if (threads > 1) parallel_for(ctx, tasks, run_task);
+  for (int task = 0; task < tasks; ++task) {
+    if (threads == 1) run_task(task);
+    if (const auto [first, end] = segments_of(task); first < end) sort_segment(end - 1, true);
+  }
+}
+
+}  // namespace
+
+std::size_t sort_scratch(const context& /*ctx*/, const sort_job& job) {
+  return sort_buffers(job).bytes;
+}
+
+void run_sort(const context& ctx, const sort_job& job, std::byte* scratch) {
+  switch (job.keys.item_bytes) {
+    case 1: return sort_segments<std::uint8_t>(ctx, job, scratch);
+    case 2: return sort_segments<std::uint16_t>(ctx, job, scratch);
+    case 4: return sort_segments<std::uint32_t>(ctx, job, scratch);
+    default: return sort_segments<std::uint64_t>(ctx, job, scratch);
+  }
+}
+
+void run_copy(const context& ctx, const strided_copy& copy) {
+  const int64_t count = copy.live.of(copy.strided.count);
+  const int64_t share = std::max(divide_up<int64_t>(count, ctx.threads()), keys_per_thread);
+  parallel_for(ctx, static_cast<int>(divide_up(count, share)), [&](int task) {
+    for (int64_t index = task * share; index < std::min((task + 1) * share, count); ++index) {
+      std::byte* dense = static_cast<std::byte*>(copy.dense) + (index * copy.item_bytes);
+      std::byte* strided = static_cast<std::byte*>(const_cast<void*>(copy.strided.data)) +
+                           (copy.strided.locate(index).offset * copy.item_bytes);
+      std::memcpy(copy.to_dense ? dense : strided, copy.to_dense ? strided : dense,
+                  copy.item_bytes);
+    }
+  });
+}
+
+}  // namespace warpwright::detail::cpu

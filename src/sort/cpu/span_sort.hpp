@@ -1,0 +1,184 @@
+#pragma once
+
+#include <hwy/contrib/sort/vqsort.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+
+#include "sort/cpu/radix.hpp"
+#include "sort/job.hpp"
+
+namespace warpwright::detail::cpu {
+
+/// Less is not worth a thread.
+inline constexpr std::int64_t keys_per_thread = 1 << 15;
+
+/// Sends keys to buckets of about equal size that rise with their codes, going by a sample.
+template <class Key>
+class balanced_buckets {
+ public:
+  template <class CodeAt>
+  balanced_buckets(std::int64_t count, CodeAt code_at) {
+    std::vector<Key> sample(2048);
+    for (std::size_t i = 0; i < sample.size(); ++i)
+      sample[i] = code_at(count / std::ssize(sample) * i);
+    // Without its ends, so that a few strays do not take up the range.
+    const auto edge = std::ssize(sample) / bucket_count / 2;
+    std::ranges::sort(sample);
+    range_ = {sample[edge], sample[sample.size() - 1 - edge], 0};
+    range_.shift = std::max(
+        static_cast<int>(std::bit_width(static_cast<Key>(range_.most - range_.least))) - bin_bits,
+        0);
+    std::size_t below = 0;
+    for (std::size_t bin = 0; bin < buckets_.size(); ++bin) {
+      while (below + 1 < sample.size() && range_.bin_of(sample[below]) < bin) ++below;
+      buckets_[bin] = below * bucket_count / sample.size();
+    }
+  }
+
+  /// A copy that stores cannot be taken to change.
+  auto lookup() const {
+    return
+        [table = buckets_.data(), range = range_](Key code) { return table[range.bin_of(code)]; };
+  }
+
+ private:
+  static constexpr int bin_bits = 12;  // The table stays in L1.
+
+  struct code_range {
+    Key least;
+    Key most;
+    int shift;
+
+    std::size_t bin_of(Key code) const {
+      return static_cast<Key>(smaller(larger(code, least), most) - least) >> shift;
+    }
+  } range_{};
+  std::array<std::uint8_t, 1 << bin_bits> buckets_{};
+};
+
+/// Sorts one segment from `from` into `to`, which may be the same, with `spare` as room for a copy.
+/// A long one is first cut into buckets that fit the cache, which threads then take one each. Bare
+/// keys go to VQSort, and others through a stable pass for each byte of their range.
+template <class Key>
+class span_sorter {
+  using items = sort_items<Key>;
+
+ public:
+  span_sorter(const context& ctx, const sort_job& job)
+      : ctx_(ctx), order_(job.order<Key>()), bare_(job.bare() && sizeof(Key) > 1) {}
+
+  void sort(const items& from, const items& to, const items& spare, std::int64_t count,
+            int threads) const {
+    constexpr std::int64_t cached = 1 << 17;
+    if (sizeof(Key) == 1 || count < (threads == 1 ? cached : 2 * keys_per_thread))
+      return sort_directly(from, to, spare, count, threads);
+
+    // Bare keys are sorted where they lie, so they may as well go straight to the output.
+    const items cut = bare_ && from.keys != to.keys ? to : spare;
+    const key_order<Key> order = order_;
+    const auto code = [order](Key key) { return order.rank_code(key); };
+    const balanced_buckets<Key> buckets(count,
+                                        [&](std::int64_t index) { return code(from.keys[index]); });
+    const auto cut_by = [&](auto code_of) {
+      return radix_pass(
+          ctx_, threads, from, cut, count,
+          [bucket_of = buckets.lookup(), code_of](Key key) { return bucket_of(code_of(key)); });
+    };
+    // An integer's code takes one instruction.
+    const bucket_sizes ends =
+        order.of_floats() ? cut_by(code)
+                          : cut_by([flip = order.encode(0), range = order.range()](Key key) -> Key {
+                              return (key ^ flip) & range;
+                            });
+
+    const auto sort_bucket = [&](int bucket, bool shared) {
+      const std::int64_t begin = bucket == 0 ? 0 : ends[bucket - 1];
+      const std::int64_t size = ends[bucket] - begin;
+      if (shared != (!bare_ && threads > 1 && size > count / threads / 2)) return;
+      sort_directly(cut.from(begin), to.from(begin), spare.from(begin), size, shared ? threads : 1);
+    };
+    for (int bucket = 0; bucket < bucket_count; ++bucket) sort_bucket(bucket, true);
+    std::atomic<int> taken = 0;
+    const auto take_buckets = [&](int) {
+      for (int bucket = taken++; bucket < bucket_count; bucket = taken++)
+        sort_bucket(bucket, false);
+    };
+    threads == 1 ? take_buckets(0) : parallel_for(ctx_, threads, take_buckets);
+  }
+
+ private:
+  /// Up to here, comparing every key with every other is quickest.
+  static constexpr int few = 64;
+
+  /// `from` may also be `spare`.
+  void sort_directly(const items& from, const items& to, const items& spare, std::int64_t count,
+                     int threads) const {
+    if (count <= (bare_ ? 8 : few)) return sort_few(from, to, static_cast<int>(count));
+    const key_order<Key> order = order_;
+    if constexpr (sizeof(Key) > 1) {
+      if (bare_) {
+        thread_local const hwy::Sorter vqsort;
+        const bool own_codes = !order.of_floats() && order.encode(0) == 0;
+        if (!own_codes || from.keys != to.keys)
+          std::transform(from.keys, from.keys + count, to.keys,
+                         [order](Key key) { return order.encode(key); });
+        vqsort(to.keys, count, hwy::SortAscending{});
+        if (!own_codes)
+          std::transform(to.keys, to.keys + count, to.keys,
+                         [order](Key code) { return order.decode(code); });
+        return;
+      }
+    }
+
+    // Codes count from the least, since a bucket's range may straddle a large power of two.
+    const Key head = order.rank_code(from.keys[0]);
+    Key least = head;
+    Key most = head;
+    Key varying = 0;
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Key code = order.rank_code(from.keys[i]);
+      least = smaller(least, code);
+      most = larger(most, code);
+      varying |= code ^ head;
+    }
+    items now = from;
+    for (int shift = std::countr_zero(varying);
+         shift < static_cast<int>(std::bit_width(static_cast<Key>(most - least))); shift += 8) {
+      const items& next =
+          now.keys == to.keys || (now.values == to.values && to.value_bytes > 0) ? spare : to;
+      radix_pass(ctx_, threads, now, next, count, [order, least, shift](Key key) {
+        return static_cast<std::uint8_t>((order.rank_code(key) - least) >> shift);
+      });
+      now = next;
+    }
+    now.copy_to(to, count);
+  }
+
+  void sort_few(const items& from, const items& to, int count) const {
+    Key keys[few];
+    Key codes[few];
+    std::byte values[few * 16];
+    std::int64_t places[few];
+    from.copy_to({keys, values, from.value_bytes}, count);
+    for (int i = 0; i < count; ++i)
+      codes[i] = bare_ ? order_.encode(keys[i]) : order_.rank_code(keys[i]);
+    for (int i = 0; i < count; ++i) {
+      int place = 0;
+      for (int j = 0; j < i; ++j) place += codes[j] <= codes[i] ? 1 : 0;
+      for (int j = i + 1; j < count; ++j) place += codes[j] < codes[i] ? 1 : 0;
+      places[i] = place;
+      to.keys[place] = keys[i];
+    }
+    scatter_items(values, to.values, to.value_bytes, places, count);
+  }
+
+  const context& ctx_;
+  key_order<Key> order_;
+  bool bare_;
+};
+
+}  // namespace warpwright::detail::cpu

@@ -1,0 +1,198 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <warpwright/cuda/arch/memory.cuh>
+#include <warpwright/cuda/block/match_rank.cuh>
+
+#include "core/item_bits.hpp"
+#include "sort/cuda/plan.hpp"
+
+// Loading keys, and moving keys and values whose size is known only at run time.
+
+namespace warpwright::detail::gpu {
+
+/// Calls `visit(Unit{})` with the unsigned type of `bytes`, which is at most `Most`.
+template <int Most = 8, class Visit>
+__device__ __forceinline__ void with_unit(int bytes, Visit visit) {
+  if constexpr (Most == 8) {
+    if (bytes == 8) return visit(std::uint64_t{});
+  }
+  if (bytes == 4) return visit(std::uint32_t{});
+  bytes == 2 ? visit(std::uint16_t{}) : visit(std::uint8_t{});
+}
+
+/// The same for the keys that a `Word` holds.
+template <class Word, class Visit>
+__device__ __forceinline__ void with_key(int bytes, Visit visit) {
+  if constexpr (sizeof(Word) == 8) {
+    visit(Word{});
+  } else {
+    with_unit<4>(bytes, visit);
+  }
+}
+
+template <class Word, class Key>
+__device__ Word to_word(Key key) {
+  return static_cast<Word>(key) << (8 * (sizeof(Word) - sizeof(Key)));
+}
+
+template <class Key, class Word>
+__device__ Key from_word(Word word) {
+  return static_cast<Key>(word >> (8 * (sizeof(Word) - sizeof(Key))));
+}
+
+/// What a kernel sorts by: `Stable` ones move keys as they are, and others decode them again.
+template <bool Stable, class Word>
+__device__ Word code_of(const key_order<Word>& order, Word word) {
+  return Stable ? order.rank_code(word) : order.encode(word);
+}
+
+template <class Word>
+__device__ unsigned digit_at(Word code, int shift) {
+  return static_cast<unsigned>(code >> shift) % digit_count;
+}
+
+/// The codes of `valid` keys, `step` apart from `first` on. The others mean nothing.
+template <bool Stable, class Word, int Items>
+__device__ __forceinline__ void load_codes(const key_order<Word>& order, const void* keys,
+                                           int key_bytes, std::int64_t first, int step, int rounds,
+                                           int valid, Word (&codes)[Items]) {
+  with_key<Word>(key_bytes, [&]<class Key>(Key) {
+    const Key* own = static_cast<const Key*>(keys) + first;
+    for_each_round<Items>(rounds,
+                          [&](int i) { codes[i] = i < valid ? to_word<Word>(own[i * step]) : 0; });
+  });
+  // An integer's code takes one instruction.
+  const Word flip = order.encode(0);
+  if (!order.of_floats()) {
+    for_each_round<Items>(rounds, [&](int i) { codes[i] = (codes[i] ^ flip) & order.range(); });
+  } else {
+    for_each_round<Items>(rounds, [&](int i) { codes[i] = code_of<Stable>(order, codes[i]); });
+  }
+}
+
+/// The items of `count` that come to a thread which starts at `first` and goes on by `step`.
+__device__ inline int items_from(int first, int step, int count) {
+  return static_cast<int>(static_cast<unsigned>(larger(count - first + step - 1, 0)) / step);
+}
+
+/// Whether a few lanes' digit is so common in the warp that atomics on it would queue for longer
+/// than votes take.
+__device__ inline bool crowded(unsigned digit) {
+  constexpr int crowd = 12;
+  return __popc(__ballot_sync(all_lanes, digit == shuffle(digit, 0) ? 1 : 0)) >= crowd ||
+         __popc(__ballot_sync(all_lanes, digit == shuffle(digit, warp_width / 2) ? 1 : 0)) >= crowd;
+}
+
+template <class Item>
+struct placed_item {
+  Item item;
+  std::int64_t target;
+};
+
+/// The block writes the `placed_item` that `item_of(rank)` gives for each rank under `count`.
+template <int Threads, class Item, class ItemOf>
+__device__ __forceinline__ void write_ranks(Item* to, int count, ItemOf item_of) {
+  constexpr int together = 8;  // So that their trips to shared memory overlap.
+  auto rank = static_cast<int>(threadIdx.x);
+#pragma unroll 1
+  for (; rank + ((together - 1) * Threads) < count; rank += together * Threads) {
+    placed_item<Item> items[together];
+#pragma unroll
+    for (int i = 0; i < together; ++i) items[i] = item_of(rank + (i * Threads));
+#pragma unroll
+    for (const placed_item<Item>& each : items) to[each.target] = each.item;
+  }
+#pragma unroll 1
+  for (; rank < count; rank += Threads) {
+    const auto [item, target] = item_of(rank);
+    to[target] = item;
+  }
+}
+
+/// Where the item of some rank lies in the stage, and where it goes in the column.
+struct item_route {
+  int source;
+  std::int64_t target;
+};
+
+/// A block's way to reorder `count` items of a column, from `first` on, through `stage` in shared
+/// memory.
+template <int Threads>
+struct column_mover {
+  std::int64_t first;
+  int count;
+  std::byte* stage;
+
+  /// The stage must be free.
+  __device__ void start_load(const column_move& column, int part) const {
+    const std::byte* from = static_cast<const std::byte*>(column.from) +
+                            (first * column.item_bytes) + (part * column.unit);
+    const int bytes = count * column.unit;
+    if (column.unit == column.item_bytes &&
+        (reinterpret_cast<std::uintptr_t>(from) | bytes) % vector_bytes == 0) {
+#pragma unroll 4
+      for (int byte = static_cast<int>(threadIdx.x) * vector_bytes; byte < bytes;
+           byte += Threads * vector_bytes)
+        copy_async(stage + byte, from + byte);
+      return;
+    }
+    with_unit(column.unit, [&]<class Unit>(Unit) {
+#pragma unroll 4
+      for (int i = static_cast<int>(threadIdx.x); i < count; i += Threads) {
+        if constexpr (sizeof(Unit) >= 4) {
+          copy_async_if<sizeof(Unit)>(true, shared_address(stage) + (i * sizeof(Unit)),
+                                      from + (i * column.item_bytes));
+        } else {
+          reinterpret_cast<Unit*>(stage)[i] =
+              *reinterpret_cast<const Unit*>(from + (i * column.item_bytes));
+        }
+      }
+    });
+  }
+
+  __device__ void finish_load() const {
+    wait_for_copies();
+    __syncthreads();  // Every item is in the stage, so its place in memory may be written.
+  }
+
+  /// `route(rank)` gives an `item_route`.
+  template <class Route>
+  __device__ __forceinline__ void store(const column_move& column, int part, Route route) const {
+    with_unit(column.unit, [&]<class Unit>(Unit) {
+      const unsigned parts = column.item_bytes / sizeof(Unit);
+      write_ranks<Threads>(static_cast<Unit*>(column.to) + part, count, [&](int rank) {
+        const auto [source, target] = route(rank);
+        return placed_item<Unit>{reinterpret_cast<const Unit*>(stage)[source], target * parts};
+      });
+    });
+  }
+
+  /// All three steps, starting with a free stage. With no `from`, items are their indices, counted
+  /// from `first_index`.
+  template <class Route>
+  __device__ __forceinline__ void move(const column_move& column, std::int64_t first_index,
+                                       Route route) const {
+    if (column.to == nullptr) return;
+    if (column.from == nullptr) {
+      const auto write_indices = [&]<class Index>(Index* to) {
+        write_ranks<Threads>(to, count, [&](int rank) {
+          const auto [source, target] = route(rank);
+          return placed_item<Index>{static_cast<Index>(first_index + source), target};
+        });
+      };
+      return column.item_bytes == 4 ? write_indices(static_cast<std::uint32_t*>(column.to))
+                                    : write_indices(static_cast<std::uint64_t*>(column.to));
+    }
+    for (int part = 0; part * column.unit < column.item_bytes; ++part) {
+      if (part > 0) __syncthreads();  // The last part has left the stage.
+      start_load(column, part);
+      finish_load();
+      store(column, part, route);
+    }
+  }
+};
+
+}  // namespace warpwright::detail::gpu

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <cstdint>
+
+#include "sort/cuda/pass_planner.cuh"
+
+namespace warpwright::detail::gpu {
+
+/// Turns the warps' counts of a tile into the ranks at which their keys start, and clears them. It
+/// gives each of the first threads its digit's count.
+template <int Warps>
+__device__ unsigned record_tile(unsigned (&counts)[Warps][digit_count],
+                                count_scan_storage<Warps * warp_width>& scan,
+                                std::uint16_t* starts) {
+  const unsigned digit = threadIdx.x;
+  unsigned own[Warps];
+  unsigned total = 0;
+  if (digit < digit_count) {
+#pragma unroll
+    for (int warp = 0; warp < Warps; ++warp) {
+      own[warp] = counts[warp][digit];
+      counts[warp][digit] = 0;
+      total += own[warp];
+    }
+  }
+  unsigned rank = scan_counts(total, scan).earlier;
+  if (digit < digit_count) {
+#pragma unroll
+    for (int warp = 0; warp < Warps; rank += own[warp++])
+      starts[(warp * digit_count) + digit] = rank;
+  }
+  return total;
+}
+
+/// A block counts the digits of a group of tiles.
+template <class Word, bool Stable>
+__global__ void __launch_bounds__(pass_threads<Stable>, 1024 / pass_threads<Stable>)
+    count_kernel(const __grid_constant__ pass_arguments<Word> call) {
+  constexpr int warps = pass_warps(Stable);
+  __shared__ unsigned counts[warps][digit_count];
+  __shared__ count_scan_storage<pass_threads<Stable>> scan;
+  __shared__ unsigned long long varying;
+  unsigned* own = counts[threadIdx.x / warp_width];
+  for (unsigned digit = threadIdx.x % warp_width; digit < digit_count; digit += warp_width)
+    own[digit] = 0;
+  if (threadIdx.x == 0) varying = 0;
+  __syncwarp();  // The warp's counts are zero.
+  join_chain();
+  const pass_step step =
+      call.is_first() ? pass_step{true, home::input, home::output, 0} : call.step();
+  if (!step.runs) return;
+
+  const tile_list<Word> tiles(call);
+  const void* keys = call.keys.for_step(step).from;
+  const unsigned end = smaller((blockIdx.x + 1) * tiles.group_tiles(), tiles.count());
+  unsigned running = 0;
+  Word any_set = 0;
+  Word all_set = ~Word{0};
+  for (unsigned index = blockIdx.x * tiles.group_tiles(); index < end; ++index) {
+    const key_tile tile = tiles[index];
+    constexpr int batch = 16;
+    for_each_batch<Stable, batch>(call, keys, tile.begin, tile.count,
+                                  [&](const auto& codes, int /*first*/, auto valid, int rounds) {
+                                    for_each_round<batch>(rounds, [&](int i) {
+                                      if (i >= valid) return;
+                                      atomicAdd(own + digit_at(codes[i], call.shift), 1);
+                                      any_set |= codes[i];
+                                      all_set &= codes[i];
+                                    });
+                                  });
+    __syncthreads();  // This tile is counted.
+    running +=
+        record_tile(counts, scan, call.warp_starts + (std::size_t{index} * warps * digit_count));
+    if (threadIdx.x < digit_count)
+      call.tile_counts[(std::size_t{index} * digit_count) + threadIdx.x] = running;
+  }
+  if (!call.is_first() || blockIdx.x >= tiles.groups()) return;
+
+  // Against one key, the same in every block.
+  const Word head = code_of<Stable>(
+      call.order, static_cast<Word>(load_bits(keys, tiles[0].begin, call.keys.item_bytes))
+                      << call.order.spare_bits());
+  const Word bits = move_words(static_cast<Word>((any_set & ~head) | (~all_set & head)),
+                               [](unsigned part) { return __reduce_or_sync(all_lanes, part); });
+  if (lane_index() == 0) atomicOr(&varying, bits);
+  __syncthreads();  // Every warp's bits are in.
+  if (threadIdx.x == 0) call.group_varying[blockIdx.x] = varying;
+}
+
+inline constexpr int group_scan_blocks = digit_count / warp_width;
+inline constexpr int group_scan_threads = planner_threads;
+
+/// Sums the groups' counts. A block takes 32 digits, and each of its warps a stretch of the groups.
+/// The first time, one more block makes the plan.
+template <class Word>
+__global__ void __launch_bounds__(group_scan_threads)
+    group_scan_kernel(const __grid_constant__ pass_arguments<Word> call, pass_outline outline) {
+  constexpr int warps = group_scan_threads / warp_width;
+  __shared__ std::uint64_t totals[warps][warp_width];
+  join_chain();
+  if (!call.is_first() && !call.step().runs) return;
+  const tile_list<Word> tiles(call);
+  const unsigned groups = tiles.groups();
+  if (blockIdx.x == group_scan_blocks) return make_plan(call, outline, groups);
+  if (blockIdx.x + threadIdx.x == 0) call.plan->tiles_taken = 0;
+
+  const unsigned warp = threadIdx.x / warp_width;
+  const unsigned lane = threadIdx.x % warp_width;
+  const unsigned digit = (blockIdx.x * warp_width) + lane;
+  const auto stretch = static_cast<int>(divide_up<unsigned>(groups, warps));
+  const unsigned first = warp * stretch;
+  constexpr int most = max_groups / warps;
+  unsigned counts[most];
+  std::uint64_t sum = 0;
+  for_each_round<most>(stretch, [&](int i) {
+    const std::size_t last_tile = smaller((first + i + 1) * tiles.group_tiles(), tiles.count()) - 1;
+    counts[i] =
+        i < stretch && first + i < groups ? call.tile_counts[(last_tile * digit_count) + digit] : 0;
+  });
+  for_each_round<most>(stretch, [&](int i) { sum += counts[i]; });
+  totals[warp][lane] = sum;
+  __syncthreads();  // Every stretch's sum is stored.
+  sum = 0;
+  for (unsigned other = 0; other < warp; ++other) sum += totals[other][lane];
+  for_each_round<most>(stretch, [&](int i) {
+    if (i < stretch && first + i < groups)
+      call.group_counts[((first + i) * digit_count) + digit] = sum;
+    sum += counts[i];
+  });
+}
+
+}  // namespace warpwright::detail::gpu

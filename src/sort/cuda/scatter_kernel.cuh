@@ -1,0 +1,179 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <warpwright/cuda/block/scan.cuh>
+
+#include "sort/cuda/passes.cuh"
+
+namespace warpwright::detail::gpu {
+
+/// A block's work on the tiles of a pass. Each warp's counters start where the count found that its
+/// keys go, so one atomic ranks a key. Keys line up by digit in shared memory, and each digit's go
+/// to memory side by side. A stable sort lines up each key's digit and place instead, and moves
+/// keys and values by those.
+template <class Word, bool Stable>
+class tile_scatter {
+  static constexpr int threads = pass_threads<Stable>;
+  static constexpr int warps = pass_warps(Stable);
+  using entry = std::conditional_t<Stable, std::uint32_t, Word>;
+
+ public:
+  struct storage {
+    alignas(vector_bytes) unsigned counters[warps][digit_count];
+    /// For each digit, from a rank in the tile to a place in memory.
+    std::int64_t offsets[digit_count];
+    block_storage<std::int64_t, threads> scan;
+    unsigned next_tile;
+  };
+
+  /// The line has a first entry that nothing is less than. A stable sort's stage follows it.
+  __host__ __device__ static std::size_t line_bytes(int length) {
+    return (length * sizeof(entry)) + vector_bytes;
+  }
+
+  __device__ tile_scatter(const pass_arguments<Word>& call, const pass_step& step, storage& memory)
+      : call_(call), step_(step), memory_(memory) {
+    if (threadIdx.x == 0) line()[-1] = 0;
+  }
+
+  /// Finds where this thread's digit starts in a segment, less its count in earlier segments.
+  __device__ void enter_segment(const tile_list<Word>& tiles, const key_tile& tile) {
+    const auto before = [&](unsigned index) {
+      return threadIdx.x < digit_count ? tiles.keys_before(index, threadIdx.x) : 0;
+    };
+    const std::int64_t outside = before(tile.first_tile);
+    const auto add = [](std::int64_t a, std::int64_t b) { return a + b; };
+    base_ =
+        tile.segment_begin - outside +
+        block_exclusive_scan(before(tile.end_tile) - outside, add, std::int64_t{0}, memory_.scan)
+            .prefix;
+  }
+
+  __device__ __forceinline__ void run(const tile_list<Word>& tiles, unsigned index,
+                                      const key_tile& tile) const {
+    const column_mover<threads> mover{tile.begin, tile.count,
+                                      dynamic_shared() + line_bytes(call_.tile_length)};
+    const column_move keys = call_.keys.for_step(step_);
+    const std::uint16_t* starts = call_.warp_starts + (std::size_t{index} * warps * digit_count);
+    const column_move values = call_.values.for_step(step_);
+    const bool values_early = Stable && call_.values_early && values.from != nullptr;
+    const column_mover<threads> early{tile.begin, tile.count,
+                                      mover.stage + (call_.tile_length * keys.item_bytes)};
+    uint4 own_starts = reinterpret_cast<const uint4*>(starts)[threadIdx.x];
+    if constexpr (Stable) {
+      mover.start_load(keys, 0);
+      close_copy_group();
+      if (values_early) early.start_load(values, 0);
+      close_copy_group();
+    }
+    if (threadIdx.x < digit_count)
+      memory_.offsets[threadIdx.x] =
+          base_ + tiles.keys_before(index, threadIdx.x) - starts[threadIdx.x];
+    if constexpr (Stable) {
+      wait_for_copy_groups<1>();
+      __syncthreads();  // The keys have landed.
+    }
+
+    bool wrong = false;
+    const auto checked_entry = [&](int rank, entry sorted_bits) {
+      const entry found = line()[rank];
+      wrong |= (line()[rank - 1] & sorted_bits) > (found & sorted_bits);
+      return found;
+    };
+    const auto route = [&](int rank, entry found) {
+      return item_route{static_cast<int>(found & 0xffff), memory_.offsets[found >> 16] + rank};
+    };
+    // See `count_digits` for `loosely`. A second try writes the same places.
+    for (bool loosely = true;; loosely = wrong = false,
+              own_starts = reinterpret_cast<const uint4*>(starts)[threadIdx.x]) {
+      set_counters(own_starts);
+      line_up(Stable ? mover.stage : keys.from, Stable ? 0 : tile.begin, tile.count, loosely);
+      __syncthreads();  // The line and the offsets are complete.
+      if constexpr (Stable) {
+        mover.store(keys, 0, [&](int rank) { return route(rank, checked_entry(rank, ~entry{0})); });
+      } else {
+        // Bare keys came in order of the digits before this one, so they must now be in order of
+        // them all.
+        const int above = larger<int>((8 * sizeof(Word)) - call_.shift - digit_bits, 0);
+        const Word sorted_bits = (~Word{0} << step_.first_shift) & (~Word{0} >> above);
+        with_key<Word>(keys.item_bytes, [&]<class Key>(Key) {
+          write_ranks<threads>(static_cast<Key*>(keys.to), tile.count, [&](int rank) {
+            const Word code = checked_entry(rank, sorted_bits);
+            return placed_item<Key>{from_word<Key>(call_.order.decode(code)),
+                                    memory_.offsets[digit_at(code, call_.shift)] + rank};
+          });
+        });
+      }
+      if (values_early) wait_for_copies();  // The barrier then shows them to all.
+      if (__syncthreads_or(wrong ? 1 : 0) == 0 || !loosely) break;
+    }
+    if constexpr (Stable) {
+      const auto value_route = [&](int rank) { return route(rank, line()[rank]); };
+      values_early ? early.store(values, 0, value_route)
+                   : mover.move(values, tile.begin - tile.segment_begin, value_route);
+    }
+  }
+
+ private:
+  __device__ static entry* line() {
+    return reinterpret_cast<entry*>(dynamic_shared() + vector_bytes);
+  }
+
+  /// A lane has eight of its warp's starts.
+  __device__ void set_counters(uint4 pairs) const {
+    auto* own = reinterpret_cast<uint4*>(memory_.counters) + (2 * threadIdx.x);
+    own[0] = {pairs.x & 0xffff, pairs.x >> 16, pairs.y & 0xffff, pairs.y >> 16};
+    own[1] = {pairs.z & 0xffff, pairs.z >> 16, pairs.w & 0xffff, pairs.w >> 16};
+    __syncwarp();  // The warp's counters are set.
+  }
+
+  __device__ __forceinline__ void line_up(const void* keys, std::int64_t begin, int count,
+                                          bool loosely) const {
+    unsigned* counters = memory_.counters[threadIdx.x / warp_width];
+    for_each_batch<Stable, rank_batch>(
+        call_, keys, begin, count, [&](const auto& codes, int first, auto valid, int /*rounds*/) {
+          const auto digit_of = [&](int i) { return digit_at(codes[i], call_.shift); };
+          int ranks[rank_batch];
+          count_digits<digit_bits>(counters, digit_of, ranks, rank_batch, valid,
+                                   loosely && !crowded(digit_of(0)));
+#pragma unroll
+          for (int i = 0; i < rank_batch; ++i) {
+            if (i < valid)
+              line()[ranks[i]] = Stable ? (digit_of(i) << 16) + first + (i * warp_width) : codes[i];
+          }
+        });
+  }
+
+  const pass_arguments<Word>& call_;
+  const pass_step& step_;
+  storage& memory_;
+  std::int64_t base_ = 0;
+};
+
+/// Blocks take tiles strictly in order. Neighbouring tiles share the ends of sectors, and a sector
+/// whose two parts do not meet in L2 costs memory a read and two writes.
+template <class Word, bool Stable>
+__global__ void __launch_bounds__(pass_threads<Stable>, Stable ? 1 : 3)
+    scatter_kernel(const __grid_constant__ pass_arguments<Word> call) {
+  __shared__ typename tile_scatter<Word, Stable>::storage memory;
+  join_chain();
+  const pass_step step = call.step();
+  if (!step.runs) return;
+  const tile_list<Word> tiles(call);
+  tile_scatter<Word, Stable> scatter(call, step, memory);
+
+  unsigned segment = ~0U;
+  for (unsigned index = blockIdx.x; index < tiles.count(); index = memory.next_tile) {
+    const key_tile tile = tiles[index];
+    if (tile.first_tile != segment) scatter.enter_segment(tiles, tile);
+    segment = tile.first_tile;
+    scatter.run(tiles, index, tile);
+    if (gridDim.x >= tiles.count()) return;
+    if (threadIdx.x == 0) memory.next_tile = gridDim.x + atomicAdd(&call.plan->tiles_taken, 1);
+    __syncthreads();  // The next tile is known, and this one has left shared memory.
+  }
+}
+
+}  // namespace warpwright::detail::gpu

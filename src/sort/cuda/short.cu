@@ -1,0 +1,258 @@
+#include <type_traits>
+
+#include <warpwright/cuda/runtime.cuh>
+
+#include "sort/cuda/columns.cuh"
+#include "sort/cuda/network.cuh"
+
+namespace warpwright::detail::gpu {
+namespace {
+
+constexpr int warps = 4;
+static_assert(short_length == warp_width * lane_items);
+
+/// A code and the key's place in its segment, which breaks ties.
+template <class Word>
+struct placed_code {
+  Word code;
+  unsigned place;
+
+  __device__ bool operator<(const placed_code& other) const {
+    if constexpr (sizeof(Word) == 4) {
+      return (std::uint64_t{code} << 32 | place) < (std::uint64_t{other.code} << 32 | other.place);
+    } else {
+      return (uint128{code} << 32 | place) < (uint128{other.code} << 32 | other.place);
+    }
+  }
+};
+
+/// The stretch of a segment that one lane ends up with.
+struct alignas(vector_bytes) lane_share {
+  std::int64_t segment_begin;
+  int first;
+  int count;
+};
+
+template <class Word>
+struct short_arguments {
+  key_order<Word> order;
+  column_move keys;
+  column_move values;
+  sort_segments segments;
+  offset_table offsets;
+  int segments_per_warp;
+};
+
+/// The lanes that a segment's team needs, as a power of two.
+__device__ int team_bits(int length) {
+  return 32 - __clz(static_cast<int>(static_cast<unsigned>(length - 1) / lane_items));
+}
+
+/// A segment by offsets, or none if they are bad.
+__device__ key_span checked_span(const offset_table& offsets, list_counts& counts,
+                                 std::int64_t index) {
+  const std::int64_t begin = offsets[index];
+  const std::int64_t end = offsets[smaller(index + 1, offsets.segments)];
+  const bool bad_begin = index == 0 && begin != 0;
+  const bool last = index + 1 >= offsets.segments;
+  if (!bad_begin && begin >= 0 && offsets.follows(begin, end) && (!last || end == offsets.rows))
+    return {begin, end - begin};
+  offsets.report(bad_begin ? 0 : smaller(index + 1, offsets.segments));
+  counts.bad = 1;
+  return {0, 0};
+}
+
+/// Adds the warp's longer segments to the lists. Good offsets cannot overfill them.
+__device__ void list_longer(const sort_segments& lists, const key_span& own) {
+  const int tile_length = lists.tile_length;
+  if (own.length > short_length && own.length <= longest_medium) {
+    constexpr int longest_small = medium_lengths[0];
+    const int size = own.length > longest_small ? 1 : 0;
+    const unsigned place = atomicAdd(&lists.counts->mediums[size], 1);
+    if (place < lists.capacity / (size == 0 ? short_length : longest_small))
+      lists.mediums[size][place] = own;
+  }
+  for (unsigned left = __ballot_sync(all_lanes, own.length > longest_medium ? 1 : 0); left != 0;
+       left &= left - 1) {
+    const key_span keys = shuffle(own, __ffs(static_cast<int>(left)) - 1);
+    const auto tiles = static_cast<unsigned>(divide_up<std::int64_t>(keys.length, tile_length));
+    unsigned long long before = 0;
+    if (lane_index() == 0) before = atomicAdd(&lists.counts->longs, (1ULL << 32) + tiles);
+    before = shuffle(before, 0);
+    const std::int64_t place = before >> 32;
+    const auto first_tile = static_cast<unsigned>(before);
+    const std::int64_t most = lists.capacity / longest_medium;
+    if (place >= most || std::int64_t{first_tile} + tiles > most + (lists.capacity / tile_length))
+      continue;
+    if (lane_index() == 0) lists.longs[place] = {keys, first_tile};
+    for (unsigned i = lane_index(); i < tiles; i += warp_width)
+      lists.tile_owners[first_tile + i] = place;
+  }
+  __syncwarp();
+}
+
+/// One warp's shared memory, and its way from lanes' sorted items to memory.
+template <class Result>
+struct warp_results {
+  /// A spare item a lane keeps both the writing and the reading off shared banks.
+  Result items[warp_width][lane_items + 1];
+  lane_share shares[warp_width];
+
+  /// Calls `visit(i, share, item)` on this lane's eight of the warp's items that exist.
+  /// Neighbouring lanes get neighbouring ones.
+  template <class Visit>
+  __device__ __forceinline__ void for_each(Visit visit) const {
+    const unsigned lane = threadIdx.x % warp_width;
+#pragma unroll
+    for (int i = 0; i < lane_items; ++i) {
+      const unsigned owner = (i * warp_width / lane_items) + (lane / lane_items);
+      lane_share share = shares[owner];
+      const Result item = items[owner][lane % lane_items];
+      share.first += static_cast<int>(lane % lane_items);
+      if (static_cast<int>(lane % lane_items) < share.count) visit(i, share, item);
+    }
+  }
+
+  /// `items` are places in the segment.
+  __device__ void move(const column_move& column) const {
+    if (column.to == nullptr) return;
+    if (column.from == nullptr) {
+      return for_each([&](int, const lane_share& share, Result place) {
+        store_bits(column.to, share.segment_begin + share.first, column.item_bytes, place);
+      });
+    }
+    with_unit(column.unit, [&]<class Unit>(Unit) {
+      const int parts = column.item_bytes / static_cast<int>(sizeof(Unit));
+#pragma unroll 1
+      for (int part = 0; part < parts; ++part) {
+        Unit loaded[lane_items] = {};
+        for_each([&](int i, const lane_share& share, Result place) {
+          loaded[i] =
+              static_cast<const Unit*>(column.from)[((share.segment_begin + place) * parts) + part];
+        });
+        __syncwarp();  // In place, every item is read before any is written.
+        for_each([&](int i, const lane_share& share, Result) {
+          static_cast<Unit*>(column.to)[((share.segment_begin + share.first) * parts) + part] =
+              loaded[i];
+        });
+      }
+    });
+  }
+};
+
+/// This lane is `member` of the team that sorts `keys`.
+template <class Word, bool Stable, class Result>
+__device__ __forceinline__ void sort_teams(const short_arguments<Word>& call, const key_span& keys,
+                                           int member, warp_results<Result>& results) {
+  const auto length = static_cast<int>(keys.length);
+  const int bits = team_bits(larger(length, 1));
+  const int team = 1 << bits;
+  const int valid = (length - member + team - 1) >> bits;
+  Word codes[lane_items];
+  load_codes<Stable>(call.order, call.keys.from, call.keys.item_bytes, keys.begin + member, team,
+                     lane_items, valid, codes);
+
+  std::conditional_t<Stable, placed_code<Word>, Word> items[lane_items];
+#pragma unroll
+  for (int i = 0; i < lane_items; ++i) {
+    const Word code = i < valid ? codes[i] : ~Word{0};
+    if constexpr (Stable) {
+      items[i] = {code, static_cast<unsigned>(member + (i * team))};
+    } else {
+      items[i] = code;
+    }
+  }
+  sort_in_teams(items, team, shuffle(team, 0));
+
+  const int lane = lane_index();
+  __syncwarp();  // The last batch's results have been read.
+  results.shares[lane] = {keys.begin, member * lane_items, length - (member * lane_items)};
+#pragma unroll
+  for (int i = 0; i < lane_items; ++i) {
+    if constexpr (Stable) {
+      results.items[lane][i] = items[i].place;
+    } else {
+      results.items[lane][i] = call.order.decode(items[i]);
+    }
+  }
+  __syncwarp();  // These are written.
+  if constexpr (Stable) {
+    results.move(call.keys);
+    results.move(call.values);
+  } else {
+    with_key<Word>(call.keys.item_bytes, [&]<class Key>(Key) {
+      results.for_each([&](int, const lane_share& share, Word word) {
+        static_cast<Key*>(call.keys.to)[share.segment_begin + share.first] = from_word<Key>(word);
+      });
+    });
+  }
+}
+
+/// A warp takes up to 32 segments. Each short one gets a team of lanes that just holds it; the
+/// teams line up, the widest first so that none straddles a batch, and each batch of 32 lanes is
+/// sorted.
+template <class Word, bool Stable>
+__global__ void __launch_bounds__(warps* warp_width)
+    short_kernel(const __grid_constant__ short_arguments<Word> call) {
+  __shared__ warp_results<std::conditional_t<Stable, unsigned, Word>> results[warps];
+  __shared__ key_span team_keys[warps][warp_width];
+  const sort_segments& segments = call.segments;
+  const int warp = block_warp();
+  const int lane = lane_index();
+  join_chain();
+
+  for (std::int64_t first = grid_warp() * call.segments_per_warp; first < segments.rows;
+       first += grid_warps() * call.segments_per_warp) {
+    key_span own{0, 0};
+    if (lane < call.segments_per_warp && first + lane < segments.rows) {
+      own = call.offsets ? checked_span(call.offsets, *segments.counts, first + lane)
+                         : key_span{(first + lane) * segments.row_length,
+                                    segments.live.of(segments.row_length)};
+    }
+    if (__any_sync(all_lanes, own.length > short_length ? 1 : 0) != 0) list_longer(segments, own);
+
+    const int bits =
+        own.length > 0 && own.length <= short_length ? team_bits(static_cast<int>(own.length)) : -1;
+    int first_lane = -1;
+    int lanes = 0;
+#pragma unroll
+    for (int size = log2_up(warp_width); size >= 0; --size) {
+      const unsigned alike = __ballot_sync(all_lanes, bits == size ? 1 : 0);
+      if (bits == size) first_lane = lanes + (__popc(alike & lower_lanes()) << size);
+      lanes += __popc(alike) << size;
+    }
+
+#pragma unroll 1
+    for (int start = 0; start < lanes; start += warp_width) {
+      const auto place = static_cast<unsigned>(first_lane - start);
+      if (place < warp_width) team_keys[warp][place] = own;
+      const unsigned heads = __reduce_or_sync(all_lanes, place < warp_width ? 1U << place : 0);
+      __syncwarp();  // The teams' segments are stored.
+      const int head = 31 - __clz(static_cast<int>(heads & (all_lanes >> (31 - lane))));
+      const bool idle = start + lane >= lanes;
+      sort_teams<Word, Stable>(call, idle ? key_span{0, 0} : team_keys[warp][head],
+                               idle ? 0 : lane - head, results[warp]);
+    }
+  }
+}
+
+}  // namespace
+
+void sort_short(const sort_launch& call) {
+  // Enough segments for a few batches, but few enough that a small sort has many warps.
+  const std::int64_t rows = call.segments.rows;
+  const std::int64_t average = (call.job.count / rows) + 1;
+  const auto batch = larger<std::int64_t>(short_length / average, 1);
+  const auto per_warp = static_cast<int>(
+      smaller<std::int64_t>(larger(batch, smaller(8 * batch, rows >> 14)), warp_width));
+  const auto blocks = static_cast<int>(
+      smaller<std::int64_t>(divide_up<std::int64_t>(rows, per_warp * warps), 1 << 30));
+  dispatch_sort(call.job, [&]<class Word, bool Stable>() {
+    launch("sort", short_kernel<Word, Stable>,
+           {.blocks = blocks, .threads = warps * warp_width, .chained = true}, call.ctx.stream(),
+           short_arguments<Word>{call.job.order<Word>(), call.keys, call.values, call.segments,
+                                 call.job.offsets, per_warp});
+  });
+}
+
+}  // namespace warpwright::detail::gpu

@@ -1,0 +1,113 @@
+// Gives each length of segment to its kernels.
+
+#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/scratch.hpp>
+
+#include "sort/cuda/plan.hpp"
+
+namespace warpwright::detail::gpu {
+namespace {
+
+/// Tiles are numbered in 32 bits, and a group's counts have 32 too.
+constexpr std::int64_t max_keys = std::int64_t{1} << 36;
+
+bool only_counts(const sort_job& job) {
+  return job.keys.item_bytes == 1 && job.bare() && job.whole() && job.count > longest_medium;
+}
+
+/// Where the lists and the passes' buffers lie in the scratch.
+struct sort_buffers {
+  std::size_t bytes = 0;
+  std::size_t counts = 0;
+  std::size_t mediums[2] = {};
+  std::size_t longs = 0;
+  std::size_t tile_owners = 0;
+  std::size_t passes = 0;
+
+  int tile;
+
+  sort_buffers(const context& ctx, const sort_job& job) : tile(tile_length(job, ctx.device())) {
+    if (job.count > max_keys) throw memory_error("sort", "out of GPU memory for over 2^36 keys");
+    if (job.offsets) {
+      counts = reserve(bytes, sizeof(list_counts));
+      mediums[0] = reserve(bytes, job.count / short_length * sizeof(key_span));
+      mediums[1] = reserve(bytes, job.count / medium_lengths[0] * sizeof(key_span));
+      longs = reserve(bytes, job.count / longest_medium * sizeof(long_segment));
+      tile_owners = reserve(bytes, most_tiles(job, tile) * sizeof(unsigned));
+    }
+    if (job.row_length > longest_medium)
+      passes = reserve(bytes, only_counts(job) ? byte_sort_scratch : long_scratch(job, tile));
+  }
+};
+
+column_move move_of(const sort_column& column) {
+  const std::uintptr_t all = reinterpret_cast<std::uintptr_t>(column.from) |
+                             reinterpret_cast<std::uintptr_t>(column.to) | column.item_bytes | 8;
+  return {column.from, column.to, column.item_bytes,
+          column.item_bytes == 0 ? 1 : static_cast<int>(all & -all)};
+}
+
+__global__ void copy_kernel(const __grid_constant__ strided_copy copy) {
+  const std::int64_t count = copy.live.of(copy.strided.count);
+  for (std::int64_t index = (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x; index < count;
+       index += std::int64_t{gridDim.x} * blockDim.x) {
+    std::byte* dense = static_cast<std::byte*>(copy.dense) + (index * copy.item_bytes);
+    std::byte* strided = static_cast<std::byte*>(const_cast<void*>(copy.strided.data)) +
+                         (copy.strided.locate(index).offset * copy.item_bytes);
+    std::byte* to = copy.to_dense ? dense : strided;
+    const std::byte* from = copy.to_dense ? strided : dense;
+    if ((reinterpret_cast<std::uintptr_t>(strided) | copy.item_bytes) % 4 == 0) {
+      for (int i = 0; i < copy.item_bytes / 4; ++i)
+        reinterpret_cast<unsigned*>(to)[i] = reinterpret_cast<const unsigned*>(from)[i];
+    } else {
+      for (int i = 0; i < copy.item_bytes; ++i) to[i] = from[i];
+    }
+  }
+}
+
+}  // namespace
+
+std::size_t sort_scratch(const context& ctx, const sort_job& job) {
+  return sort_buffers(ctx, job).bytes;
+}
+
+void run_sort(const context& ctx, const sort_job& job, std::byte* scratch) {
+  const device_scope scope(ctx.device());
+  const sort_buffers buffers(ctx, job);
+  sort_launch call{ctx, job, {}, move_of(job.keys), move_of(job.values)};
+  sort_segments& segments = call.segments;
+  segments.capacity = job.count;
+  segments.tile_length = buffers.tile;
+  if (!job.offsets) {
+    segments.rows = job.count / job.row_length;
+    segments.row_length = job.row_length;
+    segments.live = job.live;
+    if (job.row_length <= short_length) return sort_short(call);
+    if (job.row_length <= longest_medium)
+      return sort_medium(call, job.row_length <= medium_lengths[0] ? 0 : 1);
+    return only_counts(job) ? sort_bytes(call, scratch + buffers.passes)
+                            : sort_long(call, scratch + buffers.passes);
+  }
+
+  segments.rows = larger<std::int64_t>(job.offsets.segments, 1);  // A lone offset is checked too.
+  segments.counts = reinterpret_cast<list_counts*>(scratch + buffers.counts);
+  for (const int size : {0, 1})
+    segments.mediums[size] = reinterpret_cast<key_span*>(scratch + buffers.mediums[size]);
+  segments.longs = reinterpret_cast<long_segment*>(scratch + buffers.longs);
+  segments.tile_owners = reinterpret_cast<unsigned*>(scratch + buffers.tile_owners);
+  check_cuda(cudaMemsetAsync(segments.counts, 0, sizeof(list_counts), ctx.stream()), "sort");
+  sort_short(call);
+  if (job.count > short_length) sort_medium(call, 0);
+  if (job.count > medium_lengths[0]) sort_medium(call, 1);
+  if (job.count > longest_medium) sort_long(call, scratch + buffers.passes);
+}
+
+void run_copy(const context& ctx, const strided_copy& copy) {
+  const device_scope scope(ctx.device());
+  constexpr int threads = 256;
+  const auto blocks = static_cast<int>(
+      smaller<std::int64_t>(divide_up<std::int64_t>(copy.strided.count, threads), 8192));
+  launch("sort", copy_kernel, {.blocks = blocks, .threads = threads}, ctx.stream(), copy);
+}
+
+}  // namespace warpwright::detail::gpu

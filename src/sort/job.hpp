@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <warpwright/detail/key_order.hpp>
+#include <warpwright/detail/live_count.hpp>
+#include <warpwright/detail/offsets.hpp>
+#include <warpwright/detail/sequence.hpp>
+
+namespace warpwright::detail {
+
+/// Keys or values, side by side. `from` and `to` are the same or apart.
+struct sort_column {
+  /// Null for values that are each key's index in its segment.
+  const void* from = nullptr;
+  /// Null for keys that are not wanted.
+  void* to = nullptr;
+  /// 0 if there are no values.
+  int item_bytes = 0;
+
+  bool in_place() const { return from == to && to != nullptr; }
+};
+
+/// A sort whose arguments have been checked.
+struct sort_job {
+  dtype type;
+  bool descending;
+  int begin_bit;
+  int end_bit;
+  sort_column keys;
+  sort_column values;
+  std::int64_t count;
+  /// The whole count, unless the sort is along an axis.
+  std::int64_t row_length;
+  offset_table offsets;
+  live_count live;
+
+  /// Keys that compare equal are then the same bits, so nothing needs their first order.
+  bool bare() const { return values.item_bytes == 0 && end_bit - begin_bit == 8 * keys.item_bytes; }
+  bool whole() const { return !offsets && row_length == count; }
+
+  template <class Word>
+  key_order<Word> order() const {
+    return {type, descending, begin_bit, end_bit};
+  }
+};
+
+/// A copy between an array of any strides and the same items side by side.
+struct strided_copy {
+  sequence strided;
+  void* dense;
+  int item_bytes;
+  bool to_dense;
+  live_count live;
+};
+
+namespace cpu {
+std::size_t sort_scratch(const context& ctx, const sort_job& job);
+void run_sort(const context& ctx, const sort_job& job, std::byte* scratch);
+void run_copy(const context& ctx, const strided_copy& copy);
+}  // namespace cpu
+
+namespace gpu {
+std::size_t sort_scratch(const context& ctx, const sort_job& job);
+void run_sort(const context& ctx, const sort_job& job, std::byte* scratch);
+void run_copy(const context& ctx, const strided_copy& copy);
+}  // namespace gpu
+
+}  // namespace warpwright::detail

@@ -1,0 +1,236 @@
+#include <warpwright/sort.hpp>
+
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include <warpwright/detail/checks.hpp>
+#include <warpwright/detail/scratch.hpp>
+
+#include "core/backend.hpp"
+#include "core/places.hpp"
+#include "core/text.hpp"
+#include "sort/job.hpp"
+
+namespace warpwright {
+namespace {
+
+using detail::operand;
+using detail::operand_of;
+using detail::text;
+
+constexpr std::size_t max_value_bytes = 16;
+
+/// One of a call's arrays, and the part of the job that it is.
+struct sort_array {
+  std::string_view name;
+  operand items;
+  bool is_output;
+  bool is_values;
+};
+
+class sort_call {
+ public:
+  /// `arrays` start with the keys, and each input comes before its output.
+  sort_call(const context& ctx, std::string_view operation, dtype type,
+            std::vector<sort_array> arrays, const segments* cut, const sort_options& options)
+      : ctx_(ctx), operation_(operation), arrays_(std::move(arrays)) {
+    const operand keys = arrays_.front().items;
+    const auto bits = static_cast<int>(8 * size_of(type));
+    job_.type = type;
+    job_.descending = options.descending;
+    job_.begin_bit = options.begin_bit;
+    job_.end_bit = options.end_bit.value_or(bits);
+    job_.count = job_.row_length = keys.layout.size();
+    if (job_.begin_bit < 0 || job_.begin_bit > job_.end_bit || job_.end_bit > bits)
+      refuse("the bit range is [", job_.begin_bit, ", ", job_.end_bit, "); it must lie in [0, ",
+             bits, ")");
+
+    check_arrays();
+    for (const sort_array& each : arrays_) {
+      if (!each.is_output) continue;
+      job_.live =
+          detail::checked_count(ctx, operation, options.count, cut != nullptr, {each.items});
+      if (cut == nullptr || !cut->offsets) continue;
+      if (keys.layout.rank() != 1) refuse("with offsets, keys must have one axis");
+      job_.offsets = detail::checked_offsets(ctx, operation, *cut->offsets, keys, each.items,
+                                             detail::coverage::all_rows);
+    }
+    if (cut != nullptr && !cut->offsets)
+      turn_to_rows(detail::checked_axis(operation, keys.layout, cut->along));
+  }
+
+  void check_indices(dtype type) const {
+    if (is_float(type) || size_of(type) < 4)
+      refuse("indices are ", name(type), "; they must be integers of 32 or 64 bits");
+    const std::int64_t most = std::int64_t{1} << (type == dtype::i32 ? 31 : 32);
+    if (size_of(type) == 4 && job_.row_length > most)
+      refuse("indices are ", name(type), ", which cannot count ", job_.row_length, " keys");
+  }
+
+  /// Arrays with gaps are copied to scratch and back.
+  void run() {
+    if (job_.count == 0 && !job_.offsets) return;
+    std::size_t bytes = 0;
+    std::vector<std::optional<std::size_t>> staged;
+    for (const sort_array& each : arrays_) {
+      staged.emplace_back();
+      if (!detail::in_row_major_order(each.items).contiguous())
+        staged.back() = detail::reserve(bytes, job_.count * each.items.item_bytes);
+      point_job_at(each, each.items.data);
+    }
+    const bool on_gpu = ctx_.kind() == device_kind::cuda;
+    auto scratch_for = detail::cpu::sort_scratch;
+    auto run_sort = detail::cpu::run_sort;
+    auto run_copy = detail::cpu::run_copy;
+    if constexpr (detail::with_cuda) {
+      if (on_gpu)
+        std::tie(scratch_for, run_sort, run_copy) = std::make_tuple(
+            detail::gpu::sort_scratch, detail::gpu::run_sort, detail::gpu::run_copy);
+    }
+    const std::size_t own = detail::reserve(bytes, scratch_for(ctx_, job_));
+    const detail::scratch_lease scratch(ctx_, operation_, {.bytes = bytes});
+    if (scratch.measuring()) return;
+
+    const auto copy_staged = [&](bool outputs) {
+      for (std::size_t i = 0; i < arrays_.size(); ++i) {
+        const sort_array& each = arrays_[i];
+        if (!staged[i]) continue;
+        auto* dense = scratch.data<std::byte>(staged[i].value_or(0));
+        point_job_at(each, dense);
+        if (each.is_output == outputs)
+          run_copy(ctx_, {detail::in_row_major_order(each.items), dense,
+                          static_cast<int>(each.items.item_bytes), !outputs, job_.live});
+      }
+    };
+    copy_staged(false);
+    run_sort(ctx_, job_, scratch.data<std::byte>(own));
+    copy_staged(true);
+  }
+
+ private:
+  template <class... Parts>
+  [[noreturn]] void refuse(const Parts&... cause) const {
+    throw argument_error(operation_, text(cause...));
+  }
+
+  void check_arrays() const {
+    for (const sort_array& each : arrays_) {
+      detail::check_operand(ctx_, operation_, each.name, each.items);
+      if (each.items.layout.size() != job_.count)
+        refuse(each.name, " has ", each.items.layout.size(), " items; it must have ", job_.count);
+      if (each.items.item_bytes > max_value_bytes)
+        refuse("a value has ", each.items.item_bytes, " bytes; the limit is ", max_value_bytes);
+      if (!each.is_output) continue;
+      detail::check_items_apart(operation_, each.items);
+      for (const sort_array& other : arrays_) {
+        if (&other == &each) continue;
+        const bool its_input = !other.is_output && other.is_values == each.is_values;
+        if (its_input && other.items.item_bytes != each.items.item_bytes)
+          refuse(each.name, " has items of ", each.items.item_bytes, " bytes, and ", other.name,
+                 " of ", other.items.item_bytes);
+        if (!its_input || !detail::same_places(other.items, each.items))
+          detail::check_apart(operation_, other.items, each.items, other.name);
+      }
+    }
+  }
+
+  void turn_to_rows(int axis) {
+    const layout shape = arrays_.front().items.layout;
+    job_.row_length = shape.extent(axis);
+    for (sort_array& each : arrays_) {
+      if (!detail::same_shape(each.items.layout, shape))
+        refuse(each.name, " must have the keys' shape");
+      each.items = detail::with_axis_last(each.items, axis);
+    }
+  }
+
+  void point_job_at(const sort_array& array, const void* data) {
+    detail::sort_column& column = array.is_values ? job_.values : job_.keys;
+    column.item_bytes = static_cast<int>(array.items.item_bytes);
+    if (array.is_output) {
+      column.to = const_cast<void*>(data);
+    } else {
+      column.from = data;
+    }
+  }
+
+  const context& ctx_;
+  std::string_view operation_;
+  std::vector<sort_array> arrays_;
+  detail::sort_job job_{};
+};
+
+void check_key_types(std::string_view operation, dtype keys, dtype sorted) {
+  if (sorted != keys)
+    throw argument_error(operation, text("the output is ", name(sorted), "; it must be ",
+                                         name(keys), ", as the keys are"));
+}
+
+void sort_keys(const context& ctx, const array_view& keys, const segments* cut,
+               const output_view& sorted, const sort_options& options) {
+  check_key_types("sort", keys.type, sorted.type);
+  sort_call(ctx, "sort", keys.type,
+            {{"keys", operand_of(keys), false, false}, {"sorted", operand_of(sorted), true, false}},
+            cut, options)
+      .run();
+}
+
+void sort_both(const context& ctx, const array_view& keys, const values_view& values,
+               const segments* cut, const output_view& sorted_keys,
+               const values_output& sorted_values, const sort_options& options) {
+  check_key_types("sort_pairs", keys.type, sorted_keys.type);
+  sort_call(ctx, "sort_pairs", keys.type,
+            {{"keys", operand_of(keys), false, false},
+             {"values", values.items, false, true},
+             {"sorted_keys", operand_of(sorted_keys), true, false},
+             {"sorted_values", sorted_values.items, true, true}},
+            cut, options)
+      .run();
+}
+
+void sort_indices(const context& ctx, const array_view& keys, const segments* cut,
+                  const output_view& indices, const sort_options& options) {
+  sort_call call(
+      ctx, "argsort", keys.type,
+      {{"keys", operand_of(keys), false, false}, {"indices", operand_of(indices), true, true}}, cut,
+      options);
+  call.check_indices(indices.type);
+  call.run();
+}
+
+}  // namespace
+
+void sort(const context& ctx, const array_view& keys, const output_view& sorted,
+          const sort_options& options) {
+  sort_keys(ctx, keys, nullptr, sorted, options);
+}
+
+void sort_pairs(const context& ctx, const array_view& keys, const values_view& values,
+                const output_view& sorted_keys, const values_output& sorted_values,
+                const sort_options& options) {
+  sort_both(ctx, keys, values, nullptr, sorted_keys, sorted_values, options);
+}
+
+void argsort(const context& ctx, const array_view& keys, const output_view& indices,
+             const sort_options& options) {
+  sort_indices(ctx, keys, nullptr, indices, options);
+}
+
+void segmented_sort(const context& ctx, const array_view& keys, const segments& cut,
+                    const output_view& sorted, const sort_options& options) {
+  sort_keys(ctx, keys, &cut, sorted, options);
+}
+
+void segmented_sort_pairs(const context& ctx, const array_view& keys, const values_view& values,
+                          const segments& cut, const output_view& sorted_keys,
+                          const values_output& sorted_values, const sort_options& options) {
+  sort_both(ctx, keys, values, &cut, sorted_keys, sorted_values, options);
+}
+
+void segmented_argsort(const context& ctx, const array_view& keys, const segments& cut,
+                       const output_view& indices, const sort_options& options) {
+  sort_indices(ctx, keys, &cut, indices, options);
+}
+
+}  // namespace warpwright

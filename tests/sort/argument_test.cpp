@@ -1,0 +1,148 @@
+// What the sorts refuse, arrays with strides, and scratch.
+
+#include <numeric>
+
+#include "tests/support/sorts.hpp"
+
+namespace warpwright::testing {
+namespace {
+
+WARPWRIGHT_DEVICE_SUITE(sort_arguments);
+WARPWRIGHT_DEVICE_SUITE(strided_sort_kernels);
+
+TEST_P(sort_arguments, a_bad_one_is_named_and_nothing_is_written) {
+  const guarded input(ctx(), 4096);
+  const guarded output(ctx(), 4096);
+  const guarded more(ctx(), 4096);
+  const auto keys = input.view<int>(10);
+  const auto sorted = output.view<int>(10);
+  const auto fails = [&](std::string_view words, const auto& call) {
+    EXPECT_TRUE(refuses(words, call)) << words;
+  };
+  fails("it must be i32", [&] { sort(ctx(), keys, output.view<float>(10)); });
+  fails("sorted has 9 items", [&] { sort(ctx(), keys, output.view<int>(9)); });
+  fails("the bit range is [9, 8)",
+        [&] { sort(ctx(), keys, sorted, {.begin_bit = 9, .end_bit = 8}); });
+  fails("it must lie in [0, 32)", [&] { sort(ctx(), keys, sorted, {.end_bit = 33}); });
+  fails("overlaps keys",
+        [&] { sort(ctx(), typed_view<int>{sorted.data + 1, 10, GetParam()}, sorted); });
+  fails("overlaps keys", [&] { argsort(ctx(), sorted, sorted); });
+  fails("share an address",
+        [&] { sort(ctx(), keys, output.view<int>(layout::strided({10}, {0}))); });
+  fails("indices are i16", [&] { argsort(ctx(), keys, output.view<short>(10)); });
+  fails("overlaps sorted_values",
+        [&] { sort_pairs(ctx(), keys, more.view<int>(10), sorted, sorted); });
+  fails("items of 8 bytes", [&] { sort_pairs(ctx(), keys, keys, sorted, more.view<double>(10)); });
+  using large = std::array<char, 17>;
+  fails("the limit is 16",
+        [&] { sort_pairs(ctx(), keys, input.view<large>(10), sorted, more.view<large>(10)); });
+  fails("count must be one integer",
+        [&] { sort(ctx(), keys, sorted, {.count = more.view<float>(1)}); });
+  fails("overlaps count", [&] { sort(ctx(), keys, sorted, {.count = output.view<int>(1)}); });
+  fails("not to segments",
+        [&] { segmented_sort(ctx(), keys, axis{0}, sorted, {.count = more.view<int>(1)}); });
+  fails("axis is 1", [&] { segmented_sort(ctx(), keys, axis{1}, sorted); });
+  fails("the keys' shape",
+        [&] { segmented_sort(ctx(), input.view<int>({2, 5}), axis{1}, output.view<int>({5, 2})); });
+  fails("one axis",
+        [&] { segmented_sort(ctx(), input.view<int>({2, 5}), more.view<int>(3), sorted); });
+  EXPECT_TRUE(output.unchanged() && more.unchanged());
+}
+
+TEST_P(sort_arguments, bad_offsets_are_reported_and_cause_no_stray_write) {
+  constexpr int count = 30000;
+  const guarded keys(ctx(), awkward_keys(dtype::i32, count).bytes());
+  const guarded indices(ctx(), count * sizeof(int));
+  const std::vector<std::pair<std::vector<int>, int>> cases{
+      {{1, count}, 0},
+      {{0, 5}, 1},
+      {{0}, 0},
+      {{0, -7, count}, 1},
+      {{0, 1 << 30, count}, 1},
+      {{0, count, 0, count, 0, count, 0, 5000, 0, count}, 2}};
+  for (const auto& [offsets, bad] : cases) {
+    const guarded bounds(ctx(), bytes_of(offsets));
+    const layout shape = std::ssize(offsets);
+    EXPECT_TRUE(refuses("offsets[" + std::to_string(bad) + "]", [&] {
+      segmented_argsort(ctx(), keys.view<int>(count), bounds.view<int>(shape),
+                        indices.view<int>(count));
+      ctx().synchronize();
+    }));
+    indices.contents();
+  }
+}
+
+TEST_P(strided_sort_kernels, columns_and_reversed_arrays_sort_in_place) {
+  struct colour {
+    std::uint8_t red, green, blue;
+  };
+  const guarded keys(ctx(), bytes_of(std::array{5, 1, 3, 9, 4, 2}));
+  const guarded values(ctx(),
+                       bytes_of(std::array<colour, 6>{
+                           {{0, 0, 1}, {1, 0, 2}, {2, 0, 3}, {3, 0, 4}, {4, 0, 5}, {5, 0, 6}}}));
+  segmented_sort_pairs(ctx(), keys.view<int>({3, 2}), values.view<colour>({3, 2}), axis{0},
+                       keys.view<int>({3, 2}), values.view<colour>({3, 2}));
+  EXPECT_TRUE(std::ranges::equal(keys.contents(), bytes_of(std::array{3, 1, 4, 2, 5, 9})));
+  EXPECT_TRUE(std::ranges::equal(
+      values.contents(), bytes_of(std::array<colour, 6>{
+                             {{2, 0, 3}, {1, 0, 2}, {4, 0, 5}, {5, 0, 6}, {0, 0, 1}, {3, 0, 4}}})));
+
+  const typed_view<int> backwards{static_cast<int*>(keys.data()) + 5, layout::strided({6}, {-1}),
+                                  GetParam()};
+  const guarded four(ctx(), bytes_of(std::array<std::uint64_t, 1>{4}));
+  sort(ctx(), backwards, backwards, {.count = four.view<std::uint64_t>(1)});
+  EXPECT_TRUE(std::ranges::equal(keys.contents(), bytes_of(std::array{3, 1, 9, 5, 4, 2})));
+}
+
+TEST_P(sort_arguments, the_callers_scratch_may_be_dirty_and_unaligned_but_not_short) {
+  const dense_array keys = awkward_keys(dtype::f32, 50000);
+  const guarded input(ctx(), keys.bytes());
+  const auto call = [&](const context& on) {
+    sort(on, input.view<float>(50000), input.view<float>(50000));
+  };
+  const std::size_t bytes = scratch_bytes(ctx(), call);
+  const guarded scratch(ctx(), bytes, 5);
+  EXPECT_TRUE(
+      refuses("scratch has", [&] { call(ctx(scratch_buffer{scratch.data(), bytes - 1})); }));
+  EXPECT_TRUE(input.unchanged());
+  EXPECT_TRUE(sorts_right(ctx(scratch_buffer{scratch.data(), bytes}), keys, {.in_place = true}));
+  scratch.contents();
+}
+
+TEST_P(sort_arguments, scratch_is_one_copy_and_the_stated_share) {
+  constexpr std::int64_t count = 1 << 27;
+  const buffer keys(ctx(), 8 * count);
+  const buffer values(ctx(), 4 * count);
+  for (const dtype type : {dtype::u8, dtype::f16, dtype::u32, dtype::u64}) {
+    const output_view all = keys.view(type, count);
+    const auto others = values.view<int>(count);
+    const auto allowed = [&](double item_bytes, double counts_per_key) {
+      return count * (item_bytes + std::max(item_bytes / 10, counts_per_key));
+    };
+    const auto size = static_cast<double>(size_of(type));
+    EXPECT_LE(scratch_bytes(ctx(), [&](const context& dry) { sort(dry, all, all); }),
+              allowed(size, 0.34))
+        << name(type);
+    EXPECT_LE(scratch_bytes(ctx(),
+                            [&](const context& dry) { sort_pairs(dry, all, others, all, others); }),
+              allowed(size + 4, 0.59))
+        << name(type);
+  }
+}
+
+TEST_P(sort_arguments, a_scan_takes_a_live_count_too) {
+  constexpr int capacity = 100000;
+  const guarded ones(ctx(), bytes_of(std::vector<int>(capacity, 1)));
+  for (const std::int64_t live : {-1, 0, 5, 8192, 70001, 1 << 20}) {
+    const guarded count(ctx(), bytes_of(std::array{live}));
+    std::vector<int> wanted(capacity, -1);
+    const guarded sums(ctx(), bytes_of(wanted));
+    scan(ctx(), ones.view<int>(capacity), sums.view<int>(capacity),
+         {.count = count.view<std::int64_t>(1)});
+    std::iota(wanted.begin(), wanted.begin() + std::clamp<std::int64_t>(live, 0, capacity), 1);
+    EXPECT_TRUE(std::ranges::equal(sums.contents(), bytes_of(wanted))) << live;
+  }
+}
+
+}  // namespace
+}  // namespace warpwright::testing

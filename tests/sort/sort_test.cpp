@@ -1,0 +1,182 @@
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "tests/support/drawing.hpp"
+#include "tests/support/sorts.hpp"
+
+namespace warpwright::testing {
+namespace {
+
+WARPWRIGHT_DEVICE_SUITE(sorts);
+WARPWRIGHT_DEVICE_SUITE(sort_kernels);
+
+TEST_P(sorts, the_order_is_numpys) {
+  constexpr float nan = std::numeric_limits<float>::quiet_NaN();
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  const std::vector<float> keys{-nan, 0.0F, infinity, -0.0F, nan, -1, 0.0F, -infinity};
+  const guarded input(ctx(), bytes_of(keys));
+  const guarded output(ctx(), bytes_of(keys));
+  const auto gives = [&](const auto& wanted) {
+    return std::ranges::equal(output.contents(), bytes_of(wanted));
+  };
+  argsort(ctx(), input.view<float>(8), output.view<int>(8));
+  EXPECT_TRUE(gives(std::array{7, 5, 1, 3, 6, 2, 0, 4}));
+  argsort(ctx(), input.view<float>(8), output.view<int>(8), {.descending = true});
+  EXPECT_TRUE(gives(std::array{0, 4, 2, 1, 3, 6, 5, 7}));
+  sort(ctx(), input.view<float>(8), output.view<float>(8));
+  EXPECT_TRUE(gives(std::array{-infinity, -1.0F, -0.0F, 0.0F, 0.0F, infinity, nan, -nan}));
+}
+
+TEST_P(sorts, every_dtype_is_right_at_each_change_of_kernel) {
+  for (const dtype type : all_dtypes) {
+    for (const std::int64_t count : {0, 1, 8, 9, 65, 256, 257, 2048, 2049, 8192, 8193, 20000}) {
+      const dense_array keys = awkward_keys(type, count);
+      for (const sort_form form : all_sort_forms)
+        ASSERT_TRUE(sorts_right(ctx(), keys, {form, {.descending = count % 2 == 1}}));
+    }
+  }
+}
+
+TEST_P(sorts, every_pattern_of_keys_is_right) {
+  for (const dtype type : {dtype::u8, dtype::i16, dtype::f32, dtype::u64}) {
+    for (const key_pattern pattern : reference::all_key_patterns) {
+      const dense_array keys = generate_keys(type, 140000, pattern);
+      EXPECT_TRUE(sorts_right(ctx(), keys, {.in_place = true})) << name(pattern);
+      EXPECT_TRUE(sorts_right(ctx(), keys, {sort_form::pairs, {.descending = true}}))
+          << name(pattern);
+    }
+  }
+}
+
+TEST_P(sorts, values_have_any_size_and_address) {
+  for (const std::int64_t count : {100, 3000, 9000}) {
+    for (int bytes = 1; bytes <= 16; ++bytes) {
+      const dense_array keys = awkward_keys(bytes % 3 == 0 ? dtype::f64 : dtype::i16, count);
+      for (const int misalignment : {0, 1})
+        ASSERT_TRUE(sorts_right(ctx(), keys,
+                                {sort_form::pairs, {}, bytes, misalignment == 0, misalignment}));
+    }
+  }
+}
+
+TEST_P(sorts, an_empty_bit_range_gives_a_copy) {
+  for (const std::int64_t count : {10, 1 << 20}) {
+    for (const int bit : {0, 13, 32})
+      EXPECT_TRUE(sorts_right(ctx(), awkward_keys(dtype::u32, count),
+                              {sort_form::keys, {.begin_bit = bit, .end_bit = bit}}));
+  }
+}
+
+TEST_P(sorts, bare_keys_are_stable_outside_the_bit_range) {
+  EXPECT_TRUE(
+      sorts_right(ctx(), awkward_keys(dtype::u64, 1000000), {sort_form::keys, {.begin_bit = 32}}));
+}
+
+TEST_P(sorts, the_output_may_be_the_input_at_any_size) {
+  for (const std::int64_t count : {1000, 2000000})
+    EXPECT_TRUE(sorts_right(ctx(), awkward_keys(dtype::i32, count), {.in_place = true}));
+}
+
+TEST_P(sorts, wide_keys_that_share_their_top_bits_are_right) {
+  if (!on_gpu()) GTEST_SKIP() << "only the GPU tries the top bits alone";
+  // Runs of equal tops just short enough to finish and just too long, where no sample finds them.
+  for (const int run : {1, 32, 33}) {
+    for (const bool in_place : {false, true}) {
+      const dense_array keys = generate(dtype::u64, (1 << 21) + 5, distribution::gaussian);
+      const std::span<std::uint64_t> items = keys.items<std::uint64_t>();
+      for (int i = 0; i < 40 * run; ++i)
+        items[9 + i] = (std::uint64_t{0x63} * (i / run) << 52) | (items[9 + i] % 50);
+      for (int i = 0; i < 100; ++i) items[1500 + i] = items[1500];
+      for (const sort_form form :
+           {sort_form::keys, run == 1 ? sort_form::indices : sort_form::pairs})
+        EXPECT_TRUE(sorts_right(ctx(), keys, {form, {.descending = in_place}, 6, in_place})) << run;
+    }
+  }
+}
+
+TEST_P(sorts, a_live_count_sorts_the_first_items_only) {
+  for (const std::int64_t capacity : {200, 5000, 70000}) {
+    for (const std::int32_t live : {-3, 0, 1, 150, 4100, 66000, 1 << 30}) {
+      EXPECT_TRUE(sorts_right(ctx(), awkward_keys(dtype::u8, capacity), {.live = live}));
+      EXPECT_TRUE(sorts_right(ctx(), awkward_keys(dtype::f32, capacity),
+                              {.form = sort_form::pairs, .in_place = live % 4 == 0, .live = live}));
+    }
+  }
+}
+
+TEST_P(sorts, segments_of_every_length_are_right_side_by_side) {
+  std::vector<std::int64_t> lengths(300);
+  std::iota(lengths.begin(), lengths.end(), 0);
+  lengths.insert(lengths.end(), {0, 2047, 2048, 2049, 0, 0, 8192, 8193, 3, 70000, 1, 16384, 0});
+  const std::int64_t count = std::reduce(lengths.begin(), lengths.end());
+  for (const dtype type : {dtype::i8, dtype::f16, dtype::u32, dtype::f64}) {
+    for (const sort_form form : all_sort_forms)
+      EXPECT_TRUE(sorts_right(ctx(), awkward_keys(type, count),
+                              {.form = form, .in_place = size_of(type) == 4, .lengths = lengths}));
+  }
+}
+
+TEST_P(sorts, any_keys_segments_and_options_are_right) {
+  EXPECT_TRUE(rc::check([] {
+    const dtype type = any_of(all_dtypes);
+    sort_case each{any_of(all_sort_forms),
+                   {.descending = between(0, 1) == 1},
+                   any_of(std::array{1, 2, 4, 4, 8, 12}),
+                   between(0, 1) == 1,
+                   between(0, 3)};
+    if (between(0, 2) == 0) {
+      const int end = between(0, static_cast<int>(8 * size_of(type)));
+      each.options.end_bit = end;
+      each.options.begin_bit = between(0, end);
+    }
+    auto count = between<std::int64_t>(1, any_of(std::array{20, 300, 9000, 30000}));
+    if (const int cut = between(0, 2); cut == 1) {
+      each.row_length = count;
+      count *= between<std::int64_t>(1, 60000 / (count + 500));
+    } else if (cut == 2) {
+      const std::vector<std::int64_t>& lengths = each.lengths.emplace(any_lengths(20000));
+      count = std::reduce(lengths.begin(), lengths.end());
+    }
+    const dense_array keys = between(0, 2) == 0
+                                 ? generate_keys(type, count, any_of(reference::all_key_patterns))
+                                 : awkward_keys(type, count, between(1, 99));
+    // Clearing bytes makes passes that the sort may skip.
+    const int cleared = between(0, 1) * between(0, 255);
+    for (std::size_t i = 0; i < keys.bytes().size(); ++i) {
+      if ((cleared >> (i % size_of(type)) & 1) != 0) keys.bytes()[i] = {};
+    }
+    require(sorts_right(ctx(), keys, each));
+  }));
+}
+
+TEST_P(sort_kernels, each_form_on_every_length) {
+  const std::vector<std::int64_t> lengths{3, 0, 20, 200, 300, 2100, 8300};
+  for (const dtype type : {dtype::f32, dtype::i64}) {
+    for (const sort_form form : all_sort_forms)
+      EXPECT_TRUE(sorts_right(ctx(),
+                              awkward_keys(type, std::reduce(lengths.begin(), lengths.end())),
+                              {.form = form, .value_bytes = 8, .lengths = lengths}));
+  }
+  EXPECT_TRUE(sorts_right(ctx(), generate_keys(dtype::u16, 8300, key_pattern::equal),
+                          {.form = sort_form::pairs, .value_bytes = 3}));
+  EXPECT_TRUE(sorts_right(ctx(), awkward_keys(dtype::i8, 8300), {.misalignment = 3}));
+  // A large bound makes 64-bit keys try their top bits, and a small live count keeps that quick.
+  const dense_array wide = generate(dtype::u64, 1 << 21, distribution::gaussian);
+  for (const sort_form form : {sort_form::keys, sort_form::pairs})
+    EXPECT_TRUE(sorts_right(ctx(), wide, {.form = form, .live = 3000}));
+}
+
+TEST(cpu, threads_change_no_bit_of_a_sort) {
+  const std::vector<std::int64_t> lengths{5, 200000, 0, 70, 3000, 90000};
+  for (const int threads : {1, 3, 7}) {
+    for (const sort_form form : all_sort_forms) {
+      EXPECT_TRUE(sorts_right(context::cpu({.threads = threads}),
+                              awkward_keys(dtype::f32, std::reduce(lengths.begin(), lengths.end())),
+                              {.form = form, .lengths = lengths}));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace warpwright::testing

@@ -121,7 +121,7 @@ TEST_P(sort_arguments, scratch_is_one_copy_and_the_stated_share) {
     };
     const auto size = static_cast<double>(size_of(type));
     EXPECT_LE(scratch_bytes(ctx(), [&](const context& dry) { sort(dry, all, all); }),
-              allowed(size, 0.34))
+              allowed(size, 0))
         << name(type);
     EXPECT_LE(scratch_bytes(ctx(),
                             [&](const context& dry) { sort_pairs(dry, all, others, all, others); }),

@@ -78,6 +78,17 @@ TEST_P(sorts, the_output_may_be_the_input_at_any_size) {
     EXPECT_TRUE(sorts_right(ctx(), awkward_keys(dtype::i32, count), {.in_place = true}));
 }
 
+TEST_P(sorts, narrow_keys_are_right_in_the_longest_tiles) {
+  constexpr std::int64_t half = (1 << 21) + 77;
+  for (const dtype type : {dtype::i8, dtype::bf16}) {
+    if (on_gpu()) {
+      EXPECT_TRUE(sorts_right(ctx(), awkward_keys(type, 2 * half), {.row_length = half}));
+    } else {
+      EXPECT_TRUE(sorts_right(ctx(), awkward_keys(type, 150000), {}));
+    }
+  }
+}
+
 TEST_P(sorts, wide_keys_that_share_their_top_bits_are_right) {
   if (!on_gpu()) GTEST_SKIP() << "only the GPU tries the top bits alone";
   // Runs of equal tops just short enough to finish and just too long, where no sample finds them.

@@ -68,7 +68,7 @@ void run_passes(const sort_launch& call, std::byte* scratch) {
   using scatter = tile_scatter<Word, Stable>;
   constexpr int threads = pass_threads<Stable>;
   const auto fits = [&](std::size_t stage_bytes) {
-    return scatter::line_bytes(length) + (length * stage_bytes) +
+    return scatter::line_bytes(length, job.keys.item_bytes) + (length * stage_bytes) +
                sizeof(typename scatter::storage) <=
            max_shared_bytes(device);
   };
@@ -76,10 +76,10 @@ void run_passes(const sort_launch& call, std::byte* scratch) {
   const int unit = fits(call.values.unit) ? call.values.unit : smaller(call.values.unit, 4);
   const bool values_early = unit == job.values.item_bytes && fits(key_bytes + unit);
   const int stage_bytes = values_early ? key_bytes + unit : larger(key_bytes, unit);
-  launch_shape scattering{
-      .threads = threads,
-      .shared_bytes = scatter::line_bytes(length) + (Stable ? length * stage_bytes : 0),
-      .chained = true};
+  launch_shape scattering{.threads = threads,
+                          .shared_bytes = scatter::line_bytes(length, job.keys.item_bytes) +
+                                          (Stable ? length * stage_bytes : 0),
+                          .chained = true};
   allow_shared_bytes(scatter_kernel<Word, Stable>, device, scattering.shared_bytes,
                      sizeof(typename scatter::storage));
   scattering.blocks = static_cast<int>(smaller<std::int64_t>(
@@ -143,7 +143,7 @@ void run_passes(const sort_launch& call, std::byte* scratch) {
 int tile_length(const sort_job& job, int device) {
   // Runs of one digit must be long, as memory is slow at the sectors that two of them share. This
   // gives them 256 bytes on average, where shared memory allows.
-  const int word_bytes = larger(job.keys.item_bytes, 4);
+  const int word_bytes = larger(job.keys.item_bytes, job.bare() ? 2 : 4);
   const std::size_t key_room = job.bare() ? word_bytes : word_bytes + 4;
   constexpr std::size_t counter_room = 20 * 1024;
   int longest = 65536 / word_bytes;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include <warpwright/cuda/block/scan.cuh>
 
@@ -17,7 +16,6 @@ template <class Word, bool Stable>
 class tile_scatter {
   static constexpr int threads = pass_threads<Stable>;
   static constexpr int warps = pass_warps(Stable);
-  using entry = std::conditional_t<Stable, std::uint32_t, Word>;
 
  public:
   struct storage {
@@ -29,13 +27,13 @@ class tile_scatter {
   };
 
   /// The line has a first entry that nothing is less than. A stable sort's stage follows it.
-  __host__ __device__ static std::size_t line_bytes(int length) {
-    return (length * sizeof(entry)) + vector_bytes;
+  __host__ __device__ static std::size_t line_bytes(int length, int key_bytes) {
+    return (length * (Stable ? sizeof(unsigned) : key_bytes)) + vector_bytes;
   }
 
   __device__ tile_scatter(const pass_arguments<Word>& call, const pass_step& step, storage& memory)
       : call_(call), step_(step), memory_(memory) {
-    if (threadIdx.x == 0) line()[-1] = 0;
+    if (threadIdx.x == 0) line<Word>()[-1] = 0;
   }
 
   /// Finds where this thread's digit starts in a segment, less its count in earlier segments.
@@ -53,8 +51,8 @@ class tile_scatter {
 
   __device__ __forceinline__ void run(const tile_list<Word>& tiles, unsigned index,
                                       const key_tile& tile) const {
-    const column_mover<threads> mover{tile.begin, tile.count,
-                                      dynamic_shared() + line_bytes(call_.tile_length)};
+    const column_mover<threads> mover{
+        tile.begin, tile.count, dynamic_shared() + line_bytes(call_.tile_length, sizeof(Word))};
     const column_move keys = call_.keys.for_step(step_);
     const std::uint16_t* starts = call_.warp_starts + (std::size_t{index} * warps * digit_count);
     const column_move values = call_.values.for_step(step_);
@@ -77,12 +75,12 @@ class tile_scatter {
     }
 
     bool wrong = false;
-    const auto checked_entry = [&](int rank, entry sorted_bits) {
-      const entry found = line()[rank];
-      wrong |= (line()[rank - 1] & sorted_bits) > (found & sorted_bits);
+    const auto checked_entry = [&]<class Entry>(int rank, Entry sorted_bits) {
+      const Entry found = line<Entry>()[rank];
+      wrong |= (line<Entry>()[rank - 1] & sorted_bits) > (found & sorted_bits);
       return found;
     };
-    const auto route = [&](int rank, entry found) {
+    const auto route = [&](int rank, unsigned found) {
       return item_route{static_cast<int>(found & 0xffff), memory_.offsets[found >> 16] + rank};
     };
     // See `count_digits` for `loosely`. A second try writes the same places.
@@ -92,7 +90,7 @@ class tile_scatter {
       line_up(Stable ? mover.stage : keys.from, Stable ? 0 : tile.begin, tile.count, loosely);
       __syncthreads();  // The line and the offsets are complete.
       if constexpr (Stable) {
-        mover.store(keys, 0, [&](int rank) { return route(rank, checked_entry(rank, ~entry{0})); });
+        mover.store(keys, 0, [&](int rank) { return route(rank, checked_entry(rank, ~0U)); });
       } else {
         // Bare keys came in order of the digits before this one, so they must now be in order of
         // them all.
@@ -100,7 +98,7 @@ class tile_scatter {
         const Word sorted_bits = (~Word{0} << step_.first_shift) & (~Word{0} >> above);
         with_key<Word>(keys.item_bytes, [&]<class Key>(Key) {
           write_ranks<threads>(static_cast<Key*>(keys.to), tile.count, [&](int rank) {
-            const Word code = checked_entry(rank, sorted_bits);
+            const Word code = to_word<Word>(checked_entry(rank, from_word<Key>(sorted_bits)));
             return placed_item<Key>{from_word<Key>(call_.order.decode(code)),
                                     memory_.offsets[digit_at(code, call_.shift)] + rank};
           });
@@ -110,15 +108,16 @@ class tile_scatter {
       if (__syncthreads_or(wrong ? 1 : 0) == 0 || !loosely) break;
     }
     if constexpr (Stable) {
-      const auto value_route = [&](int rank) { return route(rank, line()[rank]); };
+      const auto value_route = [&](int rank) { return route(rank, line<unsigned>()[rank]); };
       values_early ? early.store(values, 0, value_route)
                    : mover.move(values, tile.begin - tile.segment_begin, value_route);
     }
   }
 
  private:
-  __device__ static entry* line() {
-    return reinterpret_cast<entry*>(dynamic_shared() + vector_bytes);
+  template <class Entry>
+  __device__ static Entry* line() {
+    return reinterpret_cast<Entry*>(dynamic_shared() + vector_bytes);
   }
 
   /// A lane has eight of its warp's starts.
@@ -138,10 +137,19 @@ class tile_scatter {
           int ranks[rank_batch];
           count_digits<digit_bits>(counters, digit_of, ranks, rank_batch, valid,
                                    loosely && !crowded(digit_of(0)));
+          const auto store = [&](auto entry_of) {
 #pragma unroll
-          for (int i = 0; i < rank_batch; ++i) {
-            if (i < valid)
-              line()[ranks[i]] = Stable ? (digit_of(i) << 16) + first + (i * warp_width) : codes[i];
+            for (int i = 0; i < rank_batch; ++i) {
+              if (i < valid) line<decltype(entry_of(0))>()[ranks[i]] = entry_of(i);
+            }
+          };
+          if constexpr (Stable) {
+            store(
+                [&](int i) -> unsigned { return (digit_of(i) << 16) + first + (i * warp_width); });
+          } else {
+            with_key<Word>(call_.keys.item_bytes, [&]<class Key>(Key) {
+              store([&](int i) { return from_word<Key>(codes[i]); });
+            });
           }
         });
   }

@@ -16,7 +16,8 @@ layout blas_layout(std::string_view matrix, transpose turned, std::int64_t rows,
   const bool plain = turned == transpose::no;
   const std::int64_t least = std::max<std::int64_t>(plain ? rows : columns, 1);
   if (leading < least) {
-    throw argument_error("gemm", text("ld", matrix, " is ", leading, "; it must be at least ", least));
+    throw argument_error("gemm",
+                         text("ld", matrix, " is ", leading, "; it must be at least ", least));
   }
   return layout::strided({batches, rows, columns},
                          {batch_stride, plain ? 1 : leading, plain ? leading : 1});

@@ -15,8 +15,8 @@
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "gemm/cpu/block.cpp"
-#include <hwy/foreach_target.h>
 #include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -28,7 +28,8 @@ using std::int64_t;
 
 template <class Sum>
 struct blocking {
-  using tag = std::conditional_t<HWY_HAVE_SCALABLE, hn::CappedTag<Sum, 16 / sizeof(Sum)>, hn::ScalableTag<Sum>>;
+  using tag = std::conditional_t<HWY_HAVE_SCALABLE, hn::CappedTag<Sum, 16 / sizeof(Sum)>,
+                                 hn::ScalableTag<Sum>>;
   static constexpr int lanes = hn::MaxLanes(tag{});
   /// The tile's sums take three quarters of the vector registers.
   static constexpr int rows = 6;
@@ -65,7 +66,8 @@ HWY_INLINE void prefetch(const Item* items, int count) {
 
 /// Carries a tile's sums through `depth` of k. They start at `before`, or at zero if that is null.
 template <class Sum, int Rows>
-HWY_NOINLINE void multiply_tile(const Sum* a, const Sum* b, int64_t depth, const Sum* before, Sum* after) {
+HWY_NOINLINE void multiply_tile(const Sum* a, const Sum* b, int64_t depth, const Sum* before,
+                                Sum* after) {
   using shape = blocking<Sum>;
   constexpr typename shape::tag tag;
   constexpr int count = Rows * shape::vectors;
@@ -127,11 +129,13 @@ void pack_columns(const Item* b, const factor& strides, int64_t columns, int64_t
       for (int i = 0; i < width; ++i) to[i] = static_cast<Sum>(from[i]);
     }
   }
-  if (columns % width != 0) std::fill_n(packed + (columns / width * width * depth), width * depth, 0);
+  if (columns % width != 0)
+    std::fill_n(packed + (columns / width * width * depth), width * depth, 0);
   for (int64_t column = whole; column < columns; ++column) {
     const Item* from = b + (column * strides.line_stride);
     Sum* to = packed + (column / width * width * depth) + (column % width);
-    for (int64_t k = 0; k < depth; ++k) to[k * width] = static_cast<Sum>(from[k * strides.k_stride]);
+    for (int64_t k = 0; k < depth; ++k)
+      to[k * width] = static_cast<Sum>(from[k * strides.k_stride]);
   }
 }
 
@@ -180,7 +184,8 @@ struct buffers {
     const int64_t band_columns = std::min<int64_t>(columns, shape::band);
     rows = reserve(bytes, m * shape::row_pitch * sizeof(Sum));
     band = reserve(bytes, band_columns * std::min<int64_t>(k, shape::depth) * sizeof(Sum));
-    sums = reserve(bytes, k > shape::depth ? round_up<int64_t>(m, shape::rows) * columns * sizeof(Sum) : 0);
+    sums = reserve(
+        bytes, k > shape::depth ? round_up<int64_t>(m, shape::rows) * columns * sizeof(Sum) : 0);
   }
 };
 

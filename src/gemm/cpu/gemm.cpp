@@ -19,9 +19,10 @@ product_part block_for(const product& whole, const block_multiplier& kernel, int
   std::int64_t down = divide_up(whole.m, max_block_side);
   std::int64_t across = divide_up(whole.n, max_block_side);
   const auto block = [&] {
-    return product_part{.batches = 1,
-                        .m = round_up<std::int64_t>(divide_up(whole.m, down), kernel.tile_rows),
-                        .n = round_up<std::int64_t>(divide_up(whole.n, across), kernel.tile_columns)};
+    return product_part{
+        .batches = 1,
+        .m = round_up<std::int64_t>(divide_up(whole.m, down), kernel.tile_rows),
+        .n = round_up<std::int64_t>(divide_up(whole.n, across), kernel.tile_columns)};
   };
   const auto balanced = [&] {
     const std::int64_t count = whole.batches * down * across;
@@ -46,8 +47,10 @@ product_part block_for(const product& whole, const block_multiplier& kernel, int
 void multiply(const context& ctx, const product& given) {
   const product whole = given.along_rows();
   const block_multiplier kernel = choose_block_multiplier(whole.a.type);
-  const double work = static_cast<double>(whole.batches * whole.m * whole.n) * static_cast<double>(whole.k + 1);
-  const auto wanted = static_cast<int>(std::clamp<double>(work / work_per_thread, 1, ctx.threads()));
+  const double work =
+      static_cast<double>(whole.batches * whole.m * whole.n) * static_cast<double>(whole.k + 1);
+  const auto wanted =
+      static_cast<int>(std::clamp<double>(work / work_per_thread, 1, ctx.threads()));
   const product_part size = block_for(whole, kernel, wanted);
   const std::int64_t down = divide_up(whole.m, size.m);
   const std::int64_t across = divide_up(whole.n, size.n);
@@ -62,8 +65,12 @@ void multiply(const context& ctx, const product& given) {
   std::atomic<std::int64_t> taken = 0;
   parallel_for(ctx, threads, [&](int thread) {
     for (std::int64_t index = taken++; index < blocks; index = taken++) {
-      const product_part box{index / (down * across), index / across % down * size.m,
-                             index % across * size.n, 1, size.m, size.n};
+      const product_part box{index / (down * across),
+                             index / across % down * size.m,
+                             index % across * size.n,
+                             1,
+                             size.m,
+                             size.n};
       kernel.multiply(whole.part(box), scratch.data<std::byte>(thread * bytes));
     }
   });

@@ -5,14 +5,15 @@
 
 #include "gemm/cuda/wgmma_ring.cuh"
 
-// What a warpgroup does with the stages of one tile, for each `method`. `sum` leaves the tile's sums
-// in registers and has released every stage.
+// What a warpgroup does with the stages of one tile, for each `method`. `sum` leaves the tile's
+// sums in registers and has released every stage.
 
 namespace warpwright::detail::gpu {
 
 /// Starts `sums (+)= a * b` over one stage's k.
 template <wgmma_type Type, int Width, bool AcrossA = false, bool AcrossB = false, int Size>
-__device__ __forceinline__ void multiply_stage(float (&sums)[Size], std::uint32_t a, std::uint32_t b, bool add) {
+__device__ __forceinline__ void multiply_stage(float (&sums)[Size], std::uint32_t a,
+                                               std::uint32_t b, bool add) {
   constexpr int b_row_bytes = AcrossB ? row_bytes_across(Width) : stage_row_bytes;
   // Each instruction takes 32 bytes of a row, or 16 rows, and descriptors count in 16 bytes.
   constexpr int a_step = AcrossA ? stage_row_bytes : 2;
@@ -20,7 +21,8 @@ __device__ __forceinline__ void multiply_stage(float (&sums)[Size], std::uint32_
 #pragma unroll
   for (int i = 0; i < stage_row_bytes / 32; ++i) {
     wgmma<Type, Width, AcrossA, AcrossB>(sums, wgmma_descriptor(a + (i * a_step), stage_row_bytes),
-                                         wgmma_descriptor(b + (i * b_step), b_row_bytes), add || i > 0);
+                                         wgmma_descriptor(b + (i * b_step), b_row_bytes),
+                                         add || i > 0);
   }
 }
 
@@ -33,7 +35,8 @@ struct plain_method {
   static constexpr method kind = Type == wgmma_type::tf32 ? method::tf32 : method::halves;
 
   template <int Width>
-  __device__ __forceinline__ static void sum(float (&sums)[max_width / 2], ring_reader& ring, int stages) {
+  __device__ __forceinline__ static void sum(float (&sums)[max_width / 2], ring_reader& ring,
+                                             int stages) {
     ring_stage last{};
 #pragma unroll 1
     for (int i = 0; i < stages; ++i) {
@@ -64,7 +67,8 @@ struct split_method {
   static constexpr wgmma_type type = Kind == method::bf16x6 ? wgmma_type::bf16 : wgmma_type::f16;
 
   template <int Width>
-  __device__ __forceinline__ static void sum(float (&sums)[max_width / 2], ring_reader& ring, int stages) {
+  __device__ __forceinline__ static void sum(float (&sums)[max_width / 2], ring_reader& ring,
+                                             int stages) {
     constexpr int count = Width / 2;
     const wgmma_plan& plan = ring.plan();
     float large[count];
@@ -74,8 +78,10 @@ struct split_method {
 
     // The caller's A gives its high part first, so that C's layout changes no bit.
     const auto add_crossed = [&](const ring_stage& high, const ring_stage& lower) {
-      multiply_stage<type, Width>(small, plan.mirrored ? lower.a : high.a, plan.mirrored ? high.b : lower.b, true);
-      multiply_stage<type, Width>(small, plan.mirrored ? high.a : lower.a, plan.mirrored ? lower.b : high.b, true);
+      multiply_stage<type, Width>(small, plan.mirrored ? lower.a : high.a,
+                                  plan.mirrored ? high.b : lower.b, true);
+      multiply_stage<type, Width>(small, plan.mirrored ? high.a : lower.a,
+                                  plan.mirrored ? lower.b : high.b, true);
     };
     ring_stage high{};
     ring_stage low{};

@@ -35,17 +35,23 @@ template <bool Transposed>
 __device__ void load_matrices(std::uint32_t (&parts)[4], std::uint32_t row) {
   if constexpr (Transposed) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(parts[0]), "=r"(parts[1]), "=r"(parts[2]), "=r"(parts[3]) : "r"(row) : "memory");
+                 : "=r"(parts[0]), "=r"(parts[1]), "=r"(parts[2]), "=r"(parts[3])
+                 : "r"(row)
+                 : "memory");
   } else {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(parts[0]), "=r"(parts[1]), "=r"(parts[2]), "=r"(parts[3]) : "r"(row) : "memory");
+                 : "=r"(parts[0]), "=r"(parts[1]), "=r"(parts[2]), "=r"(parts[3])
+                 : "r"(row)
+                 : "memory");
   }
 }
 
 /// The reverse of `load_matrices<false>`. Needs Hopper.
 __device__ inline void store_matrices(std::uint32_t row, const std::uint32_t (&parts)[4]) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
-               : : "r"(row), "r"(parts[0]), "r"(parts[1]), "r"(parts[2]), "r"(parts[3]) : "memory");
+               :
+               : "r"(row), "r"(parts[0]), "r"(parts[1]), "r"(parts[2]), "r"(parts[3])
+               : "memory");
 }
 
 }  // namespace warpwright::detail

@@ -23,8 +23,7 @@ __device__ inline int block_warp() {
 
 /// This warp's index in a one-dimensional grid, and how many there are.
 __device__ inline std::int64_t grid_warp() {
-  return (std::int64_t{blockIdx.x} * (blockDim.x / warp_width)) +
-         block_warp();
+  return (std::int64_t{blockIdx.x} * (blockDim.x / warp_width)) + block_warp();
 }
 __device__ inline std::int64_t grid_warps() {
   return std::int64_t{gridDim.x} * (blockDim.x / warp_width);

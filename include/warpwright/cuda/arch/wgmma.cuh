@@ -12,8 +12,8 @@ inline constexpr int wgmma_rows = 64;
 
 enum class wgmma_type : std::uint8_t { f16, bf16, tf32 };
 
-/// The low word of an operand's descriptor, to which a step in units of 16 bytes may be added. If its
-/// rows run across k, `block_bytes` leads from one row's width of lines to the next.
+/// The low word of an operand's descriptor, to which a step in units of 16 bytes may be added. If
+/// its rows run across k, `block_bytes` leads from one row's width of lines to the next.
 __device__ inline std::uint32_t wgmma_place(std::uint32_t address, std::uint32_t block_bytes) {
   constexpr std::uint32_t block_span = 1U << 18;  // Higher bits name a block of the cluster.
   return (block_bytes / 16 << 16) | (address % block_span / 16);
@@ -27,9 +27,13 @@ __device__ inline std::uint64_t wgmma_descriptor(std::uint32_t place, int row_by
 }
 
 /// Orders this thread's use of the sums before the multiplies that follow.
-__device__ inline void open_wgmma_group() { asm volatile("wgmma.fence.sync.aligned;" : : : "memory"); }
+__device__ inline void open_wgmma_group() {
+  asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
+}
 
-__device__ inline void close_wgmma_group() { asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory"); }
+__device__ inline void close_wgmma_group() {
+  asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
+}
 
 /// Waits until only the latest `Pending` groups can be unfinished.
 template <int Pending>
@@ -73,21 +77,24 @@ __device__ void raise_registers() {
 #define WARPWRIGHT_SUMS_240 WARPWRIGHT_SUMS_224 ", %112, %113, %114, %115, %116, %117, %118, %119"
 #define WARPWRIGHT_SUMS_256 WARPWRIGHT_SUMS_240 ", %120, %121, %122, %123, %124, %125, %126, %127"
 #define WARPWRIGHT_4(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
-#define WARPWRIGHT_16(i) WARPWRIGHT_4(i), WARPWRIGHT_4(i + 4), WARPWRIGHT_4(i + 8), WARPWRIGHT_4(i + 12)
-#define WARPWRIGHT_64(i) WARPWRIGHT_16(i), WARPWRIGHT_16(i + 16), WARPWRIGHT_16(i + 32), WARPWRIGHT_16(i + 48)
-#define WARPWRIGHT_WGMMA(width, rest_of_name, transposes) \
-  asm volatile("{\n .reg .pred add;\n setp.ne.b32 add, %130, 0;\n" \
-               "wgmma.mma_async.sync.aligned.m64n" #width rest_of_name " {" WARPWRIGHT_SUMS_##width \
-               "}, %128, %129, add, 1, 1" transposes ";\n}" \
-               : WARPWRIGHT_64(0), WARPWRIGHT_64(64) \
-               : "l"(a), "l"(b), "r"(static_cast<int>(add)), "n"(AcrossA ? 1 : 0), "n"(AcrossB ? 1 : 0))
-#define WARPWRIGHT_WIDTH(width) \
-  if constexpr (Width == width && Type == wgmma_type::f16) \
-    WARPWRIGHT_WGMMA(width, "k16.f32.f16.f16", ", %131, %132"); \
-  if constexpr (Width == width && Type == wgmma_type::bf16) \
+#define WARPWRIGHT_16(i) \
+  WARPWRIGHT_4(i), WARPWRIGHT_4(i + 4), WARPWRIGHT_4(i + 8), WARPWRIGHT_4(i + 12)
+#define WARPWRIGHT_64(i) \
+  WARPWRIGHT_16(i), WARPWRIGHT_16(i + 16), WARPWRIGHT_16(i + 32), WARPWRIGHT_16(i + 48)
+#define WARPWRIGHT_WGMMA(width, rest_of_name, transposes)                                  \
+  asm volatile(                                                                            \
+      "{\n .reg .pred add;\n setp.ne.b32 add, %130, 0;\n"                                  \
+      "wgmma.mma_async.sync.aligned.m64n" #width rest_of_name " {" WARPWRIGHT_SUMS_##width \
+      "}, %128, %129, add, 1, 1" transposes ";\n}"                                         \
+      : WARPWRIGHT_64(0), WARPWRIGHT_64(64)                                                \
+      : "l"(a), "l"(b), "r"(static_cast<int>(add)), "n"(AcrossA ? 1 : 0), "n"(AcrossB ? 1 : 0))
+#define WARPWRIGHT_WIDTH(width)                                   \
+  if constexpr (Width == width && Type == wgmma_type::f16)        \
+    WARPWRIGHT_WGMMA(width, "k16.f32.f16.f16", ", %131, %132");   \
+  if constexpr (Width == width && Type == wgmma_type::bf16)       \
     WARPWRIGHT_WGMMA(width, "k16.f32.bf16.bf16", ", %131, %132"); \
-  if constexpr (Width == width && Type == wgmma_type::tf32) \
-    WARPWRIGHT_WGMMA(width, "k8.f32.tf32.tf32", "")
+  if constexpr (Width == width && Type == wgmma_type::tf32)       \
+  WARPWRIGHT_WGMMA(width, "k8.f32.tf32.tf32", "")
 
 /// `sums = a * b`, or with `add`, `sums += a * b`. Warp w has rows from 16w, and `sums[4j]` to
 /// `sums[4j + 3]` are laid out as `mma_16x8x16`'s `d` for the columns from 8j. An operand that is

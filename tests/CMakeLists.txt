@@ -38,6 +38,12 @@ if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_tests PRIVATE cuda/block_rank_test.cu cuda/collective_test.cu
                  cuda/gemm_stream_test.cu cuda/segment_stream_test.cu cuda/sort_stream_test.cu
                  cuda/stream_test.cu)
+  add_test(NAME oversized_rank_fails_to_compile
+           COMMAND ${CMAKE_CUDA_COMPILER} -ccbin ${CMAKE_CXX_COMPILER} -std=c++20 -arch=sm_80
+                   -I${PROJECT_SOURCE_DIR}/include -DDIGIT_BITS=8
+                   -c ${CMAKE_CURRENT_SOURCE_DIR}/cuda/oversized_rank.cu)
+  set_tests_properties(oversized_rank_fails_to_compile PROPERTIES
+                       PASS_REGULAR_EXPRESSION "do not fit in 48 KiB of shared memory")
 endif()
 warpwright_configure(warpwright_tests)
 # The time goes in the library and the reference, so the tests themselves compile for speed of build.

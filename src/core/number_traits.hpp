@@ -4,16 +4,11 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <warpwright/detail/arithmetic.hpp>
 #include <warpwright/detail/float_format.hpp>
 #include <warpwright/dtype.hpp>
 
 namespace warpwright::detail {
-
-template <std::size_t Bytes>
-using unsigned_of_size = std::conditional_t<
-    Bytes == 1, std::uint8_t,
-    std::conditional_t<Bytes == 2, std::uint16_t,
-                       std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>>;
 
 template <class T>
 using bits_of = unsigned_of_size<sizeof(T)>;

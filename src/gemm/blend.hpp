@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include <warpwright/detail/key_order.hpp>
+#include <warpwright/detail/arithmetic.hpp>
 #include <warpwright/float16.hpp>
 #include <warpwright/host_device.hpp>
 
@@ -29,7 +29,7 @@ WARPWRIGHT_HOST_DEVICE Item to_output(Sum sum) {
   } else
 #endif
   {
-    using bits = unsigned_of<sizeof(Item)>;
+    using bits = unsigned_of_size<sizeof(Item)>;
     constexpr bits nan = static_cast<bits>(~bits{0}) / 2;
     return std::isnan(sum) ? bit_cast<Item>(bits{nan}) : Item(sum);
   }

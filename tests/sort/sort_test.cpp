@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <random>
 
 #include "tests/support/drawing.hpp"
 #include "tests/support/sorts.hpp"
@@ -45,6 +46,20 @@ TEST_P(sorts, every_pattern_of_keys_is_right) {
       EXPECT_TRUE(sorts_right(ctx(), keys, {.in_place = true})) << name(pattern);
       EXPECT_TRUE(sorts_right(ctx(), keys, {sort_form::pairs, {.descending = true}}))
           << name(pattern);
+    }
+  }
+}
+
+TEST_P(sorts, keys_that_differ_only_in_bits_far_apart_are_right) {
+  for (const std::uint64_t varying :
+       {0x8000'0100'0002'0003ULL, 0xFFF0'0000'0000'0001ULL, 0x0100'0000'00FF'FFFFULL}) {
+    for (const std::int64_t count : {300, 5000, 400000}) {
+      const dense_array keys(dtype::u64, count);
+      std::mt19937_64 random(1);
+      for (std::uint64_t& key : keys.items<std::uint64_t>()) key = random() & varying;
+      EXPECT_TRUE(sorts_right(ctx(), keys, {.form = sort_form::pairs, .in_place = true}))
+          << varying;
+      EXPECT_TRUE(sorts_right(ctx(), keys, {sort_form::pairs, {.descending = true}})) << varying;
     }
   }
 }

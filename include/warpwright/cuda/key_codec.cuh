@@ -7,7 +7,7 @@ namespace warpwright {
 /// Between a key and an unsigned integer of the same width that rises in the order of `sort`.
 template <number Key>
 struct key_codec {
-  using code = detail::unsigned_of<sizeof(Key)>;
+  using code = detail::unsigned_of_size<sizeof(Key)>;
   static constexpr int bits = 8 * sizeof(Key);
 
   /// One to one.

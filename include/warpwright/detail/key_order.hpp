@@ -3,15 +3,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <warpwright/detail/arithmetic.hpp>
 #include <warpwright/dtype.hpp>
 
 namespace warpwright::detail {
-
-template <std::size_t Bytes>
-using unsigned_of = std::conditional_t<
-    Bytes == 8, std::uint64_t,
-    std::conditional_t<Bytes == 4, std::uint32_t,
-                       std::conditional_t<Bytes == 2, std::uint16_t, std::uint8_t>>>;
 
 /// Turns keys of any dtype into unsigned codes that rise in NumPy's order. A key's bits, and its
 /// code, lie at the top of a `Word`.

@@ -62,7 +62,7 @@ class balanced_buckets {
 
 /// Sorts one segment from `from` into `to`, which may be the same, with `spare` as room for a copy.
 /// A long one is first cut into buckets that fit the cache, which threads then take one each. Bare
-/// keys go to VQSort, and others through a stable pass for each byte of their range.
+/// keys go to VQSort, and others through a stable pass for each byte that tells them apart.
 template <class Key>
 class span_sorter {
   using items = sort_items<Key>;
@@ -115,6 +115,7 @@ class span_sorter {
   static constexpr int few = 64;
 
   /// `from` may also be `spare`.
+  // NOLINTNEXTLINE(misc-no-recursion): each level leaves at least 16 bits fewer to sort.
   void sort_directly(const items& from, const items& to, const items& spare, std::int64_t count,
                      int threads) const {
     if (count <= (bare_ ? 8 : few)) return sort_few(from, to, static_cast<int>(count));
@@ -145,9 +146,13 @@ class span_sorter {
       most = larger(most, code);
       varying |= code ^ head;
     }
+    // Passes take only the top bits, enough of them that few keys agree in all.
+    const int lowest = std::countr_zero(varying);
+    const auto top = static_cast<int>(std::bit_width(static_cast<Key>(most - least)));
+    const int enough = round_up(static_cast<int>(std::bit_width<std::uint64_t>(count)) + 6, 8);
+    const int first = std::max(lowest, top - enough);
     items now = from;
-    for (int shift = std::countr_zero(varying);
-         shift < static_cast<int>(std::bit_width(static_cast<Key>(most - least))); shift += 8) {
+    for (int shift = first; shift < top; shift += 8) {
       const items& next =
           now.keys == to.keys || (now.values == to.values && to.value_bytes > 0) ? spare : to;
       radix_pass(ctx_, threads, now, next, count, [order, least, shift](Key key) {
@@ -156,6 +161,20 @@ class span_sorter {
       now = next;
     }
     now.copy_to(to, count);
+    if (first == lowest) return;
+
+    const auto code_at = [order, keys = to.keys](std::int64_t i) {
+      return order.rank_code(keys[i]);
+    };
+    const auto top_at = [&](std::int64_t i) { return (code_at(i) - least) >> first; };
+    for (std::int64_t end = 1; end < count; ++end) {
+      if (code_at(end - 1) <= code_at(end)) continue;
+      std::int64_t begin = end - 1;
+      while (begin > 0 && top_at(begin - 1) == top_at(begin)) --begin;
+      while (end < count && top_at(end) == top_at(begin)) ++end;
+      sort_directly(to.from(begin), to.from(begin), spare.from(begin), end - begin,
+                    end - begin < 2 * keys_per_thread ? 1 : threads);
+    }
   }
 
   void sort_few(const items& from, const items& to, int count) const {

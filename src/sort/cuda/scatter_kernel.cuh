@@ -132,7 +132,8 @@ class tile_scatter {
                                           bool loosely) const {
     unsigned* counters = memory_.counters[threadIdx.x / warp_width];
     for_each_batch<Stable, rank_batch>(
-        call_, keys, begin, count, [&](const auto& codes, int first, auto valid, int /*rounds*/) {
+        call_, keys, begin, count,
+        [&](const auto& codes, [[maybe_unused]] int first, auto valid, int /*rounds*/) {
           const auto digit_of = [&](int i) { return digit_at(codes[i], call_.shift); };
           int ranks[rank_batch];
           count_digits<digit_bits>(counters, digit_of, ranks, rank_batch, valid,

@@ -105,7 +105,6 @@ TEST_P(sorts, narrow_keys_are_right_in_the_longest_tiles) {
 }
 
 TEST_P(sorts, wide_keys_that_share_their_top_bits_are_right) {
-  if (!on_gpu()) GTEST_SKIP() << "only the GPU tries the top bits alone";
   // Runs of equal tops just short enough to finish and just too long, where no sample finds them.
   for (const int run : {1, 32, 33}) {
     for (const bool in_place : {false, true}) {

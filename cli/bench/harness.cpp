@@ -55,9 +55,9 @@ void set_counters(benchmark::State& state, const outcome& result, const ceilings
   // Every row has every counter, as the CSV format needs.
   const score peer = result.peer.value_or(score{});
   state.counters = {{"spread", result.ours.time.spread},
-                    {"bytes_per_second", result.bytes / seconds},
-                    {"flops_per_second", result.flops / seconds},
-                    {"keys_per_second", result.keys / seconds},
+                    {"bytes_per_second", result.work.bytes / seconds},
+                    {"flops_per_second", result.work.flops / seconds},
+                    {"keys_per_second", result.work.keys / seconds},
                     {"ceiling_share", result.ceiling_share(measured)},
                     {"error", result.ours.error},
                     {"peer_time", peer.time.median * 1e6},

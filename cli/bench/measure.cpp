@@ -45,10 +45,7 @@ outcome measure(const contest& entrants, meter& clock, std::optional<int> trials
   outcome result;
   result.ours = {entrants.ours.name, timings[0], first.error};
   if (entrants.peer) result.peer = {entrants.peer->name, timings[1], verify(*entrants.peer).error};
-  result.bytes = entrants.bytes;
-  result.flops = entrants.flops;
-  result.keys = entrants.keys;
-  result.copies = entrants.copies;
+  result.work = entrants.work;
   return result;
 }
 

@@ -19,13 +19,10 @@ struct outcome {
   std::string failure;
   score ours;
   std::optional<score> peer;
-  double bytes = 0;
-  double flops = 0;
-  double keys = 0;
-  bool copies = false;
+  work_amount work;
 
   double ceiling_share(const ceilings& measured) const {
-    return bytes / ours.time.median / (copies ? measured.copy : measured.read);
+    return work.bytes / ours.time.median / (work.copies ? measured.copy : measured.read);
   }
 
   /// Above 1 where ours is faster; 0 with no peer.

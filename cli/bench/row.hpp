@@ -27,10 +27,8 @@ struct contender {
   std::function<verdict()> check;
 };
 
-/// A row with its data in place. The contenders' functions keep that data alive.
-struct contest {
-  contender ours;
-  std::optional<contender> peer;
+/// What one call gets through, from which its rate follows.
+struct work_amount {
   /// Each input read once and each output written once.
   double bytes = 0;
   /// If set, the row's rate is in FLOP/s and not bytes.
@@ -39,6 +37,13 @@ struct contest {
   double keys = 0;
   /// It writes as much as it reads, so its ceiling is a copy's and not a read's.
   bool copies = false;
+};
+
+/// A row with its data in place. The contenders' functions keep that data alive.
+struct contest {
+  contender ours;
+  std::optional<contender> peer;
+  work_amount work;
   /// The peer runs on the CPU, whatever the device, and so needs the CPU's clock.
   bool peer_on_cpu = false;
 };

@@ -19,9 +19,9 @@ std::string time_text(double seconds) {
 std::string error_text(double error) { return error == 0 ? "0" : fmt::format("{:.1e}", error); }
 
 std::string rate_text(const outcome& result, double seconds) {
-  if (result.keys > 0) return fmt::format("{:.4g} Gkeys/s", result.keys / seconds / 1e9);
-  if (result.flops == 0) return fmt::format("{:.1f} GB/s", result.bytes / seconds / 1e9);
-  const double rate = result.flops / seconds;
+  if (result.work.keys > 0) return fmt::format("{:.4g} Gkeys/s", result.work.keys / seconds / 1e9);
+  if (result.work.flops == 0) return fmt::format("{:.1f} GB/s", result.work.bytes / seconds / 1e9);
+  const double rate = result.work.flops / seconds;
   return rate < 1e12 ? fmt::format("{:.1f} GFLOP/s", rate / 1e9)
                      : fmt::format("{:.1f} TFLOP/s", rate / 1e12);
 }

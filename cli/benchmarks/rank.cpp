@@ -94,9 +94,9 @@ contest prepare(workload& work, rank_case shape, std::int64_t count) {
         entrant(fmt::format("CUB {}", algorithm_names.at(static_cast<int>(theirs.shape.algorithm))),
                 result, data, theirs, peers::rank_with_cub);
   }
-  entrants.bytes =
+  entrants.work.bytes =
       static_cast<double>(std::int64_t{tiles} * shape.threads * shape.items * size_of(shape.type));
-  entrants.keys = entrants.bytes * 8 / rank_bits;
+  entrants.work.keys = entrants.work.bytes * 8 / rank_bits;
   return entrants;
 }
 

@@ -46,8 +46,8 @@ contest prepare(workload& work, const data_spec& spec, const variant& what) {
   if (const auto peer = peer_for(ctx, input, result.view(), what)) {
     entrants.peer = result.entrant(peer->name, peer->run);
   }
-  entrants.bytes = static_cast<double>(data->host.bytes().size() +
-                                       (result_size(what.operation) * size_of(type)));
+  entrants.work.bytes = static_cast<double>(data->host.bytes().size() +
+                                            (result_size(what.operation) * size_of(type)));
   return entrants;
 }
 

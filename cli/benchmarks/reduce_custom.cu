@@ -38,7 +38,7 @@ contest prepare(workload& work, const data_spec& spec) {
   contest entrants;
   entrants.ours = result.entrant(
       "ours", [ctx, data, input, output, reducer] { reduce(ctx, input, output, reducer); });
-  entrants.bytes = static_cast<double>(items.size_bytes() + sizeof(state));
+  entrants.work.bytes = static_cast<double>(items.size_bytes() + sizeof(state));
   if constexpr (has_cuda && !std::is_same_v<Reducer, rolling_hash>) {  // CUB does not keep order.
     if (work.on_gpu()) {
       if (const auto peer = peers::cub_custom(ctx, input, output.data, reducer)) {

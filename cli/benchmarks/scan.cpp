@@ -47,8 +47,8 @@ contest prepare(const workload& load, const cut_data& work, strategy how = strat
   } else if (const auto peer = work.cut ? std::nullopt : peer_for(ctx, work.input, output)) {
     entrants.peer = result.entrant(peer->name, peer->run, compare);
   }
-  entrants.bytes = work.bytes() + static_cast<double>(result.bytes());
-  entrants.copies = true;
+  entrants.work.bytes = work.bytes() + static_cast<double>(result.bytes());
+  entrants.work.copies = true;
   return entrants;
 }
 

@@ -48,7 +48,7 @@ contest prepare(const context& ctx, const cut_data& work, strategy how = strateg
           return reference::compare_sums(work.data->host, *work.slices, sums, false);
         });
   }
-  entrants.bytes = work.bytes() + static_cast<double>(result.bytes());
+  entrants.work.bytes = work.bytes() + static_cast<double>(result.bytes());
   return entrants;
 }
 

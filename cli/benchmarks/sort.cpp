@@ -83,9 +83,9 @@ contest prepare(workload& work, const sort_case& each) {
   contest entrants;
   entrants.ours = entrant("ours", [ctx, operands] { run_ours(ctx, operands); });
   if (const auto peer = peer_for(ctx, operands)) entrants.peer = entrant(peer->name, peer->run);
-  entrants.bytes = cut.bytes() + static_cast<double>(keys.bytes() + (2 * values.bytes()));
-  entrants.keys = static_cast<double>(count);
-  entrants.copies = true;
+  entrants.work.bytes = cut.bytes() + static_cast<double>(keys.bytes() + (2 * values.bytes()));
+  entrants.work.keys = static_cast<double>(count);
+  entrants.work.copies = true;
   return entrants;
 }
 

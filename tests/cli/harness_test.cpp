@@ -18,7 +18,7 @@ row row_that(const char* title, void (*write)(float&, int)) {
             contest entrants;
             entrants.ours = result.entrant(
                 "ours", [=, calls = std::make_shared<int>()] { write(*output, (*calls)++); });
-            entrants.bytes = 4;
+            entrants.work.bytes = 4;
             return entrants;
           }};
 }

@@ -24,7 +24,18 @@ add_library(warpwright_commands STATIC
   replace_file.cpp
   run.cpp
   run_array.cpp
-  run_matmul.cpp)
+  run_matmul.cpp
+  shmoo/shmoo.cpp
+  shmoo/sweep.cpp
+  tune/suite.cpp
+  tune/tune.cpp
+  verify/placed.cpp
+  verify/products.cpp
+  verify/reductions.cpp
+  verify/scan_sort.cpp
+  verify/trial.cpp
+  verify/verify.cpp)
+warpwright_portable_sources(warpwright_commands shmoo/plain_moments.cu)
 warpwright_configure(warpwright_commands)
 target_link_libraries(warpwright_commands
   PUBLIC warpwright_reference warpwright_peers fmt::fmt
@@ -34,7 +45,7 @@ if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_segmented.cu peers/cub_sum.cu
                  peers/cub_sort.cu peers/cublas.cu)
   target_include_directories(warpwright_peers BEFORE PRIVATE ${WARPWRIGHT_PEER_CCCL})
-  target_sources(warpwright_commands PRIVATE bench/gpu_meter.cu)
+  target_sources(warpwright_commands PRIVATE bench/gpu_meter.cu gpu_stream.cu)
 endif()
 
 file(GLOB benchmarks CONFIGURE_DEPENDS benchmarks/*.cpp benchmarks/*.cu)

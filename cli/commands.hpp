@@ -71,4 +71,37 @@ struct bench_arguments {
 
 int run_bench(const bench_arguments& arguments);
 
+struct shmoo_arguments {
+  std::string device;
+  bool floats = false;
+  bool squares = false;
+  /// In 2^20 items.
+  std::int64_t size = 16;
+  int blocks = 0;
+  std::optional<int> least_threads;
+  std::optional<int> most_threads;
+  std::optional<std::string> file;
+  bool overhead = false;
+};
+
+int run_shmoo(const shmoo_arguments& arguments);
+
+struct tune_arguments {
+  std::string device;
+  std::vector<std::string> families;
+  std::string output = "warpwright-tuning.json";
+};
+
+int run_tune(const tune_arguments& arguments);
+
+struct verify_arguments {
+  std::string device;
+  std::optional<int> seconds;
+  std::optional<std::int64_t> cases;
+  std::optional<std::uint64_t> seed;
+  std::optional<int> threads;
+};
+
+int run_verify(const verify_arguments& arguments);
+
 }  // namespace warpwright::cli

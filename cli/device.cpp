@@ -1,5 +1,6 @@
 #include "cli/device.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include "cli/usage_error.hpp"
@@ -13,12 +14,11 @@ context open_device(std::string_view choice) {
     return found.empty() ? context::cpu() : context::cuda({.device = found.front().index});
   }
   int index = choice == "cuda" ? 0 : -1;
-  if (choice.starts_with("cuda:")) {
-    const char* end = choice.data() + choice.size();
-    if (std::from_chars(choice.data() + 5, end, index).ptr != end) index = -1;
-  }
+  const std::string_view number = choice.substr(choice.starts_with("cuda:") ? 5 : 0);
+  const char* end = number.data() + number.size();
+  if (index < 0 && std::from_chars(number.data(), end, index).ptr != end) index = -1;
   if (index < 0)
-    throw usage_error(fmt::format("--device is '{}'; it must be cpu, cuda or cuda:N", choice));
+    throw usage_error(fmt::format("--device is '{}'; it must be cpu, cuda, cuda:N or N", choice));
   try {
     return context::cuda({.device = index});
   } catch (const device_error& cause) {
@@ -26,12 +26,14 @@ context open_device(std::string_view choice) {
   }
 }
 
+gpu_info gpu_of(const context& ctx) {
+  const std::vector<gpu_info> all = gpus();
+  return *std::ranges::find(all, ctx.device(), &gpu_info::index);
+}
+
 std::string describe(const context& ctx) {
-  if (ctx.kind() == device_kind::cuda) {
-    for (const gpu_info& gpu : gpus()) {
-      if (gpu.index == ctx.device()) return fmt::format("cuda:{} ({})", gpu.index, gpu.name);
-    }
-  }
+  if (ctx.kind() == device_kind::cuda)
+    return fmt::format("cuda:{} ({})", ctx.device(), gpu_of(ctx).name);
   return fmt::format("cpu ({} thread{}, {})", ctx.threads(), ctx.threads() == 1 ? "" : "s",
                      this_build().cpu_target);
 }

@@ -15,8 +15,11 @@ namespace warpwright::cli {
 /// Code behind `if constexpr (has_cuda)` may name functions that only a CUDA build defines.
 inline constexpr bool has_cuda = WARPWRIGHT_WITH_CUDA != 0;
 
-/// The context for `--device cpu|cuda|cuda:N`. With no choice made: a GPU if there is one.
+/// The context for `--device cpu|cuda|cuda:N|N`. With no choice made: a GPU if there is one.
 context open_device(std::string_view choice);
+
+/// `ctx` must be a GPU's.
+gpu_info gpu_of(const context& ctx);
 
 /// "cuda:0 (NVIDIA H100)" or "cpu (8 threads, AVX2)".
 std::string describe(const context& ctx);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 
 #include <warpwright/system.hpp>
@@ -64,7 +65,17 @@ gemm_size parse_shape(const std::string& text) {
 }
 
 void add_device(CLI::App& command, std::string& device) {
-  command.add_option("--device", device, "cpu, cuda or cuda:N; by default a GPU if there is one");
+  command.add_option("--device", device,
+                     "cpu, cuda, cuda:N or N; by default a GPU if there is one");
+}
+
+/// Every context then finds the file by the variable.
+void add_tuning(CLI::App& command) {
+  const auto use = [](const std::string& path) {
+    tuning::load(path);
+    setenv("WARPWRIGHT_TUNING", path.c_str(), /*replace=*/1);
+  };
+  command.add_option_function<std::string>("--tuning", use, "A file from `warpwright tune`");
 }
 
 CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
@@ -90,6 +101,7 @@ CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
   command.add_flag("--exclusive", arguments.exclusive,
                    "For cumsum: each output leaves out its own item");
   add_device(command, arguments.device);
+  add_tuning(command);
   return &command;
 }
 
@@ -115,12 +127,64 @@ CLI::App* add_bench(CLI::App& app, bench_arguments& arguments) {
       ->excludes(size, input);
   command.add_flag("--full", arguments.full, "Run every row of the speed tables");
   add_device(command, arguments.device);
+  add_tuning(command);
   command.add_option("--benchmark_format", arguments.format, "The format of standard output")
       ->check(CLI::IsMember({"console", "json", "csv"}));
   command.allow_extras();
   command.footer(
       "Google Benchmark's flags work too, such as --benchmark_filter=REGEX,\n"
       "--benchmark_out=FILE and --benchmark_list_tests.");
+  return &command;
+}
+
+CLI::App* add_shmoo(CLI::App& app, shmoo_arguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("shmoo", "Time each strategy of reduction at each thread count");
+  command.add_flag("--float", arguments.floats, "Sum f32, not i32");
+  command.add_flag("--squares", arguments.squares, "Sum the squares too");
+  command.add_option("--size", arguments.size, "Items, in units of 2^20")
+      ->capture_default_str()
+      ->check(CLI::Range(1, 1 << 20));
+  command.add_option("--blocks", arguments.blocks, "A GPU's grid; by default the library's choice")
+      ->check(CLI::Range(1, reduce_options::max_blocks));
+  command.add_option("--threadMin", arguments.least_threads, "The fewest threads")
+      ->check(CLI::Range(1, 1024));
+  command.add_option("--threadMax", arguments.most_threads, "The most threads")
+      ->check(CLI::Range(1, 1024));
+  CLI::Option* file = command.add_option(
+      "--shmooFile", arguments.file,
+      "Also sweep sizes from 4096, and save each one's best as tab-separated text");
+  command
+      .add_flag("--overhead", arguments.overhead,
+                "Time calls on one item instead, also in a CUDA graph")
+      ->excludes(file);
+  add_device(command, arguments.device);
+  return &command;
+}
+
+CLI::App* add_tune(CLI::App& app, tune_arguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("tune", "Find and save the best launch settings for a GPU");
+  command.add_option("FAMILY", arguments.families, "The families to tune; by default all");
+  command.add_option("-o,--output", arguments.output, "The tuning file to make or update")
+      ->capture_default_str();
+  add_device(command, arguments.device);
+  return &command;
+}
+
+CLI::App* add_verify(CLI::App& app, verify_arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("verify", "Check random calls against the reference");
+  command
+      .add_option("--seconds", arguments.seconds,
+                  "How long to go on; by default 10, or until --cases")
+      ->check(CLI::Range(1, 1 << 30));
+  command.add_option("--cases", arguments.cases, "Stop after this many")
+      ->check(CLI::Range(std::int64_t{1}, INT64_MAX));
+  command.add_option("--seed", arguments.seed, "Of the first case; by default random");
+  command.add_option("--threads", arguments.threads, "Callers, each with a stream of its own")
+      ->check(CLI::Range(1, 256));
+  add_device(command, arguments.device);
+  add_tuning(command);
   return &command;
 }
 
@@ -132,10 +196,16 @@ int parse_and_run(int argc, char** argv) {
   std::string info_device;
   run_arguments for_run;
   bench_arguments for_bench;
+  shmoo_arguments for_shmoo;
+  tune_arguments for_tune;
+  verify_arguments for_verify;
   add_device(*app.add_subcommand("info", "Show devices, compiled code and measured bandwidth"),
              info_device);
   const CLI::App* bench_command = add_bench(app, for_bench);
   const CLI::App* run_command = add_run(app, for_run);
+  const CLI::App* shmoo_command = add_shmoo(app, for_shmoo);
+  const CLI::App* tune_command = add_tune(app, for_tune);
+  const CLI::App* verify_command = add_verify(app, for_verify);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {
@@ -145,6 +215,9 @@ int parse_and_run(int argc, char** argv) {
   }
 
   if (run_command->parsed()) return run(for_run);
+  if (shmoo_command->parsed()) return run_shmoo(for_shmoo);
+  if (tune_command->parsed()) return run_tune(for_tune);
+  if (verify_command->parsed()) return run_verify(for_verify);
   if (!bench_command->parsed()) return info(info_device);
   if (!for_bench.shapes.empty() && for_bench.families.empty()) for_bench.families = {"gemm"};
   for_bench.benchmark_flags = bench_command->remaining();

@@ -1,4 +1,4 @@
-add_library(warpwright
+add_library(warpwright STATIC
   core/buffer.cpp
   core/checks.cpp
   core/context.cpp
@@ -12,6 +12,8 @@ add_library(warpwright
   core/scratch.cpp
   core/sequence.cpp
   core/system.cpp
+  core/tuning.cpp
+  core/tuning_file.cpp
   gemm/arguments.cpp
   gemm/blas.cpp
   gemm/cpu/block.cpp
@@ -23,6 +25,7 @@ add_library(warpwright
   reduce/cpu/extremum.cpp
   reduce/cpu/plain.cpp
   reduce/reduce.cpp
+  reduce/sum_state.cpp
   scan/cpu/chunks.cpp
   scan/cpu/scan.cpp
   scan/scan.cpp
@@ -39,7 +42,10 @@ warpwright_configure(warpwright)
 set_target_properties(warpwright PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(warpwright PUBLIC cxx_std_20)
 target_include_directories(warpwright PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_link_libraries(warpwright PRIVATE OpenMP::OpenMP_CXX hwy::hwy hwy::hwy_contrib)
+target_link_libraries(warpwright PRIVATE OpenMP::OpenMP_CXX hwy::hwy hwy::hwy_contrib
+                      nlohmann_json::nlohmann_json)
+# A project that includes this one and names no build type still wants it fast.
+target_compile_options(warpwright PRIVATE $<$<CONFIG:>:-O3>)
 
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright PRIVATE

@@ -4,9 +4,11 @@ include(GoogleTest)
 
 add_executable(warpwright_tests
   cli/harness_test.cpp
+  cli/verify_test.cpp
   core/context_test.cpp
   core/reference_test.cpp
   core/scratch_test.cpp
+  core/tuning_test.cpp
   gemm/argument_test.cpp
   gemm/gemm_test.cpp
   gemm/invariance_test.cpp
@@ -20,6 +22,7 @@ add_executable(warpwright_tests
   reduce/kernel_test.cpp
   reduce/property_test.cpp
   reduce/shape_test.cpp
+  reduce/sum_state_test.cpp
   reduce/sum_test.cpp
   scan/scan_test.cpp
   scan/tensor_core_test.cpp
@@ -37,7 +40,7 @@ warpwright_portable_sources(warpwright_tests reduce/custom_test.cu segmented/cus
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_tests PRIVATE cuda/block_rank_test.cu cuda/collective_test.cu
                  cuda/gemm_stream_test.cu cuda/segment_stream_test.cu cuda/sort_stream_test.cu
-                 cuda/stream_test.cu)
+                 cuda/stream_test.cu cuda/stress_test.cu)
   add_test(NAME oversized_rank_fails_to_compile
            COMMAND ${CMAKE_CUDA_COMPILER} -ccbin ${CMAKE_CXX_COMPILER} -std=c++20 -arch=sm_80
                    -I${PROJECT_SOURCE_DIR}/include -DDIGIT_BITS=8
@@ -54,6 +57,9 @@ gtest_discover_tests(warpwright_tests TEST_FILTER -huge.* NO_PRETTY_VALUES DISCO
 gtest_discover_tests(warpwright_tests TEST_FILTER huge.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
                      PROPERTIES LABELS huge RUN_SERIAL ON)
 
+if(WARPWRIGHT_BUILD_PYTHON)
+  set(WARPWRIGHT_TEST_PYTHON ${Python_EXECUTABLE} CACHE FILEPATH "The Python of the tests" FORCE)
+endif()
 function(has_test_modules result python)
   execute_process(COMMAND ${python} -c "import numpy, pytest" RESULT_VARIABLE failed ERROR_QUIET)
   if(failed)
@@ -62,6 +68,15 @@ function(has_test_modules result python)
 endfunction()
 find_program(WARPWRIGHT_TEST_PYTHON python3 VALIDATOR has_test_modules REQUIRED
              DOC "A Python with NumPy and pytest, for the tests of the command")
-add_test(NAME command
-         COMMAND ${WARPWRIGHT_TEST_PYTHON} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/cli)
-set_tests_properties(command PROPERTIES ENVIRONMENT WARPWRIGHT=$<TARGET_FILE:warpwright_cli>)
+
+function(add_pytest name directory)
+  add_test(NAME ${name}
+           COMMAND ${WARPWRIGHT_TEST_PYTHON} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/${directory})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT
+    "WARPWRIGHT=$<TARGET_FILE:warpwright_cli>;PYTHONPATH=${PROJECT_BINARY_DIR}/python;${ARGN}")
+endfunction()
+add_pytest(command cli)
+if(WARPWRIGHT_BUILD_PYTHON)
+  add_pytest(python python)
+  add_pytest(manual manual CXX=${CMAKE_CXX_COMPILER} CUDACXX=${CMAKE_CUDA_COMPILER})
+endif()

@@ -20,13 +20,14 @@ class large_result {
 
   using comparer = std::function<reference::comparison(const reference::dense_array&)>;
 
-  large_result(const context& ctx, dtype type, std::int64_t count)
+  /// The array may have `room` for more items than are judged.
+  large_result(const context& ctx, dtype type, std::int64_t count, std::int64_t room = 0)
       : copy_(std::make_shared<reference::dense_array>(type, count)),
-        output_(std::make_shared<buffer>(ctx, copy_->bytes().size())) {}
+        output_(std::make_shared<buffer>(ctx, std::max(count, room) * size_of(type))) {}
 
   output_view view() const { return view(copy_->count()); }
   output_view view(const layout& shape) const { return output_->view(copy_->type(), shape); }
-  std::size_t bytes() const { return output_->bytes(); }
+  std::size_t bytes() const { return copy_->bytes().size(); }
 
   /// `run` writes to `view()`.
   contender entrant(std::string name, std::function<void()> run, const comparer& compare) const {

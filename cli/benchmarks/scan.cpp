@@ -52,6 +52,44 @@ contest prepare(const workload& load, const cut_data& work, strategy how = strat
   return entrants;
 }
 
+/// A scan whose count lies in the device's memory, far below the arrays' length, against the same
+/// items with a count that the host knows.
+contest prepare_live(const context& ctx, const cut_data& live, std::int64_t bound) {
+  const dtype type = live.input.type;
+  const std::int64_t count = live.input.layout.size();
+  const auto items = std::make_shared<buffer>(ctx, bound * size_of(type));
+  items->upload(live.data->host.bytes().data(), count * size_of(type));
+  const auto counter = std::make_shared<buffer>(ctx, sizeof(count));
+  counter->upload(&count, sizeof(count));
+  const large_result result(ctx, type, count, bound);
+  const auto compare = [live](const reference::dense_array& outputs) {
+    return reference::compare_scan(live.data->host, *live.slices, outputs, op::sum, false, false);
+  };
+
+  contest entrants;
+  entrants.ours = result.entrant(
+      "ours",
+      [=] {
+        scan(ctx, items->view(type, bound), result.view(bound),
+             {.count = counter->view<std::int64_t>(1)});
+      },
+      compare);
+  entrants.peer =
+      result.entrant("our known count", [=] { scan(ctx, live.input, result.view()); }, compare);
+  entrants.work = {.bytes = 2 * live.bytes(), .copies = true};
+  return entrants;
+}
+
+void add_live(std::vector<row>& list, workload& work) {
+  const data_spec live{dtype::i32, 1 << 16};
+  for (const int power : {20, 24, 28}) {
+    list.push_back({fmt::format("live/{}/of-2^{}", work.label(live), power), [&work, live, power] {
+                      return prepare_live(work.ctx(), cut_data::whole(work.data(live)),
+                                          std::int64_t{1} << power);
+                    }});
+  }
+}
+
 void add_whole(std::vector<row>& list, workload& work, dtype type) {
   const auto add = [&](std::int64_t count, const std::string& group) {
     const data_spec spec{type, count};
@@ -95,6 +133,7 @@ std::vector<row> rows(workload& work) {
                     }});
   }
   if (!work.chosen_type()) add_whole(list, work, dtype::i32);
+  if (work.full() && !work.chosen_type() && !work.chosen_size()) add_live(list, work);
   const data_spec spec{work.chosen_type().value_or(dtype::f32), work.segmented_size()};
   add_whole(list, work, spec.type);
   add_segments(list, work, spec);

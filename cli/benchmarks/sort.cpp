@@ -89,6 +89,23 @@ contest prepare(workload& work, const sort_case& each) {
   return entrants;
 }
 
+/// Into 64-bit indices, as Python asks for them. No peer has this call.
+contest prepare_argsort(workload& work, const data_spec& spec) {
+  const cut_data keys = cut_data::whole(work.data(spec));
+  const large_result indices(work.ctx(), dtype::i64, spec.count);
+  contest entrants;
+  entrants.ours = indices.entrant(
+      "ours", [=, ctx = work.ctx()] { argsort(ctx, keys.input, indices.view()); },
+      [keys](const dense_array& output) {
+        return reference::comparison{
+            is_stable_order_of(output, keys.data->host, keys.slices->offsets) ? -1 : 0};
+      });
+  entrants.work = {.bytes = keys.bytes() + static_cast<double>(indices.bytes()),
+                   .keys = static_cast<double>(spec.count),
+                   .copies = true};
+  return entrants;
+}
+
 std::vector<row> rows(workload& work) {
   std::vector<row> list;
   const auto add = [&](const sort_case& each, const std::string& group = "") {
@@ -113,7 +130,13 @@ std::vector<row> rows(workload& work) {
   if (!work.chosen_type()) {
     for (const dtype other : {dtype::f32, dtype::u8, dtype::u64}) add({other, count});
     add({dtype::u64, count, true});
-    if (work.full()) add({dtype::u64, count, false, key_pattern::zipf});
+    if (work.full()) {
+      const data_spec spec{dtype::f32, std::min<std::int64_t>(count, work.segmented_size())};
+      list.push_back(
+          {"argsort/" + work.label(spec), [&work, spec] { return prepare_argsort(work, spec); }});
+      add({dtype::u64, count, false, key_pattern::zipf});
+      add({dtype::f64, count});
+    }
   }
   for (int power = 12; power <= 24 && work.on_gpu() && !work.chosen_size(); ++power) {
     for (const bool pairs : {false, true})

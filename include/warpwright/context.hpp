@@ -6,6 +6,7 @@
 #include <optional>
 
 #include <warpwright/array.hpp>
+#include <warpwright/tuning.hpp>
 
 struct CUstream_st;  // NOLINT(readability-identifier-naming)
 
@@ -20,6 +21,10 @@ struct scratch_buffer {
   std::size_t bytes = 0;
 };
 
+/// Gives so many bytes of GPU memory, or throws. The library lets go of them as soon as a call's
+/// work is on the stream, so they may be reused only by later work on that stream.
+using scratch_allocator = std::function<std::shared_ptr<void>(std::size_t bytes)>;
+
 struct cpu_options {
   /// 0 takes OpenMP's default: every core, or `OMP_NUM_THREADS`.
   int threads = 0;
@@ -32,8 +37,11 @@ struct cuda_options {
   std::optional<int> device = std::nullopt;
   /// Null is CUDA's legacy default stream. The context does not own it.
   cuda_stream stream = nullptr;
-  /// Left out, scratch comes from a stream-ordered pool.
+  /// With neither of these, scratch comes from a stream-ordered pool.
   std::optional<scratch_buffer> scratch = std::nullopt;
+  scratch_allocator allocator = nullptr;
+  /// Left out, the file that `WARPWRIGHT_TUNING` names, or else the built-in values.
+  std::optional<warpwright::tuning> tuning = std::nullopt;
 };
 
 namespace detail {
@@ -45,7 +53,8 @@ struct context_state;
 class context {
  public:
   static context cpu(const cpu_options& options = {});
-  /// Throws `device_error` if there is no such GPU.
+  /// Throws `device_error` if there is no such GPU, and `argument_error` if the tuning is
+  /// damaged or for another.
   static context cuda(const cuda_options& options = {});
   static context cuda(cuda_stream stream) { return cuda({.stream = stream}); }
 
@@ -57,6 +66,8 @@ class context {
   /// CPU threads; 0 on a GPU.
   int threads() const;
 
+  /// Whether the stream is being captured in a graph, so that nothing may wait for it.
+  bool capturing() const;
   /// Waits for everything on the stream, and throws if any of it failed or had bad offsets.
   void synchronize() const;
 

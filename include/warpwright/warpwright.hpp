@@ -20,4 +20,6 @@
 #include <warpwright/segmented_reduce.hpp>
 #include <warpwright/segments.hpp>
 #include <warpwright/sort.hpp>
+#include <warpwright/sum_state.hpp>
 #include <warpwright/system.hpp>
+#include <warpwright/tuning.hpp>

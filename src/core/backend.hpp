@@ -42,12 +42,13 @@ class backend {
   virtual bool reaches(const void* data) = 0;
 };
 
-/// What `context`'s accessors return.
+/// Where a context runs, and how it launches there.
 struct placement {
   device_kind kind = device_kind::cpu;
   int device = 0;
   cuda_stream stream = nullptr;
   int threads = 0;
+  launch_tables tables = built_in_tables();
 };
 
 struct context_state {

@@ -38,13 +38,19 @@ int context::device() const { return state_->place.device; }
 cuda_stream context::stream() const { return state_->place.stream; }
 int context::threads() const { return state_->place.threads; }
 
+bool context::capturing() const { return state_->backend->capturing(); }
+
+const detail::launch_tables& detail::tables_of(const context& ctx) {
+  return ctx.state().place.tables;
+}
+
 void context::synchronize() const {
   detail::check_can_wait(*this, "synchronize");
   state_->backend->synchronize();
 }
 
 void detail::check_can_wait(const context& ctx, std::string_view operation) {
-  if (ctx.state().backend->capturing()) {
+  if (ctx.capturing()) {
     throw argument_error(operation, "this call waits, and the stream is being captured in a graph");
   }
 }

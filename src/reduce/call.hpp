@@ -17,6 +17,7 @@ struct reduce_call {
   sequence items;
   output_view output;
   reduce_options options;
+  exact_outcome outcome = exact_outcome::rounded;
 
   std::string_view name() const { return warpwright::name(operation); }
 
@@ -26,7 +27,8 @@ struct reduce_call {
             .output = output.data,
             .output_stride = in_row_major_order(operand_of(output)).row_stride(),
             .count = items.count,
-            .ddof = options.ddof};
+            .ddof = options.ddof,
+            .outcome = outcome};
   }
 };
 

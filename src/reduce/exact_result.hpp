@@ -10,6 +10,9 @@
 
 namespace warpwright::detail {
 
+/// The last two write a caller's state; see `shared_state.hpp`.
+enum class exact_outcome : std::uint8_t { rounded, new_state, added_to_state };
+
 /// What to make of an exact state, and where to put it.
 struct exact_request {
   op operation;
@@ -18,6 +21,7 @@ struct exact_request {
   std::int64_t output_stride;
   std::int64_t count;
   std::int64_t ddof;
+  exact_outcome outcome = exact_outcome::rounded;
 
   WARPWRIGHT_HOST_DEVICE void store(int index, std::uint64_t bits) const {
     store_bits(output, index * output_stride, static_cast<int>(size_of(type)), bits);

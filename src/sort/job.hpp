@@ -38,6 +38,11 @@ struct sort_job {
 
   /// Keys that compare equal are then the same bits, so nothing needs their first order.
   bool bare() const { return values.item_bytes == 0 && end_bit - begin_bit == 8 * keys.item_bytes; }
+  /// 64-bit indices that fit in 32 are sorted as such, and widened at the end. Until then their
+  /// output holds the keys, which have none of their own.
+  bool narrows_indices() const {
+    return values.from == nullptr && values.item_bytes == 8 && row_length <= std::int64_t{1} << 32;
+  }
   bool whole() const { return !offsets && row_length == count; }
 
   template <class Word>

@@ -7,6 +7,8 @@
 #include <warpwright/context.hpp>
 #include <warpwright/cuda/runtime.cuh>
 
+#include "cli/gpu_stream.hpp"
+
 namespace warpwright::testing {
 
 inline void check(cudaError_t status) { detail::check_cuda(status, "test"); }
@@ -14,17 +16,11 @@ inline void check(cudaError_t status) { detail::check_cuda(status, "test"); }
 /// A stream that runs beside all others, the default one too.
 class test_stream {
  public:
-  test_stream() {
-    cudaStream_t made = nullptr;
-    check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking));
-    stream_.reset(made);
-  }
-
   cudaStream_t get() const { return stream_.get(); }
   context ctx() const { return context::cuda(get()); }
 
  private:
-  std::unique_ptr<CUstream_st, cudaError_t (*)(cudaStream_t)> stream_{nullptr, cudaStreamDestroy};
+  std::shared_ptr<CUstream_st> stream_ = cli::make_stream(0);
 };
 
 /// The graph of what `calls` put on a stream, captured in the strictest mode.

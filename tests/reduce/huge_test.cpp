@@ -117,6 +117,19 @@ TEST_P(huge, the_last_item_counts) {
   }
 }
 
+TEST_P(huge, one_scan_runs_past_32_bits) {
+  const std::optional<buffer> memory = if_it_fits(ctx(), most);
+  if (!memory) GTEST_SKIP() << "the device has too little memory";
+  fill(*memory, 1);
+  const auto items = memory->view<std::uint8_t>(most);
+  scan(ctx(), items, items, {.exclusive = true});
+  // Item i is now i modulo 256.
+  EXPECT_EQ(sum<std::int64_t>(ctx(), items), most / 256 * (255 * 128));
+  std::array<std::uint8_t, 3> last{};
+  memory->download(last.data(), last.size(), most - 3);
+  EXPECT_EQ(last, (std::array<std::uint8_t, 3>{254, 255, 0}));
+}
+
 TEST_P(huge, floats_stay_exact) {
   const dense_array row = generate(dtype::f32, 65537, distribution::gaussian);
   const guarded placed(ctx(), row.bytes());

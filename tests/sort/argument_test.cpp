@@ -109,24 +109,35 @@ TEST_P(sort_arguments, the_callers_scratch_may_be_dirty_and_unaligned_but_not_sh
   scratch.contents();
 }
 
-TEST_P(sort_arguments, scratch_is_one_copy_and_the_stated_share) {
+TEST_P(sort_arguments, scratch_is_one_copy_and_a_tenth) {
   constexpr std::int64_t count = 1 << 27;
   const buffer keys(ctx(), 8 * count);
-  const buffer values(ctx(), 4 * count);
+  const buffer values(ctx(), 8 * count);
+  std::vector<int> bounds((count / 4096) + 1);
+  for (int i = 0; int& bound : bounds) bound = 4096 * i++;
+  const guarded offsets(ctx(), bytes_of(bounds));
+  const segments cuts[] = {axis{0}, offsets.view<int>(std::ssize(bounds))};
   for (const dtype type : {dtype::u8, dtype::f16, dtype::u32, dtype::u64}) {
-    const output_view all = keys.view(type, count);
-    const auto others = values.view<int>(count);
-    const auto allowed = [&](double item_bytes, double counts_per_key) {
-      return count * (item_bytes + std::max(item_bytes / 10, counts_per_key));
-    };
-    const auto size = static_cast<double>(size_of(type));
-    EXPECT_LE(scratch_bytes(ctx(), [&](const context& dry) { sort(dry, all, all); }),
-              allowed(size, 0))
-        << name(type);
-    EXPECT_LE(scratch_bytes(ctx(),
-                            [&](const context& dry) { sort_pairs(dry, all, others, all, others); }),
-              allowed(size + 4, 0.59))
-        << name(type);
+    for (const segments& cut : cuts) {
+      const output_view all = keys.view(type, count);
+      const auto keeps_within = [&](std::size_t value_bytes, const auto& call) {
+        // Ragged tiles' counts are the same for any key, so they outweigh a tenth of a narrow one.
+        const auto item_bytes = static_cast<double>(size_of(type) + value_bytes);
+        EXPECT_LE(scratch_bytes(ctx(), call),
+                  count * (item_bytes + std::max(item_bytes / 10, cut.offsets ? 0.25 : 0)))
+            << name(type) << " keys, values of " << value_bytes << ", " << cut.offsets.has_value();
+      };
+      keeps_within(0, [&](const context& dry) { segmented_sort(dry, all, cut, all); });
+      for (const dtype value : {dtype::u8, dtype::u32}) {
+        const output_view others = values.view(value, count);
+        keeps_within(size_of(value), [&](const context& dry) {
+          segmented_sort_pairs(dry, all, others, cut, all, others);
+        });
+      }
+      keeps_within(8, [&](const context& dry) {
+        segmented_argsort(dry, all, cut, values.view<std::int64_t>(count));
+      });
+    }
   }
 }
 

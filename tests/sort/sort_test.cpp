@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -104,20 +105,66 @@ TEST_P(sorts, narrow_keys_are_right_in_the_longest_tiles) {
   }
 }
 
-TEST_P(sorts, wide_keys_that_share_their_top_bits_are_right) {
-  // Runs of equal tops just short enough to finish and just too long, where no sample finds them.
-  for (const int run : {1, 32, 33}) {
-    for (const bool in_place : {false, true}) {
-      const dense_array keys = generate(dtype::u64, (1 << 21) + 5, distribution::gaussian);
-      const std::span<std::uint64_t> items = keys.items<std::uint64_t>();
-      for (int i = 0; i < 40 * run; ++i)
-        items[9 + i] = (std::uint64_t{0x63} * (i / run) << 52) | (items[9 + i] % 50);
-      for (int i = 0; i < 100; ++i) items[1500 + i] = items[1500];
-      for (const sort_form form :
-           {sort_form::keys, run == 1 ? sort_form::indices : sort_form::pairs})
-        EXPECT_TRUE(sorts_right(ctx(), keys, {form, {.descending = in_place}, 6, in_place})) << run;
-    }
+/// Even keys, among which lie runs of equal tops on each side of every limit of a GPU's windows,
+/// equal keys just too few and too many for a bucket, and one key whose top differs from all
+/// others.
+template <class Word>
+dense_array keys_with_runs(std::int64_t count, int shared_bits = 0) {
+  constexpr int low_bits = (8 * sizeof(Word)) - 16;
+  dense_array keys(dtype_of<Word>, count);
+  const std::span<Word> items = keys.items<Word>();
+  std::mt19937_64 random(1);
+  for (Word& key : items) key = static_cast<Word>(random()) >> shared_bits;
+  auto next = items.begin();
+  for (const int run : {3000, 5080, 5120, 5200, 8150, 8300, 20000}) {
+    const Word top = *next >> low_bits << low_bits;
+    for (int i = 0; i < run; ++i, ++next) *next = top | (*next & ((Word{1} << low_bits) - 1));
   }
+  for (const int equal : {2, 4, 5, 6, 7, 29, 31, 32, 500}) next = std::fill_n(next, equal, *next);
+  *next = ~Word{0};
+  std::ranges::shuffle(items, random);
+  return keys;
+}
+
+/// Under a tuning that has a GPU try to split from 2^14 keys on.
+::testing::AssertionResult split_sorts_right(const context& ctx, const dense_array& keys,
+                                             const sort_case& each) {
+  if (ctx.kind() == device_kind::cpu) return sorts_right(ctx, keys, each);
+  tuning early(gpus().front().name);
+  early.set("sort.narrow_split_bits", 14);
+  early.set("sort.split_bits", 14);
+  return sorts_right(context::cuda({.tuning = early}), keys, each);
+}
+
+TEST_P(sorts, runs_of_equal_top_bits_are_right_at_any_length) {
+  constexpr std::int64_t count = 300005;
+  for (const dense_array& keys :
+       {keys_with_runs<std::uint32_t>(count), keys_with_runs<std::uint64_t>(count),
+        keys_with_runs<std::uint64_t>(count, 8)}) {
+    for (const sort_case& each : {sort_case{},
+                                  {sort_form::keys, {.descending = true}, 4, true, 1},
+                                  {sort_form::pairs, {}, 4, true},
+                                  {sort_form::indices, {.descending = true}, 8}})
+      EXPECT_TRUE(split_sorts_right(ctx(), keys, each));
+  }
+  if (!on_gpu()) return;
+  EXPECT_TRUE(sorts_right(ctx(), keys_with_runs<std::uint32_t>(1 << 21), {sort_form::pairs}));
+}
+
+TEST_P(sorts, a_long_array_is_right_for_floats_bit_ranges_and_wide_values) {
+  constexpr std::int64_t count = 100000;
+  for (const dtype type : {dtype::f32, dtype::f64}) {
+    EXPECT_TRUE(split_sorts_right(ctx(), awkward_keys(type, count), {}));
+    EXPECT_TRUE(split_sorts_right(ctx(), awkward_keys(type, count), {sort_form::pairs}));
+    EXPECT_TRUE(split_sorts_right(ctx(), generate(type, count, distribution::gaussian),
+                                  {sort_form::pairs, {.descending = true}, 16}));
+  }
+  for (const int begin : {3, 24, 31})
+    EXPECT_TRUE(split_sorts_right(ctx(), keys_with_runs<std::uint64_t>(count),
+                                  {sort_form::pairs, {.begin_bit = begin}, 6, true}));
+  for (const int live : {0, 1, 3072, 50000})
+    EXPECT_TRUE(split_sorts_right(ctx(), awkward_keys(dtype::i32, count),
+                                  {.form = sort_form::indices, .value_bytes = 8, .live = live}));
 }
 
 TEST_P(sorts, a_live_count_sorts_the_first_items_only) {
@@ -186,10 +233,22 @@ TEST_P(sort_kernels, each_form_on_every_length) {
   EXPECT_TRUE(sorts_right(ctx(), generate_keys(dtype::u16, 8300, key_pattern::equal),
                           {.form = sort_form::pairs, .value_bytes = 3}));
   EXPECT_TRUE(sorts_right(ctx(), awkward_keys(dtype::i8, 8300), {.misalignment = 3}));
-  // A large bound makes 64-bit keys try their top bits, and a small live count keeps that quick.
-  const dense_array wide = generate(dtype::u64, 1 << 21, distribution::gaussian);
+}
+
+TEST_P(sort_kernels, a_split_sort) {
+  for (const dense_array& keys :
+       {keys_with_runs<std::uint32_t>(70000), keys_with_runs<std::uint64_t>(70000)}) {
+    for (const sort_form form : {sort_form::keys, sort_form::indices})
+      EXPECT_TRUE(split_sorts_right(ctx(), keys, {.form = form, .value_bytes = 8}));
+  }
+}
+
+TEST_P(sort_kernels, more_tiles_than_the_scratch_has_records_for) {
+  constexpr std::int64_t length = 8193;
+  const std::int64_t rows = on_gpu() ? 1100 : 4;
+  const dense_array keys = awkward_keys(dtype::u8, rows * length);
   for (const sort_form form : {sort_form::keys, sort_form::pairs})
-    EXPECT_TRUE(sorts_right(ctx(), wide, {.form = form, .live = 3000}));
+    EXPECT_TRUE(sorts_right(ctx(), keys, {.form = form, .value_bytes = 1, .row_length = length}));
 }
 
 TEST(cpu, threads_change_no_bit_of_a_sort) {

@@ -1,3 +1,6 @@
+#include <omp.h>
+#include <pthread.h>
+
 #include <cfenv>
 #include <exception>
 
@@ -31,6 +34,9 @@ void parallel_for(const context& ctx, int count, const std::function<void(int)>&
     return;
   }
 
+  // A forked child has none of OpenMP's threads, and would wait for them for ever.
+  [[maybe_unused]] static const int stops_threads_at_fork =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
   std::exception_ptr failure;
 #pragma omp parallel num_threads(ctx.threads())
   {

@@ -3,6 +3,7 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <map>
 #include <mutex>
@@ -30,6 +31,12 @@ __device__ __align__(256) unsigned char zero_slot_storage[zero_slots][stream_zer
 constexpr int fault_slots = 4096;
 __device__ unsigned long long fault_storage[fault_slots];
 
+cudaDeviceProp properties_of(int device) {
+  cudaDeviceProp properties{};
+  check_cuda(cudaGetDeviceProperties(&properties, device), "context");
+  return properties;
+}
+
 /// What all contexts on one GPU share. It lasts as long as the process.
 class shared_device {
  public:
@@ -40,7 +47,7 @@ class shared_device {
     return devices.try_emplace(device, device).first->second;
   }
 
-  explicit shared_device(int device) {
+  explicit shared_device(int device) : name_(properties_of(device).name) {
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location = {cudaMemLocationTypeDevice, device};
@@ -54,6 +61,7 @@ class shared_device {
                "context");
   }
 
+  const std::string& name() const { return name_; }
   cudaMemPool_t pool() const { return pool_; }
 
   /// -1 once the slots have run out. CUDA never gives two streams the same id.
@@ -75,6 +83,7 @@ class shared_device {
   }
 
  private:
+  std::string name_;
   std::map<std::pair<cudaStream_t, std::thread::id>, int> fault_slots_;
   cudaMemPool_t pool_ = nullptr;
   std::mutex mutex_;
@@ -83,7 +92,8 @@ class shared_device {
 
 class cuda_backend final : public backend {
  public:
-  cuda_backend(int device, cudaStream_t stream) : device_(device), stream_(stream) {
+  cuda_backend(int device, cudaStream_t stream, scratch_allocator allocator)
+      : device_(device), stream_(stream), allocator_(std::move(allocator)) {
     const device_scope scope(device_);
     shared_ = &shared_device::get(device_);
     check_cuda(cudaGetSymbolAddress(&zero_slots_, zero_slot_storage), "context");
@@ -100,6 +110,13 @@ class cuda_backend final : public backend {
 
   // Under capture the block becomes the graph's own, so no two graphs share scratch.
   std::shared_ptr<void> borrow(std::string_view operation, std::size_t bytes) override {
+    if (allocator_) {
+      std::size_t room = bytes + allocation_alignment - 1;
+      std::shared_ptr<void> block = allocator_(room);
+      void* start = block.get();
+      if (start == nullptr) throw memory_error(operation, "the context's allocator gave no memory");
+      return {std::move(block), std::align(allocation_alignment, bytes, start, room)};
+    }
     const device_scope scope(device_);
     void* data = nullptr;
     check_cuda(cudaMallocFromPoolAsync(&data, bytes, shared_->pool(), stream_), operation);
@@ -170,6 +187,7 @@ class cuda_backend final : public backend {
 
   int device_;
   cudaStream_t stream_;
+  scratch_allocator allocator_;
   shared_device* shared_ = nullptr;
   void* zero_slots_ = nullptr;
 };
@@ -177,6 +195,16 @@ class cuda_backend final : public backend {
 int compute_capability(int device) {
   return (10 * device_attribute(device, cudaDevAttrComputeCapabilityMajor)) +
          device_attribute(device, cudaDevAttrComputeCapabilityMinor);
+}
+
+/// A good file is read once in a process.
+const std::optional<tuning>& tuning_from_environment() {
+  static const std::optional<tuning> loaded = []() -> std::optional<tuning> {
+    const char* path = std::getenv("WARPWRIGHT_TUNING");
+    if (path == nullptr || *path == '\0') return std::nullopt;
+    return tuning::load(path);
+  }();
+  return loaded;
 }
 
 }  // namespace
@@ -199,7 +227,16 @@ void open_cuda(context_state& state, const cuda_options& options) {
   // Spelled out, since null means another stream in a file built with --default-stream per-thread.
   cudaStream_t stream = options.stream != nullptr ? options.stream : cudaStreamLegacy;
   state.place = {.kind = device_kind::cuda, .device = device, .stream = stream};
-  state.backend = std::make_shared<cuda_backend>(device, stream);
+  state.backend = std::make_shared<cuda_backend>(device, stream, options.allocator);
+
+  const std::optional<tuning>& tuned = options.tuning ? options.tuning : tuning_from_environment();
+  if (!tuned) return;
+  const std::string& gpu = shared_device::get(device).name();
+  if (tuned->gpu() != gpu) {
+    throw argument_error("tuning", text("it was made for '", tuned->gpu(), "', and GPU ", device,
+                                        " is '", gpu, "'; run `warpwright tune` on this one"));
+  }
+  state.place.tables = tuned->tables();
 }
 
 std::vector<gpu_info> list_gpus() {
@@ -208,8 +245,7 @@ std::vector<gpu_info> list_gpus() {
   std::vector<gpu_info> found;
   for (int device = 0; device < count; ++device) {
     if (compute_capability(device) < min_compute_capability) continue;
-    cudaDeviceProp properties{};
-    check_cuda(cudaGetDeviceProperties(&properties, device), "gpus");
+    const cudaDeviceProp properties = properties_of(device);
     found.push_back({.index = device,
                      .name = properties.name,
                      .compute_capability = compute_capability(device),

@@ -9,7 +9,8 @@ using small = block_shape<mma_tiles[1], block_work{2, 1, 64, 3}>;
 template <class Item>
 void multiply(const context& ctx, const gemm_job& job, const gemm_tile& wanted) {
   const int multiprocessors = device_attribute(ctx.device(), cudaDevAttrMultiProcessorCount);
-  if (choose_block_tile(job, mma_tiles, multiprocessors, wanted) == 0)
+  if (choose_block_tile(job, mma_tiles, {100, tables_of(ctx).gemm.mma_small_speed}, multiprocessors,
+                        wanted) == 0)
     return launch_mma<large, Item>(ctx, job);
   launch_mma<small, Item>(ctx, job);
 }

@@ -14,17 +14,11 @@ constexpr std::array<std::array<int, 2>, 5> cluster_shapes{
     {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}}};
 
 /// Hopper's costs in cycles, fitted to timings of every tile on square, skinny and ragged products.
-/// A line is one row of a stage: 128 bytes.
+/// A line is one row of a stage: 128 bytes. `gemm_table` has those that vary from card to card.
 constexpr struct {
-  double least_per_stage = 160;
-  double a_from_shared = 60;    ///< Beside the width, for a stage of a tile too narrow to hide it.
-  double line_received = 1.45;  ///< By one multiprocessor.
-  double line_from_l2 = 1.0;    ///< When all of them fetch at once.
-  double line_power = 0.03;     ///< A busy card is short of power, so fetching is never free.
-  double misaligned = 3.9;      ///< The factor on a line that straddles two of L2's.
-  double tile = 270;
-  double patch = 160;
-  double cluster = 330;
+  double a_from_shared = 60;  ///< Beside the width, for a stage of a tile too narrow to hide it.
+  double line_power = 0.03;   ///< A busy card is short of power, so fetching is never free.
+  double misaligned = 3.9;    ///< The factor on a line that straddles two of L2's.
 } cost;
 
 /// What a factor's strides and a tile's size make of its fetches.
@@ -106,7 +100,7 @@ bool is_tiny(const product& whole) {
 }
 
 gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clusters& resident,
-                            const gemm_tile& wanted) {
+                            const gemm_table& table, const gemm_tile& wanted) {
   const factor_lines a(job.a, job.output.m, job.k);
   const factor_lines b(job.b, job.output.n, job.k);
   const auto stages = static_cast<double>(stages_per_tile(job));
@@ -126,14 +120,15 @@ gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clus
         a.fetched(tile.rows, tile.cluster_columns) + b.fetched(tile.columns, tile.cluster_rows);
     const double busy = static_cast<double>(count * cluster) / rounds / resident[1];
     const double stage =
-        slowest({cost.least_per_stage, multiplying,
-                 cost.line_received * (a.received(tile.rows) + b.received(tile.columns)),
-                 cost.line_from_l2 * fetched * std::max(busy, 0.5)}) +
+        slowest({static_cast<double>(table.stage_cycles), multiplying,
+                 table.line_received / 100.0 * (a.received(tile.rows) + b.received(tile.columns)),
+                 table.line_from_l2 / 100.0 * fetched * std::max(busy, 0.5)}) +
         (cost.line_power * fetched * busy);
     const int patches =
         divide_up(tile.columns - (stored_boxes(job, tile) * box_columns), patch_columns);
-    return (rounds * ((stages * stage) + cost.tile + (cost.patch * patches * warpgroups))) +
-           (cost.cluster * std::sqrt(cluster - 1));
+    return (rounds *
+            ((stages * stage) + table.tile_cycles + (table.patch_cycles * patches * warpgroups))) +
+           (table.cluster_cycles * std::sqrt(cluster - 1));
   };
 
   for (const int rows : {128, 64}) {
@@ -154,12 +149,13 @@ gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clus
   return best;
 }
 
-int choose_block_tile(const gemm_job& job, std::span<const block_tile> tiles, int multiprocessors,
+int choose_block_tile(const gemm_job& job, std::span<const block_tile> tiles,
+                      std::initializer_list<int> speeds, int multiprocessors,
                       const gemm_tile& wanted) {
   const auto score = [&](const block_tile& tile) -> int64_t {
     if (wanted.rows != 0) return distance(tile.rows, tile.columns, wanted);
     return divide_up<int64_t>(tiles_in(job, tile.rows, tile.columns), multiprocessors) * tile.rows *
-           tile.columns * 100 / tile.speed;
+           tile.columns * 100 / speeds.begin()[&tile - tiles.data()];
   };
   return static_cast<int>(std::ranges::min_element(tiles, {}, score) - tiles.begin());
 }

@@ -45,27 +45,27 @@ WARPWRIGHT_HOST_DEVICE constexpr bool has_width(method how, int width) {
 using resident_clusters = std::array<int, 5>;
 
 gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clusters& resident,
-                            const gemm_tile& wanted);
+                            const gemm_table& table, const gemm_tile& wanted);
 
 /// Whether a 16-bit product is quickest straight from its factors as they lie.
 bool is_tiny(const product& whole);
 
-/// A tile of a kernel whose blocks take one each: how many a multiprocessor runs at once, and its
-/// speed when it runs that many, in percent of the best tile's.
+/// A tile of a kernel whose blocks take one each, and how many a multiprocessor runs at once.
 struct block_tile {
   int rows;
   int columns;
   int resident;
-  int speed;
 };
 
-inline constexpr std::array f32_tiles{block_tile{128, 256, 1, 100}, block_tile{64, 128, 3, 93},
-                                      block_tile{32, 64, 4, 60}};
-inline constexpr std::array f64_tiles{block_tile{128, 128, 1, 100}, block_tile{32, 64, 3, 55}};
-inline constexpr std::array mma_tiles{block_tile{128, 256, 1, 100}, block_tile{64, 64, 4, 70}};
+inline constexpr std::array f32_tiles{block_tile{128, 256, 1}, block_tile{64, 128, 3},
+                                      block_tile{32, 64, 4}};
+inline constexpr std::array f64_tiles{block_tile{128, 128, 1}, block_tile{32, 64, 3}};
+inline constexpr std::array mma_tiles{block_tile{128, 256, 1}, block_tile{64, 64, 4}};
 
-/// The index of the tile that finishes first.
-int choose_block_tile(const gemm_job& job, std::span<const block_tile> tiles, int multiprocessors,
+/// The index of the tile that finishes first, by each one's speed when a multiprocessor is full of
+/// it.
+int choose_block_tile(const gemm_job& job, std::span<const block_tile> tiles,
+                      std::initializer_list<int> speeds, int multiprocessors,
                       const gemm_tile& wanted);
 
 }  // namespace warpwright::detail::gpu

@@ -66,7 +66,7 @@ bool runs_wgmma(int device) { return clusters_of(device)[1] > 0; }
 void multiply_by_wgmma(const context& ctx, const gemm_job& job, method how,
                        const gemm_tile& wanted) {
   const resident_clusters& resident = clusters_of(ctx.device());
-  const gemm_tile tile = choose_wgmma_tile(job, how, resident, wanted);
+  const gemm_tile tile = choose_wgmma_tile(job, how, resident, tables_of(ctx).gemm, wanted);
   const wgmma_plan plan = plan_wgmma(job, tile, static_cast<int>(max_shared_bytes(ctx.device())));
   const kernel_pointer kernel = kernel_for(plan, how, job.a.type);
   // As few clusters as finish in the same number of rounds: those left idle leave power to the

@@ -6,6 +6,7 @@
 #include "core/exact/digit_sink.hpp"
 #include "reduce/call.hpp"
 #include "reduce/cpu/exact_blocks.hpp"
+#include "reduce/shared_state.hpp"
 
 namespace warpwright::detail::cpu {
 namespace {
@@ -52,6 +53,11 @@ void reduce_exactly(const reduce_call& call) {
           std::ranges::transform(total, piece, total.begin(), std::plus{});
         },
         [&](state& total) {
+          if (call.outcome != exact_outcome::rounded) {
+            auto* shared = static_cast<std::int64_t*>(call.output.data);
+            if (call.outcome == exact_outcome::new_state) std::fill_n(shared, sum_state_words, 0);
+            return add_to_shared<state_layout>(shared, total.data(), call.items.count);
+          }
           write_exact_result<state_layout>(
               total.data(), call.exact(),
               used_digits(total.data() + state_layout::sum_word, state_layout::sum_digits),

@@ -7,9 +7,33 @@
 #include "reduce/cuda/block_state.cuh"
 #include "reduce/cuda/exact_tile.cuh"
 #include "reduce/cuda/grid_state.cuh"
+#include "reduce/shared_state.hpp"
 
 namespace warpwright::detail::gpu {
 namespace {
+
+/// One warp adds a complete state to the caller's, by way of the block's columns, which are free.
+template <class Layout>
+__device__ void write_shared_state(block_state<Layout>& state, const exact_request& request) {
+  static_assert(sizeof(state.columns) >= sum_state_words * sizeof(std::int64_t));
+  auto* staged = reinterpret_cast<std::int64_t*>(state.columns);
+  auto* shared = static_cast<std::int64_t*>(request.output);
+  for (int i = lane_index(); i < sum_state_words; i += warp_width)
+    staged[i] = request.outcome == exact_outcome::added_to_state ? shared[i] : 0;
+  __syncwarp();  // The old words are staged,
+  if (lane_index() == 0) add_to_shared<Layout>(staged, state.words, request.count);
+  __syncwarp();  // and now the new ones.
+  for (int i = lane_index(); i < sum_state_words; i += warp_width) shared[i] = staged[i];
+}
+
+/// One warp.
+__global__ void round_kernel(const std::int64_t* state,
+                             const __grid_constant__ exact_request request) {
+  __shared__ std::int64_t words[sum_state_words + 1];
+  for (int i = lane_index(); i < sum_state_words; i += warp_width) words[i] = state[i];
+  __syncwarp();  // The words are staged.
+  if (lane_index() == 0) round_shared(words, request);
+}
 
 /// Each block adds its tiles to an exact state in shared memory, and then that state to the grid's.
 /// All of it is integer addition, so neither order nor launch shape can change a bit. The last
@@ -33,6 +57,9 @@ __global__ void __launch_bounds__(1024)
   __syncthreads();  // The words are complete.
   if (threadIdx.x >= warp_width) return;
   if (gridDim.x > 1 && !totals->merge(state.words)) return;
+  if constexpr (!Layout::has_squares) {
+    if (request.outcome != exact_outcome::rounded) return write_shared_state(state, request);
+  }
   const digit_range sum = warp_used_digits<Layout::sum_digits>(state.words + Layout::sum_word);
   const digit_range squares =
       warp_used_digits<Layout::square_digits>(state.words + Layout::square_word);
@@ -42,14 +69,15 @@ __global__ void __launch_bounds__(1024)
 
 /// The launch shape changes no result, so one that the kernel cannot take is cut down to size.
 template <class Item, class Layout>
-launch_shape plan_exact(const item_source<Item>& source, int device,
+launch_shape plan_exact(const item_source<Item>& source, const context& ctx,
                         const reduce_options& options) {
-  constexpr stream_tuning tuning;
+  const stream_table& table = tables_of(ctx).reduce;
+  const int device = ctx.device();
   const auto kernel = exact_kernel<Item, Layout>;
   const std::int64_t tiles = tile_reader<Item, /*Ordered=*/false>::tile_count(source);
 
   launch_shape shape;
-  shape.threads = options.threads > 0 ? options.threads : tuning.threads_for(tiles, device);
+  shape.threads = options.threads > 0 ? options.threads : stream_threads(table, tiles, device);
   shape.shared_bytes = sizeof(block_state<Layout>);
   if constexpr (tile_adder<Item, Layout>::uses_bins) {
     const auto fitting = static_cast<int>((max_shared_bytes(device) - shape.shared_bytes) /
@@ -59,7 +87,7 @@ launch_shape plan_exact(const item_source<Item>& source, int device,
   }
   allow_shared_bytes(kernel, device, shape.shared_bytes);
   shape.blocks =
-      options.blocks > 0 ? options.blocks : tuning.blocks_for(tiles, kernel, device, shape);
+      options.blocks > 0 ? options.blocks : stream_blocks(table, tiles, kernel, device, shape);
   shape.blocks = smaller(shape.blocks, max_merging_blocks);
   return shape;
 }
@@ -71,8 +99,7 @@ void reduce_exactly(const reduce_call& call) {
   dispatch_exact(call.type, call.operation, [&]<class Item, moments Moments>() {
     using state_layout = exact_state_layout<Item, Moments>;
     const item_source<Item> source = make_source<Item>(call.items, /*realign=*/true);
-    const launch_shape shape =
-        plan_exact<Item, state_layout>(source, call.ctx.device(), call.options);
+    const launch_shape shape = plan_exact<Item, state_layout>(source, call.ctx, call.options);
 
     using totals = grid_state<state_layout::words>;
     const scratch_lease scratch(call.ctx, call.name(),
@@ -81,6 +108,12 @@ void reduce_exactly(const reduce_call& call) {
     launch(call.name(), exact_kernel<Item, state_layout>, shape, call.ctx.stream(),
            scratch.zeroed<totals>(), call.exact(), source);
   });
+}
+
+void round_state(const context& ctx, const std::int64_t* state, const exact_request& request) {
+  const device_scope scope(ctx.device());
+  launch(name(request.operation), round_kernel, {.threads = warp_width}, ctx.stream(), state,
+         request);
 }
 
 }  // namespace warpwright::detail::gpu

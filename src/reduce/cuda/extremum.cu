@@ -54,7 +54,8 @@ void reduce_bits(const reduce_call& call) {
   using order = any_ordering<Bits, Float>;
   const auto run = [&]<class Reducer>(const Reducer& reducer) {
     device_reduce(call.ctx, call.name(), make_source<Bits>(call.items, /*realign=*/true),
-                  static_cast<result_of<Reducer>*>(call.output.data), reducer, call.options);
+                  static_cast<result_of<Reducer>*>(call.output.data), reducer, call.options,
+                  tables_of(call.ctx).reduce);
   };
   if (gives_index(call.operation)) {
     run(extreme_index<order>{{call.type, call.operation}, call.items});

@@ -27,10 +27,12 @@ struct wrapping_sum {
   }
 };
 
+/// A sum that rounds must be grouped the same way at any address, and under any tuning.
 template <class Item, class Reducer>
-void sum_with(const reduce_call& call, bool realign) {
-  device_reduce(call.ctx, call.name(), make_source<Item>(call.items, realign),
-                static_cast<result_of<Reducer>*>(call.output.data), Reducer{}, call.options);
+void sum_with(const reduce_call& call, bool rounds) {
+  device_reduce(call.ctx, call.name(), make_source<Item>(call.items, /*realign=*/!rounds),
+                static_cast<result_of<Reducer>*>(call.output.data), Reducer{}, call.options,
+                (rounds ? built_in_tables() : tables_of(call.ctx)).reduce);
 }
 
 }  // namespace
@@ -38,10 +40,10 @@ void sum_with(const reduce_call& call, bool realign) {
 void sum_plainly(const reduce_call& call) {
   dispatch(call.type, [&]<class T>() {
     if constexpr (floating<T>) {
-      sum_with<T, plain_sum<T>>(call, /*realign=*/false);
+      sum_with<T, plain_sum<T>>(call, /*rounds=*/true);
     } else {
       using item = std::conditional_t<sizeof(T) == 8, std::uint64_t, T>;
-      sum_with<item, wrapping_sum<item>>(call, /*realign=*/true);
+      sum_with<item, wrapping_sum<item>>(call, /*rounds=*/false);
     }
   });
 }

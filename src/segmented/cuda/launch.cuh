@@ -33,7 +33,8 @@ void reduce_segments(const segmented_call& call) {
                                                                             const Long& for_long) {
     redo_list redo = estimates ? redo_list::plan(call) : redo_list{};
     const segmented_launch<Item, Short, Long> launch(
-        call.ctx, call.name(), call.grid, estimates ? redo.scratch() : scratch_request{});
+        call.ctx, call.name(), call.grid, tables_of(call.ctx).segmented,
+        estimates ? redo.scratch() : scratch_request{});
     if (launch.measuring()) return;
     redo.count = launch.template extra_zeroed<redo_list::counts>();
     redo.entries = launch.template extra_data<std::int64_t>();

@@ -14,14 +14,19 @@ using std::int64_t;
 
 struct sort_buffers {
   std::size_t bytes = 0;
+  int value_bytes;
   std::size_t spare_keys;
-  std::size_t output_keys;
+  /// For an argsort: its narrow indices if it has them, and otherwise its sorted keys.
+  std::size_t output;
   std::size_t spare_values;
 
   explicit sort_buffers(const sort_job& job)
-      : spare_keys(reserve(bytes, job.count * job.keys.item_bytes)),
-        output_keys(reserve(bytes, job.keys.to == nullptr ? job.count * job.keys.item_bytes : 0)),
-        spare_values(reserve(bytes, job.count * job.values.item_bytes)) {}
+      : value_bytes(job.narrows_indices() ? 4 : job.values.item_bytes),
+        spare_keys(reserve(bytes, job.count * job.keys.item_bytes)),
+        output(job.keys.to != nullptr
+                   ? 0
+                   : reserve(bytes, job.count * (job.narrows_indices() ? 4 : job.keys.item_bytes))),
+        spare_values(reserve(bytes, job.count * value_bytes)) {}
 };
 
 template <class Key>
@@ -29,13 +34,13 @@ void sort_segments(const context& ctx, const sort_job& job, std::byte* scratch) 
   const sort_buffers buffers(job);
   const auto items_at = [&](const void* keys, const void* values) {
     return sort_items<Key>{static_cast<Key*>(const_cast<void*>(keys)),
-                           static_cast<std::byte*>(const_cast<void*>(values)),
-                           job.values.item_bytes};
+                           static_cast<std::byte*>(const_cast<void*>(values)), buffers.value_bytes};
   };
-  const bool indices = job.values.from == nullptr && job.values.item_bytes > 0;
-  const sort_items<Key> from = items_at(job.keys.from, indices ? job.values.to : job.values.from);
-  const sort_items<Key> to =
-      items_at(job.keys.to != nullptr ? job.keys.to : scratch + buffers.output_keys, job.values.to);
+  const bool indices = job.keys.to == nullptr;
+  const bool narrow = job.narrows_indices();
+  void* values = narrow ? scratch + buffers.output : job.values.to;
+  const sort_items<Key> from = items_at(job.keys.from, indices ? values : job.values.from);
+  const sort_items<Key> to = items_at(indices ? scratch + buffers.output : job.keys.to, values);
   const sort_items<Key> spare =
       items_at(scratch + buffers.spare_keys, scratch + buffers.spare_values);
 
@@ -59,7 +64,11 @@ void sort_segments(const context& ctx, const sort_job& job, std::byte* scratch) 
     if (shared != (length > longest_alone)) return;
     for (int64_t i = 0; indices && i < length; ++i)
       store_bits(to.values, begin + i, to.value_bytes, i);
-    sorter.sort(from.from(begin), to.from(begin), spare.from(begin), length, shared ? threads : 1);
+    sort_items<Key> sorted = to.from(begin);
+    std::uint64_t* wide = narrow ? static_cast<std::uint64_t*>(job.values.to) + begin : nullptr;
+    if (narrow) sorted.keys = reinterpret_cast<Key*>(wide);
+    sorter.sort(from.from(begin), sorted, spare.from(begin), length, shared ? threads : 1);
+    if (narrow) std::copy_n(reinterpret_cast<std::uint32_t*>(sorted.values), length, wide);
   };
 
   // A task takes the segments that start in its stretch of keys. Only its last can be a long one.

@@ -7,7 +7,7 @@
 namespace warpwright::detail::gpu {
 
 /// Turns the warps' counts of a tile into the ranks at which their keys start, and clears them. It
-/// gives each of the first threads its digit's count.
+/// gives each of the first threads its digit's count. `starts` may be null.
 template <int Warps>
 __device__ unsigned record_tile(unsigned (&counts)[Warps][digit_count],
                                 count_scan_storage<Warps * warp_width>& scan,
@@ -24,12 +24,35 @@ __device__ unsigned record_tile(unsigned (&counts)[Warps][digit_count],
     }
   }
   unsigned rank = scan_counts(total, scan).earlier;
-  if (digit < digit_count) {
+  if (digit < digit_count && starts != nullptr) {
 #pragma unroll
     for (int warp = 0; warp < Warps; rank += own[warp++])
       starts[(warp * digit_count) + digit] = rank;
   }
   return total;
+}
+
+/// Adds this warp's stretch of a tile to its `counts`, and shows each code to `see`.
+template <bool Stable, class Word, class See>
+__device__ __forceinline__ void count_tile(const pass_arguments<Word>& call, const pass_step& step,
+                                           const key_tile& tile, unsigned* counts, See see) {
+  constexpr int batch = 16;
+  for_each_batch<Stable, batch>(call, call.keys.at(step.from, tile.segment_begin), tile.begin,
+                                tile.count,
+                                [&](const auto& codes, int /*first*/, auto valid, int rounds) {
+                                  for_each_round<batch>(rounds, [&](int i) {
+                                    if (i >= valid) return;
+                                    atomicAdd(counts + digit_at(codes[i], step.shift), 1);
+                                    see(codes[i]);
+                                  });
+                                });
+  __syncthreads();  // The tile is counted.
+}
+
+__device__ inline void clear_warp_counts(unsigned* counts) {
+  for (unsigned digit = threadIdx.x % warp_width; digit < digit_count; digit += warp_width)
+    counts[digit] = 0;
+  __syncwarp();  // The warp's counts are zero.
 }
 
 /// A block counts the digits of a group of tiles.
@@ -41,45 +64,33 @@ __global__ void __launch_bounds__(pass_threads<Stable>, 1024 / pass_threads<Stab
   __shared__ count_scan_storage<pass_threads<Stable>> scan;
   __shared__ unsigned long long varying;
   unsigned* own = counts[threadIdx.x / warp_width];
-  for (unsigned digit = threadIdx.x % warp_width; digit < digit_count; digit += warp_width)
-    own[digit] = 0;
   if (threadIdx.x == 0) varying = 0;
-  __syncwarp();  // The warp's counts are zero.
+  clear_warp_counts(own);
   join_chain();
-  const pass_step step =
-      call.is_first() ? pass_step{true, home::input, home::output, 0} : call.step();
+  const pass_step step = call.counted_step();
   if (!step.runs) return;
 
-  const tile_list<Word> tiles(call);
-  const void* keys = call.keys.for_step(step).from;
+  const tile_list<Word> tiles(call, step);
   const unsigned end = smaller((blockIdx.x + 1) * tiles.group_tiles(), tiles.count());
   unsigned running = 0;
   Word any_set = 0;
   Word all_set = ~Word{0};
   for (unsigned index = blockIdx.x * tiles.group_tiles(); index < end; ++index) {
-    const key_tile tile = tiles[index];
-    constexpr int batch = 16;
-    for_each_batch<Stable, batch>(call, keys, tile.begin, tile.count,
-                                  [&](const auto& codes, int /*first*/, auto valid, int rounds) {
-                                    for_each_round<batch>(rounds, [&](int i) {
-                                      if (i >= valid) return;
-                                      atomicAdd(own + digit_at(codes[i], call.shift), 1);
-                                      any_set |= codes[i];
-                                      all_set &= codes[i];
-                                    });
-                                  });
-    __syncthreads();  // This tile is counted.
-    running +=
-        record_tile(counts, scan, call.warp_starts + (std::size_t{index} * warps * digit_count));
-    if (threadIdx.x < digit_count)
-      call.tile_counts[(std::size_t{index} * digit_count) + threadIdx.x] = running;
+    count_tile<Stable>(call, step, tiles[index], own, [&](Word code) {
+      any_set |= code;
+      all_set &= code;
+    });
+    const bool has_room = index < tiles.template records<Stable>();
+    running += record_tile(counts, scan, has_room ? tiles.template record<Stable>(index) : nullptr);
+    if (threadIdx.x < digit_count) tiles.counts_of(index)[threadIdx.x] = running;
   }
   if (!call.is_first() || blockIdx.x >= tiles.groups()) return;
 
   // Against one key, the same in every block.
   const Word head = code_of<Stable>(
-      call.order, static_cast<Word>(load_bits(keys, tiles[0].begin, call.keys.item_bytes))
-                      << call.order.spare_bits());
+      call.order,
+      static_cast<Word>(load_bits(call.keys.at(home::input), tiles[0].begin, call.keys.item_bytes))
+          << call.order.spare_bits());
   const Word bits = move_words(static_cast<Word>((any_set & ~head) | (~all_set & head)),
                                [](unsigned part) { return __reduce_or_sync(all_lanes, part); });
   if (lane_index() == 0) atomicOr(&varying, bits);
@@ -98,8 +109,9 @@ __global__ void __launch_bounds__(group_scan_threads)
   constexpr int warps = group_scan_threads / warp_width;
   __shared__ std::uint64_t totals[warps][warp_width];
   join_chain();
-  if (!call.is_first() && !call.step().runs) return;
-  const tile_list<Word> tiles(call);
+  const pass_step step = call.counted_step();
+  if (!step.runs) return;
+  const tile_list<Word> tiles(call, step);
   const unsigned groups = tiles.groups();
   if (blockIdx.x == group_scan_blocks) return make_plan(call, outline, groups);
   if (blockIdx.x + threadIdx.x == 0) call.plan->tiles_taken = 0;
@@ -113,9 +125,8 @@ __global__ void __launch_bounds__(group_scan_threads)
   unsigned counts[most];
   std::uint64_t sum = 0;
   for_each_round<most>(stretch, [&](int i) {
-    const std::size_t last_tile = smaller((first + i + 1) * tiles.group_tiles(), tiles.count()) - 1;
-    counts[i] =
-        i < stretch && first + i < groups ? call.tile_counts[(last_tile * digit_count) + digit] : 0;
+    const unsigned last_tile = smaller((first + i + 1) * tiles.group_tiles(), tiles.count()) - 1;
+    counts[i] = i < stretch && first + i < groups ? tiles.counts_of(last_tile)[digit] : 0;
   });
   for_each_round<most>(stretch, [&](int i) { sum += counts[i]; });
   totals[warp][lane] = sum;

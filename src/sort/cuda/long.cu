@@ -4,170 +4,249 @@
 #include <warpwright/cuda/runtime.cuh>
 #include <warpwright/detail/scratch.hpp>
 
+#include "core/number_traits.hpp"
 #include "sort/cuda/count_kernels.cuh"
-#include "sort/cuda/finish_kernel.cuh"
+#include "sort/cuda/run_kernel.cuh"
 #include "sort/cuda/scatter_kernel.cuh"
+#include "sort/cuda/window_kernel.cuh"
 
 namespace warpwright::detail::gpu {
 namespace {
 
+int digits_of(const sort_job& job) {
+  return larger(divide_up(job.end_bit - job.begin_bit, digit_bits), 1);
+}
+
+/// Those of a float key's code; none for an integer.
+template <class Word>
+Word exponent_bits(const sort_job& job) {
+  if (!is_float(job.type)) return 0;
+  return static_cast<Word>(format_of(job.type).infinity());
+}
+
+/// The ledger has room for this much of records, whatever the data's size.
+constexpr std::size_t least_record_bytes = std::size_t{4} << 20;
+
 /// Where the passes' buffers lie in their scratch.
 struct long_buffers {
   std::size_t bytes = 0;
-  std::size_t spare_keys;
-  std::size_t output_keys;
-  std::size_t spare_values;
+  std::size_t spare_keys = 0;
+  std::size_t output_keys = 0;
+  std::size_t spare_values = 0;
+  std::size_t narrow_indices = 0;
   std::size_t plan;
-  std::size_t tile_counts;
-  std::size_t warp_starts;
+  std::size_t windows;
   std::size_t group_counts;
   std::size_t group_varying;
+  std::size_t ledger;
+  std::size_t ledger_bytes;
+  bool records_all;
 
-  long_buffers(const sort_job& job, int length) {
-    const std::int64_t tiles = most_tiles(job, length);
+  long_buffers(const sort_job& job, const sort_segments& segments) {
+    const std::size_t key_bytes = job.count * job.keys.item_bytes;
+    const std::size_t value_bytes = job.count * job.values.item_bytes;
+    spare_keys = reserve(bytes, key_bytes);
+    if (job.narrows_indices()) {
+      spare_values = reserve(bytes, value_bytes / 2);
+      narrow_indices = reserve(bytes, value_bytes / 2);
+    } else {
+      spare_values = reserve(bytes, value_bytes);
+      output_keys = reserve(bytes, job.keys.to == nullptr ? key_bytes : 0);
+    }
+
+    const std::size_t copies = bytes;
+    const std::int64_t tiles = segments.tile_room;
     const auto groups = smaller<std::int64_t>(tiles, max_groups);
-    spare_keys = reserve(bytes, job.count * job.keys.item_bytes);
-    output_keys = reserve(bytes, job.keys.to == nullptr ? job.count * job.keys.item_bytes : 0);
-    spare_values = reserve(bytes, job.count * job.values.item_bytes);
     plan = reserve(bytes, sizeof(pass_plan));
-    tile_counts = reserve(bytes, tiles * digit_count * sizeof(unsigned));
-    warp_starts =
-        reserve(bytes, tiles * pass_warps(!job.bare()) * digit_count * sizeof(std::uint16_t));
+    windows = reserve(bytes, segments.may_split ? most_windows(job) * sizeof(window_bounds) : 0);
     group_counts = reserve(bytes, groups * digit_count * sizeof(std::uint64_t));
     group_varying = reserve(bytes, groups * sizeof(std::uint64_t));
+
+    // All that is not a copy keeps within a tenth of the data. The lists take less than this share.
+    const std::size_t spent = bytes - copies + (job.count / 64);
+    const std::size_t allowed = larger((key_bytes + value_bytes) / 10, spent) - spent;
+    const std::size_t wanted = tiles * (tile_count_bytes + record_bytes(!job.bare()));
+    ledger_bytes =
+        smaller(wanted, larger(allowed, (tiles * tile_count_bytes) + least_record_bytes));
+    records_all = ledger_bytes == wanted;
+    ledger = reserve(bytes, ledger_bytes);
   }
 };
 
-pass_outline outline_of(const sort_job& job, int spare_bits) {
-  pass_outline outline{larger(divide_up(job.end_bit - job.begin_bit, digit_bits), 1),
-                       spare_bits + job.begin_bit, job.keys.in_place() || job.values.in_place(), 0};
-  // Under this count, the launches of a second round that is not needed cost more than passes save.
-  constexpr std::int64_t worth_trying = 1 << 21;
-  if (job.keys.item_bytes == 8 && job.whole() && job.count >= worth_trying && outline.digits >= 6) {
-    // Two bits to spare leave a quarter of the keys in runs. A float's exponent varies in many
-    // bits, and tells few keys apart.
-    outline.enough_bits =
-        std::bit_width(static_cast<std::uint64_t>(job.count)) + (is_float(job.type) ? 11 : 2);
+/// Gives the long segments' indices their 64 bits.
+template <class Word>
+__global__ void __launch_bounds__(1024)
+    widen_kernel(const __grid_constant__ pass_arguments<Word> call, std::uint64_t* indices) {
+  join_chain();
+  const tile_list<Word> tiles(call, {});
+  const auto* narrow = static_cast<const std::uint32_t*>(call.values.at(home::output));
+  for (unsigned index = blockIdx.x; index < tiles.count(); index += gridDim.x) {
+    const key_tile tile = tiles[index];
+    write_ranks<1024>(indices, tile.count, [&](int rank) {
+      return placed_item<std::uint64_t>{narrow[tile.begin + rank], tile.begin + rank};
+    });
   }
-  if (outline.in_place || outline.enough_bits > 0) outline.digits = round_up(outline.digits, 2);
-  return outline;
 }
 
 template <class Word, bool Stable>
-void run_passes(const sort_launch& call, std::byte* scratch) {
-  const sort_job& job = call.job;
-  const int device = call.ctx.device();
-  cudaStream_t stream = call.ctx.stream();
-  const int length = call.segments.tile_length;
-  const long_buffers buffers(job, length);
-  const std::int64_t tiles = most_tiles(job, length);
-  const int multiprocessors = device_attribute(device, cudaDevAttrMultiProcessorCount);
-  const key_order<Word> order = job.order<Word>();
-  const pass_outline outline = outline_of(job, order.spare_bits());
-
+class long_sorter {
   using scatter = tile_scatter<Word, Stable>;
-  constexpr int threads = pass_threads<Stable>;
-  const auto fits = [&](std::size_t stage_bytes) {
-    return scatter::line_bytes(length, job.keys.item_bytes) + (length * stage_bytes) +
-               sizeof(typename scatter::storage) <=
-           max_shared_bytes(device);
-  };
-  const int key_bytes = job.keys.item_bytes;
-  const int unit = fits(call.values.unit) ? call.values.unit : smaller(call.values.unit, 4);
-  const bool values_early = unit == job.values.item_bytes && fits(key_bytes + unit);
-  const int stage_bytes = values_early ? key_bytes + unit : larger(key_bytes, unit);
-  launch_shape scattering{.threads = threads,
-                          .shared_bytes = scatter::line_bytes(length, job.keys.item_bytes) +
-                                          (Stable ? length * stage_bytes : 0),
-                          .chained = true};
-  allow_shared_bytes(scatter_kernel<Word, Stable>, device, scattering.shared_bytes,
-                     sizeof(typename scatter::storage));
-  scattering.blocks = static_cast<int>(smaller<std::int64_t>(
-      tiles, resident_blocks(scatter_kernel<Word, Stable>, device, scattering)));
+  static constexpr int threads = pass_threads<Stable>;
 
-  const auto homes_of = [&](const column_move& column, void* output, std::size_t spare,
-                            int column_unit) {
-    return pass_column{
-        {const_cast<void*>(column.from), output, output != nullptr ? scratch + spare : nullptr},
-        column.item_bytes,
-        column_unit};
-  };
-  pass_arguments<Word> pass{
-      .order = order,
-      .segments = call.segments,
-      .keys =
-          homes_of(call.keys, job.keys.to != nullptr ? job.keys.to : scratch + buffers.output_keys,
-                   buffers.spare_keys, call.keys.unit),
-      .values = homes_of(call.values, job.values.to, buffers.spare_values, unit),
-      .tile_length = length,
-      .values_early = values_early,
-      .plan = reinterpret_cast<pass_plan*>(scratch + buffers.plan),
-      .tile_counts = reinterpret_cast<unsigned*>(scratch + buffers.tile_counts),
-      .warp_starts = reinterpret_cast<std::uint16_t*>(scratch + buffers.warp_starts),
-      .group_counts = reinterpret_cast<std::uint64_t*>(scratch + buffers.group_counts),
-      .group_varying = reinterpret_cast<Word*>(scratch + buffers.group_varying),
-      .groups = static_cast<int>(
-          smaller<std::int64_t>(tiles, smaller(1024 / threads * multiprocessors, max_groups))),
-      .round = 0,
-      .digit = 0,
-      .shift = 0};
-
-  const auto run_round = [&] {
-    for (pass.digit = 0; pass.digit < outline.digits; ++pass.digit) {
-      // A digit past the word's end stands for a copy, and may repeat the top bit.
-      pass.shift =
-          smaller<int>(outline.first_shift + (digit_bits * pass.digit), (8 * sizeof(Word)) - 1);
-      const int planners = pass.round + pass.digit == 0 ? 1 : 0;
-      launch("sort", count_kernel<Word, Stable>,
-             {.blocks = pass.groups, .threads = threads, .chained = true}, stream, pass);
-      launch(
-          "sort", group_scan_kernel<Word>,
-          {.blocks = group_scan_blocks + planners, .threads = group_scan_threads, .chained = true},
-          stream, pass, outline);
-      launch("sort", scatter_kernel<Word, Stable>, scattering, stream, pass);
+ public:
+  long_sorter(const sort_launch& call, std::byte* scratch)
+      : call_(call), job_(call.job), device_(call.ctx.device()) {
+    const long_buffers buffers(job_, call.segments);
+    const auto homes_of = [&](const column_move& column, void* output, std::size_t spare) {
+      return pass_column{
+          {const_cast<void*>(column.from), output, output != nullptr ? scratch + spare : nullptr},
+          column.item_bytes,
+          column.unit};
+    };
+    const int multiprocessors = device_attribute(device_, cudaDevAttrMultiProcessorCount);
+    pass_.segments = call.segments;
+    pass_.ragged = static_cast<bool>(job_.offsets);
+    pass_.keys_wanted = job_.keys.to != nullptr;
+    pass_.keys =
+        homes_of(call.keys, pass_.keys_wanted ? job_.keys.to : scratch + buffers.output_keys,
+                 buffers.spare_keys);
+    pass_.values = homes_of(call.values, job_.values.to, buffers.spare_values);
+    if (job_.narrows_indices()) {
+      pass_.keys = homes_of(call.keys, job_.values.to, buffers.spare_keys);
+      pass_.keys.output_gap = pass_.ragged ? job_.values.item_bytes - job_.keys.item_bytes : 0;
+      pass_.values = homes_of({nullptr, nullptr, 4, 4}, scratch + buffers.narrow_indices,
+                              buffers.spare_values);
     }
-  };
-  run_round();
-  if constexpr (sizeof(Word) == 8) {
-    if (outline.enough_bits == 0) return;
-    launch_shape finishing{.threads = finish_threads, .chained = true};
-    finishing.blocks = resident_blocks(finish_kernel<Stable>, device, finishing);
-    launch("sort", finish_kernel<Stable>, finishing, stream, pass);
-    pass.round = 1;
-    run_round();
+    pass_.plan = reinterpret_cast<pass_plan*>(scratch + buffers.plan);
+    pass_.windows = reinterpret_cast<window_bounds*>(scratch + buffers.windows);
+    pass_.ledger = scratch + buffers.ledger;
+    pass_.ledger_bytes = buffers.ledger_bytes;
+    pass_.group_counts = reinterpret_cast<std::uint64_t*>(scratch + buffers.group_counts);
+    pass_.group_varying = reinterpret_cast<Word*>(scratch + buffers.group_varying);
+    pass_.groups = static_cast<int>(smaller<std::int64_t>(
+        call.segments.tile_room, smaller(1024 / threads * multiprocessors, max_groups)));
+    pass_.lowest_shift = pass_.order.spare_bits() + job_.begin_bit;
+    outline_ = {digits_of(job_), pass_.lowest_shift, job_.keys.in_place() || job_.values.in_place(),
+                pass_.segments.may_split ? round_up(digits_of(job_), 2) - least_split_digits : 0};
+    plan_scatter(buffers.records_all ? call.segments.tile_room
+                                     : least_record_bytes / record_bytes(Stable));
   }
-}
+
+  void run() {
+    if (pass_.segments.may_split) {
+      chain(choose_split_kernel<Word>, {.threads = planner_threads}, outline_,
+            exponent_bits<Word>(job_));
+      run_slots(outline_.top_slots);
+      sort_runs();
+    } else {
+      run_slots(outline_.in_place ? round_up(outline_.digits, 2) : outline_.digits);
+    }
+    if (!job_.narrows_indices()) return;
+    const auto blocks = static_cast<int>(smaller<std::int64_t>(pass_.segments.tile_room, 4096));
+    chain(widen_kernel<Word>, {.blocks = blocks, .threads = 1024},
+          static_cast<std::uint64_t*>(job_.values.to));
+  }
+
+ private:
+  void plan_scatter(std::int64_t most_blocks) {
+    const int length = pass_.segments.tile_length;
+    const int key_bytes = job_.keys.item_bytes;
+    const auto fits = [&](std::size_t stage_bytes) {
+      return scatter::line_bytes(length, key_bytes) + (length * stage_bytes) +
+                 sizeof(typename scatter::storage) <=
+             max_shared_bytes(device_);
+    };
+    int& unit = pass_.values.unit;
+    if (!fits(unit)) unit = smaller(unit, 4);
+    pass_.values_early = unit == pass_.values.item_bytes && fits(key_bytes + unit);
+    const int stage_bytes = pass_.values_early ? key_bytes + unit : larger(key_bytes, unit);
+    scattering_ = resident<typename scatter::storage>(
+        scatter_kernel<Word, Stable>, threads,
+        scatter::line_bytes(length, key_bytes) + (Stable ? length * stage_bytes : 0), most_blocks);
+  }
+
+  /// As many blocks as run at once, up to `most`.
+  template <class Storage, class Kernel>
+  launch_shape resident(Kernel kernel, int block_threads, std::size_t shared_bytes,
+                        std::int64_t most) const {
+    launch_shape shape{.threads = block_threads, .shared_bytes = shared_bytes};
+    allow_shared_bytes(kernel, device_, shared_bytes, sizeof(Storage));
+    shape.blocks =
+        static_cast<int>(smaller<std::int64_t>(most, resident_blocks(kernel, device_, shape)));
+    return shape;
+  }
+
+  template <class Kernel, class... More>
+  void chain(Kernel kernel, launch_shape shape, const More&... more) const {
+    shape.chained = true;
+    launch("sort", kernel, shape, call_.ctx.stream(), pass_, more...);
+  }
+
+  void run_slots(int count) {
+    for (const int end = pass_.slot + count; pass_.slot < end; ++pass_.slot) {
+      const int planners = pass_.is_first() ? 1 : 0;
+      chain(count_kernel<Word, Stable>, {.blocks = pass_.groups, .threads = threads});
+      chain(group_scan_kernel<Word>,
+            {.blocks = group_scan_blocks + planners, .threads = group_scan_threads}, outline_);
+      chain(scatter_kernel<Word, Stable>, scattering_);
+    }
+  }
+
+  /// If the GPU chose not to split, the slots here take the rest of the digits, and nothing else
+  /// has work.
+  void sort_runs() {
+    const std::int64_t windows = most_windows(job_);
+    chain(run_kernel<Word, Stable>,
+          {.blocks = static_cast<int>(divide_up<std::int64_t>(2 * (windows + 1), run_threads)),
+           .threads = run_threads});
+    run_slots(outline_.top_slots);
+
+    using sorter = window_sorter<Word, Stable>;
+    chain(window_kernel<Word, Stable>,
+          resident<typename sorter::storage>(window_kernel<Word, Stable>, window_threads,
+                                             sorter::shared_bytes(pass_.values.unit), windows));
+    sort_medium({call_.ctx, job_, pass_.segments, pass_.keys.between(home::output, home::output),
+                 pass_.values.between(home::output, home::output)},
+                1);
+  }
+
+  const sort_launch& call_;
+  const sort_job& job_;
+  int device_;
+  pass_arguments<Word> pass_{.order = job_.order<Word>()};
+  pass_outline outline_{};
+  launch_shape scattering_;
+};
 
 }  // namespace
 
-int tile_length(const sort_job& job, int device) {
-  // Runs of one digit must be long, as memory is slow at the sectors that two of them share. This
-  // gives them 256 bytes on average, where shared memory allows.
+bool may_split(const context& ctx, const sort_job& job) {
+  const sort_table& table = tables_of(ctx).sort;
+  const int bits =
+      job.bare() && job.keys.item_bytes == 4 ? table.narrow_split_bits : table.split_bits;
+  return job.whole() && job.count >> bits > 0 && digits_of(job) >= 2 * least_split_digits;
+}
+
+int tile_length(const context& ctx, const sort_job& job) {
+  const sort_table& table = tables_of(ctx).sort;
   const int word_bytes = larger(job.keys.item_bytes, job.bare() ? 2 : 4);
   const std::size_t key_room = job.bare() ? word_bytes : word_bytes + 4;
   constexpr std::size_t counter_room = 20 * 1024;
-  int longest = 65536 / word_bytes;
-  while ((longest * key_room) + counter_room > max_shared_bytes(device)) longest /= 2;
-  // A small sort's time is that of a few tiles, one after another, so it gets short ones.
-  constexpr std::int64_t enough_tiles = 128;
+  int longest = table.tile_bytes / word_bytes;
+  while ((longest * key_room) + counter_room > max_shared_bytes(ctx.device())) longest /= 2;
   const auto wanted =
-      static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(job.count / enough_tiles));
+      static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(job.count / table.enough_tiles));
   return static_cast<int>(
       std::clamp<std::int64_t>(wanted, rank_batch * warp_width * pass_warps(!job.bare()), longest));
 }
 
-std::int64_t most_tiles(const sort_job& job, std::int64_t length) {
-  if (job.offsets) return (job.count / length) + (job.count / longest_medium);
-  return job.count / job.row_length * divide_up(job.row_length, length);
-}
-
-std::size_t long_scratch(const sort_job& job, int length) {
-  return long_buffers(job, length).bytes;
+std::size_t long_scratch(const sort_job& job, const sort_segments& segments) {
+  return long_buffers(job, segments).bytes;
 }
 
 void sort_long(const sort_launch& call, std::byte* scratch) {
   dispatch_sort(call.job,
-                [&]<class Word, bool Stable>() { run_passes<Word, Stable>(call, scratch); });
+                [&]<class Word, bool Stable>() { long_sorter<Word, Stable>(call, scratch).run(); });
 }
 
 }  // namespace warpwright::detail::gpu

@@ -170,9 +170,8 @@ void launch_medium(const sort_launch& call, int size) {
       .threads = Threads, .shared_bytes = Threads * items * item_bytes, .chained = true};
   allow_shared_bytes(kernel, device, shape.shared_bytes,
                      sizeof(typename segment_sorter<Word, Stable, Threads>::storage));
-  const std::int64_t most = call.job.offsets
-                                ? call.job.count / (size == 0 ? short_length : medium_lengths[0])
-                                : call.segments.rows;
+  const std::int64_t most =
+      call.segments.counts != nullptr ? call.segments.medium_room[size] : call.segments.rows;
   shape.blocks = static_cast<int>(
       most == 1 ? 1 : smaller<std::int64_t>(most, resident_blocks(kernel, device, shape)));
   const key_order<Word> order = call.job.order<Word>();

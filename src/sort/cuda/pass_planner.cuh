@@ -6,7 +6,7 @@
 
 #include "sort/cuda/passes.cuh"
 
-// Which passes run, chosen on the GPU from the bits that vary. Sets of digits are bit masks.
+// Which passes run, chosen on the GPU from the keys. Sets of digits are bit masks.
 
 namespace warpwright::detail::gpu {
 
@@ -14,100 +14,122 @@ inline constexpr int planner_threads = max_groups;
 
 /// What the host knows of the passes.
 struct pass_outline {
+  /// The digits that the bit range has.
   int digits;
   int first_shift;
   bool in_place;
-  /// Varying bits that should leave only short runs of equal tops; 0 if that is not to be tried.
-  int enough_bits;
+  /// If the sort may split, the slots before its runs are listed; as many follow. Otherwise 0.
+  int top_slots;
+
+  __device__ int shift_of(int digit) const { return first_shift + (digit_bits * digit); }
 };
 
-/// Fills in a round's steps for the digits in `chosen`. `after` more steps follow them, and the
-/// last of all must end in the output.
-__device__ inline home plan_round(pass_step (&steps)[max_digits], const pass_outline& outline,
-                                  unsigned chosen, home from, int after) {
-  int left = __popc(chosen) + after;
-  const int first_shift =
-      outline.first_shift + (digit_bits * (__ffs(static_cast<int>(chosen)) - 1));
-  for (int digit = 0; digit < outline.digits; ++digit) {
-    const bool runs = (chosen >> digit & 1) != 0;
-    if (runs) --left;
-    const home to = left % 2 == 0 ? home::output : home::spare;
-    steps[digit] = {runs, from, to, static_cast<std::uint8_t>(first_shift)};
-    if (runs) from = to;
-  }
-  return from;
-}
-
-struct digit_choice {
-  /// Those in which keys differ.
-  unsigned needed = 0;
-  /// The highest of them, as far as they have `enough_bits`.
-  unsigned tops = 0;
-
-  __device__ digit_choice(const pass_outline& outline, std::uint64_t varying) {
-    int top_bits = 0;
-    for (int digit = outline.digits - 1; digit >= 0; --digit) {
-      const int shift = outline.first_shift + (digit_bits * digit);
-      const int bits = shift < 64 ? __popc(digit_at(varying, shift)) : 0;
-      if (bits == 0) continue;
-      needed |= 1U << digit;
-      // With its finish, a round in place must take an even number of steps.
-      if (top_bits < outline.enough_bits || (outline.in_place && __popc(tops) % 2 == 0))
-        tops = needed;
-      top_bits += bits;
-    }
-  }
-};
-
-/// Whether two keys of a sample, one for each thread, agree from bit `shift` up. If they do, some
-/// runs of equal tops are long. It may miss a pair, which costs only time.
-__device__ inline bool tops_repeat(const pass_arguments<std::uint64_t>& call, int shift) {
+/// Whether a sample, a key for each thread, has as many distinct `top`s as it would if runs of
+/// equal tops were short enough for windows. It is rough, and a wrong answer costs only time.
+__device__ inline bool runs_look_short(std::uint64_t top, std::int64_t count) {
   constexpr int slot_bits = 12;
+  constexpr float tolerable_run = 1.5F * usual_run;
+  constexpr float chance = 8;  // Three standard deviations of the repeats among 2^28 even keys.
   __shared__ std::uint64_t tops[planner_threads];
   __shared__ unsigned owners[1 << slot_bits];
-  const std::int64_t step = call.segments.live.of(call.segments.row_length) / planner_threads;
-  const std::uint64_t top = call.order.rank_code(static_cast<const std::uint64_t*>(
-                                call.keys.homes[0])[threadIdx.x * step]) >>
-                            shift;
   unsigned& owner = owners[top * 0x9e3779b97f4a7c15 >> (64 - slot_bits)];
   tops[threadIdx.x] = top;
   atomicExch(&owner, threadIdx.x);
   __syncthreads();  // Each slot has one owner.
-  return __syncthreads_or(owner != threadIdx.x && tops[owner] == top ? 1 : 0) != 0;
+  const int distinct = __syncthreads_count(owner == threadIdx.x || tops[owner] != top ? 1 : 0);
+  const float runs = (static_cast<float>(count) / tolerable_run) + 1;
+  return static_cast<float>(distinct) + chance >= -runs * expm1f(-planner_threads / runs);
 }
 
-/// The whole block calls it.
+template <class Word>
+__device__ Word bits_of_any_thread(Word own) {
+  __shared__ block_storage<Word> storage;
+  return block_inclusive_scan(own, [](Word a, Word b) { return a | b; }, storage).total;
+}
+
+/// Looks in a sample for the highest digit at which a split leaves short runs, and saves two passes
+/// or more.
+template <class Word>
+__global__ void __launch_bounds__(planner_threads)
+    choose_split_kernel(const __grid_constant__ pass_arguments<Word> call, pass_outline outline,
+                        Word exponent_bits) {
+  join_chain();
+  const std::int64_t count = call.segments.live.of(call.segments.row_length);
+  const auto code_at = [&](std::uint64_t index) {
+    return count > 0 ? call.order.rank_code(static_cast<const Word*>(call.keys.homes[0])[index])
+                     : 0;
+  };
+  // Scattered, since keys at even steps through sorted input would never share a top.
+  std::uint64_t place = (threadIdx.x + 1) * 0x9e3779b97f4a7c15;
+  place = (place ^ place >> 29) * 0xbf58476d1ce4e5b9;
+  const Word code = code_at(__umul64hi(place, count));
+  const Word varying = bits_of_any_thread<Word>(code ^ code_at(0));
+
+  int split = outline.digits - least_split_digits;
+  for (; split >= least_split_digits; --split) {
+    const int shift = outline.shift_of(split);
+    constexpr int longest_even_run = longest_run - (longest_run / 16);  // Room for chance.
+    // A float's exponent varies in many bits, and tells few keys apart.
+    const int telling_bits = __popcll((varying & ~exponent_bits) >> shift) +
+                             smaller(__popcll((varying & exponent_bits) >> shift), 2);
+    if (count >> telling_bits <= longest_even_run && runs_look_short(code >> shift, count)) break;
+  }
+  int saved = 0;
+  for (int digit = 0; digit < split; ++digit)
+    saved += digit_at(varying, outline.shift_of(digit)) != 0 ? 1 : 0;
+  if (threadIdx.x > 0) return;
+  call.plan->split_digit = saved >= least_split_digits ? split : 0;
+  *call.segments.counts = {};
+}
+
+/// A pass on a digit that its keys share is a copy.
+__device__ inline unsigned made_even(unsigned digits) {
+  return __popc(digits) % 2 == 0 ? digits : digits | (digits + 1);
+}
+
+/// Fills `slots` steps with the `chosen` digits, counted from `first_digit`. They end in the
+/// output.
+template <class Word>
+__device__ void plan_steps(pass_step* steps, int slots, const pass_outline& outline,
+                           int first_digit, unsigned chosen, home start) {
+  // A digit past the word's end stands for a copy, and may repeat the top bit.
+  const auto shift_of = [&](int slot) {
+    return static_cast<std::uint8_t>(
+        smaller<int>(outline.shift_of(first_digit + slot), (8 * sizeof(Word)) - 1));
+  };
+  const std::uint8_t first_shift = shift_of(__ffs(static_cast<int>(chosen)) - 1);
+  home from = start;
+  for (int slot = 0, left = __popc(chosen); slot < slots; ++slot) {
+    const bool runs = (chosen >> slot & 1) != 0;
+    if (runs) --left;
+    const home to = left % 2 == 0 ? home::output : home::spare;
+    steps[slot] = {runs, start != home::input, from, to, shift_of(slot), first_shift};
+    if (runs) from = to;
+  }
+}
+
+/// After the first count, which has found the bits that vary. The whole block calls it.
 template <class Word>
 __device__ void make_plan(const pass_arguments<Word>& call, const pass_outline& outline,
                           unsigned groups) {
-  __shared__ block_storage<Word> storage;
-  const auto either = [](Word a, Word b) { return a | b; };
-  const Word own = threadIdx.x < groups ? call.group_varying[threadIdx.x] : 0;
-  const auto [needed, tops] =
-      digit_choice(outline, block_inclusive_scan(own, either, storage).total);
-  const int top_shift = outline.first_shift + (digit_bits * (__ffs(static_cast<int>(tops)) - 1));
-  bool finishes = false;
-  if constexpr (sizeof(Word) == 8)
-    finishes = outline.enough_bits > 0 && __popc(needed) - __popc(tops) >= 2 &&
-               !tops_repeat(call, top_shift);
+  const Word varying =
+      bits_of_any_thread<Word>(threadIdx.x < groups ? call.group_varying[threadIdx.x] : 0);
   if (threadIdx.x > 0) return;
-
-  // A pass on a digit that all keys share is a copy.
-  const auto made_even = [](unsigned digits) {
-    return __popc(digits) % 2 == 0 ? digits : digits | (digits + 1);
-  };
-  const unsigned all = larger(needed, 1U);
-  pass_plan& plan = *call.plan;
-  plan.unfinished = 0;
-  plan.finish_shift = top_shift;
-  if (finishes) {
-    plan.finish = {true, plan_round(plan.rounds[0], outline, tops, home::input, 1), home::output,
-                   0};
-    plan_round(plan.rounds[1], outline, made_even(all), home::output, 0);
-  } else {
-    plan.finish = {};
-    plan_round(plan.rounds[0], outline, outline.in_place ? made_even(all) : all, home::input, 0);
+  unsigned needed = 0;
+  for (int digit = 0; digit < outline.digits; ++digit) {
+    if (outline.shift_of(digit) < 8 * sizeof(Word) &&
+        digit_at(varying, outline.shift_of(digit)) != 0)
+      needed |= 1U << digit;
   }
+
+  const int split = call.split_digit();
+  const unsigned tops = larger(needed >> split, 1U);
+  pass_step* steps = call.plan->steps;
+  plan_steps<Word>(steps, max_slots, outline, split, outline.in_place ? made_even(tops) : tops,
+                   home::input);
+  if (split > 0)
+    plan_steps<Word>(steps + outline.top_slots, outline.top_slots, outline, 0,
+                     made_even(needed % (1U << split)), home::output);
 }
 
 }  // namespace warpwright::detail::gpu

@@ -7,18 +7,28 @@
 // Long segments are sorted a digit at a time, from the lowest. A pass counts each tile's digits,
 // sums those counts, and moves each tile's keys; no block ever waits for another. The first count
 // also finds which bits vary, and from that the GPU plans which passes run and between which
-// buffers.
+// buffers. A split sort (see `may_split`) has passes on its top digits, and then on the others for
+// the runs that are too long for a block.
 
 namespace warpwright::detail::gpu {
 
-inline constexpr int max_digits = 64 / digit_bits;
+/// A split leaves at least this many digits on each side of it.
+inline constexpr int least_split_digits = 2;
+/// The host launches a pass's kernels for each slot, and the plan says what they do.
+inline constexpr int max_slots = 2 * ((64 / digit_bits) - least_split_digits);
 
-/// Of the blocks that count and move a tile, each of which takes a stretch of it. A warp costs the
-/// tile 512 bytes of scratch, which values make affordable.
+/// Of the blocks that count and move a tile, each of which takes a stretch of it.
 WARPWRIGHT_HOST_DEVICE constexpr int pass_warps(bool stable) { return stable ? 16 : 8; }
 
 template <bool Stable>
 inline constexpr int pass_threads = pass_warps(Stable) * warp_width;
+
+/// What the ledger holds of a tile: its group's digit counts up to and with it, and if there is
+/// room a record of the rank at which each of its warps' keys of each digit start.
+inline constexpr std::size_t tile_count_bytes = digit_count * sizeof(unsigned);
+WARPWRIGHT_HOST_DEVICE constexpr std::size_t record_bytes(bool stable) {
+  return pass_warps(stable) * digit_count * sizeof(std::uint16_t);
+}
 
 /// The rounds that a warp ranks at a time.
 inline constexpr int rank_batch = 8;
@@ -28,9 +38,12 @@ enum class home : std::uint8_t { input, output, spare };
 
 struct pass_step {
   bool runs;
+  /// Its segments are a split's long runs.
+  bool on_runs;
   home from;
   home to;
-  /// The lowest bit that this round of passes has sorted by.
+  std::uint8_t shift;
+  /// The lowest bit that its segments have been sorted by.
   std::uint8_t first_shift;
 };
 
@@ -38,23 +51,32 @@ struct pass_column {
   void* homes[3];
   int item_bytes;
   int unit;
+  /// The output's items are wider by this much, and a segment keeps to its own share of them.
+  int output_gap = 0;
 
-  __device__ column_move for_step(const pass_step& step) const {
-    return {homes[static_cast<int>(step.from)], homes[static_cast<int>(step.to)], item_bytes, unit};
+  WARPWRIGHT_HOST_DEVICE void* at(home place, std::int64_t segment_begin = 0) const {
+    return static_cast<std::byte*>(homes[static_cast<int>(place)]) +
+           (place == home::output ? segment_begin * output_gap : 0);
+  }
+
+  WARPWRIGHT_HOST_DEVICE column_move between(home from, home to,
+                                             std::int64_t segment_begin = 0) const {
+    return {at(from, segment_begin), at(to, segment_begin), item_bytes, unit};
   }
 };
 
-/// A round of passes has a step for each digit. 64-bit keys may take only their top digits in the
-/// first round, and then `finish` puts each short run of equal tops in order. If it cannot, a
-/// second round sorts by every digit.
 struct pass_plan {
-  pass_step rounds[2][max_digits];
-  pass_step finish;
-  /// `finish` sorts runs that agree in the bits from here up.
-  int finish_shift;
-  unsigned unfinished;
+  pass_step steps[max_slots];
+  /// The lowest of a split's top digits; 0 for no split.
+  int split_digit;
   /// Of the pass that is running.
   unsigned tiles_taken;
+};
+
+/// Empty if `end` is not past `begin`.
+struct window_bounds {
+  std::int64_t begin;
+  std::int64_t end;
 };
 
 /// Where a tile lies.
@@ -70,30 +92,37 @@ struct key_tile {
 template <class Word>
 struct pass_arguments {
   key_order<Word> order;
-  sort_segments segments;
-  pass_column keys;
-  pass_column values;
-  int tile_length;
+  sort_segments segments = {};
+  pass_column keys = {};
+  pass_column values = {};
+  bool ragged = false;
+  bool keys_wanted = false;
   /// A block has room to fetch a tile's values along with its keys.
-  bool values_early;
-  pass_plan* plan;
-  /// For each tile, its group's digit counts up to and with it.
-  unsigned* tile_counts;
-  /// For each of its warps, the rank in the tile at which that warp's keys of each digit start.
-  std::uint16_t* warp_starts;
+  bool values_early = false;
+  int lowest_shift = 0;
+  pass_plan* plan = nullptr;
+  window_bounds* windows = nullptr;
+  /// Every tile's counts, and then the records.
+  std::byte* ledger = nullptr;
+  std::size_t ledger_bytes = 0;
   /// For each group, the counts of the groups before it.
-  std::uint64_t* group_counts;
-  Word* group_varying;
-  int groups;
-  int round;
-  int digit;
-  int shift;
+  std::uint64_t* group_counts = nullptr;
+  Word* group_varying = nullptr;
+  int groups = 0;
+  int slot = 0;
 
   /// The first count runs before there is a plan.
-  __device__ bool is_first() const { return round == 0 && digit == 0; }
+  WARPWRIGHT_HOST_DEVICE bool is_first() const { return slot == 0; }
+  __device__ int split_digit() const { return segments.may_split ? plan->split_digit : 0; }
+  /// Of the digit that is counted first. An empty bit range may start past the word's end.
+  __device__ int first_shift() const {
+    return smaller<int>(lowest_shift + (digit_bits * split_digit()), (8 * sizeof(Word)) - 1);
+  }
 
-  __device__ pass_step step() const {
-    return round == 1 && plan->unfinished == 0 ? pass_step{} : plan->rounds[round][digit];
+  __device__ pass_step step() const { return plan->steps[slot]; }
+  __device__ pass_step counted_step() const {
+    if (!is_first()) return step();
+    return {true, false, home::input, home::output, static_cast<std::uint8_t>(first_shift()), 0};
   }
 };
 
@@ -103,7 +132,7 @@ struct pass_arguments {
 template <bool Stable, int Batch, class Word, class Visit>
 __device__ __forceinline__ void for_each_batch(const pass_arguments<Word>& call, const void* keys,
                                                std::int64_t begin, int count, Visit visit) {
-  const int stretch = static_cast<unsigned>(call.tile_length) / pass_warps(Stable);
+  const int stretch = static_cast<unsigned>(call.segments.tile_length) / pass_warps(Stable);
   const int start = block_warp() * stretch;
   const int end = smaller(start + stretch, count);
 #pragma unroll 1
@@ -127,9 +156,10 @@ __device__ __forceinline__ void for_each_batch(const pass_arguments<Word>& call,
 template <class Word>
 class tile_list {
  public:
-  __device__ explicit tile_list(const pass_arguments<Word>& call) : call_(call) {
+  __device__ tile_list(const pass_arguments<Word>& call, const pass_step& step)
+      : call_(call), listed_(call.ragged || step.on_runs) {
     const sort_segments& segments = call.segments;
-    if (segments.counts != nullptr) {
+    if (listed_) {
       count_ = segments.counts->bad != 0 ? 0 : static_cast<unsigned>(segments.counts->longs);
     } else {
       row_length_ = segments.live.of(segments.row_length);
@@ -146,33 +176,51 @@ class tile_list {
   __device__ key_tile operator[](unsigned tile) const {
     const sort_segments& segments = call_.segments;
     long_segment segment{{0, row_length_}, 0};
-    if (segments.counts != nullptr) {
+    if (listed_) {
       segment = segments.longs[segments.tile_owners[tile]];
     } else if (segments.rows > 1) {
       const unsigned row = tile / row_tiles_;
       segment = {{row * row_length_, row_length_}, row * row_tiles_};
     }
-    const std::int64_t before = std::int64_t{tile - segment.first_tile} * call_.tile_length;
-    return {
-        segment.keys.begin, segment.keys.begin + before,
-        static_cast<int>(smaller<std::int64_t>(segment.keys.length - before, call_.tile_length)),
-        segment.first_tile, segment.first_tile + tiles_in(segment.keys.length)};
+    const std::int64_t before =
+        std::int64_t{tile - segment.first_tile} * call_.segments.tile_length;
+    return {segment.keys.begin, segment.keys.begin + before,
+            static_cast<int>(
+                smaller<std::int64_t>(segment.keys.length - before, call_.segments.tile_length)),
+            segment.first_tile, segment.first_tile + tiles_in(segment.keys.length)};
   }
 
   /// The keys with this digit in all tiles before `tile`, whatever their segment.
   __device__ std::int64_t keys_before(unsigned tile, unsigned digit) const {
     if (tile == 0) return 0;
     return call_.group_counts[((tile - 1) / group_tiles_ * digit_count) + digit] +
-           call_.tile_counts[(std::size_t{tile - 1} * digit_count) + digit];
+           counts_of(tile - 1)[digit];
+  }
+
+  __device__ unsigned* counts_of(unsigned tile) const {
+    return reinterpret_cast<unsigned*>(call_.ledger + (tile * tile_count_bytes));
+  }
+
+  /// The records that the ledger has room for.
+  template <bool Stable>
+  __device__ unsigned records() const {
+    return (call_.ledger_bytes - (count_ * tile_count_bytes)) / record_bytes(Stable);
+  }
+
+  template <bool Stable>
+  __device__ std::uint16_t* record(unsigned index) const {
+    return reinterpret_cast<std::uint16_t*>(call_.ledger + (count_ * tile_count_bytes) +
+                                            (index * record_bytes(Stable)));
   }
 
  private:
   /// A tile's length is a power of two.
   __device__ unsigned tiles_in(std::int64_t keys) const {
-    return (keys + call_.tile_length - 1) >> (31 - __clz(call_.tile_length));
+    return (keys + call_.segments.tile_length - 1) >> (31 - __clz(call_.segments.tile_length));
   }
 
   const pass_arguments<Word>& call_;
+  bool listed_;
   std::int64_t row_length_ = 0;
   unsigned row_tiles_ = 0;
   unsigned count_ = 0;

@@ -22,9 +22,22 @@ inline constexpr int medium_lengths[] = {2048, 8192};
 inline constexpr int longest_medium = medium_lengths[1];
 
 /// Longer ones take a pass over memory for each digit, in tiles.
-int tile_length(const sort_job& job, int device);
+int tile_length(const context& ctx, const sort_job& job);
 /// Tiles are counted in groups, a block to each.
 inline constexpr int max_groups = 1024;
+
+/// One long array may be split: sorted by its top digits only, which leaves runs of equal tops.
+/// Whole runs then make up windows, about this far apart, and a block sorts each in shared memory.
+bool may_split(const context& ctx, const sort_job& job);
+inline constexpr int window_step = 3072;
+/// A longer run is sorted as a segment.
+inline constexpr int longest_run = longest_medium - window_step;
+/// Two top digits leave runs this long of 2^28 even keys.
+inline constexpr int usual_run = 4096;
+
+inline std::int64_t most_windows(const sort_job& job) {
+  return divide_up<std::int64_t>(job.count, window_step);
+}
 
 /// A column as kernels move it: in pieces of `unit` bytes, the widest that its size and addresses
 /// allow.
@@ -45,7 +58,7 @@ struct long_segment {
   unsigned first_tile;
 };
 
-/// The lengths of the lists that the first kernel makes of ragged segments.
+/// The lengths of the lists that the kernels make of ragged segments or of runs.
 struct list_counts {
   /// Long segments in the upper half, and their tiles in the lower: one atomic reserves both.
   unsigned long long longs;
@@ -54,7 +67,7 @@ struct list_counts {
   unsigned bad;
 };
 
-/// Rows of one length, or the lists if there are offsets.
+/// Rows of one length, and the lists if there are offsets or a split.
 struct sort_segments {
   std::int64_t rows;
   std::int64_t row_length;
@@ -64,9 +77,12 @@ struct sort_segments {
   long_segment* longs;
   /// For each tile, its place in `longs`.
   unsigned* tile_owners;
-  /// The most keys in all.
-  std::int64_t capacity;
+  /// The entries that each list can hold. Rows too have no more tiles than `tile_room`.
+  std::int64_t medium_room[2];
+  std::int64_t long_room;
+  std::int64_t tile_room;
   int tile_length;
+  bool may_split;
 };
 
 /// A sort as each stage's launcher takes it.
@@ -95,9 +111,7 @@ void sort_short(const sort_launch& call);
 /// `size` indexes `medium_lengths`.
 void sort_medium(const sort_launch& call, int size);
 
-/// The most tiles that a job's long segments can have.
-std::int64_t most_tiles(const sort_job& job, std::int64_t length);
-std::size_t long_scratch(const sort_job& job, int length);
+std::size_t long_scratch(const sort_job& job, const sort_segments& segments);
 void sort_long(const sort_launch& call, std::byte* scratch);
 
 /// A whole array of bare bytes needs only counting.

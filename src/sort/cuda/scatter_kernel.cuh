@@ -4,7 +4,7 @@
 
 #include <warpwright/cuda/block/scan.cuh>
 
-#include "sort/cuda/passes.cuh"
+#include "sort/cuda/count_kernels.cuh"
 
 namespace warpwright::detail::gpu {
 
@@ -23,6 +23,7 @@ class tile_scatter {
     /// For each digit, from a rank in the tile to a place in memory.
     std::int64_t offsets[digit_count];
     block_storage<std::int64_t, threads> scan;
+    count_scan_storage<threads> count_scan;
     unsigned next_tile;
   };
 
@@ -52,13 +53,14 @@ class tile_scatter {
   __device__ __forceinline__ void run(const tile_list<Word>& tiles, unsigned index,
                                       const key_tile& tile) const {
     const column_mover<threads> mover{
-        tile.begin, tile.count, dynamic_shared() + line_bytes(call_.tile_length, sizeof(Word))};
-    const column_move keys = call_.keys.for_step(step_);
-    const std::uint16_t* starts = call_.warp_starts + (std::size_t{index} * warps * digit_count);
-    const column_move values = call_.values.for_step(step_);
+        tile.begin, tile.count,
+        dynamic_shared() + line_bytes(call_.segments.tile_length, sizeof(Word))};
+    const column_move keys = call_.keys.between(step_.from, step_.to, tile.segment_begin);
+    const std::uint16_t* starts = record_of(tiles, index, tile);
+    const column_move values = call_.values.between(step_.from, step_.to);
     const bool values_early = Stable && call_.values_early && values.from != nullptr;
     const column_mover<threads> early{tile.begin, tile.count,
-                                      mover.stage + (call_.tile_length * keys.item_bytes)};
+                                      mover.stage + (call_.segments.tile_length * keys.item_bytes)};
     uint4 own_starts = reinterpret_cast<const uint4*>(starts)[threadIdx.x];
     if constexpr (Stable) {
       mover.start_load(keys, 0);
@@ -94,13 +96,13 @@ class tile_scatter {
       } else {
         // Bare keys came in order of the digits before this one, so they must now be in order of
         // them all.
-        const int above = larger<int>((8 * sizeof(Word)) - call_.shift - digit_bits, 0);
+        const int above = larger<int>((8 * sizeof(Word)) - step_.shift - digit_bits, 0);
         const Word sorted_bits = (~Word{0} << step_.first_shift) & (~Word{0} >> above);
         with_key<Word>(keys.item_bytes, [&]<class Key>(Key) {
           write_ranks<threads>(static_cast<Key*>(keys.to), tile.count, [&](int rank) {
             const Word code = to_word<Word>(checked_entry(rank, from_word<Key>(sorted_bits)));
             return placed_item<Key>{from_word<Key>(call_.order.decode(code)),
-                                    memory_.offsets[digit_at(code, call_.shift)] + rank};
+                                    memory_.offsets[digit_at(code, step_.shift)] + rank};
           });
         });
       }
@@ -120,6 +122,23 @@ class tile_scatter {
     return reinterpret_cast<Entry*>(dynamic_shared() + vector_bytes);
   }
 
+  /// If the ledger cannot hold a record of every tile, each block takes one of its last for itself,
+  /// and counts the tiles that have none again.
+  __device__ __forceinline__ const std::uint16_t* record_of(const tile_list<Word>& tiles,
+                                                            unsigned index,
+                                                            const key_tile& tile) const {
+    const unsigned records = tiles.template records<Stable>();
+    if (records >= tiles.count() || index < records - gridDim.x)
+      return tiles.template record<Stable>(index);
+    std::uint16_t* starts = tiles.template record<Stable>(records - 1 - blockIdx.x);
+    unsigned* counts = memory_.counters[threadIdx.x / warp_width];
+    clear_warp_counts(counts);
+    count_tile<Stable>(call_, step_, tile, counts, [](Word) {});
+    record_tile(memory_.counters, memory_.count_scan, starts);
+    __syncthreads();  // The record is complete.
+    return starts;
+  }
+
   /// A lane has eight of its warp's starts.
   __device__ void set_counters(uint4 pairs) const {
     auto* own = reinterpret_cast<uint4*>(memory_.counters) + (2 * threadIdx.x);
@@ -134,7 +153,7 @@ class tile_scatter {
     for_each_batch<Stable, rank_batch>(
         call_, keys, begin, count,
         [&](const auto& codes, [[maybe_unused]] int first, auto valid, int /*rounds*/) {
-          const auto digit_of = [&](int i) { return digit_at(codes[i], call_.shift); };
+          const auto digit_of = [&](int i) { return digit_at(codes[i], step_.shift); };
           int ranks[rank_batch];
           count_digits<digit_bits>(counters, digit_of, ranks, rank_batch, valid,
                                    loosely && !crowded(digit_of(0)));
@@ -170,7 +189,7 @@ __global__ void __launch_bounds__(pass_threads<Stable>, Stable ? 1 : 3)
   join_chain();
   const pass_step step = call.step();
   if (!step.runs) return;
-  const tile_list<Word> tiles(call);
+  const tile_list<Word> tiles(call, step);
   tile_scatter<Word, Stable> scatter(call, step, memory);
 
   unsigned segment = ~0U;

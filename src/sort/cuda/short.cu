@@ -3,6 +3,7 @@
 #include <warpwright/cuda/runtime.cuh>
 
 #include "sort/cuda/columns.cuh"
+#include "sort/cuda/lists.cuh"
 #include "sort/cuda/network.cuh"
 
 namespace warpwright::detail::gpu {
@@ -60,35 +61,6 @@ __device__ key_span checked_span(const offset_table& offsets, list_counts& count
   offsets.report(bad_begin ? 0 : smaller(index + 1, offsets.segments));
   counts.bad = 1;
   return {0, 0};
-}
-
-/// Adds the warp's longer segments to the lists. Good offsets cannot overfill them.
-__device__ void list_longer(const sort_segments& lists, const key_span& own) {
-  const int tile_length = lists.tile_length;
-  if (own.length > short_length && own.length <= longest_medium) {
-    constexpr int longest_small = medium_lengths[0];
-    const int size = own.length > longest_small ? 1 : 0;
-    const unsigned place = atomicAdd(&lists.counts->mediums[size], 1);
-    if (place < lists.capacity / (size == 0 ? short_length : longest_small))
-      lists.mediums[size][place] = own;
-  }
-  for (unsigned left = __ballot_sync(all_lanes, own.length > longest_medium ? 1 : 0); left != 0;
-       left &= left - 1) {
-    const key_span keys = shuffle(own, __ffs(static_cast<int>(left)) - 1);
-    const auto tiles = static_cast<unsigned>(divide_up<std::int64_t>(keys.length, tile_length));
-    unsigned long long before = 0;
-    if (lane_index() == 0) before = atomicAdd(&lists.counts->longs, (1ULL << 32) + tiles);
-    before = shuffle(before, 0);
-    const std::int64_t place = before >> 32;
-    const auto first_tile = static_cast<unsigned>(before);
-    const std::int64_t most = lists.capacity / longest_medium;
-    if (place >= most || std::int64_t{first_tile} + tiles > most + (lists.capacity / tile_length))
-      continue;
-    if (lane_index() == 0) lists.longs[place] = {keys, first_tile};
-    for (unsigned i = lane_index(); i < tiles; i += warp_width)
-      lists.tile_owners[first_tile + i] = place;
-  }
-  __syncwarp();
 }
 
 /// One warp's shared memory, and its way from lanes' sorted items to memory.

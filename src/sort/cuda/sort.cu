@@ -15,8 +15,9 @@ bool only_counts(const sort_job& job) {
   return job.keys.item_bytes == 1 && job.bare() && job.whole() && job.count > longest_medium;
 }
 
-/// Where the lists and the passes' buffers lie in the scratch.
+/// A job's segments with the room that its lists need, and where those lie in the scratch.
 struct sort_buffers {
+  sort_segments segments{};
   std::size_t bytes = 0;
   std::size_t counts = 0;
   std::size_t mediums[2] = {};
@@ -24,19 +25,57 @@ struct sort_buffers {
   std::size_t tile_owners = 0;
   std::size_t passes = 0;
 
-  int tile;
-
-  sort_buffers(const context& ctx, const sort_job& job) : tile(tile_length(job, ctx.device())) {
+  sort_buffers(const context& ctx, const sort_job& job) {
     if (job.count > max_keys) throw memory_error("sort", "out of GPU memory for over 2^36 keys");
-    if (job.offsets) {
+    segments.tile_length = tile_length(ctx, job);
+    segments.may_split = may_split(ctx, job);
+    job.offsets ? count_ragged(job) : count_rows(job);
+    if (job.offsets || segments.may_split) {
       counts = reserve(bytes, sizeof(list_counts));
-      mediums[0] = reserve(bytes, job.count / short_length * sizeof(key_span));
-      mediums[1] = reserve(bytes, job.count / medium_lengths[0] * sizeof(key_span));
-      longs = reserve(bytes, job.count / longest_medium * sizeof(long_segment));
-      tile_owners = reserve(bytes, most_tiles(job, tile) * sizeof(unsigned));
+      longs = reserve(bytes, segments.long_room * sizeof(long_segment));
+      tile_owners = reserve(bytes, segments.tile_room * sizeof(unsigned));
     }
+    // Ragged segments of medium length are done before the passes start, so they share memory.
+    std::size_t with_mediums = bytes;
+    for (const int size : {0, 1})
+      mediums[size] = reserve(with_mediums, segments.medium_room[size] * sizeof(key_span));
+    if (!job.offsets) bytes = with_mediums;
     if (job.row_length > longest_medium)
-      passes = reserve(bytes, only_counts(job) ? byte_sort_scratch : long_scratch(job, tile));
+      passes = reserve(bytes, only_counts(job) ? byte_sort_scratch : long_scratch(job, segments));
+    bytes = larger(bytes, with_mediums);
+  }
+
+  sort_segments segments_in(std::byte* scratch) const {
+    sort_segments placed = segments;
+    placed.counts = reinterpret_cast<list_counts*>(scratch + counts);
+    for (const int size : {0, 1})
+      placed.mediums[size] = reinterpret_cast<key_span*>(scratch + mediums[size]);
+    placed.longs = reinterpret_cast<long_segment*>(scratch + longs);
+    placed.tile_owners = reinterpret_cast<unsigned*>(scratch + tile_owners);
+    return placed;
+  }
+
+ private:
+  void count_rows(const sort_job& job) {
+    segments.rows = job.count / job.row_length;
+    segments.row_length = job.row_length;
+    segments.live = job.live;
+    if (segments.may_split) {
+      segments.medium_room[1] = most_windows(job) + (job.count / longest_run);
+      segments.long_room = job.count / longest_medium;
+    }
+    segments.tile_room =
+        (segments.rows * divide_up<std::int64_t>(job.row_length, segments.tile_length)) +
+        segments.long_room;
+  }
+
+  void count_ragged(const sort_job& job) {
+    segments.rows = larger<std::int64_t>(job.offsets.segments, 1);  // A lone offset is checked too.
+    const auto longer_than = [&](int length) { return smaller(segments.rows, job.count / length); };
+    segments.medium_room[0] = longer_than(short_length);
+    segments.medium_room[1] = longer_than(medium_lengths[0]);
+    segments.long_room = longer_than(longest_medium);
+    segments.tile_room = (job.count / segments.tile_length) + segments.long_room;
   }
 };
 
@@ -74,14 +113,10 @@ std::size_t sort_scratch(const context& ctx, const sort_job& job) {
 void run_sort(const context& ctx, const sort_job& job, std::byte* scratch) {
   const device_scope scope(ctx.device());
   const sort_buffers buffers(ctx, job);
-  sort_launch call{ctx, job, {}, move_of(job.keys), move_of(job.values)};
-  sort_segments& segments = call.segments;
-  segments.capacity = job.count;
-  segments.tile_length = buffers.tile;
+  const bool has_lists = job.offsets || buffers.segments.may_split;
+  const sort_launch call{ctx, job, has_lists ? buffers.segments_in(scratch) : buffers.segments,
+                         move_of(job.keys), move_of(job.values)};
   if (!job.offsets) {
-    segments.rows = job.count / job.row_length;
-    segments.row_length = job.row_length;
-    segments.live = job.live;
     if (job.row_length <= short_length) return sort_short(call);
     if (job.row_length <= longest_medium)
       return sort_medium(call, job.row_length <= medium_lengths[0] ? 0 : 1);
@@ -89,13 +124,7 @@ void run_sort(const context& ctx, const sort_job& job, std::byte* scratch) {
                             : sort_long(call, scratch + buffers.passes);
   }
 
-  segments.rows = larger<std::int64_t>(job.offsets.segments, 1);  // A lone offset is checked too.
-  segments.counts = reinterpret_cast<list_counts*>(scratch + buffers.counts);
-  for (const int size : {0, 1})
-    segments.mediums[size] = reinterpret_cast<key_span*>(scratch + buffers.mediums[size]);
-  segments.longs = reinterpret_cast<long_segment*>(scratch + buffers.longs);
-  segments.tile_owners = reinterpret_cast<unsigned*>(scratch + buffers.tile_owners);
-  check_cuda(cudaMemsetAsync(segments.counts, 0, sizeof(list_counts), ctx.stream()), "sort");
+  check_cuda(cudaMemsetAsync(call.segments.counts, 0, sizeof(list_counts), ctx.stream()), "sort");
   sort_short(call);
   if (job.count > short_length) sort_medium(call, 0);
   if (job.count > medium_lengths[0]) sort_medium(call, 1);

@@ -128,7 +128,7 @@ void run_scan(const tensor_core_call& call, const scan_output& output) {
                            .shared_bytes = std::size_t{held_vectors::bytes_per_thread} * threads};
   allow_shared_bytes(kernel, call.ctx.device(), shape.shared_bytes, /*static_bytes_at_most=*/1024);
   launch(call.name, kernel, shape, call.ctx.stream(), plan, tiles, output,
-         prefetch_bytes(call.ctx.device()) / 2);
+         prefetch_bytes(call.ctx) / 2);
 }
 
 }  // namespace

@@ -28,10 +28,10 @@ struct across_heads {
   }
 };
 
-/// How far ahead of its own tile a block asks for the input. Memory then has work while blocks wait
-/// for each other. Further than this, the output pushes it out of L2 before it is read.
-inline std::int64_t prefetch_bytes(int device) {
-  return device_attribute(device, cudaDevAttrL2CacheSize) / 5;
+/// See `scan_table`.
+inline std::int64_t prefetch_bytes(const context& ctx) {
+  const std::int64_t l2_bytes = device_attribute(ctx.device(), cudaDevAttrL2CacheSize);
+  return l2_bytes * tables_of(ctx).scan.prefetch_percent / 100;
 }
 
 /// Gives each tile of a single-pass scan the total of the tiles before it, with a grouping that

@@ -13,16 +13,16 @@ namespace warpwright::detail {
 
 template <class Item, class Reducer>
 launch_shape plan_reduce(const reduce_arguments<Item, Reducer>& arguments, int device,
-                         std::string_view operation, const reduce_options& options) {
+                         std::string_view operation, const reduce_options& options,
+                         const stream_table& table) {
   using state = state_of<Reducer>;
-  constexpr stream_tuning tuning;
   constexpr int max_partial_bytes = 1000 * 1000;  // Scratch stays under 1 MiB.
   const auto kernel = reduce_kernel<Item, Reducer>;
   const std::int64_t tiles = tile_reader<Item, !commutative<Reducer>>::tile_count(arguments.source);
 
   launch_shape shape;
   shape.cooperative = arguments.how == strategy::cooperative;
-  shape.threads = options.threads > 0 ? options.threads : tuning.threads_for(tiles, device);
+  shape.threads = options.threads > 0 ? options.threads : stream_threads(table, tiles, device);
   shape.shared_bytes = sizeof(block_storage<state>);
   if (is_two_pass(arguments.how)) {
     const int fitting =
@@ -36,9 +36,10 @@ launch_shape plan_reduce(const reduce_arguments<Item, Reducer>& arguments, int d
   }
   allow_shared_bytes(kernel, device, shape.shared_bytes);
 
-  shape.blocks = options.blocks > 0 ? options.blocks
-                                    : smaller<int>(tuning.blocks_for(tiles, kernel, device, shape),
-                                                   max_partial_bytes / sizeof(state));
+  shape.blocks = options.blocks > 0
+                     ? options.blocks
+                     : smaller<int>(stream_blocks(table, tiles, kernel, device, shape),
+                                    max_partial_bytes / sizeof(state));
   // A grid sync would wait for ever for a block that has no room to start.
   if (shape.cooperative)
     shape.blocks = smaller(shape.blocks, resident_blocks(kernel, device, shape));
@@ -49,13 +50,14 @@ launch_shape plan_reduce(const reduce_arguments<Item, Reducer>& arguments, int d
 template <class Item, class Reducer>
 void device_reduce(const context& ctx, std::string_view operation, const item_source<Item>& source,
                    result_of<Reducer>* output, const Reducer& reducer,
-                   const reduce_options& options) {
+                   const reduce_options& options,
+                   const stream_table& table = built_in_tables().reduce) {
   const device_scope scope(ctx.device());
   const strategy how =
       options.strategy == strategy::automatic ? strategy::single_pass : options.strategy;
   reduce_arguments<Item, Reducer> arguments{output, nullptr, 0,       nullptr,
                                             how,    false,   reducer, source};
-  launch_shape shape = plan_reduce(arguments, ctx.device(), operation, options);
+  launch_shape shape = plan_reduce(arguments, ctx.device(), operation, options, table);
 
   scratch_request request;
   if (shape.blocks > 1) request.bytes = shape.blocks * sizeof(state_of<Reducer>);

@@ -21,8 +21,7 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const Reducer& red
   const int tiles =
       checked_blocks(divide_up<std::int64_t>(task.input.count, arguments_type::tile_items));
   arguments_type arguments{look_back<state_of<Reducer>>(tiles), nullptr,
-                           prefetch_bytes(ctx.device()) / std::int64_t{sizeof(Item)}, reducer,
-                           task};
+                           prefetch_bytes(ctx) / std::int64_t{sizeof(Item)}, reducer, task};
   scratch_request request = arguments.tiles.scratch();
   if (task.offsets) request.bytes = (std::size_t{1} + tiles) * sizeof(std::int64_t);
   const scratch_lease scratch(ctx, "scan", request);

@@ -7,15 +7,14 @@
 
 #include <warpwright/cuda/warp/fold_slice.cuh>
 #include <warpwright/detail/arithmetic.hpp>
+#include <warpwright/detail/launch_tables.hpp>
 #include <warpwright/detail/slices.hpp>
 
 namespace warpwright::detail {
 
-/// The tuning of segmented reductions.
+/// What the kernels of segmented reductions are compiled for. `segment_table` has the rest.
 struct segment_tuning {
   static constexpr int threads = 256;
-  /// A lane folds a contiguous slice alone if it is of a usual length and no larger than this.
-  static constexpr int lane_bytes = 192;
   /// Where the mean length is at most `tiny_mean`, slices of up to `tiny_rows` have a kernel of
   /// their own, in which a warp takes `tiny_turns` batches at a time.
   static constexpr int tiny_mean = 12;
@@ -25,9 +24,6 @@ struct segment_tuning {
   static constexpr int short_bytes = 4096;
   /// A thread walks down this many rows of a wide matrix before they count as long.
   static constexpr int short_rows = 64;
-  /// What a warp takes at a time, of short slices and of a long one.
-  static constexpr int batch_bytes = 16384;
-  static constexpr int piece_bytes = 16384;
   /// Fewer lanes side by side than this would use less than a sector of each row.
   static constexpr int min_tile_lanes = 8;
   /// Blocks on a multiprocessor: the most that leave each kernel's loop its registers.
@@ -35,10 +31,6 @@ struct segment_tuning {
   static constexpr int short_blocks = 4;
   template <class State, int Columns>
   static constexpr int long_blocks = sizeof(State) > 24 || Columns > 1 ? 4 : 6 - Columns;
-  /// Grids are at most this many times what the GPU holds. Many even out the blocks' luck; few cost
-  /// less where there turns out to be little to do.
-  static constexpr int few_waves = 2;
-  static constexpr int many_waves = 16;
 };
 
 struct listed_piece {
@@ -129,22 +121,23 @@ inline int choose_tile_lanes(std::int64_t row_lanes) {
   }
 }
 
-inline void plan_batches(segment_plan& plan, const slice_grid& grid, std::int64_t item_bytes) {
+inline void plan_batches(segment_plan& plan, const slice_grid& grid, std::int64_t item_bytes,
+                         const segment_table& table) {
   using tuning = segment_tuning;
   const auto mean = larger<std::int64_t>(divide_up(grid.total_rows(), grid.segments), 1);
   // Long segments are only listed, so there a batch need only leave warps enough to list them.
   const std::int64_t fitting =
-      mean > plan.short_rows ? grid.segments / 1024 : tuning::batch_bytes / (mean * item_bytes);
+      mean > plan.short_rows ? grid.segments / 1024 : table.batch_bytes / (mean * item_bytes);
   plan.batch = static_cast<int>(
       std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(fitting, 1, warp_width)));
   plan.tiny = mean <= (grid.offsets ? tuning::tiny_mean : tuning::tiny_rows);
   plan.lane_rows = static_cast<int>(
-      smaller(plan.tiny ? 4 * tuning::tiny_mean : 2 * mean, tuning::lane_bytes / item_bytes));
+      smaller(plan.tiny ? 4 * tuning::tiny_mean : 2 * mean, table.lane_bytes / item_bytes));
 }
 
 /// `State` is the long slices'.
 template <class Item, class State>
-segment_plan plan_segments(const slice_grid& grid) {
+segment_plan plan_segments(const slice_grid& grid, const segment_table& table) {
   using tuning = segment_tuning;
   constexpr std::int64_t item_bytes = sizeof(Item);
   const std::int64_t row_bytes = grid.columns * item_bytes;
@@ -153,7 +146,7 @@ segment_plan plan_segments(const slice_grid& grid) {
 
   segment_plan plan{};
   plan.short_rows = larger<std::int64_t>(tuning::short_bytes / row_bytes, tuning::short_rows);
-  plan_batches(plan, grid, item_bytes);
+  plan_batches(plan, grid, item_bytes, table);
   plan.row_threads = divisor(divide_up<std::int64_t>(grid.columns, short_columns<Item, State>));
   plan.packed_short = packs(grid, short_columns<Item, State>, item_bytes);
   plan.row_lanes = divisor(divide_up<std::int64_t>(grid.columns, columns));
@@ -169,7 +162,7 @@ segment_plan plan_segments(const slice_grid& grid) {
       ((all_rows / (grid.offsets ? 100 : 70) * row_bytes) + (1 << 19)) / slot_bytes;
   const auto tile_bytes =
       smaller<std::int64_t>(plan.tile_lanes * columns, grid.columns) * item_bytes;
-  const auto usual_rows = larger<std::int64_t>(tuning::piece_bytes / tile_bytes, plan.short_rows);
+  const auto usual_rows = larger<std::int64_t>(table.piece_bytes / tile_bytes, plan.short_rows);
   if (grid.offsets) {
     plan.piece_rows =
         divisor(larger(usual_rows, divide_up(2 * all_rows, larger<std::int64_t>(most_slots, 1))));

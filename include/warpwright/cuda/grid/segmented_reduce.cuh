@@ -20,12 +20,14 @@ class segmented_launch {
  public:
   /// `extra` is scratch for the caller, from `extra_zeroed` and `extra_data`.
   segmented_launch(const context& ctx, std::string_view operation, const slice_grid& grid,
+                   const segment_table& table = built_in_tables().segmented,
                    scratch_request extra = {})
       : ctx_(ctx),
         operation_(operation),
         grid_(grid),
+        table_(table),
         scope_(ctx.device()),
-        plan_(plan_segments<Item, long_state>(grid)),
+        plan_(plan_segments<Item, long_state>(grid, table)),
         scratch_(ctx, operation, lay_out(extra)) {}
 
   bool measuring() const { return scratch_.measuring(); }
@@ -50,8 +52,7 @@ class segmented_launch {
     const bool any_short = grid_.offsets || !any_long;
     if (any_short) start_short(segment_arguments<ShortReducer, Emit>{grid_, plan, for_short, emit});
     if (any_long) {
-      const int waves = grid_.offsets && grid_.contiguous() ? segment_tuning::few_waves
-                                                            : segment_tuning::many_waves;
+      const int waves = grid_.offsets && grid_.contiguous() ? table_.few_waves : table_.many_waves;
       const std::int64_t pieces =
           grid_.offsets ? plan.list_capacity : grid_.segments * plan.pieces.value;
       start(grid_.contiguous() ? long_slices_kernel<Item, 0, ShortReducer, LongReducer, Emit>
@@ -79,20 +80,22 @@ class segmented_launch {
       const auto warps =
           divide_up<std::int64_t>(grid_.segments * plan_.row_threads.value, warp_width);
       return start(short_columns_kernel<Item, short_columns<Item, long_state>, ShortReducer, Emit>,
-                   {warps, segment_tuning::many_waves}, arguments);
+                   {warps, table_.many_waves}, arguments);
     }
     // With a large state, folding outweighs what the kernel for tiny slices saves.
     if constexpr (sizeof(state_of<ShortReducer>) <= 16) {
       if (plan_.tiny)
         return start(tiny_slices_kernel<Item, ShortReducer, Emit>,
-                     {warps_at(segment_tuning::tiny_turns * warp_width)}, arguments);
+                     {warps_at(segment_tuning::tiny_turns * warp_width), table_.few_waves},
+                     arguments);
     }
-    start(short_slices_kernel<Item, ShortReducer, Emit>, {warps_at(plan_.batch)}, arguments);
+    start(short_slices_kernel<Item, ShortReducer, Emit>, {warps_at(plan_.batch), table_.few_waves},
+          arguments);
   }
 
   struct grid_wish {
     std::int64_t warps;
-    int waves = segment_tuning::few_waves;
+    int waves;
     bool chained = false;
   };
 
@@ -108,6 +111,7 @@ class segmented_launch {
   const context& ctx_;
   std::string_view operation_;
   slice_grid grid_;
+  segment_table table_;
   device_scope scope_;
   segment_plan plan_;
   std::size_t listed_at_ = 0;

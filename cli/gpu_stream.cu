@@ -1,0 +1,30 @@
+#include "cli/gpu_stream.hpp"
+
+#include <warpwright/cuda/runtime.cuh>
+
+namespace warpwright::cli {
+
+using detail::check_cuda;
+
+std::shared_ptr<CUstream_st> make_stream(int device) {
+  const detail::device_scope scope(device);
+  cudaStream_t stream = nullptr;
+  check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "stream");
+  return {stream, cudaStreamDestroy};
+}
+
+std::function<void()> capture_graph(const context& ctx, const std::function<void()>& calls) {
+  const detail::device_scope scope(ctx.device());
+  check_cuda(cudaStreamBeginCapture(ctx.stream(), cudaStreamCaptureModeGlobal), "graph");
+  calls();
+  cudaGraph_t captured = nullptr;
+  check_cuda(cudaStreamEndCapture(ctx.stream(), &captured), "graph");
+  const std::shared_ptr<CUgraph_st> graph(captured, cudaGraphDestroy);
+  cudaGraphExec_t made = nullptr;
+  check_cuda(cudaGraphInstantiate(&made, captured), "graph");
+  return [ctx, executable = std::shared_ptr<CUgraphExec_st>(made, cudaGraphExecDestroy)] {
+    check_cuda(cudaGraphLaunch(executable.get(), ctx.stream()), "graph");
+  };
+}
+
+}  // namespace warpwright::cli

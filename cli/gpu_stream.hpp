@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include <warpwright/context.hpp>
+
+// Only a CUDA build defines these.
+
+namespace warpwright::cli {
+
+/// A stream that runs beside all others, the default one too.
+std::shared_ptr<CUstream_st> make_stream(int device);
+
+/// Captures what `calls` put on the context's stream, and gives a function that replays it there.
+std::function<void()> capture_graph(const context& ctx, const std::function<void()>& calls);
+
+}  // namespace warpwright::cli

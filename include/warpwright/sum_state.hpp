@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include <warpwright/array.hpp>
+#include <warpwright/context.hpp>
+
+// Exact sums of data that is spread over ranks, or arrives in chunks.
+
+namespace warpwright {
+
+/// A state is this many contiguous i64 in the context's memory, for items of any dtype. All zeros
+/// is the state of no items. Up to 2^31 states merge by adding them word by word, as an all-reduce
+/// does.
+inline constexpr std::int64_t sum_state_words = 73;
+
+/// Writes the state of all of `input`.
+void sum_state(const context& ctx, const array_view& input, const output_view& state);
+
+/// Adds all of `input` to a state.
+void accumulate(const context& ctx, const array_view& input, const output_view& state);
+
+/// These write one item of any float dtype: the bits that `reduce` gives for all of the items.
+void round_sum(const context& ctx, const array_view& state, const output_view& output);
+void round_mean(const context& ctx, const array_view& state, const output_view& output);
+
+}  // namespace warpwright

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <warpwright/detail/launch_tables.hpp>
+
+namespace warpwright {
+
+/// One choice in how GPU work is launched.
+struct tuning_setting {
+  /// Its family and what it sets, such as "reduce.threads".
+  std::string_view name;
+  /// In rising order.
+  std::vector<int> choices;
+};
+
+std::span<const tuning_setting> tuning_settings();
+
+/// A value for every setting, for one model of GPU. No value changes a bit of any result.
+class tuning {
+ public:
+  /// The built-in values, for the GPU that `gpu_info::name` calls `gpu`.
+  explicit tuning(std::string gpu);
+
+  /// These read what `json` writes, and throw `argument_error` with the cause if it is damaged.
+  static tuning load(const std::string& path);
+  static tuning parse(std::string_view json);
+  std::string json() const;
+
+  const std::string& gpu() const { return gpu_; }
+  int get(std::string_view setting) const;
+  /// `value` must be one of the setting's choices.
+  void set(std::string_view setting, int value);
+
+  /// For the library's own use.
+  const detail::launch_tables& tables() const { return tables_; }
+
+ private:
+  std::string gpu_;
+  detail::launch_tables tables_;
+};
+
+}  // namespace warpwright

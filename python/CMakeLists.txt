@@ -1,0 +1,37 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
+             OPTIONAL_COMPONENTS ${SKBUILD_SABI_COMPONENT})
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(warpwright_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
+                    bindings/array.cpp bindings/module.cpp)
+warpwright_configure(warpwright_python)
+target_link_libraries(warpwright_python PRIVATE warpwright)
+# PyTorch and the others bring CUDA runtimes of their own, so ours stays hidden.
+target_link_options(warpwright_python PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(warpwright_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY warpwright INSTALL_RPATH $ORIGIN/lib)
+
+if(SKBUILD)
+  # The wheel takes along the shared libraries that not every Linux has.
+  install(TARGETS warpwright_python LIBRARY DESTINATION warpwright)
+  install(CODE [[
+    file(GET_RUNTIME_DEPENDENCIES MODULES $<TARGET_FILE:warpwright_python>
+         RESOLVED_DEPENDENCIES_VAR libraries PRE_INCLUDE_REGEXES "^lib(hwy|g?omp)"
+         PRE_EXCLUDE_REGEXES .)
+    foreach(library IN LISTS libraries)
+      cmake_path(GET library FILENAME name)
+      file(REAL_PATH ${library} contents)
+      file(INSTALL ${contents} DESTINATION ${CMAKE_INSTALL_PREFIX}/warpwright/lib RENAME ${name})
+    endforeach()
+  ]])
+else()
+  # With these links, the build directory's python/ is the whole package.
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} warpwright/*.py*)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/warpwright)
+  foreach(source IN LISTS sources)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source}
+         SYMBOLIC)
+  endforeach()
+endif()

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <complex>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include <warpwright/array.hpp>
+#include <warpwright/sort.hpp>
+
+namespace warpwright::python {
+
+/// An item type that Python can name. A bool is a u8 to the library, and a complex number can only
+/// be a sort's value.
+struct item_type {
+  const char* name;
+  nanobind::dlpack::dtype_code code;
+  int bits;
+  std::optional<dtype> number;
+};
+
+const item_type& item_type_named(std::string_view name);
+const item_type& item_type_of(dtype type);
+
+/// A view of memory that came by DLPack, which it keeps alive.
+class array {
+ public:
+  /// `source` is a capsule, or gives one without being told a stream. With `bfloat16`, its 16-bit
+  /// integers stand for that type.
+  array(nanobind::handle source, bool writable, bool bfloat16);
+
+  /// Other items of the same memory, from `offset` items on. The caller keeps them inside it.
+  array restrided(const std::vector<std::int64_t>& shape, const std::vector<std::int64_t>& strides,
+                  std::int64_t offset) const;
+
+  const item_type& type() const { return *type_; }
+  const layout& shape() const { return layout_; }
+  void* data() const { return data_; }
+  /// A GPU's index, or -1 for the CPU.
+  int device() const { return device_; }
+
+  output_view view() const;
+
+  /// As `values_view` or `values_output`.
+  template <class Values>
+  Values values() const {
+    if (type_->number) return view();
+    if (type_->bits == 64) return as<std::complex<float>>();
+    return as<std::complex<double>>();
+  }
+
+ private:
+  template <class T>
+  typed_view<T> as() const {
+    return {static_cast<T*>(data_), layout_, kind()};
+  }
+  device_kind kind() const { return device_ < 0 ? device_kind::cpu : device_kind::cuda; }
+
+  nanobind::ndarray<nanobind::ro> owner_;
+  const item_type* type_;
+  void* data_;
+  layout layout_;
+  int device_;
+};
+
+}  // namespace warpwright::python

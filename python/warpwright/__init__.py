@@ -1,0 +1,58 @@
+"""Exact sums, scans, sorts and matrix products for NVIDIA GPUs and CPUs.
+
+Every function takes NumPy, PyTorch, CuPy or JAX arrays without copying them, runs where they are,
+and returns the same kind of array. The same inputs always give the same bits.
+"""
+
+from ._matmul import gemm, matmul
+from ._reduce import (
+    argmax,
+    argmin,
+    max,
+    mean,
+    min,
+    plain_sum,
+    sum,
+    sum_and_squares,
+    sum_of_squares,
+    var,
+)
+from ._scan import cummax, cummin, cumsum
+from ._sort import argsort, sort, sort_pairs
+from ._sum_state import SUM_STATE_WORDS, accumulate, round_mean, round_sum, sum_state
+from ._system import Build, Gpu, gpus, set_cpu_threads, set_tuning, synchronize, this_build
+
+__version__ = this_build().version
+
+__all__ = [
+    "SUM_STATE_WORDS",
+    "Build",
+    "Gpu",
+    "accumulate",
+    "argmax",
+    "argmin",
+    "argsort",
+    "cummax",
+    "cummin",
+    "cumsum",
+    "gemm",
+    "gpus",
+    "matmul",
+    "max",
+    "mean",
+    "min",
+    "plain_sum",
+    "round_mean",
+    "round_sum",
+    "set_cpu_threads",
+    "set_tuning",
+    "sort",
+    "sort_pairs",
+    "sum",
+    "sum_and_squares",
+    "sum_of_squares",
+    "sum_state",
+    "synchronize",
+    "this_build",
+    "var",
+]

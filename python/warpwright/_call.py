@@ -1,0 +1,133 @@
+"""One call's arrays: where they are, whose stream and allocator serve them, and who must wait."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from ._core import Array, Context, Tuning
+from ._libraries import Library, library_of
+from ._views import regrouped
+
+
+def _place(device: int) -> str:
+    return "the CPU" if device < 0 else f"GPU {device}"
+
+
+class Call:
+    """The first array, `lead`, chooses the device, the stream and the kind of the results."""
+
+    __slots__ = (
+        "checks", "context", "device", "lead", "library", "operation", "source", "stream", "waits",
+    )  # fmt: skip
+
+    cpu_context: ClassVar[Context] = Context.cpu(0)
+    tuning: ClassVar[Tuning | None] = None
+
+    def __init__(self, operation: str, name: str, source: Any) -> None:
+        self.operation = operation
+        self.source = source
+        self.library = library = library_of(type(source))
+        self.lead = self._view(library, name, source, False, None)
+        self.device = device = self.lead.device
+        self.checks = False
+        self.waits = device >= 0 and not library.shares_stream
+        if device < 0:
+            self.stream = 0
+            self.context = Call.cpu_context
+        else:
+            self.stream = library.stream(device)
+            self.context = Context.cuda(device, self.stream, library.allocator(source), Call.tuning)
+
+    def refuse(self, cause: str) -> ValueError:
+        return ValueError(f"{self.operation}: {cause}")
+
+    def take(self, name: str, source: Any, writable: bool = False) -> Array:
+        """Another of the caller's arrays."""
+        library = library_of(type(source))
+        own = library is self.library
+        array = self._view(library, name, source, writable, None if own else self.stream)
+        if array.device != self.device:
+            raise self.refuse(
+                f"{name} is on {_place(array.device)}, and the input on {_place(self.device)}"
+            )
+        if not own and self.device >= 0:
+            self.waits = True
+        if self.waits and self.context.capturing():
+            raise self.refuse(f"under graph capture, {name} must be of the input's own library")
+        if writable:
+            library.note_write(source)
+        return array
+
+    def output(
+        self, shape: tuple[int, ...], dtype: str, out: Any, name: str = "out"
+    ) -> tuple[Any, Array]:
+        """The array to return and its view: `out` if it is exactly right, or else a new one."""
+        if out is None:
+            out = self.library.empty(shape, dtype, self.source, self.device)
+            return out, self._view(library_of(type(out)), name, out, False, None)
+        array = self.take(name, out, writable=True)
+        if array.shape != shape:
+            raise self.refuse(f"{name} has shape {array.shape}; it must have {shape}")
+        if array.dtype != dtype:
+            raise TypeError(f"{self.operation}: {name} is {array.dtype}; the result is {dtype}")
+        return out, array
+
+    def axis(self, axis: int) -> int:
+        rank = len(self.lead.shape)
+        if not -rank <= operator.index(axis) < rank:
+            raise self.refuse(f"axis is {axis}, and the input has {rank} ax{'ie'[rank != 1]}s")
+        return operator.index(axis) % rank
+
+    def offsets(self, source: Any, axis: int | None, check: bool) -> Array:
+        """Offsets as the library takes them: contiguous int32 or int64."""
+        if not self.lead.shape:
+            raise self.refuse("the input has no axis for offsets to cut")
+        if axis is not None and self.axis(axis) != 0:
+            raise self.refuse(f"offsets cut the first axis, and axis is {axis}")
+        self.checks = check and self.device >= 0
+        if isinstance(source, list | tuple | range):
+            self._check_can_copy("offsets must be an array")
+            source = self.library.integers([*map(operator.index, source)], self.source)
+        array = self.take("offsets", source)
+        if len(array.shape) != 1 or array.shape == (0,):
+            raise self.refuse("offsets must have one axis, one longer than the segments")
+        if "int" not in array.dtype:
+            raise TypeError(f"{self.operation}: offsets are {array.dtype}; they must be integers")
+        if array.dtype in ("int32", "int64") and array.strides == (1,):
+            return array
+        self._check_can_copy("offsets must be contiguous int32 or int64")
+        return self.take("offsets", library_of(type(source)).integers(source, source))
+
+    def grouped(self, groups: Sequence[Sequence[int]]) -> Array:
+        """The input with each group of axes made one. Only if no strides say that, it is copied."""
+        view = regrouped(self.lead, groups)
+        if view is not None:
+            return view
+        self._check_can_copy("the input must be contiguous")
+        order = [axis for group in groups for axis in group]
+        copy = self.take("the input", self.library.dense(self.source, order))
+        view = regrouped(copy, [[order.index(axis) for axis in group] for group in groups])
+        assert view is not None
+        return view
+
+    def finish(self) -> None:
+        """Waits if another library will use the memory next, or to learn of bad offsets."""
+        if self.waits or (self.checks and not self.context.capturing()):
+            try:
+                self.context.synchronize()
+            except ValueError as error:
+                cause = str(error).rpartition(": ")[2]
+                raise self.refuse(f"{cause}, here or in an earlier call with check=False") from None
+
+    def _check_can_copy(self, need: str) -> None:
+        if not self.library.keeps_captured_memory and self.context.capturing():
+            raise self.refuse(f"under this library's graph capture, {need}")
+
+    def _view(
+        self, library: Library, name: str, source: Any, writable: bool, stream: int | None
+    ) -> Array:
+        try:
+            return library.view(source, writable, stream)
+        except (TypeError, ValueError, BufferError) as error:
+            kind = ValueError if isinstance(error, ValueError) else TypeError
+            raise kind(f"{self.operation}: {name} cannot be used: {error}") from None

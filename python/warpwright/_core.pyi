@@ -1,0 +1,85 @@
+from collections.abc import Callable, Sequence
+from typing import final
+
+sum_state_words: int
+
+@final
+class Array:
+    def __init__(self, source: object, writable: bool, bfloat16: bool, /) -> None: ...
+    def restrided(self, shape: Sequence[int], strides: Sequence[int], offset: int, /) -> Array: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def strides(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def item_bytes(self) -> int: ...
+    @property
+    def address(self) -> int: ...
+    @property
+    def device(self) -> int: ...
+
+@final
+class Tuning:
+    @staticmethod
+    def load(path: str, /) -> Tuning: ...
+
+@final
+class Context:
+    @staticmethod
+    def cpu(threads: int, /) -> Context: ...
+    @staticmethod
+    def cuda(
+        device: int,
+        stream: int,
+        allocate: Callable[[int], tuple[int, object]] | None,
+        tuning: Tuning | None,
+        /,
+    ) -> Context: ...
+    def capturing(self) -> bool: ...
+    def synchronize(self) -> None: ...
+
+def result_dtype(op: str, dtype: str, /) -> str: ...
+def scan_dtype(op: str, dtype: str, /) -> str: ...
+def build() -> tuple[str, str, str]: ...
+def gpus() -> list[tuple[int, str, int, int]]: ...
+def reduce(
+    context: Context,
+    items: Array,
+    cut: int | Array | None,
+    output: Array,
+    op: str,
+    strategy: str,
+    ddof: int,
+    fill: float | None,
+    /,
+) -> None: ...
+def scan(
+    context: Context,
+    items: Array,
+    cut: int | Array | None,
+    output: Array,
+    op: str,
+    strategy: str,
+    exclusive: bool,
+    count: Array | None,
+    /,
+) -> None: ...
+def sort(
+    context: Context,
+    keys: Array,
+    values: Array | None,
+    cut: int | Array | None,
+    sorted_keys: Array | None,
+    sorted_values: Array | None,
+    descending: bool,
+    bits: tuple[int, int],
+    count: Array | None,
+    /,
+) -> None: ...
+def gemm(
+    context: Context, a: Array, b: Array, c: Array, alpha: float, beta: float, precision: str, /
+) -> None: ...
+def sum_state(context: Context, items: Array, state: Array, adds: bool, /) -> None: ...
+def round_state(context: Context, state: Array, output: Array, mean: bool, /) -> None: ...

@@ -1,0 +1,240 @@
+"""What differs between array libraries: sharing memory, streams and allocation.
+
+None of them is imported until one of its arrays is seen.
+"""
+
+import importlib
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from ._core import Array
+
+#: Gives the address of so many bytes of GPU memory, and the object that owns them.
+Allocator = Callable[[int], tuple[int, object]]
+
+_DLPACK_GPUS = (2, 13)  # CUDA's own memory, and its managed memory.
+_LEGACY_STREAM = 1  # DLPack's name for stream 0.
+
+
+class Library:
+    """Any library that speaks DLPack. Results need its array API namespace, or else are NumPy's."""
+
+    #: Its later work and its frees are in order with the stream that `stream` gives. If not, a call
+    #: must wait for the GPU.
+    shares_stream = False
+    #: Memory that is freed during a graph capture stays the graph's own.
+    keeps_captured_memory = False
+
+    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array:
+        """`x`, ready for work on `stream`, which by default is this library's current one."""
+        if hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] in _DLPACK_GPUS:
+            try:
+                x = x.__dlpack__(stream=stream or _LEGACY_STREAM, max_version=(1, 0))
+            except TypeError:  # The protocol's way to say that it has no versions.
+                x = x.__dlpack__(stream=stream or _LEGACY_STREAM)
+        return Array(x, writable, False)
+
+    def stream(self, device: int) -> int:
+        return 0
+
+    def allocator(self, like: Any) -> Allocator | None:
+        return None
+
+    def empty(self, shape: tuple[int, ...], dtype: str, like: Any, device: int) -> Any:
+        if hasattr(like, "__array_namespace__"):
+            space = like.__array_namespace__()
+            return space.empty(shape, dtype=getattr(space, dtype), device=like.device)
+        if device >= 0:
+            raise TypeError(f"no way is known to allocate a {type(like).__name__}; pass out=")
+        return _library("numpy").empty(shape, dtype, like, device)
+
+    def dense(self, x: Any, order: Sequence[int]) -> Any:
+        """A row-major copy of `x` with its axes in `order`."""
+        if x.__dlpack_device__()[0] in _DLPACK_GPUS:
+            raise ValueError(f"this {type(x).__name__} must be contiguous")
+        return _library("numpy").dense(importlib.import_module("numpy").from_dlpack(x), order)
+
+    def integers(self, values: Any, like: Any) -> Any:
+        """A list or an array of this library as contiguous int64, on the device of `like`."""
+        return _library("numpy").integers(values, like)
+
+    def note_write(self, x: Any) -> None:
+        """Tells the library that the caller's array has changed."""
+
+
+class _NumPy(Library):
+    def __init__(self, name: str = "numpy") -> None:
+        self.module = importlib.import_module(name)
+
+    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array:
+        numpy = self.module
+        if type(x) is not numpy.ndarray:
+            if isinstance(x, numpy.ma.MaskedArray):
+                raise TypeError("its mask would be ignored; use filled() or compressed()")
+            if writable and not isinstance(x, numpy.ndarray):
+                raise TypeError(f"it is a {type(x).__name__}, not an array")
+            x = numpy.asarray(x)
+        if x.dtype.kind not in "biufc" and x.dtype.name != "bfloat16":
+            raise TypeError(f"its items are {x.dtype}, not numbers")
+        if not (x.dtype.isnative and x.flags.aligned):
+            if writable:
+                raise ValueError("its items must be aligned, and in the machine's byte order")
+            x = x.astype(x.dtype.newbyteorder("="))
+        bfloat16 = x.dtype.kind == "V"  # DLPack has it, but NumPy cannot export it.
+        return Array(x.view("uint16") if bfloat16 else x, writable, bfloat16)
+
+    def empty(self, shape: tuple[int, ...], dtype: str, like: Any, device: int) -> Any:
+        bfloat16 = dtype == "bfloat16"
+        return self.module.empty(
+            shape, importlib.import_module("ml_dtypes").bfloat16 if bfloat16 else dtype
+        )
+
+    def dense(self, x: Any, order: Sequence[int]) -> Any:
+        return self.module.ascontiguousarray(self.module.asarray(x).transpose(order))
+
+    def integers(self, values: Any, like: Any) -> Any:
+        return self.module.asarray(values, dtype="int64", order="C")
+
+
+class _CuPy(_NumPy):
+    shares_stream = True
+
+    def __init__(self) -> None:
+        super().__init__("cupy")
+
+    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array:
+        if any(stride % x.itemsize for stride in x.strides):
+            raise ValueError("its strides must be whole items")
+        bfloat16 = x.dtype.kind == "V" and x.dtype.name == "bfloat16"
+        if bfloat16:
+            x = x.view("uint16")
+        waiter = -1 if stream is None else stream or _LEGACY_STREAM  # -1 asks for no waiting.
+        return Array(x.__dlpack__(stream=waiter), writable, bfloat16)
+
+    def stream(self, device: int) -> int:
+        return int(self.module.cuda.get_current_stream(device).ptr)
+
+    def allocator(self, like: Any) -> Allocator | None:
+        def allocate(size: int) -> tuple[int, object]:
+            with like.device:
+                memory = self.module.cuda.alloc(size)
+            return memory.ptr, memory
+
+        # The pool would hand a graph's scratch to other arrays, so a graph allocates its own.
+        stream = self.module.cuda.get_current_stream(like.device.id)
+        return None if stream.ptr != 0 and stream.is_capturing() else allocate
+
+    def empty(self, shape: tuple[int, ...], dtype: str, like: Any, device: int) -> Any:
+        with like.device:
+            return super().empty(shape, dtype, like, device)
+
+    def dense(self, x: Any, order: Sequence[int]) -> Any:
+        with x.device:
+            return super().dense(x, order)
+
+    def integers(self, values: Any, like: Any) -> Any:
+        with like.device:
+            return super().integers(values, like)
+
+
+class _Torch(Library):
+    shares_stream = True
+    keeps_captured_memory = True
+
+    def __init__(self) -> None:
+        self.module = importlib.import_module("torch")
+        self.export = self.module.utils.dlpack.to_dlpack
+
+    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array:
+        if x.requires_grad and self.module.is_grad_enabled():
+            raise ValueError("it requires grad; use warpwright.torch, or detach() it")
+        if x.is_neg() or x.is_conj():  # Its memory holds other values than it shows.
+            if writable:
+                raise ValueError("it is a negated or conjugated view")
+            x = x.resolve_neg().resolve_conj()
+        if stream is not None and x.is_cuda:
+            return super().view(x.detach(), writable, stream)
+        return Array(self.export(x), writable, False)
+
+    def stream(self, device: int) -> int:
+        # The public current_stream() takes as long as the rest of a small call.
+        return int(self.module._C._cuda_getCurrentRawStream(device))
+
+    def allocator(self, like: Any) -> Allocator:
+        def allocate(size: int) -> tuple[int, object]:
+            memory = like.new_empty(size, dtype=self.module.uint8)
+            return memory.data_ptr(), memory
+
+        return allocate
+
+    def empty(self, shape: tuple[int, ...], dtype: str, like: Any, device: int) -> Any:
+        return like.new_empty(shape, dtype=getattr(self.module, dtype))
+
+    def dense(self, x: Any, order: Sequence[int]) -> Any:
+        return x.permute(order).contiguous()
+
+    def integers(self, values: Any, like: Any) -> Any:
+        return self.module.as_tensor(
+            values, dtype=self.module.int64, device=like.device
+        ).contiguous()
+
+    def note_write(self, x: Any) -> None:
+        self.module.autograd.graph.increment_version(x)  # So that backward() can notice.
+
+
+class _Jax(Library):
+    """JAX does not show its streams, so a call waits for its inputs and then for its results."""
+
+    def __init__(self) -> None:
+        self.module = importlib.import_module("jax")
+
+    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array:
+        if isinstance(x, self.module.core.Tracer):
+            raise TypeError("it is being traced; call this outside jit, grad and vmap")
+        if writable:
+            raise ValueError("JAX arrays cannot be changed")
+        return Array(x.block_until_ready().__dlpack__(), False, False)
+
+    def allocator(self, like: Any) -> Allocator:
+        held = []  # Until the call has waited.
+
+        def allocate(size: int) -> tuple[int, object]:
+            held.append(self.view(self.empty((size,), "uint8", like, 0), False))
+            return held[-1].address, None
+
+        return allocate
+
+    def empty(self, shape: tuple[int, ...], dtype: str, like: Any, device: int) -> Any:
+        # Without x64, JAX would quietly cut a 64-bit result to 32. The copy owns its memory alone.
+        jax = self.module
+        with jax.enable_x64(True), jax.ensure_compile_time_eval():
+            fresh = jax.numpy.zeros(shape, dtype, device=like.device)
+            return fresh if shape else fresh.copy()
+
+    def dense(self, x: Any, order: Sequence[int]) -> Any:
+        with self.module.enable_x64(True):
+            return x.transpose(order)
+
+    def integers(self, values: Any, like: Any) -> Any:
+        with self.module.enable_x64(True):
+            return self.module.numpy.asarray(values, dtype="int64", device=like.device)
+
+
+_BY_PACKAGE = {"numpy": _NumPy, "cupy": _CuPy, "torch": _Torch, "jax": _Jax, "": Library}
+_ARRAY_CLASSES = ("ndarray", "Tensor", "Array", "ArrayImpl", "Tracer")
+
+
+@cache
+def _library(package: str) -> Library:
+    return _BY_PACKAGE[package]()
+
+
+@cache
+def library_of(kind: type) -> Library:
+    """Lists, numbers and all else that does not speak DLPack go through NumPy."""
+    for base in kind.__mro__:
+        package = base.__module__.partition(".")[0].replace("jaxlib", "jax")
+        if package in _BY_PACKAGE and base.__name__ in _ARRAY_CLASSES:
+            return _library(package)
+    return _library("" if hasattr(kind, "__dlpack__") or kind.__name__ == "PyCapsule" else "numpy")

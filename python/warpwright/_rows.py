@@ -1,0 +1,28 @@
+"""What scans and sorts share: each row or segment gives one of the same length."""
+
+import math
+from typing import Any
+
+from ._call import Call
+from ._core import Array
+
+
+def cut_and_shape(
+    call: Call, axis: int | None, offsets: Any, check: bool
+) -> tuple[int | Array | None, tuple[int, ...]]:
+    """How the input is cut, which is None for one row of all of it, and the result's shape."""
+    shape = call.lead.shape
+    if offsets is not None:
+        if len(shape) != 1:
+            raise call.refuse("with offsets, the input must have one axis")
+        return call.offsets(offsets, axis, check), shape
+    if axis is None:
+        return None, (math.prod(shape),)
+    along = call.axis(axis)
+    return along if len(shape) > 1 else None, shape
+
+
+def live_count(call: Call, count: Any) -> Array | None:
+    if isinstance(count, int):
+        raise TypeError(f"{call.operation}: count must be an array; for a number, slice the input")
+    return None if count is None else call.take("count", count)

@@ -1,0 +1,93 @@
+"""Running sums, minima and maxima."""
+
+from typing import Any, TypeVar
+
+from . import _core, _dtypes
+from ._call import Call
+from ._rows import cut_and_shape, live_count
+
+A = TypeVar("A")
+
+
+def _scan(
+    op: str,
+    x: A,
+    axis: int | None,
+    offsets: Any,
+    exclusive: bool,
+    dtype: object,
+    out: A | None,
+    check: bool,
+    count: Any,
+    strategy: str = "automatic",
+) -> A:
+    call = Call(f"cum{op}", "x", x)
+    cut, shape = cut_and_shape(call, axis, offsets, check)
+    result = _dtypes.chosen(call.operation, dtype, _dtypes.usual_result(op, call.lead.dtype, True))
+    if result == "bool" and op == "min" and exclusive:
+        raise TypeError(
+            "cummin: an exclusive scan starts at 255, which is no bool; view x as uint8"
+        )
+    live = live_count(call, count)
+    returned: A
+    returned, output = call.output(shape, result, out)
+    _core.scan(call.context, call.lead, cut, output, op, strategy, bool(exclusive), live)
+    call.finish()
+    return returned
+
+
+def cumsum(
+    x: A,
+    axis: int | None = -1,
+    offsets: Any = None,
+    exclusive: bool = False,
+    dtype: object = None,
+    out: A | None = None,
+    *,
+    check: bool = True,
+    count: Any = None,
+    strategy: str = "automatic",
+) -> A:
+    """Running sums, kept in a wider type and each rounded once, with the same bits on every run.
+
+    Args:
+        x: An array of NumPy, PyTorch, CuPy or JAX, with any strides.
+        axis: The axis to scan along; None scans all of `x` as one row.
+        offsets: Scans each segment of a 1-d `x` alone. They run from 0 to its length.
+        exclusive: Each output leaves out its own item.
+        dtype: The result's type. By default that of `x`, but 64 bits for integers.
+        out: An array of the result's very shape, dtype and device. It may be `x`.
+        check: On a GPU, wait and raise if `offsets` are bad. A graph capture never waits.
+        count: An array of one integer beside `x`, read when the scan runs. Only that many items
+            are scanned, and the outputs past them are not written.
+        strategy: "tensor_core" scans 16-bit floats faster, rounding as it goes.
+    """
+    return _scan("sum", x, axis, offsets, exclusive, dtype, out, check, count, strategy)
+
+
+def cummin(
+    x: A,
+    axis: int | None = -1,
+    offsets: Any = None,
+    exclusive: bool = False,
+    out: A | None = None,
+    *,
+    check: bool = True,
+    count: Any = None,
+) -> A:
+    """Running minima, which are NaN from a NaN on. See `cumsum` for the arguments."""
+    return _scan("min", x, axis, offsets, exclusive, None, out, check, count)
+
+
+def cummax(
+    x: A,
+    axis: int | None = -1,
+    offsets: Any = None,
+    exclusive: bool = False,
+    out: A | None = None,
+    *,
+    check: bool = True,
+    count: Any = None,
+) -> A:
+    """Running maxima, which are NaN from a NaN on. See `cumsum` for the arguments."""
+    return _scan("max", x, axis, offsets, exclusive, None, out, check, count)

@@ -1,0 +1,41 @@
+"""Other shapes for the same memory."""
+
+from collections.abc import Sequence
+
+from ._core import Array
+
+
+def regrouped(array: Array, groups: Sequence[Sequence[int]]) -> Array | None:
+    """A view with one axis for each group of axes, or None if some group is unevenly spaced."""
+    old_shape, old_strides = array.shape, array.strides
+    shape, strides = [], []
+    for group in groups:
+        extent, stride = 1, 0
+        for axis in group:
+            if old_shape[axis] == 1:
+                continue
+            if extent > 1 and stride != old_shape[axis] * old_strides[axis] and 0 not in old_shape:
+                return None
+            extent, stride = extent * old_shape[axis], old_strides[axis]
+        shape.append(extent)
+        strides.append(stride)
+    return array.restrided(shape, strides, 0)
+
+
+def addresses(array: Array) -> range:
+    """The bytes from an array's lowest item to its highest."""
+    steps = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
+    lowest = sum(step for step in steps if step < 0)
+    highest = sum(step for step in steps if step > 0)
+    size = array.item_bytes
+    return range(array.address + lowest * size, array.address + (highest + 1) * size)
+
+
+def items_apart(array: Array) -> bool:
+    """Whether each axis steps over all that the finer ones reach."""
+    reach = 0
+    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if extent > 1 and stride <= reach:
+            return False
+        reach += stride * (extent - 1)
+    return True

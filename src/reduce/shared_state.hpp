@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+
+#include <warpwright/sum_state.hpp>
+
+#include "core/exact/digit_sink.hpp"
+#include "reduce/exact_result.hpp"
+
+// The state that callers hold: the item count, and then the exact state of f64, which has room for
+// a sum of any dtype. Callers may store it, so this layout is fixed.
+
+namespace warpwright::detail {
+
+using shared_layout = exact_state_layout<double, moments::sum>;
+static_assert(sum_state_words == 1 + shared_layout::words);
+
+/// Adds a complete state of `count` items. What it leaves depends on the items alone, and no digit
+/// of it is larger than 2^31.
+template <class Layout>
+WARPWRIGHT_HOST_DEVICE void add_to_shared(std::int64_t* shared, const std::int64_t* words,
+                                          std::int64_t count) {
+  shared[0] += count;
+  std::int64_t* total = shared + 1;
+  for (int i = 0; i < non_finite_words; ++i) total[i] = total[i] != 0 || words[i] != 0 ? 1 : 0;
+  std::int64_t* digits = total + shared_layout::sum_word;
+  constexpr int first = (Layout::floor - shared_layout::floor) / digit_bits;
+  WARPWRIGHT_NO_UNROLL
+  for (int i = 0; i < Layout::sum_digits; ++i) digits[first + i] += words[Layout::sum_word + i];
+  carry(digits, shared_layout::sum_digits);
+}
+
+/// `words` is a copy of the caller's state, with a spare word after it. One that no merging of true
+/// states could have made gives NaN.
+WARPWRIGHT_HOST_DEVICE inline void round_shared(std::int64_t* words, exact_request request) {
+  constexpr std::int64_t limit = std::int64_t{1} << 62;
+  request.count = words[0];
+  std::int64_t* total = words + 1;
+  bool possible = request.count >= 0 && request.count < limit;
+  WARPWRIGHT_NO_UNROLL
+  for (int i = 0; i < shared_layout::words; ++i)
+    possible &= total[i] >= -limit && total[i] <= limit;
+  if (!possible) return request.store(0, format_of(request.type).nan());
+  write_exact_result<shared_layout>(
+      total, request, used_digits(total + shared_layout::sum_word, shared_layout::sum_digits), {});
+}
+
+namespace gpu {
+void round_state(const context& ctx, const std::int64_t* state, const exact_request& request);
+}
+
+}  // namespace warpwright::detail

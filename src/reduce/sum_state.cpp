@@ -1,0 +1,80 @@
+#include <warpwright/sum_state.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include <warpwright/detail/checks.hpp>
+#include <warpwright/detail/scratch.hpp>
+
+#include "core/backend.hpp"
+#include "core/text.hpp"
+#include "reduce/call.hpp"
+#include "reduce/shared_state.hpp"
+
+namespace warpwright {
+namespace {
+
+using detail::operand_of;
+using detail::text;
+
+void check_state(const context& ctx, std::string_view operation, const array_view& state) {
+  detail::check_operand(ctx, operation, "state", operand_of(state));
+  if (state.type != dtype::i64 || state.layout.size() != sum_state_words ||
+      !detail::in_row_major_order(operand_of(state)).contiguous()) {
+    throw argument_error(operation, text("state has ", state.layout.size(), " ", name(state.type),
+                                         "; it must have ", sum_state_words, " contiguous i64"));
+  }
+}
+
+void write_state(const context& ctx, std::string_view operation, const array_view& input,
+                 const output_view& state, detail::exact_outcome outcome) {
+  detail::check_operand(ctx, operation, "input", operand_of(input));
+  check_state(ctx, operation, state);
+  detail::check_apart(operation, operand_of(input), operand_of(state));
+  const detail::reduce_call call{
+      ctx, op::sum, input.type, detail::in_memory_order(operand_of(input)), state, {}, outcome};
+  if constexpr (detail::with_cuda) {
+    if (ctx.kind() == device_kind::cuda) return detail::gpu::reduce_exactly(call);
+  }
+  detail::cpu::reduce_exactly(call);
+}
+
+void round_state(const context& ctx, std::string_view operation, op result, const array_view& state,
+                 const output_view& output) {
+  check_state(ctx, operation, state);
+  detail::check_operand(ctx, operation, "output", operand_of(output));
+  detail::check_results(operation, output.layout, 1);
+  detail::check_apart(operation, operand_of(state), operand_of(output), "state");
+  if (!is_float(output.type))
+    throw argument_error(operation, text("output is ", name(output.type), "; it must be a float"));
+  if (detail::scratch_lease(ctx, operation, {}).measuring()) return;
+
+  const auto* given = static_cast<const std::int64_t*>(state.data);
+  const detail::exact_request request{result, output.type, output.data, 1, 0, 0};
+  if constexpr (detail::with_cuda) {
+    if (ctx.kind() == device_kind::cuda) return detail::gpu::round_state(ctx, given, request);
+  }
+  std::array<std::int64_t, sum_state_words + 1> words{};
+  std::copy_n(given, sum_state_words, words.begin());
+  detail::round_shared(words.data(), request);
+}
+
+}  // namespace
+
+void sum_state(const context& ctx, const array_view& input, const output_view& state) {
+  write_state(ctx, "sum_state", input, state, detail::exact_outcome::new_state);
+}
+
+void accumulate(const context& ctx, const array_view& input, const output_view& state) {
+  write_state(ctx, "accumulate", input, state, detail::exact_outcome::added_to_state);
+}
+
+void round_sum(const context& ctx, const array_view& state, const output_view& output) {
+  round_state(ctx, "round_sum", op::sum, state, output);
+}
+
+void round_mean(const context& ctx, const array_view& state, const output_view& output) {
+  round_state(ctx, "round_mean", op::mean, state, output);
+}
+
+}  // namespace warpwright

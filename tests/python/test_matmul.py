@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+from places import BFLOAT16, FLOATS, arrays, assert_same
+
+import warpwright as ww
+
+SHAPES = hnp.mutually_broadcastable_shapes(
+    signature=np.matmul.signature, max_dims=3, min_side=0, max_side=4
+)
+
+
+@given(st.sampled_from(FLOATS), SHAPES, st.data())
+def test_shapes_and_values_are_numpys(place, dtype, shapes, data):
+    a, b = (data.draw(arrays([dtype], st.just(shape), "small")) for shape in shapes.input_shapes)
+    wanted = np.asarray(a.astype(np.float64) @ b.astype(np.float64)).astype(dtype)
+    assert_same(place.get(ww.matmul(place.put(a), place.put(b))), wanted)
+
+
+@pytest.mark.parametrize("precision", [None, "ieee", "f16x3", "tf32"])
+def test_each_precision_is_near_the_exact_product(place, precision):
+    random = np.random.default_rng(1)
+    a, b = random.standard_normal((70, 500), "f"), random.standard_normal((500, 200), "f")
+    exact = a.astype(float) @ b.astype(float)
+    got = place.get(ww.matmul(place.put(a), place.put(b), precision))
+    bound = 1e-3 if precision == "tf32" else 1e-6
+    assert np.linalg.norm(got - exact) < bound * np.linalg.norm(exact)
+
+
+def test_a_row_does_not_change_with_the_batch(place):
+    random = np.random.default_rng(2)
+    a = random.standard_normal((130, 1000)).astype(BFLOAT16)
+    b = place.put(random.standard_normal((1000, 300)).astype(BFLOAT16))
+    whole = place.get(ww.matmul(place.put(a), b, dtype="float32"))
+    for rows in a[0], a[:17], a[:24].reshape(2, 3, 4, -1):
+        got = place.get(ww.matmul(place.put(rows), b, dtype="float32")).reshape(-1, 300)
+        assert_same(got, whole[: len(got)])
+
+
+def test_gemm_writes_into_a_strided_c(changeable):
+    a = np.arange(24.0).reshape(2, 1, 3, 4)
+    b = np.arange(40.0).reshape(5, 4, 2)
+    c = changeable.put(np.ones((2, 3, 5, 2)).T[::1].transpose(3, 1, 2, 0))
+    assert ww.gemm(changeable.put(a), changeable.put(b), c, alpha=2, beta=-1) is c
+    assert_same(changeable.get(c), 2 * a @ b - 1)
+
+
+def test_an_output_over_any_part_of_an_input_is_refused(changeable):
+    memory = changeable.put(np.ones((3, 3, 2, 2)))
+    b = changeable.put(np.ones((2, 1, 2, 2)))
+    with pytest.raises(ValueError, match="overlaps a"):
+        ww.matmul(memory[:2], b, out=memory[1:])
+    assert (changeable.get(memory) == 1).all()

@@ -1,0 +1,86 @@
+from itertools import pairwise
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from places import BFLOAT16, EVERY_DTYPE, FLOATS, arrays, assert_same, offsets_for, shapes
+
+import warpwright as ww
+
+SHAPES = shapes(min_dims=1)
+
+
+def plain(x):
+    return x.astype(np.float64) if x.dtype in FLOATS else x
+
+
+def axes_of(x):
+    return st.none() | st.integers(-x.ndim, x.ndim - 1)
+
+
+def stable_order(x, axis, descending):
+    x, axis = (plain(x).ravel(), 0) if axis is None else (plain(x), axis)
+    if not descending:
+        return np.argsort(x, axis, kind="stable")
+    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+
+
+@given(arrays(shape=SHAPES, kind="small"), st.data(), st.booleans())
+def test_cumsum_is_numpys(place, x, data, exclusive):
+    axis = data.draw(axes_of(x))
+    wanted = np.cumsum(plain(x), axis)
+    if exclusive:
+        wanted = wanted - plain(x).reshape(wanted.shape).astype(wanted.dtype)
+    got = ww.cumsum(place.put(x), axis, exclusive=exclusive)
+    assert_same(place.get(got), wanted.astype(x.dtype) if x.dtype in FLOATS else wanted)
+
+
+@given(arrays(shape=SHAPES, kind="special"), st.data())
+def test_running_extremes_are_numpys(place, x, data):
+    axis = data.draw(st.integers(-x.ndim, x.ndim - 1))
+    for ours, theirs in (ww.cummin, np.minimum), (ww.cummax, np.maximum):
+        wanted = theirs.accumulate(plain(x), axis).astype(x.dtype)
+        assert_same(place.get(ours(place.put(x), axis)), wanted)
+
+
+@given(arrays(shape=SHAPES, kind="special"), st.data(), st.booleans())
+def test_sorts_are_numpys(place, x, data, descending):
+    axis = data.draw(axes_of(x))
+    complex_too = [*EVERY_DTYPE, np.dtype(np.complex64), np.dtype(np.complex128)]
+    values = data.draw(arrays(complex_too, st.just(x.shape), "small"))
+    order = stable_order(x, axis, descending)
+    keys = place.put(x)
+
+    assert_same(place.get(ww.argsort(keys, axis, descending=descending)), order)
+    wanted = np.take_along_axis(x, order, axis)
+    assert_same(place.get(ww.sort(keys, axis, descending=descending)), wanted)
+    pairs = ww.sort_pairs(keys, place.put(values), axis, descending=descending)
+    assert_same(place.get(pairs[0]), wanted)
+    assert_same(place.get(pairs[1]), np.take_along_axis(values, order, axis))
+
+
+@given(arrays([np.dtype("int16"), BFLOAT16], st.tuples(st.integers(0, 20000)), "small"), st.data())
+def test_segments_are_scanned_and_sorted_alone(place, x, data):
+    offsets = data.draw(offsets_for(len(x)))
+    parts = [plain(x)[begin:end] for begin, end in pairwise(offsets)]
+    items, cut = place.put(x), place.put(offsets)
+    sums = ww.cumsum(items, offsets=cut, dtype=float if x.dtype == BFLOAT16 else int)
+    assert_same(place.get(sums), np.concatenate([part.cumsum() for part in parts]))
+    order = np.concatenate([part.argsort(kind="stable") for part in parts])
+    assert_same(place.get(ww.argsort(items, offsets=cut)), order)
+
+
+def test_in_place_with_a_live_count(changeable):
+    put, get = changeable.put, changeable.get
+    keys, values = put(np.array([3, 1, 2, 0])), put(np.arange(4.0))
+    live = put(np.array(3, np.int32))
+    ww.sort_pairs(keys, values, out=(keys, values), count=live)
+    assert get(values).tolist() == [1, 2, 0, 3]
+    assert ww.cumsum(keys, out=keys, count=live) is keys
+    assert get(keys).tolist() == [1, 3, 6, 0]
+
+
+def test_a_bit_range_and_narrow_indices(place):
+    keys = place.put(np.array([0x21, 0x12, 0x20, 0x11], np.uint8))
+    assert place.get(ww.sort(keys, bits=(4, 8))).tolist() == [0x12, 0x11, 0x21, 0x20]
+    assert_same(place.get(ww.argsort(keys, dtype=np.int32)), np.int32([3, 1, 2, 0]))

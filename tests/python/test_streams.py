@@ -1,0 +1,114 @@
+"""Streams, graphs and allocators, in PyTorch and CuPy."""
+
+import json
+
+import numpy as np
+import pytest
+
+import warpwright as ww
+
+
+def new_stream(place):
+    cuda = place.module.cuda
+    return cuda.Stream() if place.library == "torch" else cuda.Stream(non_blocking=True)
+
+
+def captured(place, calls):
+    """What `calls` return under a capture, and a function that replays the graph and waits."""
+    cuda = place.module.cuda
+    if place.library == "torch":
+        graph = cuda.CUDAGraph()
+        with cuda.graph(graph):
+            return calls(), lambda: (graph.replay(), cuda.synchronize())
+    cuda.Device().synchronize()
+    with new_stream(place) as stream:
+        stream.begin_capture()
+        try:
+            results = calls()
+        finally:
+            graph = stream.end_capture()
+    return results, lambda: (graph.launch(), cuda.Device().synchronize())
+
+
+def test_a_call_follows_late_work_on_the_current_stream(streamed):
+    x, busy = streamed.put(np.zeros(1000, np.float32)), streamed.put(np.ones(1 << 26, np.float32))
+    assert streamed.get(ww.sum(x)) == 0
+    with new_stream(streamed):
+        for _ in range(200):
+            busy += 1
+        x += 2
+        assert streamed.get(ww.sum(x)) == 2000
+
+
+def test_a_graph_replays_on_new_data(streamed):
+    random = np.random.default_rng(1)
+    count = 1 << 21
+    x = streamed.put(np.zeros(count, np.float32))
+    offsets = streamed.put(np.array([0, 5, 40000, count]))
+
+    def calls():
+        square = x[: 512 * 512].reshape(512, 512)
+        return [
+            ww.sum(x), ww.argmax(x), ww.var(x, offsets=offsets), ww.cumsum(x), ww.argsort(x),
+            ww.sort(x, offsets=offsets), ww.matmul(square, square), ww.round_sum(ww.sum_state(x)),
+        ]  # fmt: skip
+
+    results, replay = captured(streamed, calls)
+    bystanders = [streamed.put(np.full(count, 7, np.float32)) for _ in range(6)]
+    for _ in range(2):
+        x[:] = streamed.put(random.standard_normal(count, "f"))
+        replay()
+        for got, wanted in zip(results, calls(), strict=True):
+            np.testing.assert_array_equal(streamed.get(got), streamed.get(wanted))
+    assert streamed.get(results[0]) != 0
+    assert all((streamed.get(each) == 7).all() for each in bystanders)
+
+
+def test_scratch_comes_from_the_librarys_allocator(streamed):
+    x = streamed.put(np.arange(1 << 22, dtype=np.int32))
+    if streamed.library == "torch":
+        streamed.module.cuda.reset_peak_memory_stats()
+        before = streamed.module.cuda.memory_allocated()
+        ww.sort(x, out=x)
+        assert streamed.module.cuda.max_memory_allocated() >= before + x.nbytes
+        assert streamed.module.cuda.memory_allocated() == before
+    else:
+        pool = streamed.module.cuda.MemoryPool()
+        with streamed.module.cuda.using_allocator(pool.malloc):
+            ww.sort(x, out=x)
+        assert (pool.used_bytes(), pool.total_bytes() >= x.nbytes) == (0, True)
+
+
+def test_unchecked_offsets_are_reported_at_the_next_wait(streamed):
+    x = streamed.put(np.ones(4))
+    ww.sum(x, offsets=streamed.put(np.array([0, 9])), check=False)
+    with pytest.raises(ValueError, match=r"offsets\[1\]"):
+        ww.synchronize(x)
+    ww.synchronize(x)
+
+
+def test_arrays_on_two_devices_are_refused(streamed):
+    with pytest.raises(ValueError, match="out is on the CPU, and the input on GPU 0"):
+        ww.cumsum(streamed.put(np.ones(4)), out=np.ones(4))
+
+
+def test_another_librarys_array_is_waited_for(streamed):
+    torch, cupy = pytest.importorskip("torch"), pytest.importorskip("cupy")
+    out = cupy.zeros(3) if streamed.library == "torch" else torch.zeros(3, dtype=float).cuda()
+    with new_stream(streamed):
+        assert ww.cumsum(streamed.put(np.ones(3)), out=out).tolist() == [1, 2, 3]
+
+
+def test_a_tuning_is_for_one_gpu(streamed, tmp_path):
+    x = streamed.put(np.ones(1 << 20))
+    file = {"format": "warpwright-tuning", "version": 1, "settings": {"reduce.threads": 256}}
+    try:
+        (tmp_path / "t.json").write_text(json.dumps({**file, "gpu": ww.gpus()[0].name}))
+        ww.set_tuning(tmp_path / "t.json")
+        assert streamed.get(ww.sum(x)) == 1 << 20
+        (tmp_path / "t.json").write_text(json.dumps({**file, "gpu": "Another"}))
+        ww.set_tuning(tmp_path / "t.json")
+        with pytest.raises(ValueError, match="made for 'Another'"):
+            ww.sum(x)
+    finally:
+        ww.set_tuning(None)

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+import warpwright as ww
+
+torch = pytest.importorskip("torch")
+ops = pytest.importorskip("warpwright.torch")
+
+# The operator, the shapes of its float inputs, and its other arguments. A list stands for offsets.
+CASES = [
+    ("sum", [(3, 4)], []),
+    ("sum", [(2, 3, 4)], [-2]),
+    ("segmented_sum", [(7, 2)], [[1, 3, 3, 6]]),
+    ("cumsum", [(3, 4)], [0]),
+    ("cumsum", [(7,)], [-1, [0, 2, 2, 7], True]),
+    ("matmul", [(3, 4), (4, 2)], []),
+    ("matmul", [(4,), (2, 4, 3)], []),
+    ("matmul", [(2, 3, 4), (4,)], []),
+    ("matmul", [(4,), (4,)], []),
+    ("matmul", [(2, 3, 4), (4, 2)], ["ieee"]),
+    ("matmul", [(2, 1, 3, 4), (3, 4, 2)], []),
+]
+
+
+def arguments(place, shapes, others, dtype):
+    torch.manual_seed(1)
+    floats = [torch.randn(s, dtype=dtype, device=place.device, requires_grad=True) for s in shapes]
+    return (*floats, *(place.put(each) if isinstance(each, list) else each for each in others))
+
+
+@pytest.mark.parametrize(("name", "shapes", "others"), CASES)
+def test_opcheck_passes(in_torch, name, shapes, others):
+    for dtype in torch.float32, torch.bfloat16:
+        report = torch.library.opcheck(
+            getattr(ops, name), arguments(in_torch, shapes, others, dtype)
+        )
+        assert set(report.values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize(("name", "shapes", "others"), CASES)
+def test_gradients_are_those_of_finite_differences(in_torch, name, shapes, others):
+    given = arguments(in_torch, shapes, others, torch.float64)
+    assert torch.autograd.gradcheck(getattr(ops, name), given)
+    assert torch.autograd.gradgradcheck(getattr(ops, name), given)
+
+
+def test_a_compiled_model_has_the_eager_bits(in_torch):
+    def model(x, weight, offsets):
+        pooled = ops.segmented_sum(ops.matmul(x, weight), offsets)
+        return ops.sum(ops.cumsum(pooled, 1))
+
+    compiled = torch.compile(model, fullgraph=True, dynamic=True)
+    for rows in 6, 9:
+        given = arguments(in_torch, [(rows, 5), (5, 3)], [[0, 2, 4, rows]], torch.float32)
+        results = []
+        for run in model, compiled:
+            loss = run(*given)
+            results.append([loss, *torch.autograd.grad(loss, given[:2])])
+        torch.testing.assert_close(results[1], results[0], rtol=0, atol=0)
+
+
+def test_a_tensor_that_requires_grad_is_refused_elsewhere(in_torch):
+    x = torch.ones(2, 2, device=in_torch.device, requires_grad=True)
+    for call in ww.sum, ww.sort, lambda b: ww.matmul(b.detach(), b):
+        with pytest.raises(ValueError, match=r"requires grad; use warpwright\.torch"):
+            call(x)
+    with torch.no_grad():
+        assert ww.sum(x) == 4
+
+
+def test_backward_notices_a_write_to_a_saved_tensor(in_torch):
+    x = torch.ones(3, device=in_torch.device, requires_grad=True)
+    scale = torch.ones(3, device=in_torch.device)
+    loss = (x * scale).sum()
+    ww.cumsum(scale, out=scale)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_a_negated_view_gives_the_values_that_it_shows(in_torch):
+    assert ww.sum(in_torch.put(np.complex64([1 + 2j, 3 + 4j])).conj().imag) == -6

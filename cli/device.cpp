@@ -14,9 +14,9 @@ context open_device(std::string_view choice) {
     return found.empty() ? context::cpu() : context::cuda({.device = found.front().index});
   }
   int index = choice == "cuda" ? 0 : -1;
-  const std::string_view number = choice.substr(choice.starts_with("cuda:") ? 5 : 0);
-  const char* end = number.data() + number.size();
-  if (index < 0 && std::from_chars(number.data(), end, index).ptr != end) index = -1;
+  const char* end = choice.data() + choice.size();
+  const int skipped = choice.starts_with("cuda:") ? 5 : 0;
+  if (index < 0 && std::from_chars(choice.data() + skipped, end, index).ptr != end) index = -1;
   if (index < 0)
     throw usage_error(fmt::format("--device is '{}'; it must be cpu, cuda, cuda:N or N", choice));
   try {

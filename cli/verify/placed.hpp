@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 #include <warpwright/buffer.hpp>
@@ -23,7 +24,7 @@ class mismatch : public std::runtime_error {
 /// A context, and buffers that it keeps from case to case, since freeing one stalls every stream.
 class site {
  public:
-  explicit site(const context& home) : ctx_(home) {}
+  explicit site(context home) : ctx_(std::move(home)) {}
 
   const context& ctx() const { return ctx_; }
   /// `next` has the same device and stream.

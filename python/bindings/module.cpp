@@ -104,8 +104,9 @@ void bind_system(nb::module_& module) {
           "cuda",
           [](int device, std::uintptr_t stream, nb::handle allocate, std::optional<tuning> tuned) {
             // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            auto* const handle = reinterpret_cast<cuda_stream>(stream);
             return context::cuda({.device = device,
-                                  .stream = reinterpret_cast<cuda_stream>(stream),
+                                  .stream = handle,
                                   .allocator = allocator_of(allocate),
                                   .tuning = std::move(tuned)});
           },

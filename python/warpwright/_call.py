@@ -26,7 +26,7 @@ class Call:
     def __init__(self, operation: str, name: str, source: Any) -> None:
         self.operation = operation
         self.source = source
-        self.library = library = library_of(type(source))
+        self.library = library = library_of(source)
         self.lead = self._view(library, name, source, False, None)
         self.device = device = self.lead.device
         self.checks = False
@@ -43,7 +43,7 @@ class Call:
 
     def take(self, name: str, source: Any, writable: bool = False) -> Array:
         """Another of the caller's arrays."""
-        library = library_of(type(source))
+        library = library_of(source)
         own = library is self.library
         array = self._view(library, name, source, writable, None if own else self.stream)
         if array.device != self.device:
@@ -64,7 +64,7 @@ class Call:
         """The array to return and its view: `out` if it is exactly right, or else a new one."""
         if out is None:
             out = self.library.empty(shape, dtype, self.source, self.device)
-            return out, self._view(library_of(type(out)), name, out, False, None)
+            return out, self._view(library_of(out), name, out, False, None)
         array = self.take(name, out, writable=True)
         if array.shape != shape:
             raise self.refuse(f"{name} has shape {array.shape}; it must have {shape}")
@@ -96,7 +96,7 @@ class Call:
         if array.dtype in ("int32", "int64") and array.strides == (1,):
             return array
         self._check_can_copy("offsets must be contiguous int32 or int64")
-        return self.take("offsets", library_of(type(source)).integers(source, source))
+        return self.take("offsets", library_of(source).integers(source, source))
 
     def grouped(self, groups: Sequence[Sequence[int]]) -> Array:
         """The input with each group of axes made one. Only if no strides say that, it is copied."""

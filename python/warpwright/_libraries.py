@@ -221,7 +221,13 @@ class _Jax(Library):
             return self.module.numpy.asarray(values, dtype="int64", device=like.device)
 
 
-_BY_PACKAGE = {"numpy": _NumPy, "cupy": _CuPy, "torch": _Torch, "jax": _Jax, "": Library}
+_BY_PACKAGE: dict[str, type[Library]] = {
+    "numpy": _NumPy,
+    "cupy": _CuPy,
+    "torch": _Torch,
+    "jax": _Jax,
+    "": Library,
+}
 _ARRAY_CLASSES = ("ndarray", "Tensor", "Array", "ArrayImpl", "Tracer")
 
 
@@ -230,9 +236,14 @@ def _library(package: str) -> Library:
     return _BY_PACKAGE[package]()
 
 
-@cache
-def library_of(kind: type) -> Library:
+def library_of(x: object) -> Library:
     """Lists, numbers and all else that does not speak DLPack go through NumPy."""
+    kind: type = type(x)
+    return _library_for(kind)
+
+
+@cache
+def _library_for(kind: type) -> Library:
     for base in kind.__mro__:
         package = base.__module__.partition(".")[0].replace("jaxlib", "jax")
         if package in _BY_PACKAGE and base.__name__ in _ARRAY_CLASSES:

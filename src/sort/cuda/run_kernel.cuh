@@ -18,7 +18,7 @@ __global__ void __launch_bounds__(run_threads)
   join_chain();
   if (call.split_digit() == 0) return;
   const std::int64_t count = call.segments.live.of(call.segments.row_length);
-  const std::int64_t windows = divide_up<std::int64_t>(count, window_step);
+  const auto windows = divide_up<std::int64_t>(count, window_step);
   const std::int64_t window = ((std::int64_t{blockIdx.x} * run_threads) + threadIdx.x) / 2;
   const std::int64_t place = smaller(window * window_step, count);
   const bool forwards = threadIdx.x % 2 == 1;

@@ -51,7 +51,7 @@ class Library:
 
     def dense(self, x: Any, order: Sequence[int]) -> Any:
         """A row-major copy of `x` with its axes in `order`."""
-        if x.__dlpack_device__()[0] in _DLPACK_GPUS:
+        if not hasattr(x, "__dlpack_device__") or x.__dlpack_device__()[0] in _DLPACK_GPUS:
             raise ValueError(f"this {type(x).__name__} must be contiguous")
         return _library("numpy").dense(importlib.import_module("numpy").from_dlpack(x), order)
 
@@ -248,4 +248,5 @@ def _library_for(kind: type) -> Library:
         package = base.__module__.partition(".")[0].replace("jaxlib", "jax")
         if package in _BY_PACKAGE and base.__name__ in _ARRAY_CLASSES:
             return _library(package)
-    return _library("" if hasattr(kind, "__dlpack__") or kind.__name__ == "PyCapsule" else "numpy")
+    shares = hasattr(kind, "__dlpack__") or kind.__name__ in ("PyCapsule", "memoryview")
+    return _library("" if shares else "numpy")

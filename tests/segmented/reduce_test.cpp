@@ -33,6 +33,8 @@ TEST_P(segmented_kernels, each_dtype_and_operation) {
     EXPECT_TRUE(slices_agree(ctx(), items, ragged, operations, {.offset = 1}));
     EXPECT_TRUE(slices_agree(ctx(), items, groups, operations));
     EXPECT_TRUE(slices_agree(ctx(), items, mostly_tiny, operations));
+    const std::int64_t width = 1 + (static_cast<int>(type) % 8);
+    EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(299, width, 1), operations));
   }
 }
 

@@ -82,8 +82,11 @@ class segmented_launch {
       return start(short_columns_kernel<Item, short_columns<Item, long_state>, ShortReducer, Emit>,
                    {warps, table_.many_waves}, arguments);
     }
-    // With a large state, folding outweighs what the kernel for tiny slices saves.
-    if constexpr (sizeof(state_of<ShortReducer>) <= 16) {
+    // With a large state or item, folding outweighs what the kernels for tiny slices save.
+    if constexpr (sizeof(state_of<ShortReducer>) <= 16 && sizeof(Item) <= 8) {
+      if (plan_.tiny && !grid_.offsets)
+        return start(tiny_rows_kernel<Item, ShortReducer, Emit>,
+                     {warps_at(tiny_row_turns<Item> * warp_width), table_.many_waves}, arguments);
       if (plan_.tiny)
         return start(tiny_slices_kernel<Item, ShortReducer, Emit>,
                      {warps_at(segment_tuning::tiny_turns * warp_width), table_.few_waves},

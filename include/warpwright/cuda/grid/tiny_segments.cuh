@@ -11,9 +11,7 @@ namespace warpwright::detail {
 template <class Item>
 __device__ void prefetch_stretch(const slice_grid& grid, std::int64_t first, std::int64_t end) {
   constexpr int line_bytes = 128;
-  if (!grid.offsets && grid.segment_stride != grid.rows) return;
-  const slice rows = grid.offsets ? grid.between(grid.offsets[first], grid.offsets[end])
-                                  : slice{first * grid.rows, (end - first) * grid.rows};
+  const slice rows = grid.between(grid.offsets[first], grid.offsets[end]);
   const auto* items =
       reinterpret_cast<const std::byte*>(static_cast<const Item*>(grid.data) + rows.offset);
   const int at = lane_index() * line_bytes;
@@ -24,7 +22,7 @@ __device__ void prefetch_stretch(const slice_grid& grid, std::int64_t first, std
 __device__ inline void prefetch_offsets(const offset_table& offsets, std::int64_t first,
                                         int count) {
   const std::int64_t index = first + (lane_index() * 16);
-  if (offsets && lane_index() * 16 <= count && index <= offsets.segments) {
+  if (lane_index() * 16 <= count && index <= offsets.segments) {
     prefetch_to_l2(static_cast<const std::byte*>(offsets.data) + (index * (offsets.wide ? 8 : 4)));
   }
 }
@@ -35,16 +33,12 @@ __device__ bool reduce_if_tiny(const segment_arguments<Reducer, Emit>& arguments
                                std::int64_t segment, bool exists, const pending_bounds& bounds) {
   constexpr int unroll = 4;
   const auto& [grid, plan, reducer, emit] = arguments;
-  slice rows{segment * grid.segment_stride, grid.rows};
-  bool tiny = exists;
-  if (grid.offsets) {
-    const auto count = static_cast<std::uint64_t>(bounds.end(grid)) - bounds.begin(grid);
-    tiny = exists && count <= segment_tuning::tiny_rows && bounds.begin(grid) >= 0 &&
-           static_cast<std::uint64_t>(bounds.end(grid)) <= static_cast<std::uint64_t>(grid.rows);
-    rows = {bounds.begin(grid), static_cast<std::int64_t>(count)};
-  }
-  const int count = tiny ? static_cast<int>(rows.count) : 0;
-  const Item* items = static_cast<const Item*>(grid.data) + rows.offset;
+  const auto rows = static_cast<std::uint64_t>(bounds.end(grid)) - bounds.begin(grid);
+  const bool tiny =
+      exists && rows <= segment_tuning::tiny_rows && bounds.begin(grid) >= 0 &&
+      static_cast<std::uint64_t>(bounds.end(grid)) <= static_cast<std::uint64_t>(grid.rows);
+  const int count = tiny ? static_cast<int>(rows) : 0;
+  const Item* items = static_cast<const Item*>(grid.data) + bounds.begin(grid);
 
   state_of<Reducer> state = reducer.identity();
 #pragma unroll
@@ -65,9 +59,9 @@ __device__ bool reduce_if_tiny(const segment_arguments<Reducer, Emit>& arguments
   return tiny;
 }
 
-/// In place of `short_slices_kernel` where most slices have a few items, and finding and finishing
-/// each is most of the work. Those take the fewest instructions possible. The rest wait in a queue
-/// until there is one for each lane.
+/// In place of `short_slices_kernel` where offsets give most slices a few items, and finding and
+/// finishing each is most of the work. Those take the fewest instructions possible. The rest wait
+/// in a queue until there is one for each lane.
 template <class Item, class Reducer, class Emit>
 __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::tiny_blocks)
     tiny_slices_kernel(const __grid_constant__ segment_arguments<Reducer, Emit> arguments) {
@@ -75,6 +69,7 @@ __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::tiny_
   __shared__ std::int64_t queues[segment_tuning::threads / warp_width][stretch + warp_width];
   join_chain();
   const slice_grid& grid = arguments.grid;
+  __builtin_assume(grid.offsets.data != nullptr);
   std::int64_t* queue = queues[threadIdx.x / warp_width];
   int queued = 0;
 
@@ -107,6 +102,54 @@ __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::tiny_
       pending_bounds bounds;
       bounds.load(grid, segment, exists);
       reduce_batch<Item>(arguments, segment, exists, bounds);
+    }
+  }
+}
+
+/// The rows that a lane of `tiny_rows_kernel` loads before it folds any.
+template <class Item>
+inline constexpr int tiny_row_turns = sizeof(Item) <= 4 ? 4 : 2;
+
+/// The same for rows of one length, of which nothing needs finding. Each lane takes several, so
+/// that enough loads are in flight.
+template <class Item, class Reducer, class Emit>
+__global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::short_blocks)
+    tiny_rows_kernel(const __grid_constant__ segment_arguments<Reducer, Emit> arguments) {
+  constexpr int turns = tiny_row_turns<Item>;
+  join_chain();
+  const auto& [grid, plan, reducer, emit] = arguments;
+  const auto count = static_cast<int>(grid.rows);
+  for (std::int64_t first = grid_warp() * turns * warp_width; first < grid.segments;
+       first += grid_warps() * turns * warp_width) {
+    Item loaded[turns][segment_tuning::tiny_rows] = {};
+#pragma unroll
+    for (int turn = 0; turn < turns; ++turn) {
+      const std::int64_t segment =
+          smaller(first + (turn * warp_width) + lane_index(), grid.segments - 1);
+      const Item* items = static_cast<const Item*>(grid.data) + (segment * grid.segment_stride);
+#pragma unroll
+      for (int i = 0; i < segment_tuning::tiny_rows; ++i) {
+        if (i < count) loaded[turn][i] = items[i];
+      }
+    }
+
+    state_of<Reducer> states[turns];
+#pragma unroll
+    for (auto& state : states) state = reducer.identity();
+#pragma unroll
+    for (int i = 0; i < segment_tuning::tiny_rows; ++i) {
+      if (i >= count) break;
+#pragma unroll
+      for (int turn = 0; turn < turns; ++turn)
+        states[turn] = fold_item(reducer, states[turn], loaded[turn][i], i);
+    }
+#pragma unroll 1  // Writing a result may take much code.
+    for (int turn = 0; turn < turns; ++turn) {
+      const std::int64_t segment = first + (turn * warp_width) + lane_index();
+      if (segment < grid.segments) emit(states[0], segment, count);
+      __syncwarp();
+#pragma unroll
+      for (int i = 1; i < turns; ++i) states[i - 1] = states[i];
     }
   }
 }

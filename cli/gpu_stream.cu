@@ -13,7 +13,8 @@ std::shared_ptr<CUstream_st> make_stream(int device) {
   return {stream, cudaStreamDestroy};
 }
 
-std::function<void()> capture_graph(const context& ctx, const std::function<void()>& calls) {
+std::function<void(cuda_stream)> capture_graph(const context& ctx,
+                                               const std::function<void()>& calls) {
   const detail::device_scope scope(ctx.device());
   check_cuda(cudaStreamBeginCapture(ctx.stream(), cudaStreamCaptureModeGlobal), "graph");
   calls();
@@ -22,9 +23,9 @@ std::function<void()> capture_graph(const context& ctx, const std::function<void
   const std::shared_ptr<CUgraph_st> graph(captured, cudaGraphDestroy);
   cudaGraphExec_t made = nullptr;
   check_cuda(cudaGraphInstantiate(&made, captured), "graph");
-  return [ctx, executable = std::shared_ptr<CUgraphExec_st>(made, cudaGraphExecDestroy)] {
-    check_cuda(cudaGraphLaunch(executable.get(), ctx.stream()), "graph");
-  };
+  return
+      [executable = std::shared_ptr<CUgraphExec_st>(made, cudaGraphExecDestroy)](
+          cuda_stream stream) { check_cuda(cudaGraphLaunch(executable.get(), stream), "graph"); };
 }
 
 }  // namespace warpwright::cli

@@ -12,7 +12,8 @@ namespace warpwright::cli {
 /// A stream that runs beside all others, the default one too.
 std::shared_ptr<CUstream_st> make_stream(int device);
 
-/// Captures what `calls` put on the context's stream, and gives a function that replays it there.
-std::function<void()> capture_graph(const context& ctx, const std::function<void()>& calls);
+/// Captures what `calls` put on the context's stream, and gives a function that replays it on any.
+std::function<void(cuda_stream)> capture_graph(const context& ctx,
+                                               const std::function<void()>& calls);
 
 }  // namespace warpwright::cli

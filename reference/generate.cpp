@@ -5,6 +5,8 @@
 #include <numbers>
 #include <type_traits>
 
+#include "reference/scalar.hpp"
+
 namespace warpwright::reference {
 namespace {
 
@@ -51,6 +53,16 @@ std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index) {
   std::uint64_t bits = (index * 0x9e3779b97f4a7c15) + ((seed + 1) * 0xd1342543de82ef95);
   for (int round = 0; round < 2; ++round) bits = (bits ^ (bits >> 32)) * 0xd6e8feb86659fd93;
   return bits ^ (bits >> 32);
+}
+
+std::uint64_t infinity_bits(dtype type) {
+  return dispatch(type, []<class T>() -> std::uint64_t {
+    if constexpr (std::is_integral_v<T>) {
+      return 0;
+    } else {
+      return scalar::of(T(HUGE_VAL)).bits;
+    }
+  });
 }
 
 dense_array generate(dtype type, std::int64_t count, distribution kind, std::uint64_t seed) {

@@ -21,6 +21,9 @@ std::string_view name(distribution kind);
 /// A hash good enough to serve as the `index`th draw of a random stream.
 std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index);
 
+/// The bits of +infinity, or 0 for an integer type.
+std::uint64_t infinity_bits(dtype type);
+
 /// The same items for the same arguments, on any number of threads.
 dense_array generate(dtype type, std::int64_t count, distribution kind, std::uint64_t seed = 1);
 

@@ -191,7 +191,7 @@ class reduction_sweeps {
       };
       std::string in_graph = "-";
       if constexpr (has_cuda) {
-        if (stream) in_graph = each_call(capture_graph(ctx, many));
+        if (stream) in_graph = each_call(std::bind_front(capture_graph(ctx, many), stream.get()));
       }
       fmt::print("{:<20} {:>10} {:>10}\n", by.name, each_call(many), in_graph);
     }

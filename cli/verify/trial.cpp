@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 
 namespace warpwright::cli::verify {
 namespace {
@@ -14,13 +13,7 @@ using reference::scalar;
 void sprinkle_specials(draw& random, const dense_array& items) {
   const std::size_t size = size_of(items.type());
   const std::uint64_t sign = std::uint64_t{1} << ((8 * size) - 1);
-  const std::uint64_t infinity = dispatch(items.type(), []<class T>() -> std::uint64_t {
-    if constexpr (std::is_integral_v<T>) {
-      return 0;
-    } else {
-      return scalar::of(T(std::numeric_limits<double>::infinity())).bits;
-    }
-  });
+  const std::uint64_t infinity = reference::infinity_bits(items.type());
   for (auto left = random.size(items.count()); left > 0; --left) {
     const std::uint64_t bits =
         random.any_of<std::uint64_t>({0, 0, infinity, sign - 1}) | (random.bits() & sign);

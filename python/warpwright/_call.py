@@ -44,7 +44,7 @@ class Call:
     def take(self, name: str, source: Any, writable: bool = False) -> Array:
         """Another of the caller's arrays."""
         library = library_of(source)
-        own = library is self.library
+        own = type(library) is type(self.library)
         array = self._view(library, name, source, writable, None if own else self.stream)
         if array.device != self.device:
             raise self.refuse(

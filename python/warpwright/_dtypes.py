@@ -4,14 +4,16 @@ from functools import cache
 
 from . import _core
 
-_SHORT_NAMES = {
-    "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64",
-    "u8": "uint8", "u16": "uint16", "u32": "uint32", "u64": "uint64",
-    "f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64",
-}  # fmt: skip
 _NAMES = {
-    **_SHORT_NAMES,
-    **{name: name for name in [*_SHORT_NAMES.values(), "bool"]},
+    **{f"{kind}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
+    # Not "i8" and "u8", by which NumPy means 8 bytes.
+    **{
+        f"{kind[0]}{bits}": f"{kind}{bits}"
+        for kind in ("int", "uint", "float")
+        for bits in (16, 32, 64)
+    },
+    **{name: name for name in ("bool", "float16", "bfloat16", "float32", "float64")},
+    "bf16": "bfloat16",
     "int": "int64",
     "float": "float64",
 }
@@ -24,7 +26,9 @@ def chosen(operation: str, dtype: object, usual: str) -> str:
     spelling = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
     name = _NAMES.get(spelling)
     if name is None or (name == "bool" and usual != "bool"):
-        raise TypeError(f"{operation}: dtype is {dtype!r}, which the result cannot have")
+        raise TypeError(
+            f"{operation}: dtype is {dtype!r}; it must name a number type, such as {usual}"
+        )
     return name
 
 

@@ -145,10 +145,13 @@ class _Torch(Library):
     def __init__(self) -> None:
         self.module = importlib.import_module("torch")
         self.export = self.module.utils.dlpack.to_dlpack
+        self.forward = self.module.autograd.forward_ad
 
     def view(self, x: Any, writable: bool, stream: int | None = None) -> Array:
         if x.requires_grad and self.module.is_grad_enabled():
             raise ValueError("it requires grad; use warpwright.torch, or detach() it")
+        if self.forward._current_level >= 0 and self.forward.unpack_dual(x).tangent is not None:
+            raise ValueError("it has a forward-mode tangent, which would be lost")
         if x.is_neg() or x.is_conj():  # Its memory holds other values than it shows.
             if writable:
                 raise ValueError("it is a negated or conjugated view")

@@ -11,9 +11,11 @@ Axes = int | tuple[int, ...] | None
 
 
 def _slices(
-    call: Call, axis: Axes, offsets: Any, keepdims: bool, check: bool
-) -> tuple[_core.Array, int | _core.Array, tuple[int, ...]]:
+    call: Call, axis: Axes, offsets: Any, keepdims: bool, check: bool, filled: bool
+) -> tuple[_core.Array, int | _core.Array | None, tuple[int, ...]]:
     """The input as the library takes it, how it is cut, and the result's shape."""
+    if axis is None and offsets is None and not keepdims and not filled:  # The quickest call.
+        return call.lead, None, ()
     shape = call.lead.shape
     every = range(len(shape))
     if offsets is not None:
@@ -28,11 +30,11 @@ def _slices(
     if len(axes) < len(given):
         raise call.refuse(f"axis is {axis}, which names one twice")
     kept = [each for each in every if each not in axes]
+    result = tuple(shape[each] if each in kept else 1 for each in (every if keepdims else kept))
+    if not kept and not filled:  # A whole array, which has no min or max if it is empty.
+        return call.lead, None, result
     first = axes[0] if axes else 0
-    items = call.grouped([kept[:first], axes, kept[first:]])
-    if keepdims:
-        return items, 1, tuple(1 if each in axes else shape[each] for each in every)
-    return items, 1, tuple(shape[each] for each in kept)
+    return call.grouped([kept[:first], axes, kept[first:]]), 1, result
 
 
 def _reduce(
@@ -49,14 +51,7 @@ def _reduce(
     strategy: str = "automatic",
 ) -> A:
     call = Call(op, "x", x)
-    items = call.lead
-    cut: int | _core.Array | None = None
-    if axis is None and offsets is None and fill is None:
-        shape = (1,) * len(items.shape) if keepdims else ()
-    else:
-        items, cut, shape = _slices(call, axis, offsets, keepdims, check)
-        if offsets is None and fill is None and items.shape[::2] == (1, 1) and not shape:
-            cut = None  # One slice is a whole array, which has no min or max if it is empty.
+    items, cut, shape = _slices(call, axis, offsets, keepdims, check, fill is not None)
     if op == "sum_and_squares":
         shape = (*shape, 2)
 

@@ -96,10 +96,10 @@ def cumsum(
 def _(
     x: Tensor,
     dim: int = -1,
-    offsets: Tensor | None = None,
-    exclusive: bool = False,
-    dtype: torch.dtype | None = None,
-    check: bool = True,
+    offsets: Any = None,
+    exclusive: Any = False,
+    dtype: Any = None,
+    *_: Any,
 ) -> Tensor:
     return x.new_empty(x.shape, dtype=_result_dtype(x, dtype, scans=True))
 

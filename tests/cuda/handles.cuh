@@ -2,6 +2,7 @@
 
 #include <cuda_runtime.h>
 
+#include <functional>
 #include <memory>
 
 #include <warpwright/context.hpp>
@@ -26,25 +27,13 @@ class test_stream {
 /// The graph of what `calls` put on a stream, captured in the strictest mode.
 class test_graph {
  public:
-  template <class Calls>
-  test_graph(const test_stream& stream, Calls calls) {
-    check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
-    calls();
-    cudaGraph_t graph = nullptr;
-    check(cudaStreamEndCapture(stream.get(), &graph));
-    cudaGraphExec_t made = nullptr;
-    check(cudaGraphInstantiate(&made, graph));
-    executable_.reset(made);
-    check(cudaGraphDestroy(graph));
-  }
+  test_graph(const test_stream& stream, const std::function<void()>& calls)
+      : replay_(cli::capture_graph(stream.ctx(), calls)) {}
 
-  void launch(const test_stream& stream) const {
-    check(cudaGraphLaunch(executable_.get(), stream.get()));
-  }
+  void launch(const test_stream& stream) const { replay_(stream.get()); }
 
  private:
-  std::unique_ptr<CUgraphExec_st, cudaError_t (*)(cudaGraphExec_t)> executable_{
-      nullptr, cudaGraphExecDestroy};
+  std::function<void(cuda_stream)> replay_;
 };
 
 }  // namespace warpwright::testing

@@ -64,6 +64,7 @@ def test_jax_arrays_are_never_changed_or_traced():
         (lambda x: ww.sum(x, (0, -2)), ValueError, "names one twice"),
         (lambda x: ww.sum(x, 0.5), TypeError, "integer"),
         (lambda x: ww.sum(x, dtype="complex64"), TypeError, "dtype is 'complex64'"),
+        (lambda x: ww.cumsum(x, dtype="i8"), TypeError, "dtype is 'i8'"),
         (lambda x: ww.sum(x, dtype="int32"), ValueError, "must be a float"),
         (lambda x: ww.sum(x, strategy="quick"), ValueError, "'quick' is not one of automatic"),
         (lambda x: ww.sum(x, 1, [0, 1]), ValueError, "offsets cut the first axis"),

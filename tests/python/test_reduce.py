@@ -106,9 +106,10 @@ def test_empty_segments_get_the_fill(place):
 
 
 @pytest.mark.parametrize("axis", [None, 0, (0,)])
-def test_an_empty_array_has_no_extreme(place, axis):
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_an_empty_array_has_no_extreme(place, axis, keepdims):
     with pytest.raises(ValueError, match="empty"):
-        ww.max(place.put(np.zeros(0, np.float32)), axis)
+        ww.max(place.put(np.zeros(0, np.float32)), axis, keepdims=keepdims)
 
 
 def test_the_other_reductions(place):

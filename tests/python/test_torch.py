@@ -66,6 +66,9 @@ def test_a_tensor_that_requires_grad_is_refused_elsewhere(in_torch):
             call(x)
     with torch.no_grad():
         assert ww.sum(x) == 4
+    forward = torch.autograd.forward_ad
+    with forward.dual_level(), pytest.raises(ValueError, match="tangent"):
+        ww.sum(forward.make_dual(x.detach(), x.detach()))
 
 
 def test_backward_notices_a_write_to_a_saved_tensor(in_torch):

@@ -116,11 +116,7 @@ std::vector<std::int64_t> offsets_for(const sort_case& each, std::int64_t count)
 dense_array awkward_keys(dtype type, std::int64_t count, std::uint64_t seed) {
   const std::size_t size = size_of(type);
   const std::uint64_t sign = std::uint64_t{1} << ((8 * size) - 1);
-  std::uint64_t infinity = 0;
-  dispatch(type, [&]<class T>() {
-    if constexpr (!std::is_integral_v<T>)
-      infinity = reference::scalar::of(T(std::numeric_limits<double>::infinity())).bits;
-  });
+  const std::uint64_t infinity = reference::infinity_bits(type);
   const std::array<std::uint64_t, 6> magnitudes{0, 0, 1, infinity, infinity + 1, sign - 1};
   dense_array keys(type, count);
   for (std::int64_t i = 0; i < count; ++i) {

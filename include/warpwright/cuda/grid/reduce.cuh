@@ -61,7 +61,7 @@ void device_reduce(const context& ctx, std::string_view operation, const item_so
 
   scratch_request request;
   if (shape.blocks > 1) request.bytes = shape.blocks * sizeof(state_of<Reducer>);
-  if (shape.blocks > 1 && how == strategy::single_pass) request.zeroed_bytes = sizeof(unsigned);
+  if (shape.blocks > 1 && !is_two_pass(how)) request.zeroed_bytes = sizeof(unsigned);
   const scratch_lease scratch(ctx, operation, request);
   if (scratch.measuring()) return;
   arguments.partials = scratch.data<state_of<Reducer>>();

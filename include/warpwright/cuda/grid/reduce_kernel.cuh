@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cooperative_groups.h>
-
 #include <cstdint>
 
 #include <warpwright/cuda/block/reduce.cuh>
@@ -19,7 +17,7 @@ struct reduce_arguments {
   /// One for each of the `partial_count` blocks that read the input.
   state_of<Reducer>* partials;
   int partial_count;
-  /// Counts the finished blocks of `single_pass`. Zero before and after.
+  /// Counts the finished blocks of a single launch. Zero before and after.
   unsigned* ticket;
   strategy how;
   /// This launch is the second of two, and only merges the partials.
@@ -129,15 +127,19 @@ __device__ T reduce_block(strategy how, const T& value, Combine combine) {
 /// After thread 0 has stored the block's partial: true in the one block that is to merge them, when
 /// all are there to read.
 __device__ inline bool wait_to_merge(strategy how, unsigned* ticket) {
-  if (how == strategy::cooperative) {
-    cooperative_groups::this_grid().sync();
-    return blockIdx.x == 0;
-  }
-  if (how != strategy::single_pass) return false;
+  if (is_two_pass(how)) return false;
   bool last = false;
   if (threadIdx.x == 0) {
     __threadfence();  // This block's partial is visible before its ticket is.
     last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;  // The last one wraps it to zero.
+    if (how == strategy::cooperative) {
+      // A grid sync, at which only the block with more to do stays. The launch has made sure that
+      // all run at once. <cooperative_groups.h> would add seconds to the build of every user's
+      // file.
+      last = blockIdx.x == 0;
+      while (last && *static_cast<volatile unsigned*>(ticket) != 0) {
+      }
+    }
     __threadfence();  // The partials of all earlier tickets are visible from here.
   }
   return __syncthreads_or(static_cast<int>(last)) != 0;

@@ -159,7 +159,11 @@ struct sum_checker {
     for (judge& part : parts) {
       judge* its_verdict = &part;
 #pragma omp task firstprivate(its_verdict, begin, so_far)
-      check_rows(*its_verdict, slice, begin, begin + stretch, so_far);
+      {
+        judge own = *its_verdict;  // The parts share cache lines, and every item writes to it.
+        check_rows(own, slice, begin, begin + stretch, so_far);
+        *its_verdict = own;
+      }
       const Item* next = items + cut.first(slice) + (begin * cut.columns);
       for (std::int64_t row = 0; row < stretch; ++row) so_far.add(next[row * cut.columns]);
       begin += stretch;

@@ -106,7 +106,16 @@ class _CuPy(_NumPy):
     def view(self, x: Any, writable: bool, stream: int | None = None) -> Array:
         if any(stride % x.itemsize for stride in x.strides):
             raise ValueError("its strides must be whole items")
+        if (
+            min(x.strides, default=0) < 0 and x.size > 0
+        ):  # CuPy exports these as huge positive strides.
+            forwards = x[tuple(slice(None, None, -1 if each < 0 else 1) for each in x.strides)]
+            strides = [each // x.itemsize for each in x.strides]
+            steps = [(n - 1) * each for n, each in zip(x.shape, strides, strict=True) if each < 0]
+            return self.view(forwards, writable, stream).restrided(x.shape, strides, -sum(steps))
         bfloat16 = x.dtype.kind == "V" and x.dtype.name == "bfloat16"
+        if x.size == 0:
+            x = self.empty(x.shape, x.dtype, x, x.device.id)
         if bfloat16:
             x = x.view("uint16")
         waiter = -1 if stream is None else stream or _LEGACY_STREAM  # -1 asks for no waiting.

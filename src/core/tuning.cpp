@@ -35,7 +35,7 @@ void for_each_setting(Tables& tables, Visit visit) {
   each("sort.tile_bytes", sort.tile_bytes, 65536, {32768, 65536});
   each("sort.enough_tiles", sort.enough_tiles, 128, {64, 128, 256, 512});
   each("sort.narrow_split_bits", sort.narrow_split_bits, 23, {14, 21, 22, 23, 24, 40});
-  each("sort.split_bits", sort.split_bits, 21, {14, 20, 21, 22, 24, 40});
+  each("sort.split_bits", sort.split_bits, 20, {14, 20, 21, 22, 24, 40});
 
   each("gemm.stage_cycles", gemm.stage_cycles, 160, {100, 160, 240});
   each("gemm.line_received", gemm.line_received, 145, {100, 145, 200});

@@ -122,16 +122,13 @@ def draw_by_shape(unit: str, axes: Any, series: Series) -> None:
 def draw_by_error(axes: Any, series: Series) -> None:
     ours = {label.removesuffix("/full"): (row.error, row.rate / 1e12) for label, row in series}
     peers = {row.peer: (row.peer_error, row.peer_rate / 1e12) for _, row in series if row.peer}
-    for points, colour, marker, label, rise in (
-        (ours, OURS, "o", "Warpwright", 7),
-        (peers, PEER, "s", "peers", -13),
+    # The peers' marks are hollow, since ours often lie on them.
+    for points, colour, rise, style in (
+        (ours, OURS, 10, {"label": "Warpwright"}),
+        (peers, PEER, -17, {"label": "peers", "marker": "s", "s": 90, "facecolors": "none"}),
     ):
         axes.scatter(
-            [x for x, _ in points.values()],
-            [y for _, y in points.values()],
-            color=colour,
-            marker=marker,
-            label=label,
+            [x for x, _ in points.values()], [y for _, y in points.values()], color=colour, **style
         )
         for name, point in points.items():
             axes.annotate(
@@ -144,7 +141,7 @@ def draw_by_error(axes: Any, series: Series) -> None:
                 size=8,
             )
     axes.set(xscale="log", yscale="log", xlabel="relative error", ylabel="TFLOP/s")
-    axes.margins(0.2)
+    axes.margins(0.25)
 
 
 Panel = tuple[str, Callable[[Any, Series], None], Series]
@@ -207,7 +204,9 @@ def draw(device: str, panels: list[Panel], output: Path) -> None:
         axes.grid(axis="y", alpha=0.3)
         axes.spines[["top", "right"]].set_visible(False)
         draw_panel(axes, series)
-        legend = axes.legend(fontsize=8)
+        legend = axes.legend(
+            fontsize=8, loc="center left" if axes.lines and not axes.patches else "best"
+        )
         named = axes.get_xticklabels() if axes.get_xscale() == "linear" else []
         for text in [*axes.texts, *legend.get_texts(), *named]:
             text.set_parse_math(False)  # These came from the file.

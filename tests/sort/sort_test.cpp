@@ -253,7 +253,7 @@ TEST_P(sort_kernels, more_tiles_than_the_scratch_has_records_for) {
 
 TEST(cpu, threads_change_no_bit_of_a_sort) {
   const std::vector<std::int64_t> lengths{5, 200000, 0, 70, 3000, 90000};
-  for (const int threads : {1, 3, 7}) {
+  for (const int threads : {1, 2, 3, 7}) {
     for (const sort_form form : all_sort_forms) {
       EXPECT_TRUE(sorts_right(context::cpu({.threads = threads}),
                               awkward_keys(dtype::f32, std::reduce(lengths.begin(), lengths.end())),

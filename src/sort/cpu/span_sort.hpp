@@ -74,7 +74,10 @@ class span_sorter {
   void sort(const items& from, const items& to, const items& spare, std::int64_t count,
             int threads) const {
     constexpr std::int64_t cached = 1 << 17;
-    if (sizeof(Key) == 1 || count < (threads == 1 ? cached : 2 * keys_per_thread))
+    // VQSort makes eight cuts of 32-bit keys faster than one pass does, so there buckets pay only
+    // by sharing the work.
+    const bool whole = sizeof(Key) == 1 || (bare_ && sizeof(Key) == 4 && threads == 1);
+    if (whole || count < (threads == 1 ? cached : 2 * keys_per_thread))
       return sort_directly(from, to, spare, count, threads);
 
     // Bare keys are sorted where they lie, so they may as well go straight to the output.

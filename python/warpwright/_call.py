@@ -75,7 +75,8 @@ class Call:
     def axis(self, axis: int) -> int:
         rank = len(self.lead.shape)
         if not -rank <= operator.index(axis) < rank:
-            raise self.refuse(f"axis is {axis}, and the input has {rank} ax{'ie'[rank != 1]}s")
+            axes = "1 axis" if rank == 1 else f"{rank} axes"
+            raise self.refuse(f"axis is {axis}, and the input has {axes}")
         return operator.index(axis) % rank
 
     def offsets(self, source: Any, axis: int | None, check: bool) -> Array:

@@ -13,6 +13,7 @@ target_link_libraries(warpwright_peers PRIVATE warpwright_reference OpenMP::Open
 add_library(warpwright_commands STATIC
   bench/cpu_meter.cpp
   bench/harness.cpp
+  bench/large_result.cpp
   bench/measure.cpp
   bench/meter.cpp
   bench/table.cpp

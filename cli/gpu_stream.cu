@@ -13,6 +13,12 @@ std::shared_ptr<CUstream_st> make_stream(int device) {
   return {stream, cudaStreamDestroy};
 }
 
+void fill_on_gpu(const context& ctx, const buffer& memory, std::byte value) {
+  const detail::device_scope scope(ctx.device());
+  check_cuda(cudaMemsetAsync(memory.data(), static_cast<int>(value), memory.bytes(), ctx.stream()),
+             "fill");
+}
+
 std::function<void(cuda_stream)> capture_graph(const context& ctx,
                                                const std::function<void()>& calls) {
   const detail::device_scope scope(ctx.device());

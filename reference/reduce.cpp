@@ -1,5 +1,6 @@
 #include "reference/reduce.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -8,6 +9,7 @@
 #include <type_traits>
 
 #include "reference/rounding.hpp"
+#include "reference/stretches.hpp"
 
 namespace warpwright::reference {
 namespace {
@@ -134,7 +136,7 @@ std::vector<scalar> from_totals(const totals& all, std::int64_t count, op operat
 
 /// The first NaN, or else the first largest (or smallest) item, with -0 below +0.
 template <class T>
-std::int64_t extreme_index(std::span<const T> items, bool largest) {
+std::int64_t first_extreme(std::span<const T> items, bool largest) {
   const auto below = [](auto a, auto b) {
     return a < b || (a == b && std::signbit(a) && !std::signbit(b));
   };
@@ -149,6 +151,18 @@ std::int64_t extreme_index(std::span<const T> items, bool largest) {
     }
   }
   return static_cast<std::int64_t>(best);
+}
+
+/// The same on all threads: the extreme of the stretches' extremes.
+template <class T>
+std::int64_t extreme_index(std::span<const T> items, bool largest) {
+  if (std::ssize(items) <= stretch_length) return first_extreme(items, largest);
+  const auto places = map_stretches(std::ssize(items), [&](std::int64_t begin, std::int64_t end) {
+    return begin + first_extreme(items.subspan(begin, end - begin), largest);
+  });
+  std::vector<T> extremes(places.size());
+  std::ranges::transform(places, extremes.begin(), [&](std::int64_t at) { return items[at]; });
+  return places[first_extreme<T>(extremes, largest)];
 }
 
 }  // namespace
@@ -170,7 +184,13 @@ std::vector<scalar> reduce(const array_view& items, op operation, dtype output, 
 double plain_sum_bound(const array_view& items) {
   double magnitudes = 0;
   dispatch(items.type, [&]<class T>() {
-    for (const T item : items_of<T>(items)) magnitudes += std::abs(static_cast<double>(item));
+    const std::span<const T> typed = items_of<T>(items);
+    const auto parts = map_stretches(std::ssize(typed), [&](std::int64_t begin, std::int64_t end) {
+      double part = 0;
+      for (std::int64_t i = begin; i < end; ++i) part += std::abs(static_cast<double>(typed[i]));
+      return part;
+    });
+    for (const double part : parts) magnitudes += part;
   });
   const double unit_roundoff = items.type == dtype::f64 ? 0x1p-53 : 0x1p-24;
   return static_cast<double>(items.layout.size()) * unit_roundoff * magnitudes;

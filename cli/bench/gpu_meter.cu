@@ -57,18 +57,14 @@ class gpu_meter final : public meter {
   }
 
   double seconds(const std::function<void()>& call) override {
-    // One launch in four costs about a microsecond more. In a fixed rhythm that would fall on the
-    // same contender every time; at random it falls outside both medians.
-    for (auto extra = random_() % 4; extra > 0; --extra)
-      detail::launch("bench", empty_kernel, {}, ctx_.stream());
-    read(flush_);
-    check_cuda(cudaEventRecord(start_.get(), ctx_.stream()), "bench");
-    call();
-    check_cuda(cudaEventRecord(stop_.get(), ctx_.stream()), "bench");
-    check_cuda(cudaEventSynchronize(stop_.get()), "bench");
-    float milliseconds = 0;
-    check_cuda(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "bench");
-    return milliseconds / 1e3;
+    // Where the host fell behind, the GPU may have idled inside the call, so it gets a longer lead.
+    // A long call hides that, and may be one that waits for the stream itself.
+    constexpr double long_call_seconds = 1e-3;
+    constexpr int long_lead = 8;
+    const sample first = take_sample(call, 1);
+    return first.host_was_late && first.seconds < long_call_seconds
+               ? take_sample(call, long_lead).seconds
+               : first.seconds;
   }
 
   std::size_t probe_bytes() const override {
@@ -95,6 +91,29 @@ class gpu_meter final : public meter {
   }
 
  private:
+  struct sample {
+    double seconds;
+    /// The clock had started before the whole call was on the stream.
+    bool host_was_late;
+  };
+
+  sample take_sample(const std::function<void()>& call, int flushes) {
+    // One launch in four costs about a microsecond more. In a fixed rhythm that would fall on the
+    // same contender every time; at random it falls outside both medians.
+    for (auto extra = random_() % 4; extra > 0; --extra)
+      detail::launch("bench", empty_kernel, {}, ctx_.stream());
+    for (int i = 0; i < flushes; ++i) read(flush_);
+    check_cuda(cudaEventRecord(start_.get(), ctx_.stream()), "bench");
+    call();
+    check_cuda(cudaEventRecord(stop_.get(), ctx_.stream()), "bench");
+    const cudaError_t started = cudaEventQuery(start_.get());
+    if (started != cudaErrorNotReady) check_cuda(started, "bench");
+    check_cuda(cudaEventSynchronize(stop_.get()), "bench");
+    float milliseconds = 0;
+    check_cuda(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "bench");
+    return {milliseconds / 1e3, started == cudaSuccess};
+  }
+
   static detail::launch_shape shape_for(const buffer& memory) {
     return {.blocks = static_cast<int>(memory.bytes() / block_bytes), .threads = threads};
   }

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <memory>
-#include <utility>
+#include <string>
 
 #include <warpwright/buffer.hpp>
 
@@ -21,29 +20,19 @@ class large_result {
   using comparer = std::function<reference::comparison(const reference::dense_array&)>;
 
   /// The array may have `room` for more items than are judged.
-  large_result(const context& ctx, dtype type, std::int64_t count, std::int64_t room = 0)
-      : copy_(std::make_shared<reference::dense_array>(type, count)),
-        output_(std::make_shared<buffer>(ctx, std::max(count, room) * size_of(type))) {}
+  large_result(const context& ctx, dtype type, std::int64_t count, std::int64_t room = 0);
 
   output_view view() const { return view(copy_->count()); }
   output_view view(const layout& shape) const { return output_->view(copy_->type(), shape); }
   std::size_t bytes() const { return copy_->bytes().size(); }
 
   /// `run` writes to `view()`.
-  contender entrant(std::string name, std::function<void()> run, const comparer& compare) const {
-    const auto poison = [*this] {
-      std::ranges::fill(copy_->bytes(), poison_byte);
-      output_->upload(copy_->bytes().data(), bytes());
-    };
-    const auto check = [*this, compare] {
-      output_->download(copy_->bytes().data(), bytes());
-      const reference::comparison seen = compare(*copy_);
-      return verdict{seen.wrong < 0, seen.error};
-    };
-    return {std::move(name), std::move(run), poison, check};
-  }
+  contender entrant(std::string name, std::function<void()> run, const comparer& compare) const;
 
  private:
+  void poison() const;
+
+  context ctx_;
   std::shared_ptr<reference::dense_array> copy_;
   std::shared_ptr<buffer> output_;
 };

@@ -10,6 +10,7 @@
 #include "cli/bench/large_result.hpp"
 #include "cli/peers/gemm.hpp"
 #include "reference/matrix_product.hpp"
+#include "reference/stretches.hpp"
 
 namespace warpwright::cli::bench {
 namespace {
@@ -60,11 +61,16 @@ std::int64_t first_poisoned(const reference::dense_array& result) {
     bytes.fill(large_result::poison_byte);
     return bytes;
   }();
-  const std::span<const std::byte> bytes = result.bytes();
-  for (std::size_t at = 0; at < bytes.size(); at += item_bytes) {
-    if (bytes[at + item_bytes - 1] == poison[0] &&
-        std::memcmp(&bytes[at], poison.data(), item_bytes) == 0)
-      return static_cast<std::int64_t>(at / item_bytes);
+  const auto first_in = [&](std::int64_t begin, std::int64_t end) -> std::int64_t {
+    const std::byte* item = &result.bytes()[begin * item_bytes];
+    for (std::int64_t i = begin; i < end; ++i, item += item_bytes) {
+      if (item[item_bytes - 1] == poison[0] && std::memcmp(item, poison.data(), item_bytes) == 0)
+        return i;
+    }
+    return -1;
+  };
+  for (const std::int64_t found : reference::map_stretches(result.count(), first_in)) {
+    if (found >= 0) return found;
   }
   return -1;
 }

@@ -10,6 +10,7 @@
 #include "cli/bench/workload.hpp"
 #include "cli/benchmarks/reducers.hpp"
 #include "cli/peers/reduce.hpp"
+#include "reference/stretches.hpp"
 
 namespace warpwright::cli::bench {
 namespace {
@@ -24,8 +25,14 @@ contest prepare(workload& work, const data_spec& spec) {
   const std::span<const item> items = data->host.items<const item>();
 
   const Reducer reducer;
+  const auto fold = [&](std::int64_t begin, std::int64_t end) {
+    state part = reducer.identity();
+    for (std::int64_t i = begin; i < end; ++i) part = reducer.combine(part, reducer.lift(items[i]));
+    return part;
+  };
   state total = reducer.identity();
-  for (const item& each : items) total = reducer.combine(total, reducer.lift(each));
+  for (const state& part : reference::map_stretches(std::ssize(items), fold))
+    total = reducer.combine(total, part);
   std::vector<reference::scalar> wanted;
   for (std::size_t byte = 0; byte < sizeof(state); byte += 4) {
     wanted.push_back(reference::scalar::at(dtype::u32, reinterpret_cast<char*>(&total) + byte));

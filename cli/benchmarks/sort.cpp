@@ -10,6 +10,7 @@
 #include "cli/bench/large_result.hpp"
 #include "reference/segment_shapes.hpp"
 #include "reference/sort.hpp"
+#include "reference/stretches.hpp"
 
 namespace warpwright::cli::bench {
 namespace {
@@ -59,7 +60,10 @@ contest prepare(workload& work, const sort_case& each) {
   const large_result keys(ctx, each.type, count);
   const large_result values(ctx, dtype::u32, each.pairs ? count : 0);
   dense_array indices(dtype::u32, each.pairs ? count : 0);
-  std::iota(indices.items<std::uint32_t>().begin(), indices.items<std::uint32_t>().end(), 0);
+  reference::for_each_stretch(indices.count(), [&](std::int64_t begin, std::int64_t end) {
+    std::uint32_t* first = indices.items<std::uint32_t>().data();
+    std::iota(first + begin, first + end, begin);
+  });
   const auto first_places = std::make_shared<dataset>(ctx, std::move(indices));
   peers::sort_operands operands{cut.input, keys.view(), std::nullopt, std::nullopt,
                                 cut.cut ? cut.cut->offsets : std::nullopt};

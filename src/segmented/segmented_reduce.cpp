@@ -31,12 +31,22 @@ long double usual_fill(op operation, dtype type) {
   });
 }
 
+/// Rounds once, to nearest-even. The steps in floating point are exact, so the caller's rounding
+/// mode plays no part.
+std::uint64_t nearest_bits(detail::float_format format, long double value) {
+  if (std::isnan(value)) return format.nan();
+  const std::uint64_t sign = std::signbit(value) ? format.sign_bit() : 0;
+  if (std::isinf(value)) return sign | format.infinity();
+  int exponent = 0;
+  const long double scaled = std::ldexp(std::frexp(std::abs(value), &exponent), 64);
+  const bool more = std::trunc(scaled) != scaled;  // Where a long double has over 64 bits.
+  return sign | format.round(static_cast<std::uint64_t>(scaled), exponent - 64, more);
+}
+
 std::uint64_t fill_bits(op operation, dtype type, long double fill) {
   return dispatch(type, [&]<class T>() -> std::uint64_t {
     if constexpr (detail::floating<T>) {
-      const auto bits = detail::bit_cast<std::uint64_t>(static_cast<double>(fill));
-      return std::isnan(fill) ? detail::format_of<T>().nan()
-                              : detail::format_of<T>().convert(bits, detail::format_of<double>());
+      return nearest_bits(detail::format_of<T>(), fill);
     } else {
       if (std::trunc(fill) != fill || fill < std::numeric_limits<T>::min() ||
           fill > std::numeric_limits<T>::max()) {

@@ -1,5 +1,7 @@
 // Bad arguments, bad offsets and scratch, for segmented reductions and scans alike.
 
+#include <cfenv>
+#include <cmath>
 #include <functional>
 
 #include "tests/support/slicings.hpp"
@@ -42,6 +44,30 @@ TEST_P(cut_arguments, a_scans_offsets_cover_the_input) {
   const placed_cut early = placed_cut::by_offsets(ctx(), {0, 4, 9}, 1, dtype::i32, 10);
   EXPECT_TRUE(refuses("offsets[0]", [&] { scan_copy(ctx(), items, &late); }));
   EXPECT_TRUE(refuses("offsets[2]", [&] { scan_copy(ctx(), items, &early); }));
+}
+
+TEST_P(cut_arguments, a_fill_is_rounded_once_to_nearest_in_any_rounding_mode) {
+  const guarded input(ctx(), 8);
+  const guarded offsets(ctx(), bytes_of(std::array{0, 0}));
+  for (const int mode : {FE_TONEAREST, FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO}) {
+    const auto filled = [&](dtype type, long double fill) {
+      const guarded output(ctx(), size_of(type));
+      std::fesetround(mode);
+      segmented_reduce(ctx(), input.view(type, 1), offsets.view<int>(2), output.view(type, 1),
+                       op::max, {.fill = fill});
+      std::fesetround(FE_TONEAREST);
+      return scalar::at(type, output.contents().data());
+    };
+    EXPECT_EQ(filled(dtype::f64, 0.1L), scalar::of(0.1));
+    EXPECT_EQ(filled(dtype::f64, -0.1L), scalar::of(-0.1));
+    EXPECT_EQ(filled(dtype::f64, -0.0L), scalar::of(-0.0));
+    EXPECT_EQ(filled(dtype::f64, 0x3p-1076L), scalar::of(0x1p-1074));
+    EXPECT_EQ(filled(dtype::f64, 0x1p-2000L), scalar::of(0.0));
+    EXPECT_EQ(filled(dtype::f64, -0x1p2000L), scalar::of(-HUGE_VAL));
+    // A tie, and a value just above it that an f64 would make a tie.
+    EXPECT_EQ(filled(dtype::f32, 0x1.000001p0L), scalar::of(1.0F));
+    EXPECT_EQ(filled(dtype::f32, 0x1.000001000000001p0L), scalar::of(0x1.000002p0F));
+  }
 }
 
 TEST_P(cut_arguments, bad_ones_write_nothing) {

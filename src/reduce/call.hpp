@@ -18,8 +18,10 @@ struct reduce_call {
   output_view output;
   reduce_options options;
   exact_outcome outcome = exact_outcome::rounded;
+  /// What errors call it.
+  std::string_view title = warpwright::name(operation);
 
-  std::string_view name() const { return warpwright::name(operation); }
+  std::string_view name() const { return title; }
 
   exact_request exact() const {
     return {.operation = operation,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include <warpwright/sum_state.hpp>
 
@@ -46,7 +47,8 @@ WARPWRIGHT_HOST_DEVICE inline void round_shared(std::int64_t* words, exact_reque
 }
 
 namespace gpu {
-void round_state(const context& ctx, const std::int64_t* state, const exact_request& request);
+void round_state(const context& ctx, std::string_view operation, const std::int64_t* state,
+                 const exact_request& request);
 }
 
 }  // namespace warpwright::detail

@@ -31,8 +31,14 @@ void write_state(const context& ctx, std::string_view operation, const array_vie
   detail::check_operand(ctx, operation, "input", operand_of(input));
   check_state(ctx, operation, state);
   detail::check_apart(operation, operand_of(input), operand_of(state));
-  const detail::reduce_call call{
-      ctx, op::sum, input.type, detail::in_memory_order(operand_of(input)), state, {}, outcome};
+  const detail::reduce_call call{.ctx = ctx,
+                                 .operation = op::sum,
+                                 .type = input.type,
+                                 .items = detail::in_memory_order(operand_of(input)),
+                                 .output = state,
+                                 .options = {},
+                                 .outcome = outcome,
+                                 .title = operation};
   if constexpr (detail::with_cuda) {
     if (ctx.kind() == device_kind::cuda) return detail::gpu::reduce_exactly(call);
   }
@@ -52,7 +58,8 @@ void round_state(const context& ctx, std::string_view operation, op result, cons
   const auto* given = static_cast<const std::int64_t*>(state.data);
   const detail::exact_request request{result, output.type, output.data, 1, 0, 0};
   if constexpr (detail::with_cuda) {
-    if (ctx.kind() == device_kind::cuda) return detail::gpu::round_state(ctx, given, request);
+    if (ctx.kind() == device_kind::cuda)
+      return detail::gpu::round_state(ctx, operation, given, request);
   }
   std::array<std::int64_t, sum_state_words + 1> words{};
   std::copy_n(given, sum_state_words, words.begin());

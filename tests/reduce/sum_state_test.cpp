@@ -112,6 +112,19 @@ TEST_P(sum_states, a_bad_argument_is_named_and_nothing_is_written) {
   EXPECT_TRUE(input.unchanged() && output.unchanged());
 }
 
+TEST_P(sum_states, too_little_scratch_names_the_call) {
+  constexpr std::int64_t count = 1 << 20;
+  const guarded input(ctx(), count * sizeof(float));
+  const guarded output(ctx(), sizeof(words));
+  const guarded space(ctx(), 1);
+  const context cramped = ctx(scratch_buffer{space.data(), 1});
+  const auto items = input.view<float>(count);
+  const auto state = output.view<std::int64_t>(sum_state_words);
+  EXPECT_TRUE(refuses("sum_state: scratch has 1", [&] { sum_state(cramped, items, state); }));
+  EXPECT_TRUE(refuses("accumulate: scratch has 1", [&] { accumulate(cramped, items, state); }));
+  EXPECT_TRUE(output.unchanged());
+}
+
 TEST_P(sum_state_kernels, one_block_and_many) {
   for (const dtype type : {dtype::i8, dtype::f16, dtype::f32, dtype::f64}) {
     for (const std::int64_t count : {7, 100000}) {

@@ -110,10 +110,10 @@ void reduce_exactly(const reduce_call& call) {
   });
 }
 
-void round_state(const context& ctx, const std::int64_t* state, const exact_request& request) {
+void round_state(const context& ctx, std::string_view operation, const std::int64_t* state,
+                 const exact_request& request) {
   const device_scope scope(ctx.device());
-  launch(name(request.operation), round_kernel, {.threads = warp_width}, ctx.stream(), state,
-         request);
+  launch(operation, round_kernel, {.threads = warp_width}, ctx.stream(), state, request);
 }
 
 }  // namespace warpwright::detail::gpu

@@ -106,6 +106,35 @@ struct leader {
   }
 };
 
+/// The reducer of `min` and `max`.
+template <class Ordering>
+struct picking_item {
+  using bits = typename Ordering::bits_type;
+  using key = typename Ordering::key_type;
+
+  Ordering order;
+
+  WARPWRIGHT_HOST_DEVICE key identity() const { return Ordering::lowest; }
+  WARPWRIGHT_HOST_DEVICE key lift(bits item) const { return order.key(item); }
+  WARPWRIGHT_HOST_DEVICE key combine(key a, key b) const { return larger(a, b); }
+  WARPWRIGHT_HOST_DEVICE bits finish(key best) const { return order.bits(best); }
+};
+
+/// The reducer of `argmin` and `argmax`, less its `finish`.
+template <class Ordering>
+struct picking_index {
+  using bits = typename Ordering::bits_type;
+  using state = leader<typename Ordering::key_type>;
+
+  Ordering order;
+
+  WARPWRIGHT_HOST_DEVICE state identity() const { return state::none(); }
+  WARPWRIGHT_HOST_DEVICE state lift(bits item, std::int64_t index) const {
+    return {order.tie_nans(order.key(item)), index};
+  }
+  WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return b.beats(a) ? b : a; }
+};
+
 constexpr bool gives_index(op operation) {
   return operation == op::argmin || operation == op::argmax;
 }

@@ -46,15 +46,7 @@ struct running_integers {
 };
 
 template <class Bits>
-struct running_best {
-  using key = typename any_ordering<Bits>::key_type;
-  any_ordering<Bits> order;
-
-  WARPWRIGHT_HOST_DEVICE key identity() const { return any_ordering<Bits>::lowest; }
-  WARPWRIGHT_HOST_DEVICE key lift(Bits item) const { return order.key(item); }
-  WARPWRIGHT_HOST_DEVICE key combine(key a, key b) const { return larger(a, b); }
-  WARPWRIGHT_HOST_DEVICE Bits finish(key best) const { return order.bits(best); }
-};
+using running_best = picking_item<any_ordering<Bits>>;
 
 /// A built-in scan whose arguments have been checked.
 struct scan_call {

@@ -47,9 +47,9 @@ void with_reducers(const segment_output& output, Function&& function) {
     } else if constexpr (Kind == reducer_kind::wrapping) {
       both(wrapping_moments<bits>{{}, output.input});
     } else if constexpr (Kind == reducer_kind::best_item) {
-      both(best_item<bits>{{}, {output.input, output.operation}});
+      both(best_item<bits>{{}, {{output.input, output.operation}}});
     } else if constexpr (Kind == reducer_kind::best_index) {
-      both(best_index<bits>{{}, {output.input, output.operation}});
+      both(best_index<bits>{{}, {{output.input, output.operation}}});
     }
   });
 }

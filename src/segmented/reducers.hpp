@@ -84,32 +84,21 @@ struct wrapping_moments : built_in {
 
 /// `min` and `max`.
 template <class Bits>
-struct best_item : built_in {
+struct best_item : built_in, picking_item<any_ordering<Bits>> {
   using key = typename any_ordering<Bits>::key_type;
-  any_ordering<Bits> order;
-
-  WARPWRIGHT_HOST_DEVICE key identity() const { return any_ordering<Bits>::lowest; }
-  WARPWRIGHT_HOST_DEVICE key lift(Bits item) const { return order.key(item); }
-  WARPWRIGHT_HOST_DEVICE key combine(key a, key b) const { return larger(a, b); }
+  using built_in::finish;
 
   WARPWRIGHT_HOST_DEVICE bool write(key best, std::int64_t index, std::int64_t /*count*/,
                                     const segment_output& output) const {
-    static_cast<Bits*>(output.data)[index] = order.bits(best);
+    static_cast<Bits*>(output.data)[index] = this->order.bits(best);
     return true;
   }
 };
 
 /// `argmin` and `argmax`.
 template <class Bits>
-struct best_index : built_in {
+struct best_index : built_in, picking_index<any_ordering<Bits>> {
   using state = leader<typename any_ordering<Bits>::key_type>;
-  any_ordering<Bits> order;
-
-  WARPWRIGHT_HOST_DEVICE state identity() const { return state::none(); }
-  WARPWRIGHT_HOST_DEVICE state lift(Bits item, std::int64_t index) const {
-    return {order.tie_nans(order.key(item)), index};
-  }
-  WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return b.beats(a) ? b : a; }
 
   WARPWRIGHT_HOST_DEVICE static bool write(state best, std::int64_t index, std::int64_t /*count*/,
                                            const segment_output& output) {

@@ -7,36 +7,21 @@ namespace warpwright::detail::gpu {
 namespace {
 
 template <class Ordering>
-struct extreme_value {
-  using bits = typename Ordering::bits_type;
-  using key = typename Ordering::key_type;
+struct extreme_value : picking_item<Ordering> {
   static constexpr bool commutative = true;
-
-  Ordering order;
-
-  WARPWRIGHT_HOST_DEVICE key identity() const { return Ordering::lowest; }
-  WARPWRIGHT_HOST_DEVICE key lift(bits item) const { return order.key(item); }
-  WARPWRIGHT_HOST_DEVICE key combine(key a, key b) const { return larger(a, b); }
-  WARPWRIGHT_HOST_DEVICE bits finish(key best) const { return order.bits(best); }
 };
 
 template <class Ordering>
-struct extreme_index {
+struct extreme_index : picking_index<Ordering> {
   using bits = typename Ordering::bits_type;
   using key = typename Ordering::key_type;
   using state = leader<key>;
   static constexpr bool commutative = true;
 
-  Ordering order;
   sequence input;
 
-  WARPWRIGHT_HOST_DEVICE state identity() const { return state::none(); }
-  WARPWRIGHT_HOST_DEVICE state lift(bits item, std::int64_t index) const {
-    return {order.tie_nans(order.key(item)), index};
-  }
-  WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return b.beats(a) ? b : a; }
   WARPWRIGHT_HOST_DEVICE std::int64_t finish(state best) const {
-    return best.find_item(order, input);
+    return best.find_item(this->order, input);
   }
 
   template <int Length>
@@ -44,8 +29,8 @@ struct extreme_index {
                                         std::int64_t first) const {
     key top = Ordering::lowest;
     WARPWRIGHT_UNROLL
-    for (const bits item : items) top = larger(top, order.key(item));
-    return combine(best, {order.tie_nans(top), first});
+    for (const bits item : items) top = larger(top, this->order.key(item));
+    return this->combine(best, {this->order.tie_nans(top), first});
   }
 };
 
@@ -57,10 +42,11 @@ void reduce_bits(const reduce_call& call) {
                   static_cast<result_of<Reducer>*>(call.output.data), reducer, call.options,
                   tables_of(call.ctx).reduce);
   };
+  const order wanted(call.type, call.operation);
   if (gives_index(call.operation)) {
-    run(extreme_index<order>{{call.type, call.operation}, call.items});
+    run(extreme_index<order>{{wanted}, call.items});
   } else {
-    run(extreme_value<order>{{call.type, call.operation}});
+    run(extreme_value<order>{{wanted}});
   }
 }
 

@@ -3,7 +3,16 @@
 #include "core/backend.hpp"
 #include "core/text.hpp"
 
-namespace warpwright::detail {
+namespace warpwright {
+
+std::string_view name(strategy how) {
+  return detail::name_from(
+      "strategy", how,
+      {"automatic", "two_pass_tree", "two_pass_shuffle", "two_pass_unrolled", "single_pass",
+       "cooperative", "tensor_core", "tensor_core_two_pass", "tensor_core_cooperative"});
+}
+
+namespace detail {
 namespace {
 
 struct address_range {
@@ -56,6 +65,28 @@ void check_apart(std::string_view operation, const operand& input, const operand
   }
 }
 
+void check_output_size(std::string_view operation, const operand& output, std::int64_t count) {
+  if (output.layout.size() != count) {
+    throw argument_error(operation,
+                         text("output has ", output.layout.size(), " items; it must have ", count));
+  }
+}
+
+void check_options(std::string_view operation, const reduce_options& options) {
+  static_cast<void>(warpwright::name(options.strategy));  // Throws for a value that names none.
+  if (options.blocks < 0 || options.blocks > reduce_options::max_blocks) {
+    throw argument_error(operation, text("blocks is ", options.blocks, "; it must be 0 to ",
+                                         reduce_options::max_blocks));
+  }
+  if (options.threads < 0 || options.threads > 1024 || options.threads % 32 != 0) {
+    throw argument_error(operation, text("threads is ", options.threads,
+                                         "; it must be a multiple of 32, up to 1024"));
+  }
+  if (options.ddof < 0) {
+    throw argument_error(operation, text("ddof is ", options.ddof, "; it must not be negative"));
+  }
+}
+
 void check_on_cpu(const context& ctx, std::string_view operation, std::string_view header) {
   if (ctx.kind() == device_kind::cpu) return;
   throw argument_error(operation, text("a reducer runs on a GPU only from a file that nvcc "
@@ -63,4 +94,5 @@ void check_on_cpu(const context& ctx, std::string_view operation, std::string_vi
                                        header, ">"));
 }
 
-}  // namespace warpwright::detail
+}  // namespace detail
+}  // namespace warpwright

@@ -18,6 +18,20 @@ operand with_axis_last(operand array, int axis) {
   return array;
 }
 
+std::optional<merged_axes> merge_axes(const operand& array, int begin, int end) {
+  std::vector<std::int64_t> shape;
+  std::vector<std::int64_t> strides;
+  for (int axis = begin; axis < end; ++axis) {
+    shape.push_back(array.layout.extent(axis));
+    strides.push_back(array.layout.stride(axis));
+  }
+  operand part = array;
+  part.layout = layout::strided(shape, strides);
+  const sequence merged = in_row_major_order(part);
+  if (merged.rank > 1 && array.layout.size() > 0) return std::nullopt;
+  return merged_axes{merged.count, merged.count > 1 ? merged.row_stride() : 0};
+}
+
 void check_items_apart(std::string_view operation, const operand& output) {
   const sequence items = in_memory_order(output);
   std::int64_t reach = 0;

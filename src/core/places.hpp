@@ -1,14 +1,23 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include <warpwright/detail/operand.hpp>
 
-// Where an array's items lie, for operations whose output has the input's shape.
+// Where an array's items lie.
 
 namespace warpwright::detail {
 
 operand with_axis_last(operand array, int axis);
+
+/// Axes `[begin, end)` of an array as one, if their strides allow it.
+struct merged_axes {
+  std::int64_t extent;
+  std::int64_t stride;
+};
+std::optional<merged_axes> merge_axes(const operand& array, int begin, int end);
 
 /// Each axis must step clear of all the smaller ones, as in any slice of a dense array.
 void check_items_apart(std::string_view operation, const operand& output);

@@ -126,7 +126,7 @@ void reduce_to_host(const context& ctx, const array_view& input, const output_vi
 
   const std::int64_t results = result_size(operation);
   detail::check_operand(context::cpu(), name(operation), "output", detail::operand_of(output));
-  detail::check_results(name(operation), output.layout, results);
+  detail::check_results(name(operation), detail::operand_of(output), results);
   detail::check_can_wait(ctx, name(operation));
 
   std::array<std::byte, 2 * sizeof(double)> values{};

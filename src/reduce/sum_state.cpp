@@ -49,7 +49,7 @@ void round_state(const context& ctx, std::string_view operation, op result, cons
                  const output_view& output) {
   check_state(ctx, operation, state);
   detail::check_operand(ctx, operation, "output", operand_of(output));
-  detail::check_results(operation, output.layout, 1);
+  detail::check_results(operation, operand_of(output), 1);
   detail::check_apart(operation, operand_of(state), operand_of(output), "state");
   if (!is_float(output.type))
     throw argument_error(operation, text("output is ", name(output.type), "; it must be a float"));

@@ -3,10 +3,8 @@
 #include <algorithm>
 
 #include <warpwright/detail/checks.hpp>
-#include <warpwright/detail/slices.hpp>
 
 #include "core/places.hpp"
-#include "core/text.hpp"
 
 namespace warpwright::detail {
 namespace {
@@ -35,10 +33,7 @@ scan_task checked_scan(const context& ctx, const operand& input, const segments*
   check_operand(ctx, operation, "input", input);
   check_operand(ctx, operation, "output", output);
   const std::int64_t count = input.layout.size();
-  if (output.layout.size() != count) {
-    throw argument_error(operation,
-                         text("output has ", output.layout.size(), " items; it must have ", count));
-  }
+  check_output_size(operation, output, count);
   check_items_apart(operation, output);
 
   scan_task task{in_row_major_order(input),

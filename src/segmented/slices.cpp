@@ -1,27 +1,13 @@
 #include <warpwright/detail/slices.hpp>
 
 #include <utility>
-#include <vector>
 
 #include <warpwright/detail/checks.hpp>
 
+#include "core/places.hpp"
 #include "core/text.hpp"
 
 namespace warpwright::detail {
-
-std::optional<merged_axes> merge_axes(const operand& array, int begin, int end) {
-  std::vector<std::int64_t> shape;
-  std::vector<std::int64_t> strides;
-  for (int axis = begin; axis < end; ++axis) {
-    shape.push_back(array.layout.extent(axis));
-    strides.push_back(array.layout.stride(axis));
-  }
-  operand part = array;
-  part.layout = layout::strided(shape, strides);
-  const sequence merged = in_row_major_order(part);
-  if (merged.rank > 1 && array.layout.size() > 0) return std::nullopt;
-  return merged_axes{merged.count, merged.count > 1 ? merged.row_stride() : 0};
-}
 
 slice_grid checked_slices(const context& ctx, std::string_view operation, const operand& input,
                           const segments& cut, const operand& output, std::int64_t results_each) {
@@ -51,11 +37,7 @@ slice_grid checked_slices(const context& ctx, std::string_view operation, const 
   grid.columns = inner->extent;
   grid.column_stride = inner->stride;
 
-  const std::int64_t wanted = layout({grid.segments, grid.columns, results_each}).size();
-  if (output.layout.size() != wanted) {
-    throw argument_error(
-        operation, text("output has ", output.layout.size(), " items; it must have ", wanted));
-  }
+  check_output_size(operation, output, layout({grid.segments, grid.columns, results_each}).size());
   if (!in_row_major_order(output).contiguous())
     throw argument_error(operation, "output must be contiguous");
   return grid;

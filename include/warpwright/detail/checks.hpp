@@ -19,8 +19,11 @@ void check_operand(const context& ctx, std::string_view operation, std::string_v
 void check_apart(std::string_view operation, const operand& input, const operand& output,
                  std::string_view input_name = "input");
 
+/// The output has just `count` items.
+void check_output_size(std::string_view operation, const operand& output, std::int64_t count);
+
 /// The output has a place of its own for each of a whole-array reduction's results.
-void check_results(std::string_view operation, const layout& output, std::int64_t results);
+void check_results(std::string_view operation, const operand& output, std::int64_t results);
 
 /// The options are in range.
 void check_options(std::string_view operation, const reduce_options& options);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include <warpwright/detail/offsets.hpp>
@@ -49,13 +48,6 @@ struct slice_grid {
                    : slice{segment * segment_stride, rows};
   }
 };
-
-/// Axes `[begin, end)` of an array as one, if their strides allow it.
-struct merged_axes {
-  std::int64_t extent;
-  std::int64_t stride;
-};
-std::optional<merged_axes> merge_axes(const operand& array, int begin, int end);
 
 /// Checks all that a segmented reduction asks of its arguments, dtypes aside.
 slice_grid checked_slices(const context& ctx, std::string_view operation, const operand& input,

@@ -15,6 +15,7 @@ enum class rank_algorithm : std::uint8_t {
 /// What `automatic` stands for. Packed counters cost each thread work for every digit, which only
 /// enough keys can repay.
 constexpr rank_algorithm fastest_rank(int threads, int items, int bits) {
+  // Counters of 16 bits then take at most 32 KiB of the 48 KiB of shared memory that a block has.
   const bool fits = threads << bits <= 16384;
   if (!fits || bits > 5 || 4 * items < 1 << bits) return rank_algorithm::match;
   // Large tiles have no registers to spare.

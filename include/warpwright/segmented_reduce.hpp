@@ -49,9 +49,8 @@ void host_segmented_reduce(const context& ctx, const slice_grid& grid, result_of
 
 }  // namespace detail
 
-/// The same with a user's reducer, on CPU threads; `lift` gets indices from the segment's start. In
-/// a
-/// `.cu` file, `<warpwright/cuda/segmented_reduce.cuh>` makes the call run on GPUs too.
+/// The same with a user's reducer, on CPU threads; `lift` gets indices from the segment's start.
+/// In a `.cu` file, `<warpwright/cuda/segmented_reduce.cuh>` makes the call run on GPUs too.
 template <class Item, class Reducer>
   requires reducer<Reducer, std::remove_const_t<Item>>
 void segmented_reduce(const context& ctx, const typed_view<Item>& input, const segments& cut,

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <type_traits>
-
 #include <warpwright/detail/arithmetic.hpp>
 #include <warpwright/detail/float_format.hpp>
 #include <warpwright/dtype.hpp>

@@ -20,7 +20,7 @@ bool in_order(const Offset* offsets, std::int64_t begin, std::int64_t end) {
 }
 
 bool all_in_order(const context& ctx, const offset_table& table) {
-  constexpr std::int64_t share = 1 << 16;
+  constexpr std::int64_t share = 2 * min_task_items;  // Enough to repay waking a thread.
   std::vector<char> good(divide_up(table.segments, share));
   parallel_for(ctx, static_cast<int>(good.size()), [&](int task) {
     const std::int64_t end = std::min((task + 1) * share, table.segments);

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdlib>
-#include <span>
+#include <functional>
 
 namespace warpwright::detail {
 namespace {

@@ -1,6 +1,5 @@
 #include <array>
 #include <limits>
-#include <vector>
 
 #include "tests/support/reductions.hpp"
 

@@ -4,7 +4,6 @@
 #include <warpwright/cuda/reduce.cuh>
 #endif
 
-#include <cstring>
 #include <vector>
 
 #include "cli/benchmarks/reducers.hpp"

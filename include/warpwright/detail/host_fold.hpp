@@ -12,6 +12,16 @@
 
 namespace warpwright::detail {
 
+/// Fewer items are quicker done than a thread is woken.
+inline constexpr std::int64_t min_task_items = 32768;
+/// Enough to balance a large machine.
+inline constexpr std::int64_t max_tasks = 256;
+
+/// The tasks among which to share work on this many items.
+inline std::int64_t tasks_for(std::int64_t items) {
+  return larger<std::int64_t>(smaller(items / min_task_items, max_tasks), 1);
+}
+
 /// Runs `task(0)` to `task(count - 1)` on the context's threads, each under the default
 /// floating-point environment, and rethrows an exception from any of them.
 void parallel_for(const context& ctx, int count, const std::function<void(int)>& task);
@@ -51,10 +61,8 @@ void for_each_span(const sequence& items, std::int64_t begin, std::int64_t end, 
 template <class State, class Fold, class Merge, class Finish>
 void fold_in_pieces(const context& ctx, std::string_view operation, std::int64_t count, Fold&& fold,
                     Merge&& merge, Finish&& finish) {
-  constexpr std::int64_t min_piece = 32768;  // Less is quicker than waking a thread.
-  constexpr std::int64_t max_pieces = 256;   // Enough to balance a large machine.
   const std::int64_t piece =
-      round_up(larger<std::int64_t>(divide_up(count, max_pieces), 1), min_piece);
+      round_up(larger<std::int64_t>(divide_up(count, max_tasks), 1), min_task_items);
   const auto pieces = static_cast<int>(larger<std::int64_t>(divide_up(count, piece), 1));
 
   const scratch_lease scratch(ctx, operation, {.bytes = pieces > 1 ? pieces * sizeof(State) : 0});

@@ -105,8 +105,7 @@ void scan_by_columns(const context& ctx, const scan_task& task, const Reducer& r
   const column_shape& shape = task.by_columns;
   const std::int64_t stretches = divide_up(shape.columns, stretch);
   const std::int64_t units = shape.matrices * stretches;
-  const std::int64_t share = divide_up(
-      units, larger<std::int64_t>(smaller<std::int64_t>(task.input.count / 32768, 256), 1));
+  const std::int64_t share = divide_up(units, tasks_for(task.input.count));
   parallel_for(ctx, static_cast<int>(divide_up(units, share)), [&](int part) {
     state_of<Reducer> states[stretch];
     for (std::int64_t unit = part * share; unit < smaller((part + 1) * share, units); ++unit) {

@@ -45,8 +45,8 @@ HWY_NOINLINE auto best_key(Ordering order, const Item* items, std::int64_t count
 template <class Item>
 void find_extremum(const reduce_call& call) {
   using state = leader<std::make_signed_t<bits_of<Item>>>;
-  constexpr std::int64_t block_items =
-      16384 / sizeof(Item);  // Short enough to search item by item.
+  // Short enough to search item by item.
+  constexpr std::int64_t block_items = 16384 / sizeof(Item);
   const ordering_of<Item> order(call.type, call.operation);
 
   const auto merge = [](state& best, const state& next) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 
 #include "core/exact/levels.hpp"
 #include "core/exact/terms.hpp"

@@ -17,8 +17,8 @@ void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
   parallel_for(ctx, static_cast<int>(std::min<std::int64_t>(ctx.threads(), chunks)), [&](int) {
     std::int64_t chunk = 0;
     const in_turn turn = [&](const std::function<void()>& step) {
-      constexpr int spins_per_yield =
-          4096;  // A wait is a few microseconds, unless threads share a core.
+      // A wait is a few microseconds, unless threads share a core.
+      constexpr int spins_per_yield = 4096;
       for (int spins = 1; turns_done.load(std::memory_order_acquire) != chunk; ++spins) {
         if (spins < spins_per_yield) continue;
         if (failed) throw abandoned{};

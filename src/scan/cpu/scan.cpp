@@ -21,6 +21,8 @@ using four [[gnu::vector_size(4 * sizeof(T))]] = T;
 
 /// Shorter spans share too many of their lines with ordinary stores.
 constexpr std::int64_t min_streamed = 1024;
+/// This many results take 32 MiB or more, which is too much to expect a cache to keep.
+constexpr std::int64_t min_uncached = 1 << 23;
 
 /// Stores past the caches, which saves reading each line before it is overwritten.
 HWY_INLINE void stream(void* to, const void* from, std::size_t bytes) {
@@ -46,8 +48,8 @@ struct vectorised : Reducer {
     four<Number> numbers;
     std::memcpy(&numbers, items, sizeof(numbers));
     if constexpr (std::is_same_v<Number, float>) {
-      sums = four<state>{numbers[0], numbers[1], numbers[2],
-                         numbers[3]};  // Compiles to one conversion.
+      // Compiles to one conversion.
+      sums = four<state>{numbers[0], numbers[1], numbers[2], numbers[3]};
     } else {
       sums = __builtin_convertvector(numbers, four<state>);
     }
@@ -117,7 +119,7 @@ struct vectorised : Reducer {
 template <class Item, class Reducer>
 void scan_sums(const scan_call& call, const Reducer& reducer) {
   const std::int64_t ahead = call.ctx.threads() * chunk_items<Item, result_of<Reducer>>;
-  const bool streams = call.task.input.count >= (1 << 23) && call.task.output.contiguous() &&
+  const bool streams = call.task.input.count >= min_uncached && call.task.output.contiguous() &&
                        call.task.input.contiguous() &&
                        call.task.output.data != call.task.input.data;
   if constexpr (std::is_same_v<Reducer, running_integers<std::uint32_t, std::uint64_t>>) {

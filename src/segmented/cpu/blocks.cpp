@@ -8,12 +8,12 @@
 namespace warpwright::detail {
 namespace {
 
-constexpr std::int64_t max_tasks = 256;
-constexpr std::int64_t min_task_items = 32768;
 /// From here the whole-array code repays its set-up.
 constexpr std::int64_t whole_rows = 4096;
 /// It reads a column at a time, which is wasteful unless several share a cache line.
 constexpr std::int64_t whole_columns = 4;
+/// Tasks take columns in multiples of this: a cache line's worth or more of all but 8-bit items.
+constexpr std::int64_t column_step = 32;
 
 /// The work that comes before a segment, counting a row and a segment alike.
 std::int64_t work_before(const slice_grid& grid, std::int64_t segment) {
@@ -58,14 +58,16 @@ void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_
                           const whole_reduction& whole) {
   if (scratch_lease(ctx, "segmented_reduce", {}).measuring() || grid.results() == 0) return;
   const std::int64_t work = work_before(grid, grid.segments);
-  const auto tasks = std::clamp<std::int64_t>(work * grid.columns / min_task_items, 1, max_tasks);
+  const std::int64_t tasks = tasks_for(work * grid.columns);
   const std::int64_t stretches = std::min(tasks, grid.segments);
   const auto task_columns =
-      round_up<std::int64_t>(divide_up(grid.columns, divide_up(tasks, stretches)), 32);
+      round_up<std::int64_t>(divide_up(grid.columns, divide_up(tasks, stretches)), column_step);
   const std::int64_t column_tasks = divide_up(grid.columns, task_columns);
 
   const std::int64_t most_rows =
       grid.columns <= whole_columns ? whole_rows : std::numeric_limits<std::int64_t>::max();
+  // All threads share a slice that is too much of the work to leave to one, if it is also long
+  // enough to make several tasks.
   const std::int64_t huge_rows = std::max<std::int64_t>(work / 64, 8 * min_task_items);
   const auto reduce_whole = [&](const context& threads, std::int64_t segment) {
     for (std::int64_t index = segment * grid.columns; index < (segment + 1) * grid.columns;

@@ -12,6 +12,7 @@
 namespace warpwright::detail {
 
 inline int stream_threads(const stream_table& table, std::int64_t tiles, int device) {
+  // A warp for each tile, up to the 32 warps of the largest block.
   if (tiles <= table.single_block_tiles)
     return larger(static_cast<int>(smaller<std::int64_t>(tiles, 32)) * warp_width,
                   table.small_threads);

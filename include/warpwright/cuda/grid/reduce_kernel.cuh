@@ -75,8 +75,7 @@ __device__ state_of<Reducer> fold_tile(const Reducer& reducer, state_of<Reducer>
   return state;
 }
 
-/// This thread's share of the input. The threads' states, combined in thread order, keep item
-/// order.
+/// This thread's share of the input. Combined in thread order, the states keep item order.
 template <class Item, class Reducer>
 __device__ state_of<Reducer> fold_input(const item_source<Item>& source, const Reducer& reducer) {
   using tile_type = lane_tile<Item>;
@@ -134,14 +133,15 @@ __device__ inline bool wait_to_merge(strategy how, unsigned* ticket) {
     last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;  // The last one wraps it to zero.
     if (how == strategy::cooperative) {
       // A grid sync, at which only the block with more to do stays. The launch has made sure that
-      // all run at once. <cooperative_groups.h> would add seconds to the build of every user's
-      // file.
+      // all run at once. <cooperative_groups.h> would add seconds to each user's build.
       last = blockIdx.x == 0;
       while (last && *static_cast<volatile unsigned*>(ticket) != 0) {
       }
     }
     __threadfence();  // The partials of all earlier tickets are visible from here.
   }
+  // Thread 0's fence comes before any thread reads the partials, and the block is done with its
+  // shared slots before the merge uses them again.
   return __syncthreads_or(static_cast<int>(last)) != 0;
 }
 

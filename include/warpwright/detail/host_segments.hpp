@@ -24,7 +24,8 @@ using whole_reduction = std::function<void(const context&, const sequence&, std:
 
 /// Gives blocks of about equal work to `reduce_block` in parallel. Slices long enough for the
 /// whole-array code to be quicker go to `whole`: on one thread, or if they are huge on all. Which
-/// slices those are depends on their lengths alone.
+/// slices those are depends on their lengths and on the grid's columns, which follow from the
+/// input's shape and strides. It never depends on the number of threads.
 void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_t item_bytes,
                           const std::function<void(const slice_block&)>& reduce_block,
                           const whole_reduction& whole);

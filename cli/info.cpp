@@ -10,8 +10,8 @@ namespace {
 
 void print_device(const context& ctx) {
   fmt::print("\n{}\n", describe(ctx));
-  for (const gpu_info& gpu : gpus()) {
-    if (ctx.kind() != device_kind::cuda || gpu.index != ctx.device()) continue;
+  if (ctx.kind() == device_kind::cuda) {
+    const gpu_info gpu = gpu_of(ctx);
     fmt::print("  compute capability {}.{}, {} multiprocessors, {} MiB of memory, {} MiB of L2\n",
                gpu.compute_capability / 10, gpu.compute_capability % 10, gpu.multiprocessors,
                gpu.memory_bytes >> 20, gpu.l2_bytes >> 20);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "cli/usage_error.hpp"
-#include "reference/scalar.hpp"
 
 namespace warpwright::cli {
 namespace {
@@ -33,10 +32,8 @@ void check_options(const run_arguments& arguments) {
 
 void print(const npy::array& result) {
   const std::int64_t width = result.shape.size() > 1 ? result.shape.back() : 1;
-  const dtype type = result.items.type();
   for (std::int64_t i = 0; i < result.items.count(); ++i) {
-    fmt::print("{}{}", reference::scalar::at(type, &result.items.bytes()[i * size_of(type)]).text(),
-               (i + 1) % width == 0 ? '\n' : ' ');
+    fmt::print("{}{}", result.items.at(i).text(), (i + 1) % width == 0 ? '\n' : ' ');
   }
 }
 

@@ -7,6 +7,8 @@
 #include <warpwright/array.hpp>
 #include <warpwright/buffer.hpp>
 
+#include "reference/scalar.hpp"
+
 namespace warpwright::reference {
 
 /// Items side by side in CPU memory, owned. They start uninitialised.
@@ -22,6 +24,9 @@ class dense_array {
   output_view view() const { return storage_.view(type_, count_); }
 
   std::span<std::byte> bytes() const { return items<std::byte>(); }
+  scalar at(std::int64_t index) const {
+    return scalar::at(type_, &bytes()[index * size_of(type_)]);
+  }
 
   template <class T>
   std::span<T> items() const {

@@ -10,9 +10,6 @@
 namespace warpwright::reference {
 namespace {
 
-/// Uniform on [0, 1), from the top 53 bits.
-double unit_interval(std::uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
-
 template <class T>
 T from_bits(std::uint64_t bits) {
   T item{};

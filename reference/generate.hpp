@@ -21,6 +21,11 @@ std::string_view name(distribution kind);
 /// A hash good enough to serve as the `index`th draw of a random stream.
 std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index);
 
+/// Uniform on [0, 1), from the top 53 bits.
+inline double unit_interval(std::uint64_t bits) {
+  return static_cast<double>(bits >> 11) * 0x1p-53;
+}
+
 /// The bits of +infinity, or 0 for an integer type.
 std::uint64_t infinity_bits(dtype type);
 

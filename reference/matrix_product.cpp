@@ -27,17 +27,6 @@ double item_at(const array_view& matrices, int64_t batch, int64_t row, int64_t c
                      (column * shape.stride(2))]);
 }
 
-long double value_at(const dense_array& items, int64_t index) {
-  return scalar::at(items.type(), &items.bytes()[index * size_of(items.type())]).value();
-}
-
-/// Half the gap between 1 and the next number.
-double unit_roundoff(dtype type) {
-  if (type == dtype::f16) return 0x1p-11;
-  if (type == dtype::bf16) return 0x1p-8;
-  return type == dtype::f32 ? 0x1p-24 : 0x1p-53;
-}
-
 double least_positive(dtype type) { return static_cast<double>(scalar{type, 1}.value()); }
 
 }  // namespace
@@ -59,7 +48,7 @@ dense_array fma_chain(const matrix_product& product, dtype output) {
             static_cast<sum_type>(item_at<Item>(product.b, batch, k, index % product.n())), sum);
       }
       const sum_type kept =
-          beta == 0 ? 0 : beta * static_cast<sum_type>(value_at(*product.c, index));
+          beta == 0 ? 0 : beta * static_cast<sum_type>(product.c->at(index).value());
       sum_type total = beta == 0 ? alpha * sum : std::fma(alpha, sum, kept);
       if (alpha == 0 || product.k() == 0) total = kept;
 
@@ -71,8 +60,9 @@ dense_array fma_chain(const matrix_product& product, dtype output) {
   return result;
 }
 
-exact_rows::exact_rows(const matrix_product& product, double work)
+exact_rows::exact_rows(const matrix_product& product)
     : input_(product.a.type), n_(product.n()), k_(product.k()) {
+  constexpr double work = 0x1p29;  // Multiply-adds; any more would hold up a benchmark.
   const int64_t all = product.batches() * product.m();
   const int64_t count = std::min(
       all, std::max<int64_t>(4, static_cast<int64_t>(work / static_cast<double>((n_ * k_) + 1))));
@@ -102,7 +92,7 @@ exact_rows::exact_rows(const matrix_product& product, double work)
         for (int64_t j = 0; j < columns; ++j) {
           const long double kept =
               product.beta == 0 ? 0
-                                : product.beta * value_at(*product.c, (rows_[i] * n_) + first + j);
+                                : product.beta * product.c->at((rows_[i] * n_) + first + j).value();
           values_[(i * n_) + first + j] = (product.alpha * sums[j]) + kept;
           scales_[(i * n_) + first + j] =
               (std::abs(product.alpha) * scales[j]) + static_cast<double>(std::abs(kept));
@@ -126,7 +116,7 @@ comparison exact_rows::compare(const dense_array& result, precision mode) const 
   long double squared_size = 0;
   for (std::size_t i = 0; i < values_.size(); ++i) {
     const int64_t index = (rows_[i / n_] * n_) + static_cast<int64_t>(i % n_);
-    const long double got = value_at(result, index);
+    const long double got = result.at(index).value();
     const long double wanted = values_[i];
     bool right = got == wanted || (std::isnan(got) && std::isnan(wanted));
     if (std::isfinite(wanted)) {

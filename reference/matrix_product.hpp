@@ -30,11 +30,10 @@ struct matrix_product {
 /// What `precision::ieee` must give, bit for bit; row-major.
 dense_array fma_chain(const matrix_product& product, dtype output);
 
-/// Rows of a product in f64 or better: all of them, or an even sample if that would take more than
-/// `work` multiply-adds.
+/// Rows of a product in f64 or better: all of them, or an even sample if that would take long.
 class exact_rows {
  public:
-  explicit exact_rows(const matrix_product& product, double work = 0x1p29);
+  explicit exact_rows(const matrix_product& product);
 
   /// An item of the row-major `result` is wrong if it is further off than `mode`'s rounding
   /// explains. The error is that of all the rows, in the Euclidean norm.

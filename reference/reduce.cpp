@@ -192,8 +192,8 @@ double plain_sum_bound(const array_view& items) {
     });
     for (const double part : parts) magnitudes += part;
   });
-  const double unit_roundoff = items.type == dtype::f64 ? 0x1p-53 : 0x1p-24;
-  return static_cast<double>(items.layout.size()) * unit_roundoff * magnitudes;
+  const dtype sums = items.type == dtype::f64 ? dtype::f64 : dtype::f32;
+  return static_cast<double>(items.layout.size()) * unit_roundoff(sums) * magnitudes;
 }
 
 }  // namespace warpwright::reference

@@ -38,4 +38,11 @@ std::ostream& operator<<(std::ostream& stream, const scalar& item);
 /// |got - wanted| / |wanted|; 0 if they are equal or both NaN.
 double relative_error(const scalar& got, const scalar& wanted);
 
+/// Half the gap between 1 and the next number of a float type.
+constexpr double unit_roundoff(dtype type) {
+  if (type == dtype::f16) return 0x1p-11;
+  if (type == dtype::bf16) return 0x1p-8;
+  return type == dtype::f32 ? 0x1p-24 : 0x1p-53;
+}
+
 }  // namespace warpwright::reference

@@ -23,8 +23,7 @@ std::vector<std::int64_t> segment_shape::offsets(std::int64_t items, std::int64_
     std::int64_t next = length;
     if (lengths == kind::uniform) next = static_cast<std::int64_t>(bits % (length + 1));
     if (lengths == kind::pareto)
-      next = static_cast<std::int64_t>(
-          std::pow(1 - (static_cast<double>(bits >> 11) * 0x1p-53), -1 / 1.1));
+      next = static_cast<std::int64_t>(std::pow(1 - unit_interval(bits), -1 / 1.1));
     if (lengths == kind::one_huge && bounds.back() / length == items / 4 / length)
       next = std::max(items / 2, length);
     bounds.push_back(std::min(bounds.back() + next, items));

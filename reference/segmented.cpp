@@ -28,11 +28,12 @@ struct rounding {
 };
 
 rounding rounding_of(dtype type) {
+  const double relative = unit_roundoff(type);
   switch (type) {
-    case dtype::f16: return {0x1p-11, 0x1p-25};
-    case dtype::bf16: return {0x1p-8, 0x1p-134};
-    case dtype::f32: return {0x1p-24, 0x1p-150};
-    default: return {0x1p-53, 0x1p-1074};
+    case dtype::f16: return {relative, 0x1p-25};
+    case dtype::bf16: return {relative, 0x1p-134};
+    case dtype::f32: return {relative, 0x1p-150};
+    default: return {relative, 0x1p-1074};
   }
 }
 
@@ -132,7 +133,8 @@ struct sum_checker {
 
   void check_rows(judge& verdict, std::int64_t slice, std::int64_t begin, std::int64_t end,
                   progress so_far) const {
-    const double roundoff = sizeof(Item) == 2 && sizeof(Result) <= 4 ? 0x1p-24 : 0x1p-53;
+    const double roundoff =
+        unit_roundoff(sizeof(Item) == 2 && sizeof(Result) <= 4 ? dtype::f32 : dtype::f64);
     for (std::int64_t row = begin, i = cut.first(slice) + (begin * cut.columns); row < end;
          ++row, i += cut.columns) {
       const running_sum<Item> before = so_far.sum;
@@ -256,7 +258,7 @@ comparison compare_sums(const dense_array& items, const slicing& cut, const dens
   for (const std::int64_t slice : sample_of(cut)) {
     const scalar wanted =
         reference::reduce(items_of_slice(items, cut, slice).view(), op::sum, sums.type()).front();
-    const scalar got = scalar::at(sums.type(), &sums.bytes()[slice * size_of(sums.type())]);
+    const scalar got = sums.at(slice);
     if (got != wanted) verdict.fail(slice);
     error = std::max(error, relative_error(got, wanted));
   }

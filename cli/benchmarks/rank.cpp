@@ -23,8 +23,7 @@ std::vector<std::uint32_t> checksums_of(const reference::dense_array& keys, cons
   const auto bits = static_cast<int>(8 * size_of(shape.type));
   std::vector<std::uint64_t> codes(size);
   for (int i = 0; i < size; ++i) {
-    codes[i] =
-        reference::scalar::at(shape.type, &keys.bytes()[((tile * size) + i) * bits / 8]).bits;
+    codes[i] = keys.at((tile * size) + i).bits;
     if (!is_unsigned(shape.type)) codes[i] ^= std::uint64_t{1} << (bits - 1);
   }
   std::vector<std::uint32_t> of_threads(shape.threads);

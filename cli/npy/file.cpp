@@ -138,8 +138,7 @@ array load(const std::filesystem::path& path) {
 }
 
 void save(const std::filesystem::path& path, const array& data) {
-  std::string text =
-      format_header({.type = data.items.type(), .boolean = data.boolean, .shape = data.shape});
+  std::string text = format_header(data.items.type(), data.boolean, data.shape);
   // Spaces and a newline bring the data to a multiple of 64 bytes, past the 10 that come first.
   text.append(63 - ((10 + text.size()) % 64), ' ').push_back('\n');
   const std::string head = std::string(magic) + '\1' + '\0' + static_cast<char>(text.size() % 256) +

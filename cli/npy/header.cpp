@@ -144,14 +144,11 @@ header parse_header(std::string_view text) {
   return head;
 }
 
-std::string format_header(const header& head) {
-  if (head.type == dtype::bf16) throw usage_error(".npy files cannot hold bf16");
-  const char order = head.big_endian ? '>' : '<';
-  return fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': ({}{}), }}",
-                     size_of(head.type) == 1 ? '|' : order,
-                     head.boolean ? "b1" : type_code(head.type),
-                     head.fortran_order ? "True" : "False", fmt::join(head.shape, ", "),
-                     head.shape.size() == 1 ? "," : "");
+std::string format_header(dtype type, bool boolean, const std::vector<std::int64_t>& shape) {
+  if (type == dtype::bf16) throw usage_error(".npy files cannot hold bf16");
+  return fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                     size_of(type) == 1 ? '|' : '<', boolean ? "b1" : type_code(type),
+                     fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
 }
 
 }  // namespace warpwright::cli::npy

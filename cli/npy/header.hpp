@@ -22,7 +22,8 @@ struct header {
 /// Throws `usage_error` with the cause.
 header parse_header(std::string_view text);
 
-/// The dictionary, without padding. Throws `usage_error` for bf16, which the format lacks.
-std::string format_header(const header& head);
+/// The dictionary for little-endian items in C order, without padding. Throws `usage_error` for
+/// bf16, which the format lacks.
+std::string format_header(dtype type, bool boolean, const std::vector<std::int64_t>& shape);
 
 }  // namespace warpwright::cli::npy

@@ -24,12 +24,12 @@ struct rank_case {
   dtype type;
   int threads;
   int items;
-  /// Not `automatic`.
   rank_algorithm algorithm;
 };
 
 struct rank_launch {
   context ctx;
+  /// Its algorithm is not `automatic`.
   rank_case shape;
   const void* keys;
   int tiles;

@@ -24,7 +24,7 @@ struct reduction {
     std::int64_t place = index * result_size(operation);
     for (const reference::scalar& wanted :
          reference::reduce(items.view(), operation, output, ddof)) {
-      const auto got = reference::scalar::at(output, &results.bytes()[place * size_of(output)]);
+      const reference::scalar got = results.at(place);
       if (got != wanted) {
         throw mismatch(fmt::format("output {} is {}, and the reference has {}", place, got.text(),
                                    wanted.text()));

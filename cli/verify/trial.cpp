@@ -7,7 +7,6 @@ namespace warpwright::cli::verify {
 namespace {
 
 using reference::distribution;
-using reference::scalar;
 
 /// Zeros, infinities and NaNs of both signs, or for integers the ends of the range.
 void sprinkle_specials(draw& random, const dense_array& items) {
@@ -111,12 +110,9 @@ void check_same(const dense_array& got, const dense_array& wanted, std::string_v
   const auto differing = std::ranges::mismatch(got.bytes(), wanted.bytes()).in1;
   const auto byte = static_cast<std::size_t>(differing - got.bytes().begin());
   if (byte == got.bytes().size()) return;
-  const std::size_t size = size_of(got.type());
-  const auto item = [&](const dense_array& items) {
-    return scalar::at(got.type(), &items.bytes()[byte / size * size]).text();
-  };
-  throw mismatch(
-      fmt::format("output {} is {}, and {} has {}", byte / size, item(got), source, item(wanted)));
+  const auto index = static_cast<std::int64_t>(byte / size_of(got.type()));
+  throw mismatch(fmt::format("output {} is {}, and {} has {}", index, got.at(index).text(), source,
+                             wanted.at(index).text()));
 }
 
 void check(const reference::comparison& seen) {

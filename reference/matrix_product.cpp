@@ -4,6 +4,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "reference/generate.hpp"
 #include "reference/scalar.hpp"
 
 namespace warpwright::reference {
@@ -28,6 +29,8 @@ double item_at(const array_view& matrices, int64_t batch, int64_t row, int64_t c
 }
 
 double least_positive(dtype type) { return static_cast<double>(scalar{type, 1}.value()); }
+
+long double largest_finite(dtype type) { return scalar{type, infinity_bits(type) - 1}.value(); }
 
 }  // namespace
 
@@ -110,6 +113,7 @@ comparison exact_rows::compare(const dense_array& result, precision mode) const 
       (roundings * unit_roundoff(sums)) + (mode == precision::tf32 ? 0x1p-10 : 0);
   const double of_value = unit_roundoff(result.type());
   const double underflow = least_positive(result.type()) + (roundings * least_positive(sums));
+  const long double largest = largest_finite(result.type());
 
   comparison seen;
   long double squared_error = 0;
@@ -120,8 +124,11 @@ comparison exact_rows::compare(const dense_array& result, precision mode) const 
     const long double wanted = values_[i];
     bool right = got == wanted || (std::isnan(got) && std::isnan(wanted));
     if (std::isfinite(wanted)) {
-      right = std::abs(got - wanted) <=
-              (of_scale * scales_[i]) + (of_value * std::abs(wanted)) + underflow;
+      const long double tolerance =
+          (of_scale * scales_[i]) + (of_value * std::abs(wanted)) + underflow;
+      const bool may_overflow = std::abs(wanted) + tolerance > largest;
+      if (may_overflow && std::isinf(got) && std::signbit(got) == std::signbit(wanted)) continue;
+      right = std::abs(got - wanted) <= tolerance;
       squared_error += (got - wanted) * (got - wanted);
       squared_size += wanted * wanted;
     }

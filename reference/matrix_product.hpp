@@ -36,7 +36,8 @@ class exact_rows {
   explicit exact_rows(const matrix_product& product);
 
   /// An item of the row-major `result` is wrong if it is further off than `mode`'s rounding
-  /// explains. The error is that of all the rows, in the Euclidean norm.
+  /// explains. The error is that of all the rows, in the Euclidean norm, less the items that
+  /// rightly overflow.
   comparison compare(const dense_array& result, precision mode) const;
 
  private:

@@ -121,6 +121,7 @@ void try_sum_state(trial& each) {
                         accumulate(where.ctx(), head, state.view());
                         (what.operation == op::sum ? round_sum : round_mean)(
                             where.ctx(), state.view(), output.view());
+                        input.check_unchanged();
                         state.read();
                         return output.read();
                       }),

@@ -112,8 +112,10 @@ void try_sort(trial& each) {
     };
     const placed keys_in = place(keys);
     const placed values_in = place(values);
-    const placed keys_out = each.random.one_in(3) ? keys_in : place(keys.type());
-    const placed values_out = each.random.one_in(3) ? values_in : place(value_type);
+    const bool keys_in_place = each.random.one_in(3);
+    const placed keys_out = keys_in_place ? keys_in : place(keys.type());
+    const bool values_in_place = each.random.one_in(3);
+    const placed values_out = values_in_place ? values_in : place(value_type);
     const std::optional<segments> parts = cut.place(where, each.random);
     const output_view& from = keys_in.view();
     if (kind == form::indices) {
@@ -130,8 +132,10 @@ void try_sort(trial& each) {
       parts ? segmented_sort_pairs(ctx, from, values_in.view(), *parts, keys_out.view(),
                                    values_out.view(), options)
             : sort_pairs(ctx, from, values_in.view(), keys_out.view(), values_out.view(), options);
+      if (!values_in_place) values_in.check_unchanged();
       check_same(values_out.read(), order.of(values), "the reference");
     }
+    if (!keys_in_place) keys_in.check_unchanged();
     dense_array sorted = keys_out.read();
     check_same(sorted, order.of(keys), "the reference");
     return sorted;

@@ -28,6 +28,13 @@ void repeat_items(draw& random, const dense_array& items) {
     std::memcpy(&items.bytes()[i * size], &items.bytes()[random.between(0, few - 1) * size], size);
 }
 
+/// As one word of a shell's, in which nothing is expanded.
+std::string shell_word(std::string_view text) {
+  std::string word = "'";
+  for (const char each : text) word += each == '\'' ? R"('\'')" : std::string(1, each);
+  return word + "'";
+}
+
 }  // namespace
 
 std::optional<segments> cutting::place(site& where, draw& random) const {
@@ -117,6 +124,12 @@ void check_same(const dense_array& got, const dense_array& wanted, std::string_v
 
 void check(const reference::comparison& seen) {
   if (seen.wrong >= 0) throw mismatch(fmt::format("output {} is not the reference's", seen.wrong));
+}
+
+std::string repeat_command(const context& ctx, std::uint64_t seed, std::string_view tuning_file) {
+  return fmt::format("warpwright verify --device {} --seed {} --cases 1{}",
+                     ctx.kind() == device_kind::cpu ? "cpu" : fmt::format("cuda:{}", ctx.device()),
+                     seed, tuning_file.empty() ? "" : " --tuning " + shell_word(tuning_file));
 }
 
 }  // namespace warpwright::cli::verify

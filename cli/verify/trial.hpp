@@ -61,6 +61,9 @@ class trial {
 void check_same(const dense_array& got, const dense_array& wanted, std::string_view source);
 void check(const reference::comparison& seen);
 
+/// The shell command that runs one case again. `tuning_file` is empty if there is none.
+std::string repeat_command(const context& ctx, std::uint64_t seed, std::string_view tuning_file);
+
 void try_reduce(trial& each);
 void try_segments(trial& each);
 void try_sum_state(trial& each);

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <climits>
+#include <cstdlib>
 #include <random>
 #include <thread>
 
@@ -104,10 +105,9 @@ class campaign {
       const std::optional<std::string> failure = own.run(seed_ + index);
       if (failure) {
         ++failed_;
-        fmt::print("FAILED: {}\n  repeat with: warpwright verify --device {} --seed {} --cases 1\n",
-                   *failure,
-                   ctx_.kind() == device_kind::cpu ? "cpu" : fmt::format("cuda:{}", ctx_.device()),
-                   seed_ + index);
+        const char* tuning_file = std::getenv("WARPWRIGHT_TUNING");  // `--tuning` sets it too.
+        fmt::print("FAILED: {}\n  repeat with: {}\n", *failure,
+                   repeat_command(ctx_, seed_ + index, tuning_file != nullptr ? tuning_file : ""));
       } else if (const std::int64_t passed = ++passed_;
                  passed % 100 == 0 && isatty(STDERR_FILENO) != 0) {
         fmt::print(stderr, "\r{} cases", passed);

@@ -33,5 +33,12 @@ TEST(verify, notices_two_devices_that_differ) {
       refuses<mismatch>("output 1 is 0, and the CPU has 1", [&] { each.run(true, by_site); }));
 }
 
+TEST(verify, repeats_a_case_with_its_tuning_file) {
+  EXPECT_EQ(repeat_command(context::cpu(), 7, ""),
+            "warpwright verify --device cpu --seed 7 --cases 1");
+  EXPECT_EQ(repeat_command(context::cpu(), 7, "Al's $HOME.json"),
+            R"(warpwright verify --device cpu --seed 7 --cases 1 --tuning 'Al'\''s $HOME.json')");
+}
+
 }  // namespace
 }  // namespace warpwright::testing

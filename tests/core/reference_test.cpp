@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "reference/matrix_product.hpp"
 #include "reference/rounding.hpp"
 #include "tests/support/reductions.hpp"
 
@@ -78,6 +79,23 @@ void check_conversions(int fraction_bits, int bias) {
 
 TEST(float16, converts_every_value) { check_conversions<float16>(10, 15); }
 TEST(bfloat16, converts_every_value) { check_conversions<bfloat16>(7, 127); }
+
+TEST(exact_rows, takes_infinity_only_for_an_overflow_of_its_sign) {
+  const dense_array a = floats(dtype::f16, {256});
+  const dense_array b = floats(dtype::f16, {256, -256, 255});
+  reference::matrix_product product{a.view(), b.view()};
+  product.a.layout = {1, 1, 1};
+  product.b.layout = {1, 1, 3};
+  const reference::exact_rows exact(product);
+  const auto compare = [&](double first, double second, double third) {
+    return exact.compare(floats(dtype::f16, {first, second, third}), precision::full);
+  };
+  EXPECT_EQ(compare(INFINITY, -INFINITY, 65280).wrong, -1);
+  EXPECT_EQ(compare(INFINITY, -INFINITY, 65280).error, 0);
+  EXPECT_EQ(compare(NAN, -INFINITY, 65280).wrong, 0);
+  EXPECT_EQ(compare(INFINITY, INFINITY, 65280).wrong, 1);
+  EXPECT_EQ(compare(INFINITY, -INFINITY, INFINITY).wrong, 2);
+}
 
 }  // namespace
 }  // namespace warpwright::testing

@@ -236,7 +236,8 @@ int main(int argc, char** argv) {
   namespace cli = warpwright::cli;
   try {
     const int status = cli::parse_and_run(argc, argv);
-    if (std::fflush(stdout) != 0)
+    // An earlier flush that failed has left nothing to write, but has set the error.
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       return cli::report("cannot write to standard output", cli::failed_run);
     return status;
   } catch (const cli::usage_error& cause) {

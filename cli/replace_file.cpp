@@ -22,12 +22,14 @@ void check_errno(bool succeeded) {
 }
 
 /// A path that cannot be opened is the user's mistake; a write that fails is a failed run.
+[[noreturn]] void refuse(const fs::path& path, int cause) {
+  throw usage_error(
+      fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(cause)));
+}
+
 file_handle open_for(const fs::path& wanted, const fs::path& path, const char* mode) {
   file_handle file(std::fopen(path.c_str(), mode), std::fclose);
-  if (!file) {
-    throw usage_error(fmt::format("cannot write {}: {}", wanted.string(),
-                                  std::generic_category().message(errno)));
-  }
+  if (!file) refuse(wanted, errno);
   return file;
 }
 
@@ -63,6 +65,20 @@ void replace_file(const fs::path& path, std::initializer_list<std::span<const st
     throw std::runtime_error(
         fmt::format("cannot write {}: {}", path.string(), cause.code().message()));
   }
+}
+
+void check_replaceable(const fs::path& path) {
+  std::error_code cause;
+  const fs::file_status old = fs::status(path, cause);
+  if (path.empty() || !fs::status_known(old)) refuse(path, cause.value());
+  if (fs::is_directory(old)) refuse(path, EISDIR);
+  if (fs::exists(old)) {
+    // Nothing is opened, since a pipe's reader would take the closing for the end.
+    if (access(path.c_str(), W_OK) != 0) refuse(path, errno);
+    if (!fs::is_regular_file(old)) return;
+  }
+  const fs::path directory = fs::weakly_canonical(path).parent_path() / ".";
+  if (access(directory.c_str(), W_OK) != 0) refuse(path, errno);
 }
 
 }  // namespace warpwright::cli

@@ -63,8 +63,17 @@ npy::array empty_result(const run_arguments& arguments, const npy::array& input,
   return {{type, product(shape)}, shape, input.boolean && keeps_items};
 }
 
+/// The library sees bools as u8, so a bool result's fill must be made 0 or 1 here.
+std::optional<long double> fill_for(const run_arguments& arguments, const npy::array& result) {
+  if (!result.boolean) return arguments.fill;
+  const bool truth =
+      arguments.fill ? *arguments.fill != 0 : arguments.operation.reduction == op::min;
+  return truth ? 1 : 0;
+}
+
 void call(const run_arguments& arguments, const context& ctx, array_view input,
-          const framing& framed, const std::optional<array_view>& offsets, output_view output) {
+          const framing& framed, const std::optional<array_view>& offsets,
+          std::optional<long double> fill, output_view output) {
   input.layout = framed.input;
   const std::optional<op> reduction = arguments.operation.reduction;
   const std::int64_t ddof = arguments.ddof.value_or(0);
@@ -82,7 +91,7 @@ void call(const run_arguments& arguments, const context& ctx, array_view input,
   const segments cut = offsets ? segments(*offsets) : segments(axis{*framed.along});
   if (!reduction)
     return segmented_scan(ctx, input, cut, output, {.exclusive = arguments.exclusive});
-  segmented_reduce(ctx, input, cut, output, *reduction, {.ddof = ddof, .fill = arguments.fill});
+  segmented_reduce(ctx, input, cut, output, *reduction, {.ddof = ddof, .fill = fill});
 }
 
 }  // namespace
@@ -95,11 +104,13 @@ int run_array(const run_arguments& arguments) {
   const framing framed =
       frame(arguments, input.shape, offsets ? std::optional(offsets->count() - 1) : std::nullopt);
   const npy::array result = empty_result(arguments, input, framed);
+  const std::optional<long double> fill = fill_for(arguments, result);
 
   // A dry run on the CPU, which can read the offsets, finds any bad argument before a GPU is used.
   scratch_bytes(context::cpu(), [&](const context& dry) {
     call(arguments, dry, input.items.view(), framed,
-         offsets ? std::optional<array_view>(offsets->view()) : std::nullopt, result.items.view());
+         offsets ? std::optional<array_view>(offsets->view()) : std::nullopt, fill,
+         result.items.view());
   });
 
   const resident_array items(ctx, input.items);
@@ -107,7 +118,7 @@ int run_array(const run_arguments& arguments) {
   if (offsets) bounds.emplace(ctx, *offsets);
   const buffer output(ctx, result.items.bytes().size());
   call(arguments, ctx, items.view(), framed, bounds ? std::optional(bounds->view()) : std::nullopt,
-       output.view(result.items.type(), result.items.count()));
+       fill, output.view(result.items.type(), result.items.count()));
   output.download(result.items.bytes().data(), output.bytes());
   deliver(arguments, result,
           fmt::format("{} {} items on {}", input.items.count(),

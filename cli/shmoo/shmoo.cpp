@@ -209,6 +209,9 @@ class reduction_sweeps {
 }  // namespace
 }  // namespace shmoo
 
-int run_shmoo(const shmoo_arguments& arguments) { return shmoo::reduction_sweeps(arguments).run(); }
+int run_shmoo(const shmoo_arguments& arguments) {
+  if (arguments.file) check_replaceable(*arguments.file);
+  return shmoo::reduction_sweeps(arguments).run();
+}
 
 }  // namespace warpwright::cli

@@ -1,7 +1,6 @@
 // `warpwright tune`: tries each choice of each setting in turn, and keeps what is clearly faster.
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -44,10 +43,6 @@ std::vector<std::string_view> chosen_families(const std::vector<std::string>& na
 /// What the file holds already, so that tuning one family keeps the others.
 tuning starting_point(const std::filesystem::path& path, const context& ctx) {
   const std::string gpu = gpu_of(ctx).name;
-  const std::filesystem::path directory = std::filesystem::absolute(path).parent_path();
-  if (access(directory.c_str(), W_OK) != 0)
-    throw usage_error(
-        fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(errno)));
   if (!std::filesystem::is_regular_file(path) || std::filesystem::is_empty(path))
     return tuning(gpu);
   tuning old = tuning::load(path);
@@ -128,6 +123,7 @@ class search {
 }  // namespace tune
 
 int run_tune(const tune_arguments& arguments) {
+  check_replaceable(arguments.output);
   const std::vector<std::string_view> families = tune::chosen_families(arguments.families);
   unsetenv("WARPWRIGHT_TUNING");  // It may name the very file that is to be made.
   const context ctx = open_device(arguments.device);

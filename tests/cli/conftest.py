@@ -9,9 +9,11 @@ import pytest
 def warpwright():
     """Runs the command that $WARPWRIGHT names, and checks its exit status."""
 
-    def run(*arguments, status=0, **options):
+    def run(*arguments, status=0, stdout=subprocess.PIPE, **options):
         command = [os.environ.get("WARPWRIGHT", "build/warpwright"), *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        done = subprocess.run(
+            command, stdout=stdout, stderr=subprocess.PIPE, text=True, timeout=300, **options
+        )
         assert done.returncode == status, done.stderr
         return done
 

@@ -39,6 +39,16 @@ def test_offsets_cut_the_first_axis(result):
     same(result("cumsum", values[:, 0], "--exclusive", offsets=offsets), np.float32([0, 1, 0]))
 
 
+@pytest.mark.parametrize(
+    ("operation", "flags", "wanted"),
+    [("min", [], 1), ("max", [], 0), ("min", ["--fill", "0"], 0), ("max", ["--fill", "7"], 1)],
+)
+def test_an_empty_segment_of_bools_gives_a_bool(result, operation, flags, wanted):
+    got = result(operation, [False], *flags, offsets=[0, 0, 1])
+    assert got.dtype == bool
+    same(got.view(np.uint8), np.uint8([wanted, 0]))
+
+
 def test_cumsum_takes_the_last_axis_and_numpys_types(result):
     same(result("cumsum", np.array([[True, True], [False, True]])), np.int64([[1, 2], [0, 1]]))
     same(result("cumsum", np.int8([120, 20]), "--dtype", "i32"), np.int32([120, 140]))

@@ -8,7 +8,7 @@ import pytest
 
 
 def tables(shown):
-    """Each table's header and rows, as lists of cells from the right."""
+    """Each table's header and rows, as lists of cells."""
     blocks = shown.strip().split("\n\n")[1:]
     return [[line.split() for line in block.splitlines()[1:]] for block in blocks]
 
@@ -56,6 +56,24 @@ def test_shmoo_times_a_call_on_one_item(warpwright, device):
 )
 def test_bad_usage_is_named(warpwright, arguments, words):
     assert words in warpwright(*arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("command", [["shmoo", "--size", "1", "--shmooFile"], ["tune", "-o"]])
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [(".", "Is a directory"), ("no/such", "No such file"), ("file/under", "Not a directory")],
+)
+def test_a_bad_output_path_is_refused_before_any_timing(warpwright, tmp_path, command, path, cause):
+    (tmp_path / "file").touch()
+    done = warpwright(*command, tmp_path / path, status=2)
+    assert f"cannot write {tmp_path / path}: {cause}" in done.stderr
+    assert done.stdout == ""
+
+
+def test_output_that_is_lost_fails_the_run(warpwright):
+    with open("/dev/full", "w") as full:
+        done = warpwright("shmoo", "--device", "cpu", "--size", "1", stdout=full, status=1)
+    assert "cannot write to standard output" in done.stderr
 
 
 def test_verify_passes(warpwright, device):

@@ -29,6 +29,7 @@ test: with-python
 	ctest --preset default
 
 gpu-test: with-python
+	scripts/python-env gpu
 	cmake --build --preset default
 	scripts/gpu-test build
 

@@ -1,3 +1,4 @@
+import importlib
 import os
 
 import pytest
@@ -20,10 +21,17 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 def place_or_skip(name):
     library, device = name.split("-")
+    required = "WARPWRIGHT_REQUIRE_GPU" in os.environ
     if device == "cuda" and not ww.gpus():
-        assert "WARPWRIGHT_REQUIRE_GPU" not in os.environ, "no GPU was found"
+        assert not required, "no GPU was found"
         pytest.skip("no GPU was found")
-    return Place(pytest.importorskip(library), device)
+    if library != "jax":
+        load = importlib.import_module if required else pytest.importorskip
+        return Place(load(library), device)
+    jax = pytest.importorskip("jax")
+    if device == "cuda" and jax.default_backend() == "cpu":
+        pytest.skip("this JAX has no GPU back end")
+    return Place(jax, device)
 
 
 CHANGEABLE = ["numpy-cpu", "torch-cpu", "torch-cuda", "cupy-cuda"]

@@ -2,6 +2,7 @@
 // Only the GPU ever knows how many splats are visible, and the sort pays for that many.
 
 #include <cstdio>
+#include <memory>
 #include <stdexcept>
 
 #include <warpwright/warpwright.hpp>
@@ -37,6 +38,7 @@ int main() {
   if (ww::gpus().empty()) return 77;  // Skipped.
   cudaStream_t stream = nullptr;
   check(cudaStreamCreate(&stream));
+  const std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> owner(stream, cudaStreamDestroy);
   const auto gpu = ww::context::cuda(stream);
   const auto room = [&] { return ww::buffer(gpu, splats * sizeof(int)); };
   const ww::buffer memory[] = {room(), room(), room(), room(), room()};
@@ -48,8 +50,10 @@ int main() {
 
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   cull<<<splats / threads, threads, 0, stream>>>(camera.view<float>(1).data, visible.data);
+  check(cudaGetLastError());
   ww::scan(gpu, visible, ends);
   compact<<<splats / threads, threads, 0, stream>>>(visible.data, ends.data, depths.data, ids.data);
+  check(cudaGetLastError());
   const auto count = ww::device_array(ends.data + splats - 1, 1);
   ww::sort_pairs(gpu, depths, ids, depths, ids, {.descending = true, .count = count});
   cudaGraph_t graph = nullptr;

@@ -11,6 +11,8 @@ import torch.distributed as dist
 
 import warpwright as ww
 
+if len(sys.argv) < 2 or sys.argv[1] not in ("cpu", "cuda"):
+    sys.exit(__doc__)
 device, init_method = (*sys.argv[1:], "env://")[:2]
 rank, ranks = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 if device == "cuda":

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -17,6 +19,14 @@ def test_event_sums():
 def test_invariant_linear(in_torch):
     command = [sys.executable, EXAMPLES / "invariant_linear.py", in_torch.device]
     assert "the same bits" in subprocess.check_output(command, text=True)
+
+
+def test_distributed_sum_shows_its_usage():
+    pytest.importorskip("torch")
+    command = [sys.executable, EXAMPLES / "distributed_sum.py"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "Usage: torchrun" in done.stderr
 
 
 def test_distributed_sum_has_one_answer_for_any_ranks(in_torch, tmp_path):

@@ -8,7 +8,6 @@
 #include "cli/bench/meter.hpp"
 #include "cli/bench/workload.hpp"
 #include "cli/rank/rank_case.hpp"
-#include "reference/scalar.hpp"
 
 namespace warpwright::cli::bench {
 namespace {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cli/usage_error.hpp"
+
 namespace warpwright::cli::verify {
 namespace {
 
@@ -28,10 +30,13 @@ void repeat_items(draw& random, const dense_array& items) {
     std::memcpy(&items.bytes()[i * size], &items.bytes()[random.between(0, few - 1) * size], size);
 }
 
-/// As one word of a shell's, in which nothing is expanded.
+/// As one word of a shell's, in which nothing is expanded and no control character is bare.
 std::string shell_word(std::string_view text) {
   std::string word = "'";
-  for (const char each : text) word += each == '\'' ? R"('\'')" : std::string(1, each);
+  for (const char each : text) {
+    const std::string shown = each == '\'' ? R"('\'')" : printable({&each, 1});
+    word += shown.starts_with("\\x") ? fmt::format("'$'{}''", shown) : shown;
+  }
   return word + "'";
 }
 

@@ -38,6 +38,7 @@ TEST(verify, repeats_a_case_with_its_tuning_file) {
             "warpwright verify --device cpu --seed 7 --cases 1");
   EXPECT_EQ(repeat_command(context::cpu(), 7, "Al's $HOME.json"),
             R"(warpwright verify --device cpu --seed 7 --cases 1 --tuning 'Al'\''s $HOME.json')");
+  EXPECT_TRUE(repeat_command(context::cpu(), 7, "a\tb").ends_with(R"( 'a'$'\x09''b')"));
 }
 
 }  // namespace

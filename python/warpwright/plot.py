@@ -1,7 +1,7 @@
 """Draws a benchmark's results: `python -m warpwright.plot results.json [-o results.png]`.
 
 The file comes from `warpwright bench --full --benchmark_out=results.json`. This needs matplotlib,
-which `pip install warpwright[plot]` brings.
+which `pip install ".[plot]"` in the source tree brings.
 """
 
 import argparse

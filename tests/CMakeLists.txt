@@ -41,6 +41,13 @@ if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_tests PRIVATE cuda/block_rank_test.cu cuda/collective_test.cu
                  cuda/gemm_stream_test.cu cuda/segment_stream_test.cu cuda/sort_stream_test.cu
                  cuda/stream_test.cu cuda/stress_test.cu)
+  # Users may include any headers together, so no two may define the same name.
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
+       ${PROJECT_SOURCE_DIR}/include/warpwright/*.hpp ${PROJECT_SOURCE_DIR}/include/warpwright/*.cuh)
+  list(TRANSFORM headers REPLACE ".+" "#include <\\0>\n")
+  list(JOIN headers "" includes)
+  file(CONFIGURE OUTPUT all_headers.cu CONTENT "${includes}")
+  target_sources(warpwright_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/all_headers.cu)
   add_test(NAME oversized_rank_fails_to_compile
            COMMAND ${CMAKE_CUDA_COMPILER} -ccbin ${CMAKE_CXX_COMPILER} -std=c++20 -arch=sm_80
                    -I${PROJECT_SOURCE_DIR}/include -DDIGIT_BITS=8

@@ -23,7 +23,7 @@ class window_sorter {
   static constexpr unsigned crowd_bits = 0xffe0ffe0;
   /// A key looks this far on each side before it asks whether its bucket goes on, which few do.
   static constexpr int reach = 4;
-  using counter_run = item_run<unsigned, items / 2>;
+  using counter_run = aligned_run<unsigned, items / 2>;
 
  public:
   struct storage {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <type_traits>
 
 #include <warpwright/cuda/block/count_scan.cuh>
@@ -114,7 +113,7 @@ class counter_rank {
   static constexpr int digit_count = 1 << Bits;
   static constexpr int warps = Threads / warp_width;
   static constexpr int digits_per_thread = 1 << log2_up(divide_up(digit_count, Threads));
-  using counter_run = item_run<unsigned, digits_per_thread>;
+  using counter_run = aligned_run<unsigned, digits_per_thread>;
 
  public:
   static constexpr arrangement order = arrangement::warp_striped;

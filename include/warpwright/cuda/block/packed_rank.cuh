@@ -19,7 +19,7 @@ class packed_rank {
   static constexpr unsigned vector_words = smaller(rows, 4U);
   static constexpr unsigned planes = rows / vector_words;
   static constexpr unsigned plane_words = (vector_words * Threads) + larger(32 / planes % 32, 4U);
-  using vector = item_run<std::uint32_t, vector_words>;
+  using vector = aligned_run<std::uint32_t, vector_words>;
 
  public:
   static constexpr arrangement order = arrangement::blocked;

@@ -3,9 +3,9 @@
 #include <warpwright/cuda/block/storage.cuh>
 #include <warpwright/cuda/warp/scan.cuh>
 
-// The block may have any shape whose thread count is a multiple of 32, and all of it must call. Put
-// a
-// `__syncthreads()` between two uses of one storage. `combine(a, b)` needs to be associative only.
+// The block may have any shape whose thread count is a multiple of 32, and all of it must call.
+// Put a `__syncthreads()` between two uses of one storage. `combine(a, b)` needs to be associative
+// only.
 
 namespace warpwright {
 

@@ -35,14 +35,14 @@ namespace detail {
 /// A thread's neighbouring items, aligned so that they move in the widest pieces that divide them.
 template <class T, int Items>
 struct alignas(larger(alignof(T), smaller<std::size_t>((sizeof(T) * Items) & -(sizeof(T) * Items),
-                                                       vector_bytes))) item_run {
+                                                       vector_bytes))) aligned_run {
   T items[Items];
 };
 
 template <arrangement Order, int Threads, class T, int Items>
 __device__ bool moves_as_runs(const T* tile, int count) {
   return Order == arrangement::blocked && count >= Threads * Items &&
-         reinterpret_cast<std::uintptr_t>(tile) % alignof(item_run<T, Items>) == 0;
+         reinterpret_cast<std::uintptr_t>(tile) % alignof(aligned_run<T, Items>) == 0;
 }
 
 }  // namespace detail
@@ -52,7 +52,7 @@ template <arrangement Order, int Threads, class T, int Items>
 __device__ void block_load(const T* tile, T (&items)[Items], int count = Threads * Items,
                            const T& fill = T{}) {
   if (detail::moves_as_runs<Order, Threads, T, Items>(tile, count)) {
-    const auto run = reinterpret_cast<const detail::item_run<T, Items>*>(tile)[threadIdx.x];
+    const auto run = reinterpret_cast<const detail::aligned_run<T, Items>*>(tile)[threadIdx.x];
 #pragma unroll
     for (int i = 0; i < Items; ++i) items[i] = run.items[i];
     return;
@@ -68,10 +68,10 @@ __device__ void block_load(const T* tile, T (&items)[Items], int count = Threads
 template <arrangement Order, int Threads, class T, int Items>
 __device__ void block_store(T* tile, const T (&items)[Items], int count = Threads * Items) {
   if (detail::moves_as_runs<Order, Threads, T, Items>(tile, count)) {
-    detail::item_run<T, Items> run;
+    detail::aligned_run<T, Items> run;
 #pragma unroll
     for (int i = 0; i < Items; ++i) run.items[i] = items[i];
-    reinterpret_cast<detail::item_run<T, Items>*>(tile)[threadIdx.x] = run;
+    reinterpret_cast<detail::aligned_run<T, Items>*>(tile)[threadIdx.x] = run;
     return;
   }
 #pragma unroll

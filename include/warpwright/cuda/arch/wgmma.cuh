@@ -60,14 +60,16 @@ __device__ void raise_registers() {
 
 // PTX names every register of the sums, and inline PTX takes only literal text.
 // NOLINTBEGIN(bugprone-macro-parentheses,bugprone-branch-clone,readability-function-size)
-#define WARPWRIGHT_SUMS_16 "%0, %1, %2, %3, %4, %5, %6, %7"
-#define WARPWRIGHT_SUMS_32 WARPWRIGHT_SUMS_16 ", %8, %9, %10, %11, %12, %13, %14, %15"
-#define WARPWRIGHT_SUMS_48 WARPWRIGHT_SUMS_32 ", %16, %17, %18, %19, %20, %21, %22, %23"
-#define WARPWRIGHT_SUMS_64 WARPWRIGHT_SUMS_48 ", %24, %25, %26, %27, %28, %29, %30, %31"
-#define WARPWRIGHT_SUMS_80 WARPWRIGHT_SUMS_64 ", %32, %33, %34, %35, %36, %37, %38, %39"
-#define WARPWRIGHT_SUMS_96 WARPWRIGHT_SUMS_80 ", %40, %41, %42, %43, %44, %45, %46, %47"
-#define WARPWRIGHT_SUMS_112 WARPWRIGHT_SUMS_96 ", %48, %49, %50, %51, %52, %53, %54, %55"
-#define WARPWRIGHT_SUMS_128 WARPWRIGHT_SUMS_112 ", %56, %57, %58, %59, %60, %61, %62, %63"
+#define WARPWRIGHT_SUMS_32 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
+#define WARPWRIGHT_SUMS_64 \
+  WARPWRIGHT_SUMS_32       \
+  ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define WARPWRIGHT_SUMS_96 \
+  WARPWRIGHT_SUMS_64       \
+  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define WARPWRIGHT_SUMS_128 \
+  WARPWRIGHT_SUMS_96        \
+  ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
 #define WARPWRIGHT_SUMS_144 WARPWRIGHT_SUMS_128 ", %64, %65, %66, %67, %68, %69, %70, %71"
 #define WARPWRIGHT_SUMS_160 WARPWRIGHT_SUMS_144 ", %72, %73, %74, %75, %76, %77, %78, %79"
 #define WARPWRIGHT_SUMS_176 WARPWRIGHT_SUMS_160 ", %80, %81, %82, %83, %84, %85, %86, %87"
@@ -101,17 +103,14 @@ __device__ void raise_registers() {
 /// `Across` has its lines side by side in memory, not its k.
 template <wgmma_type Type, int Width, bool AcrossA, bool AcrossB, int Size>
 __device__ void wgmma(float (&sums)[Size], std::uint64_t a, std::uint64_t b, bool add) {
-  static_assert(Width % 16 == 0 && Width <= 256 && Width / 2 <= Size);
+  static_assert(Width > 0 && Width % (Width < 128 ? 32 : 16) == 0 && Width <= 256 &&
+                Width / 2 <= Size);
   float d[128] = {};  // Those that the instruction does not name cost nothing.
 #pragma unroll
   for (int i = 0; i < Width / 2; ++i) d[i] = sums[i];
-  WARPWRIGHT_WIDTH(16);
   WARPWRIGHT_WIDTH(32);
-  WARPWRIGHT_WIDTH(48);
   WARPWRIGHT_WIDTH(64);
-  WARPWRIGHT_WIDTH(80);
   WARPWRIGHT_WIDTH(96);
-  WARPWRIGHT_WIDTH(112);
   WARPWRIGHT_WIDTH(128);
   WARPWRIGHT_WIDTH(144);
   WARPWRIGHT_WIDTH(160);
@@ -124,6 +123,24 @@ __device__ void wgmma(float (&sums)[Size], std::uint64_t a, std::uint64_t b, boo
 #pragma unroll
   for (int i = 0; i < Width / 2; ++i) sums[i] = d[i];
 }
+
+#undef WARPWRIGHT_SUMS_32
+#undef WARPWRIGHT_SUMS_64
+#undef WARPWRIGHT_SUMS_96
+#undef WARPWRIGHT_SUMS_128
+#undef WARPWRIGHT_SUMS_144
+#undef WARPWRIGHT_SUMS_160
+#undef WARPWRIGHT_SUMS_176
+#undef WARPWRIGHT_SUMS_192
+#undef WARPWRIGHT_SUMS_208
+#undef WARPWRIGHT_SUMS_224
+#undef WARPWRIGHT_SUMS_240
+#undef WARPWRIGHT_SUMS_256
+#undef WARPWRIGHT_4
+#undef WARPWRIGHT_16
+#undef WARPWRIGHT_64
+#undef WARPWRIGHT_WGMMA
+#undef WARPWRIGHT_WIDTH
 // NOLINTEND(bugprone-macro-parentheses,bugprone-branch-clone,readability-function-size)
 
 }  // namespace warpwright::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "gemm/cuda/patch.cuh"
 #include "gemm/cuda/tile_order.cuh"
 #include "gemm/cuda/tuning.hpp"
@@ -27,6 +29,11 @@ struct block_shape {
   static constexpr int warps_across = columns / (across * patch_columns);
   static constexpr int warps = rows / (down * patch_rows) * warps_across;
   static constexpr int threads = warps * warp_width;
+
+  /// The items of k in the tile's last piece, which may be short.
+  __device__ static int last_depth(const tile_place& tile) {
+    return static_cast<int>(static_cast<std::uint64_t>(tile.depth - 1) % depth) + 1;
+  }
 
   /// This warp's first patch.
   __device__ static patch_place warp_corner(const tile_place& tile) {

@@ -81,7 +81,7 @@ template <class Shape, class... Narrow>
 __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     fma_kernel(const __grid_constant__ gemm_job job, const __grid_constant__ tile_order order) {
   using number = typename Shape::number;
-  using four = run_of<number, 4>;
+  using four = aligned_run<number, 4>;
   using a_copier = fma_copier<Shape, Shape::rows>;
   using b_copier = fma_copier<Shape, Shape::columns>;
   constexpr int stage_items = a_copier::stage_items + b_copier::stage_items;
@@ -106,8 +106,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
   };
   // Past the end of k the products are -0, which changes no sum, not even a zero's sign.
   const auto copy_last = [&](int stage) {
-    const auto depth =
-        static_cast<int>(static_cast<std::uint64_t>(tile.depth - 1) % Shape::depth) + 1;
+    const int depth = Shape::last_depth(tile);
     a.copy_last(ring + (stage * stage_items), depth, -number{0});
     b.copy_last(ring + (stage * stage_items) + a_copier::stage_items, depth, 0);
   };

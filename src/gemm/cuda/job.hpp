@@ -95,6 +95,11 @@ struct gemm_job {
   bool mirrored;
 };
 
+/// The matrices of a factor that a batch of this size has.
+inline std::int64_t matrices_of(const factor& source, std::int64_t batches) {
+  return source.batch_stride == 0 ? 1 : batches;
+}
+
 /// Whether 16-byte copies can fetch a factor, and along which axis.
 enum class grain : std::uint8_t { none, along_k, across_k };
 grain grain_of(const factor& source, std::int64_t lines, std::int64_t k);

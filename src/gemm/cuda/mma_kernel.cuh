@@ -116,8 +116,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     b.template copy<parts>(ring + (stage * stage_bytes) + a_operand::stage_bytes, part, wanted);
   };
   const auto copy_last = [&](int stage) {
-    const auto depth =
-        static_cast<int>(static_cast<std::uint64_t>(tile.depth - 1) % Shape::depth) + 1;
+    const int depth = Shape::last_depth(tile);
     a.copy_last(ring + (stage * stage_bytes), depth);
     b.copy_last(ring + (stage * stage_bytes) + a_operand::stage_bytes, depth);
   };

@@ -41,7 +41,7 @@ template <class Item, class Visit>
 __device__ void for_each_run(const pack_grid& a, const pack_grid& b, std::int64_t k, Visit visit) {
   // The odd pitch lets a warp write along either axis without bank conflicts.
   __shared__ std::uint32_t tile[tile_lines][k_block + 1];
-  using bits = std::conditional_t<sizeof(Item) == 2, std::uint16_t, std::uint32_t>;
+  using bits = unsigned_of_size<sizeof(Item)>;
   const bool is_b = static_cast<int>(blockIdx.x) >= a.tiles;
   const pack_grid& grid = is_b ? b : a;
   const factor& source = grid.task.source;

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include <warpwright/cuda/arch/warp.cuh>
+#include <warpwright/cuda/block/tile.cuh>
 
 #include "gemm/blend.hpp"
 #include "gemm/cuda/job.hpp"
@@ -14,12 +15,6 @@
 namespace warpwright::detail::gpu {
 
 inline constexpr int patch_items = patch_rows * patch_columns;
-
-/// Neighbours that move as vectors.
-template <class Item, int Count>
-struct alignas(sizeof(uint4)) run_of {
-  Item items[Count];
-};
 
 /// The swizzle keeps both ways of writing a patch, and the reading of a row, free of bank
 /// conflicts.
@@ -146,9 +141,9 @@ __device__ void write_vectors(const destination& c, const patch_place& place, co
   Item* to = item_at<Item>(c, place, first_row, column);
 #pragma unroll
   for (int row = 0; row < patch_rows; row += rows_at_once, to += rows_at_once * c.row_stride) {
-    const auto sums =
-        *reinterpret_cast<const run_of<Sum, count>*>(patch + patch_index(first_row + row, column));
-    run_of<Item, count> results;
+    const auto sums = *reinterpret_cast<const aligned_run<Sum, count>*>(
+        patch + patch_index(first_row + row, column));
+    aligned_run<Item, count> results;
 #pragma unroll
     for (int i = 0; i < count; ++i) results.items[i] = to_output<Item>(alpha * sums.items[i]);
     if (first_row + row < rows && column < columns)

@@ -12,13 +12,13 @@ constexpr int warps = 8;
 constexpr int depth = warp_width;
 
 __device__ void add_products(float (&sums)[patch_rows],
-                             const run_of<float, depth> (&a_rows)[patch_rows],
+                             const aligned_run<float, depth> (&a_rows)[patch_rows],
                              const float (&b_rows)[depth][patch_columns]) {
 #pragma unroll 2
   for (int k = 0; k < depth; k += 4) {
 #pragma unroll
     for (int i = 0; i < patch_rows; ++i) {
-      const auto four = *reinterpret_cast<const run_of<float, 4>*>(a_rows[i].items + k);
+      const auto four = *reinterpret_cast<const aligned_run<float, 4>*>(a_rows[i].items + k);
 #pragma unroll
       for (int j = 0; j < 4; ++j)
         sums[i] = fmaf(four.items[j], b_rows[k + j][threadIdx.x % warp_width], sums[i]);
@@ -31,7 +31,7 @@ __device__ void add_products(float (&sums)[patch_rows],
 /// it is built for a short chain: each step's loads go out before the last step's arithmetic.
 __global__ void __launch_bounds__(warps* warp_width, 1)
     redo_kernel(const __grid_constant__ gemm_job job) {
-  __shared__ run_of<float, depth> all_a_rows[warps][patch_rows];
+  __shared__ aligned_run<float, depth> all_a_rows[warps][patch_rows];
   __shared__ float all_b_rows[warps][depth][patch_columns];
   const int warp = block_warp();
   auto& a_rows = all_a_rows[warp];

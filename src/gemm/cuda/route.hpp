@@ -28,11 +28,6 @@ struct route {
 /// `whole` may be mirrored.
 route choose_route(const product& whole, const gemm_options& options, bool has_wgmma);
 
-/// The matrices of a factor that a batch of this size has.
-inline std::int64_t matrices_of(const factor& source, std::int64_t batches) {
-  return source.batch_stride == 0 ? 1 : batches;
-}
-
 /// Where a panel's buffers lie in the scratch.
 struct panel_scratch {
   panel_scratch(const product& whole, const route& chosen);

@@ -90,11 +90,16 @@ int64_t choose_slice_depth(method how, dtype input, precision mode, int64_t n, i
 }
 
 bool is_tiny(const product& whole) {
+  // Each warp of the tiny kernel reads its own lines item by item, and shares nothing. So it suits
+  // a matrix that would leave most of any other kernel's tile empty, and soon loses as C grows.
+  constexpr int64_t small_side = 32;
+  constexpr int64_t most_side = 256;
+  constexpr int64_t most_items = int64_t{512} * 512;
   const int64_t side = std::max(whole.m, whole.n);
-  if (whole.k > k_block || side > 256) return false;
-  if (side <= 32 && (whole.k <= 32 || whole.batches > 1)) return true;
+  if (whole.k > k_block || side > most_side) return false;
+  if (side <= small_side && (whole.k <= small_side || whole.batches > 1)) return true;
   // Otherwise it wins only by sparing the launch that packs.
-  return whole.batches * whole.m * whole.n <= int64_t{512} * 512 &&
+  return whole.batches * whole.m * whole.n <= most_items &&
          (grain_of(whole.a, whole.m, whole.k) == grain::none ||
           grain_of(whole.b, whole.n, whole.k) == grain::none);
 }

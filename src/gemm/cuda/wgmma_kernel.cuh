@@ -126,7 +126,7 @@ __device__ inline void set_up(const block_ring& ring, int warp) {
     publish_barriers();
     if (warp == 2 && plan.stored_boxes > 0) prefetch_tensor_map(&plan.maps[2]);
   }
-  __syncwarp();
+  __syncwarp();  // The elected lane rejoins the others: the multiplies need a converged warp.
 }
 
 /// Hopper's pipeline. Blocks stay for many tiles. One warpgroup keeps the copy engine filling a

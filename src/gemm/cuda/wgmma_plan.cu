@@ -61,7 +61,7 @@ CUtensorMap tensor_map(const box_source& source, int box_row_bytes, int box_rows
 /// `sharers` blocks of a cluster, `sharer_step` apart, need the same lines.
 factor_feed feed_for(const gemm_job& job, const factor& source, int lines, int tile_lines,
                      int sharers, int sharer_step, CUtensorMap& map) {
-  const std::int64_t layers = source.batch_stride == 0 ? 1 : job.batches;
+  const std::int64_t layers = matrices_of(source, job.batches);
   factor_feed feed{};
   feed.across = grain_of(source, lines, job.k) == grain::across_k;
   feed.batch_step = layers > 1 ? 1 : 0;
@@ -128,9 +128,11 @@ wgmma_plan plan_wgmma(const gemm_job& job, const gemm_tile& tile, int shared_lim
   const int overrun = ((tile.rows + tile.columns) * stage_row_bytes) - plan.stage_bytes;
   plan.staging_slots =
       std::max(plan.staging_slots, divide_up(overrun, plan.warps() * staging_bytes));
-  // Each stage takes time to set up, so a shallow product gets few.
+  // Each stage takes time to set up, so a shallow product gets few. It still needs one for each
+  // fetching warp, and some for the next tiles, into which the ring runs on.
+  constexpr int least_stages = 6;
   const auto useful =
-      static_cast<int>(std::clamp<std::int64_t>(stages_per_tile(job), 6, max_stages));
+      static_cast<int>(std::clamp<std::int64_t>(stages_per_tile(job), least_stages, max_stages));
   plan.stages = std::min(useful, (shared_limit - plan.shared_bytes()) / plan.stage_bytes);
   // A warp takes some 300 cycles to ask for a stage, which is longer than a small one lasts. Large
   // ones are better asked for in order, so that the first lands soonest.

@@ -10,6 +10,8 @@
 
 namespace warpwright::detail {
 
+inline constexpr std::size_t max_value_bytes = 16;
+
 /// Keys or values, side by side. `from` and `to` are the same or apart.
 struct sort_column {
   /// Null for values that are each key's index in its segment.

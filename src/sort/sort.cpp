@@ -15,11 +15,10 @@
 namespace warpwright {
 namespace {
 
+using detail::max_value_bytes;
 using detail::operand;
 using detail::operand_of;
 using detail::text;
-
-constexpr std::size_t max_value_bytes = 16;
 
 /// One of a call's arrays, and the part of the job that it is.
 struct sort_array {

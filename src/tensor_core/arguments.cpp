@@ -27,7 +27,8 @@ void check_tensor_core_sum(op operation, dtype input, bool output_suits, int thr
   require(operation == op::sum || operation == op::plain_sum, "take sums only");
   require(input == dtype::f16 || input == dtype::bf16, "take f16 or bf16 input, not ", name(input));
   require(output_suits, "sum in f32, and cannot write this output type");
-  require(threads <= 512, "take 512 threads at most, not ", threads);
+  require(threads <= max_tensor_core_threads, "take ", max_tensor_core_threads,
+          " threads at most, not ", threads);
 }
 
 tensor_core_rows rows_for_tensor_cores(std::string_view operation, const sequence& whole) {

@@ -12,6 +12,9 @@
 
 namespace warpwright::detail {
 
+/// The kernels are compiled for blocks of up to this many.
+inline constexpr int max_tensor_core_threads = 512;
+
 /// Rows of one length whose items are side by side. A whole array is one row.
 struct tensor_core_rows {
   const void* data;

@@ -22,7 +22,7 @@ class balanced_buckets {
  public:
   template <class CodeAt>
   balanced_buckets(std::int64_t count, CodeAt code_at) {
-    std::vector<Key> sample(2048);
+    std::vector<Key> sample(samples_per_bucket * bucket_count);
     for (std::size_t i = 0; i < sample.size(); ++i)
       sample[i] = code_at(count / std::ssize(sample) * i);
     // Without its ends, so that a few strays do not take up the range.
@@ -46,6 +46,8 @@ class balanced_buckets {
   }
 
  private:
+  /// A bucket's size follows from several keys, and the sample is still quick to sort.
+  static constexpr std::size_t samples_per_bucket = 8;
   static constexpr int bin_bits = 12;  // The table stays in L1.
 
   struct code_range {
@@ -61,8 +63,10 @@ class balanced_buckets {
 };
 
 /// Sorts one segment from `from` into `to`, which may be the same, with `spare` as room for a copy.
-/// A long one is first cut into buckets that fit the cache, which threads then take one each. Bare
-/// keys go to VQSort, and others through a stable pass for each byte that tells them apart.
+/// A long one is first cut into buckets, which threads then take one each, unless its keys are
+/// bytes, or bare 32-bit keys on one thread. Bare keys wider than a byte go to VQSort. Others take
+/// stable passes over the top bits that tell them apart, and runs that are still out of order go
+/// round again.
 template <class Key>
 class span_sorter {
   using items = sort_items<Key>;
@@ -116,12 +120,17 @@ class span_sorter {
  private:
   /// Up to here, comparing every key with every other is quickest.
   static constexpr int few = 64;
+  /// The same for bare keys, whose other way is VQSort and not a pass over every bucket.
+  static constexpr int few_bare = 8;
+  /// Passes take this many bits more than the count has. If keys are spread evenly, fewer than one
+  /// in 64 then agrees with another in all of them.
+  static constexpr int extra_bits = 6;
 
   /// `from` may also be `spare`.
   // NOLINTNEXTLINE(misc-no-recursion): each level leaves at least 16 bits fewer to sort.
   void sort_directly(const items& from, const items& to, const items& spare, std::int64_t count,
                      int threads) const {
-    if (count <= (bare_ ? 8 : few)) return sort_few(from, to, static_cast<int>(count));
+    if (count <= (bare_ ? few_bare : few)) return sort_few(from, to, static_cast<int>(count));
     const key_order<Key> order = order_;
     if constexpr (sizeof(Key) > 1) {
       if (bare_) {
@@ -152,7 +161,8 @@ class span_sorter {
     // Passes take only the top bits, enough of them that few keys agree in all.
     const int lowest = std::countr_zero(varying);
     const auto top = static_cast<int>(std::bit_width(static_cast<Key>(most - least)));
-    const int enough = round_up(static_cast<int>(std::bit_width<std::uint64_t>(count)) + 6, 8);
+    const int enough =
+        round_up(static_cast<int>(std::bit_width<std::uint64_t>(count)) + extra_bits, 8);
     const int first = std::max(lowest, top - enough);
     items now = from;
     for (int shift = first; shift < top; shift += 8) {
@@ -183,7 +193,7 @@ class span_sorter {
   void sort_few(const items& from, const items& to, int count) const {
     Key keys[few];
     Key codes[few];
-    std::byte values[few * 16];
+    std::byte values[few * max_value_bytes];
     std::int64_t places[few];
     from.copy_to({keys, values, from.value_bytes}, count);
     for (int i = 0; i < count; ++i)

@@ -6,6 +6,14 @@
 namespace warpwright::detail::gpu {
 namespace {
 
+/// The vectors that a counting thread has in flight.
+constexpr int loads = 4;
+/// The bytes that a block takes in one turn of its loop.
+constexpr int fill_step = digit_count * vector_bytes;
+constexpr int count_step = loads * fill_step;
+/// No multiprocessor holds more than 2048 threads.
+constexpr int blocks_per_multiprocessor = 2048 / digit_count;
+
 struct byte_arguments {
   const std::uint8_t* from;
   std::uint8_t* to;
@@ -34,7 +42,6 @@ struct vector_cut {
 
 __global__ void __launch_bounds__(digit_count)
     count_bytes_kernel(const __grid_constant__ byte_arguments call) {
-  constexpr int loads = 4;
   __shared__ unsigned counts[digit_count];
   counts[threadIdx.x] = 0;
   __syncthreads();  // The counts are zero.
@@ -107,16 +114,17 @@ void sort_bytes(const sort_launch& call, std::byte* scratch) {
                                  job.order<std::uint8_t>().encode(0),
                                  reinterpret_cast<unsigned long long*>(scratch)};
   const std::int64_t most_blocks =
-      8 * device_attribute(call.ctx.device(), cudaDevAttrMultiProcessorCount);
+      blocks_per_multiprocessor *
+      device_attribute(call.ctx.device(), cudaDevAttrMultiProcessorCount);
   const auto blocks_for = [&](std::int64_t block_bytes) {
     return static_cast<int>(smaller(divide_up(job.count, block_bytes), most_blocks));
   };
   check_cuda(cudaMemsetAsync(scratch, 0, byte_sort_scratch, call.ctx.stream()), "sort");
-  launch("sort", count_bytes_kernel, {.blocks = blocks_for(16384), .threads = digit_count},
+  launch("sort", count_bytes_kernel, {.blocks = blocks_for(count_step), .threads = digit_count},
          call.ctx.stream(), arguments);
   launch("sort", fill_bytes_kernel,
-         {.blocks = blocks_for(4096), .threads = digit_count, .chained = true}, call.ctx.stream(),
-         arguments);
+         {.blocks = blocks_for(fill_step), .threads = digit_count, .chained = true},
+         call.ctx.stream(), arguments);
 }
 
 }  // namespace warpwright::detail::gpu

@@ -49,6 +49,20 @@ __device__ Word code_of(const key_order<Word>& order, Word word) {
   return Stable ? order.rank_code(word) : order.encode(word);
 }
 
+/// The code of the key at `index`.
+template <bool Stable, class Word>
+__device__ Word load_code(const key_order<Word>& order, const void* keys, int key_bytes,
+                          std::int64_t index) {
+  return code_of<Stable>(order, static_cast<Word>(load_bits(keys, index, key_bytes))
+                                    << order.spare_bits());
+}
+
+/// The bits that any lane has. The whole warp calls it.
+template <class Word>
+__device__ Word warp_or(Word bits) {
+  return move_words(bits, [](unsigned part) { return __reduce_or_sync(all_lanes, part); });
+}
+
 template <class Word>
 __device__ unsigned digit_at(Word code, int shift) {
   return static_cast<unsigned>(code >> shift) % digit_count;

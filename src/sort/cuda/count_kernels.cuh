@@ -87,12 +87,9 @@ __global__ void __launch_bounds__(pass_threads<Stable>, 1024 / pass_threads<Stab
   if (!call.is_first() || blockIdx.x >= tiles.groups()) return;
 
   // Against one key, the same in every block.
-  const Word head = code_of<Stable>(
-      call.order,
-      static_cast<Word>(load_bits(call.keys.at(home::input), tiles[0].begin, call.keys.item_bytes))
-          << call.order.spare_bits());
-  const Word bits = move_words(static_cast<Word>((any_set & ~head) | (~all_set & head)),
-                               [](unsigned part) { return __reduce_or_sync(all_lanes, part); });
+  const Word head = load_code<Stable>(call.order, call.keys.at(home::input), call.keys.item_bytes,
+                                      tiles[0].begin);
+  const Word bits = warp_or<Word>((any_set & ~head) | (~all_set & head));
   if (lane_index() == 0) atomicOr(&varying, bits);
   __syncthreads();  // Every warp's bits are in.
   if (threadIdx.x == 0) call.group_varying[blockIdx.x] = varying;

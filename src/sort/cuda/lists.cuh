@@ -38,7 +38,7 @@ __device__ inline void list_longer(const sort_segments& lists, const key_span& o
     for (unsigned i = lane_index(); i < tiles; i += warp_width)
       lists.tile_owners[first_tile + i] = place;
   }
-  __syncwarp();
+  __syncwarp();  // Only brings the lanes together again: later kernels read the lists.
 }
 
 }  // namespace warpwright::detail::gpu

@@ -27,6 +27,13 @@ Word exponent_bits(const sort_job& job) {
 /// The ledger has room for this much of records, whatever the data's size.
 constexpr std::size_t least_record_bytes = std::size_t{4} << 20;
 
+/// The shared memory that a scatter needs beside its tile, for any keys.
+constexpr std::size_t counter_room = std::size_t{20} << 10;
+
+/// The widest block, and more of them than a GPU runs at once. They loop over the other tiles.
+constexpr int widen_threads = 1024;
+constexpr int most_widen_blocks = 4096;
+
 /// Where the passes' buffers lie in their scratch.
 struct long_buffers {
   std::size_t bytes = 0;
@@ -75,14 +82,14 @@ struct long_buffers {
 
 /// Gives the long segments' indices their 64 bits.
 template <class Word>
-__global__ void __launch_bounds__(1024)
+__global__ void __launch_bounds__(widen_threads)
     widen_kernel(const __grid_constant__ pass_arguments<Word> call, std::uint64_t* indices) {
   join_chain();
   const tile_list<Word> tiles(call, {});
   const auto* narrow = static_cast<const std::uint32_t*>(call.values.at(home::output));
   for (unsigned index = blockIdx.x; index < tiles.count(); index += gridDim.x) {
     const key_tile tile = tiles[index];
-    write_ranks<1024>(indices, tile.count, [&](int rank) {
+    write_ranks<widen_threads>(indices, tile.count, [&](int rank) {
       return placed_item<std::uint64_t>{narrow[tile.begin + rank], tile.begin + rank};
     });
   }
@@ -91,6 +98,7 @@ __global__ void __launch_bounds__(1024)
 template <class Word, bool Stable>
 class long_sorter {
   using scatter = tile_scatter<Word, Stable>;
+  static_assert(sizeof(typename scatter::storage) + vector_bytes <= counter_room);
   static constexpr int threads = pass_threads<Stable>;
 
  public:
@@ -142,8 +150,9 @@ class long_sorter {
       run_slots(outline_.in_place ? round_up(outline_.digits, 2) : outline_.digits);
     }
     if (!job_.narrows_indices()) return;
-    const auto blocks = static_cast<int>(smaller<std::int64_t>(pass_.segments.tile_room, 4096));
-    chain(widen_kernel<Word>, {.blocks = blocks, .threads = 1024},
+    const auto blocks =
+        static_cast<int>(smaller<std::int64_t>(pass_.segments.tile_room, most_widen_blocks));
+    chain(widen_kernel<Word>, {.blocks = blocks, .threads = widen_threads},
           static_cast<std::uint64_t*>(job_.values.to));
   }
 
@@ -231,7 +240,6 @@ int tile_length(const context& ctx, const sort_job& job) {
   const sort_table& table = tables_of(ctx).sort;
   const int word_bytes = larger(job.keys.item_bytes, job.bare() ? 2 : 4);
   const std::size_t key_room = job.bare() ? word_bytes : word_bytes + 4;
-  constexpr std::size_t counter_room = 20 * 1024;
   int longest = table.tile_bytes / word_bytes;
   while ((longest * key_room) + counter_room > max_shared_bytes(ctx.device())) longest /= 2;
   const auto wanted =

@@ -90,18 +90,14 @@ class segment_sorter {
 
   /// The bits in which any two of the segment's codes differ.
   __device__ __forceinline__ Word varying_bits(const Word (&codes)[items]) const {
-    const Word word = static_cast<Word>(load_bits(call_.keys.from, begin_, call_.keys.item_bytes))
-                      << call_.order.spare_bits();
-    const Word head = code_of<Stable>(call_.order, word);
+    const Word head =
+        load_code<Stable>(call_.order, call_.keys.from, call_.keys.item_bytes, begin_);
     Word bits = 0;
     each_valid([&](int i) { bits |= codes[i] ^ head; });
-    const auto of_warp = [](Word own) {
-      return move_words(own, [](unsigned part) { return __reduce_or_sync(all_lanes, part); });
-    };
-    bits = of_warp(bits);
+    bits = warp_or(bits);
     if (lane_index() == 0) memory_.varying[threadIdx.x / warp_width] = bits;
     __syncthreads();  // Every warp's bits are stored, and the last segment has left shared memory.
-    return of_warp(memory_.varying[threadIdx.x % (Threads / warp_width)]);
+    return warp_or(memory_.varying[threadIdx.x % (Threads / warp_width)]);
   }
 
   const medium_arguments<Word>& call_;

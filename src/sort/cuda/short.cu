@@ -212,13 +212,16 @@ __global__ void __launch_bounds__(warps* warp_width)
 
 void sort_short(const sort_launch& call) {
   // Enough segments for a few batches, but few enough that a small sort has many warps.
+  constexpr int most_batches = 8;
+  constexpr int enough_warps = 1 << 14;  // More than a GPU runs at once.
+  constexpr int most_blocks = 1 << 30;   // It fits an `int`, and warps loop over the rest.
   const std::int64_t rows = call.segments.rows;
   const std::int64_t average = (call.job.count / rows) + 1;
   const auto batch = larger<std::int64_t>(short_length / average, 1);
-  const auto per_warp = static_cast<int>(
-      smaller<std::int64_t>(larger(batch, smaller(8 * batch, rows >> 14)), warp_width));
+  const auto per_warp = static_cast<int>(smaller<std::int64_t>(
+      larger(batch, smaller(most_batches * batch, rows / enough_warps)), warp_width));
   const auto blocks = static_cast<int>(
-      smaller<std::int64_t>(divide_up<std::int64_t>(rows, per_warp * warps), 1 << 30));
+      smaller<std::int64_t>(divide_up<std::int64_t>(rows, per_warp * warps), most_blocks));
   dispatch_sort(call.job, [&]<class Word, bool Stable>() {
     launch("sort", short_kernel<Word, Stable>,
            {.blocks = blocks, .threads = warps * warp_width, .chained = true}, call.ctx.stream(),

@@ -134,8 +134,9 @@ void run_sort(const context& ctx, const sort_job& job, std::byte* scratch) {
 void run_copy(const context& ctx, const strided_copy& copy) {
   const device_scope scope(ctx.device());
   constexpr int threads = 256;
+  constexpr int most_blocks = 8192;  // More than a GPU runs at once. They loop over the rest.
   const auto blocks = static_cast<int>(
-      smaller<std::int64_t>(divide_up<std::int64_t>(copy.strided.count, threads), 8192));
+      smaller<std::int64_t>(divide_up<std::int64_t>(copy.strided.count, threads), most_blocks));
   launch("sort", copy_kernel, {.blocks = blocks, .threads = threads}, ctx.stream(), copy);
 }
 

@@ -11,7 +11,6 @@
 
 namespace warpwright::detail::gpu {
 
-inline constexpr int max_tensor_core_threads = 512;
 inline constexpr int usual_tensor_core_threads = 256;
 
 /// In what the GPU holds at once: the pieces to aim for, and the largest grid. Several of each even

@@ -115,7 +115,7 @@ class step_scanner {
     before += start;
 #pragma unroll
     for (float& sum : sums) sum += before;
-    if (plan_.vector_bits > 5) carry = shuffle(sums[7], warp_width - 1);
+    if (plan_.vector_bits > lane_bits) carry = shuffle(sums[7], warp_width - 1);
 
     if (output_.exclusive) {
       const float last_lane = shuffle_up(sums[7], 1);

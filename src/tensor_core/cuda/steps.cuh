@@ -18,7 +18,8 @@ namespace warpwright::detail::gpu {
 
 inline constexpr int vector_items = vector_bytes / 2;
 inline constexpr int lane_vectors = 4;
-inline constexpr int step_vector_bits = 7;
+inline constexpr int lane_bits = log2_up(warp_width);
+inline constexpr int step_vector_bits = log2_up(lane_vectors * warp_width);
 inline constexpr int step_items = vector_items << step_vector_bits;
 
 struct slice_plan {
@@ -146,7 +147,7 @@ __device__ float pair_sum(uint4 vector) {
 template <int Count>
 __device__ void group_sums(float (&sums)[Count], int bits) {
 #pragma unroll
-  for (int bit = 1; bit < 5; ++bit) {
+  for (int bit = 1; bit < lane_bits; ++bit) {
     if (bit >= bits) break;
 #pragma unroll
     for (float& sum : sums) sum += shuffle_xor(sum, 1 << bit);
@@ -172,11 +173,11 @@ __device__ void sum_slices(const slice_plan& plan, float* slice_sums) {
     if (task < plan.tasks()) loaded = load_step(plan, places);
     if (!ends) continue;
 
-    if (bits > 5) {
+    if (bits > lane_bits) {
       sums[0] += sums[1];
       sums[2] += sums[3];
     }
-    if (bits > 6) sums[0] += sums[2];
+    if (bits > lane_bits + 1) sums[0] += sums[2];
     group_sums(sums, bits);
     const auto slices = static_cast<int>(smaller<std::int64_t>(plan.slices() - first, step_items));
 #pragma unroll

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "tests/support/products.hpp"
+#include "tests/support/slicings.hpp"
 
 namespace warpwright::testing {
 namespace {
@@ -70,8 +71,8 @@ TEST_P(gemm_arguments, the_blas_order_means_what_it_does_in_blas) {
   constexpr int leading = 7;
   constexpr int stride = 40;
   const product_data data = integer_data({dtype::f16, 2 * stride, 2 * stride, 1}, 5);
-  const std::vector<double> a = doubles_of(data.a);
-  const std::vector<double> b = doubles_of(data.b);
+  const std::vector<double> a = values_of(data.a);
+  const std::vector<double> b = values_of(data.b);
   const guarded on_a(ctx(), data.a.bytes());
   const guarded on_b(ctx(), data.b.bytes());
   const float16 alpha(2);

@@ -6,6 +6,7 @@
 
 #include "tests/support/drawing.hpp"
 #include "tests/support/products.hpp"
+#include "tests/support/slicings.hpp"
 
 namespace warpwright::testing {
 namespace {
@@ -15,11 +16,11 @@ WARPWRIGHT_DEVICE_SUITE(products);
 constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
 bool all_are(const dense_array& items, double value) {
-  return std::ranges::count(doubles_of(items), value) == items.count();
+  return std::ranges::count(values_of(items), value) == items.count();
 }
 
 TEST_P(products, c_is_not_read_when_beta_is_zero) {
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     for (const gemm_options& path : every_path(type, GetParam())) {
       for (const std::int64_t k : {7, 384}) {
         const product_case each{type, 129, 131, k, path};
@@ -34,7 +35,7 @@ TEST_P(products, c_is_not_read_when_beta_is_zero) {
 }
 
 TEST_P(products, pointers_need_only_their_items_alignment) {
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     for (const std::int64_t offset : {1, 2, 3, 4, 7}) {
       const placing moved{.offset = offset};
       const product_case each{type, 3, 5, 7, {}, moved, moved, moved};
@@ -48,15 +49,15 @@ TEST_P(products, pointers_need_only_their_items_alignment) {
 }
 
 TEST_P(products, with_nothing_to_multiply_c_becomes_beta_times_c) {
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     for (const auto& [k, alpha] : {std::pair{0, 1.0}, {0, nan}, {300, 0.0}}) {
       for (const double beta : {0.0, 1.0, -2.0}) {
         const product_case each{type, 2, 3, k, {.alpha = alpha, .beta = beta}};
         const product_data data = integer_data(each, 9);
         set_all(data.a, nan);
         set_item(data.c, 0, beta == 0 ? nan : 0.0);
-        const std::vector<double> before = doubles_of(data.c);
-        const std::vector<double> after = doubles_of(multiply_placed(ctx(), each, data));
+        const std::vector<double> before = values_of(data.c);
+        const std::vector<double> after = values_of(multiply_placed(ctx(), each, data));
         for (std::size_t i = 0; i < after.size(); ++i) {
           const double wanted = beta == 0 ? 0 : beta * before[i];
           EXPECT_TRUE(after[i] == wanted && std::signbit(after[i]) == std::signbit(wanted)) << each;
@@ -76,7 +77,7 @@ TEST_P(products, sizes_round_every_tile_edge_are_right_in_each_layout) {
   const std::vector<std::int64_t> edges = on_gpu()
                                               ? std::vector<std::int64_t>{8, 16, 32, 64, 128, 256}
                                               : std::vector<std::int64_t>{6, 16, 64, 192, 256};
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     for (const gemm_options& path : every_path(type, GetParam())) {
       // A split needs N above 128 and K from 384.
       const bool splits = on_gpu() && type == dtype::f32;
@@ -97,7 +98,7 @@ TEST_P(products, sizes_round_every_tile_edge_are_right_in_each_layout) {
 }
 
 TEST_P(products, several_blocks_each_way_are_right) {
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     const product_case each{type, 1100, 1070, on_gpu() ? 400 : 3, {.alpha = 0.5, .beta = 2}};
     EXPECT_TRUE(multiplies_right(ctx(), each));
   }
@@ -121,7 +122,7 @@ TEST_P(products, deep_sums_keep_f32_in_every_slice) {
 }
 
 TEST_P(products, ieee_is_one_fused_chain_on_any_bits) {
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     for (const distribution kind :
          {distribution::gaussian, distribution::wide, distribution::any_finite}) {
       for (const double beta : {0.0, 0.3}) {
@@ -141,7 +142,7 @@ TEST_P(products, a_chain_that_underflows_keeps_its_sign) {
   const product_data data = random_data(each);
   set_all(data.a, 1e-30);
   set_all(data.b, -1e-30);
-  for (const double value : doubles_of(multiply_placed(ctx(), each, data)))
+  for (const double value : values_of(multiply_placed(ctx(), each, data)))
     EXPECT_TRUE(value == 0 && std::signbit(value));
 }
 
@@ -163,7 +164,7 @@ placing any_placing() {
 }
 
 TEST_P(products, any_shape_layout_batch_and_option_is_right) {
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     EXPECT_TRUE(rc::check([&] {
       const auto side = [](std::int64_t most) {
         return between<std::int64_t>(1, any_of(std::array<std::int64_t, 4>{2, 20, most, most}));

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "tests/support/products.hpp"
+#include "tests/support/reductions.hpp"
 
 namespace warpwright::testing {
 namespace {
@@ -44,7 +45,7 @@ TEST_P(invariance, a_row_times_a_large_matrix_is_the_same_in_any_batch) {
 }
 
 TEST_P(invariance, a_row_is_the_same_in_any_batch_on_every_path) {
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     for (const gemm_options& path : every_path(type, GetParam())) {
       // Tiny, plain, split, and each of the last two in slices.
       for (const auto& [n, k] :
@@ -61,7 +62,7 @@ TEST_P(invariance, a_row_is_the_same_in_any_batch_on_every_path) {
 }
 
 TEST_P(invariance, layouts_change_no_bit) {
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     for (const gemm_options& path : every_path(type, GetParam())) {
       for (const std::int64_t k : {50, 400}) {
         product_case each{type, 45, 140, k, path};
@@ -104,7 +105,7 @@ using gpu_tiles = gpu_test;
 
 TEST_F(gpu_tiles, every_tile_gives_the_same_bits) {
   const context gpu = context::cuda();
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     for (const gemm_options& path : every_path(type, device_kind::cuda)) {
       const bool hopper = !path.portable && path.precision != precision::ieee && type != dtype::f64;
       for (int layouts = 0; layouts < (size_of(type) == 2 ? 4 : 1); ++layouts) {
@@ -167,7 +168,7 @@ TEST_F(gpu_tiles, blocks_that_take_many_tiles_are_exact_on_integers) {
 }
 
 TEST(cpu, threads_and_instruction_sets_change_no_bit_of_a_product) {
-  for (const dtype type : matrix_dtypes) {
+  for (const dtype type : float_dtypes) {
     const product_case each{type, 67, 131, 290, {.alpha = 3, .beta = 0.1}};
     const product_data data = random_data(each);
     const dense_array wanted = fma_chain(data.product(each), type);

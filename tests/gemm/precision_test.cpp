@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "tests/support/products.hpp"
+#include "tests/support/slicings.hpp"
 
 namespace warpwright::testing {
 namespace {
@@ -48,7 +49,7 @@ TEST_P(f32_products, small_integers_multiply_exactly) {
   set_all(data.a, 0);
   set_all(data.b, 2049);
   for (const int k : {0, 77, 499}) set_item(data.a, k, 2049);
-  EXPECT_EQ(doubles_of(multiply_placed(ctx(), each, data))[0], 3.0 * 2049 * 2049);
+  EXPECT_EQ(values_of(multiply_placed(ctx(), each, data))[0], 3.0 * 2049 * 2049);
 }
 
 TEST_P(f32_products, the_default_is_no_worse_than_a_plain_loop_at_any_scale) {
@@ -104,8 +105,8 @@ TEST_P(f32_products, infinities_and_nans_land_where_a_plain_loop_puts_them) {
           set_item(data.a, (30 * k) + place, sign * 1e30);
           set_item(data.b, (place * n) + 11, 1e30 + (place * 1e27));
         }
-        const std::vector<double> got = doubles_of(multiply_placed(ctx(), each, data));
-        const std::vector<double> wanted = doubles_of(fma_chain(data.product(each), dtype::f32));
+        const std::vector<double> got = values_of(multiply_placed(ctx(), each, data));
+        const std::vector<double> wanted = values_of(fma_chain(data.product(each), dtype::f32));
         for (std::size_t i = 0; i < got.size(); ++i) {
           const bool beside_huge = i / n == 30 || (i % n == 11 && i / n < 40);
           const double slack = beside_huge ? 1e27 : 1e-2;

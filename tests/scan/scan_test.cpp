@@ -1,6 +1,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "tests/support/drawing.hpp"
 #include "tests/support/slicings.hpp"
@@ -162,6 +163,20 @@ TEST_P(scans, strided_views_are_read_and_written_where_they_say) {
         EXPECT_TRUE(same_bytes(read_back(output, dtype::u64), wanted));
       }
     }
+  }
+}
+
+TEST_P(scans, a_live_count_limits_what_is_written) {
+  constexpr int capacity = 100000;
+  const guarded ones(ctx(), bytes_of(std::vector<int>(capacity, 1)));
+  for (const std::int64_t live : {-1, 0, 5, 8192, 70001, 1 << 20}) {
+    const guarded count(ctx(), bytes_of(std::array{live}));
+    std::vector<int> wanted(capacity, -1);
+    const guarded sums(ctx(), bytes_of(wanted));
+    scan(ctx(), ones.view<int>(capacity), sums.view<int>(capacity),
+         {.count = count.view<std::int64_t>(1)});
+    std::iota(wanted.begin(), wanted.begin() + std::clamp<std::int64_t>(live, 0, capacity), 1);
+    EXPECT_TRUE(std::ranges::equal(sums.contents(), bytes_of(wanted))) << live;
   }
 }
 

@@ -1,7 +1,5 @@
 // What the sorts refuse, arrays with strides, and scratch.
 
-#include <numeric>
-
 #include "tests/support/sorts.hpp"
 
 namespace warpwright::testing {
@@ -138,20 +136,6 @@ TEST_P(sort_arguments, scratch_is_one_copy_and_a_tenth) {
         segmented_argsort(dry, all, cut, values.view<std::int64_t>(count));
       });
     }
-  }
-}
-
-TEST_P(sort_arguments, a_scan_takes_a_live_count_too) {
-  constexpr int capacity = 100000;
-  const guarded ones(ctx(), bytes_of(std::vector<int>(capacity, 1)));
-  for (const std::int64_t live : {-1, 0, 5, 8192, 70001, 1 << 20}) {
-    const guarded count(ctx(), bytes_of(std::array{live}));
-    std::vector<int> wanted(capacity, -1);
-    const guarded sums(ctx(), bytes_of(wanted));
-    scan(ctx(), ones.view<int>(capacity), sums.view<int>(capacity),
-         {.count = count.view<std::int64_t>(1)});
-    std::iota(wanted.begin(), wanted.begin() + std::clamp<std::int64_t>(live, 0, capacity), 1);
-    EXPECT_TRUE(std::ranges::equal(sums.contents(), bytes_of(wanted))) << live;
   }
 }
 

@@ -141,13 +141,6 @@ void set_all(const dense_array& items, double value) {
   for (int64_t i = 0; i < items.count(); ++i) set_item(items, i, value);
 }
 
-std::vector<double> doubles_of(const dense_array& items) {
-  std::vector<double> values(items.count());
-  for (int64_t i = 0; i < items.count(); ++i)
-    values[i] = static_cast<double>(item_of(items, i).value());
-  return values;
-}
-
 dense_array multiply_placed(const context& ctx, const product_case& each,
                             const product_data& data) {
   const placed_matrices a(ctx, data.a, each.a_shape(), each.a);

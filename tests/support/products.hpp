@@ -69,7 +69,6 @@ product_data integer_data(const product_case& each, int most);
 
 void set_item(const dense_array& items, std::int64_t index, double value);
 void set_all(const dense_array& items, double value);
-std::vector<double> doubles_of(const dense_array& items);
 
 /// Places the matrices between NaNs, multiplies, and gives C without its gaps. Fails the test if
 /// anything else has changed.
@@ -86,7 +85,5 @@ inline ::testing::AssertionResult multiplies_right(const context& ctx, const pro
 
 /// Options that between them reach every kind of kernel for this dtype.
 std::vector<gemm_options> every_path(dtype input, device_kind device);
-
-inline constexpr std::array matrix_dtypes{dtype::f16, dtype::bf16, dtype::f32, dtype::f64};
 
 }  // namespace warpwright::testing

@@ -22,10 +22,10 @@ inline constexpr std::array all_sort_forms{sort_form::keys, sort_form::pairs, so
 struct sort_case {
   sort_form form = sort_form::keys;
   sort_options options = {};
-  /// Of a value; of an index if it is 4, which are otherwise 8.
+  /// A value's size. An index has 4 bytes if this is 4, and else 8.
   int value_bytes = 4;
   bool in_place = false;
-  /// Items between a 256-byte boundary and the first key; for values of odd sizes, bytes.
+  /// How far past a 256-byte boundary the keys start, in items, and the input values, in bytes.
   int misalignment = 0;
   /// At most one of these three.
   std::optional<std::vector<std::int64_t>> lengths = std::nullopt;

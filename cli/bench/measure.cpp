@@ -27,8 +27,8 @@ int default_trials(meter& clock, const std::vector<std::function<void()>>& calls
 }
 
 std::vector<timing> time_all(meter& clock, const std::vector<std::function<void()>>& calls,
-                             std::optional<int> trials) {
-  return time_in_turn(clock, calls, trials ? *trials : default_trials(clock, calls));
+                             std::optional<int> trials, bool rests = false) {
+  return time_in_turn(clock, calls, trials ? *trials : default_trials(clock, calls), rests);
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ outcome measure(const contest& entrants, meter& clock, std::optional<int> trials
 
   std::vector calls{entrants.ours.run};
   if (entrants.peer && !entrants.peer_on_cpu) calls.push_back(entrants.peer->run);
-  std::vector<timing> timings = time_all(clock, calls, trials);
+  std::vector<timing> timings = time_all(clock, calls, trials, entrants.runs_hot);
   if (entrants.peer && entrants.peer_on_cpu)
     timings.push_back(time_all(*make_cpu_meter(context::cpu()), {entrants.peer->run}, trials)[0]);
   if (const verdict again = verify(entrants.ours); !again.right) return wrong(again);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <thread>
 
 #include "cli/device.hpp"
 
@@ -17,13 +19,20 @@ std::unique_ptr<meter> make_meter(const context& ctx) {
 }
 
 std::vector<timing> time_in_turn(meter& clock, std::span<const std::function<void()>> calls,
-                                 int trials) {
+                                 int trials, bool rests) {
   constexpr int warm_ups = 2;
+  // A card slows some 40 ms after it reaches its power limit. That is early in a series of long
+  // calls, but midway through one of short calls, whose median would fall on either side by chance.
+  // Busy a quarter of the time, it stays under the limit.
+  constexpr double short_call_seconds = 1e-3;
+  constexpr double rest_factor = 3;
   std::vector<std::vector<double>> samples(calls.size());
   for (int trial = -warm_ups; trial < trials; ++trial) {
     for (std::size_t i = 0; i < calls.size(); ++i) {
       const double seconds = clock.seconds(calls[i]);
       if (trial >= 0) samples[i].push_back(seconds);
+      if (rests && seconds < short_call_seconds)
+        std::this_thread::sleep_for(std::chrono::duration<double>(rest_factor * seconds));
     }
   }
 

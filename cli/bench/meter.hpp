@@ -39,8 +39,9 @@ struct timing {
 };
 
 /// Warms each call up and then times them in turn, so that heat and noise touch all alike.
+/// With `rests`, the device idles after each short call.
 std::vector<timing> time_in_turn(meter& clock, std::span<const std::function<void()>> calls,
-                                 int trials);
+                                 int trials, bool rests = false);
 
 /// Bytes a second. A copy counts what it reads and what it writes.
 struct ceilings {

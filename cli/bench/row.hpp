@@ -46,6 +46,8 @@ struct contest {
   work_amount work;
   /// The peer runs on the CPU, whatever the device, and so needs the CPU's clock.
   bool peer_on_cpu = false;
+  /// Calls back to back would take a GPU to its power limit.
+  bool runs_hot = false;
 };
 
 struct row {

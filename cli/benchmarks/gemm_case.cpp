@@ -133,6 +133,7 @@ contest gemm_case::prepare(workload& work) const {
   } else if (const auto other = peer_for(*this, ctx, {on_device.a, on_device.b, c})) {
     entrants.peer = result.entrant(other->name, other->run, compare);
   }
+  entrants.runs_hot = work.on_gpu();
   entrants.work.bytes =
       static_cast<double>(((size.m + size.n) * size.k * size_of(type)) + result.bytes());
   entrants.work.flops = 2 * static_cast<double>(size.m * size.n) * static_cast<double>(size.k);

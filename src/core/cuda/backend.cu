@@ -106,7 +106,9 @@ class cuda_backend final : public backend {
     return data;
   }
 
-  void release(void* data) noexcept override { drop_status(cudaFree(data)); }
+  void release(void* data) noexcept override {
+    free_on_device([data] { return cudaFree(data); });
+  }
 
   // Under capture the block becomes the graph's own, so no two graphs share scratch.
   std::shared_ptr<void> borrow(std::string_view operation, std::size_t bytes) override {
@@ -120,7 +122,8 @@ class cuda_backend final : public backend {
     const device_scope scope(device_);
     void* data = nullptr;
     check_cuda(cudaMallocFromPoolAsync(&data, bytes, shared_->pool(), stream_), operation);
-    return {data, [this](void* block) { drop_status(cudaFreeAsync(block, stream_)); }};
+    return {data,
+            [this](void* block) { free_on_device([&] { return cudaFreeAsync(block, stream_); }); }};
   }
 
   void* stream_zeros(std::size_t bytes) override {
@@ -179,6 +182,17 @@ class cuda_backend final : public backend {
   }
 
  private:
+  /// A default stream's handle means that of the current device, which may be another by now.
+  template <class Free>
+  void free_on_device(Free free) const noexcept {
+    try {
+      const device_scope scope(device_);
+      drop_status(free());
+    } catch (const error&) {
+      return;  // The device is lost, and its memory with it.
+    }
+  }
+
   static bool is_capturing(cudaStream_t stream) {
     cudaStreamCaptureStatus status{};
     check_cuda(cudaStreamIsCapturing(stream, &status), "context");

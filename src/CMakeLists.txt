@@ -50,6 +50,7 @@ target_compile_options(warpwright PRIVATE $<$<CONFIG:>:-O3>)
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright PRIVATE
     core/cuda/backend.cu
+    gemm/cuda/f64_mma.cu
     gemm/cuda/fma.cu
     gemm/cuda/gemm.cu
     gemm/cuda/mma.cu

@@ -138,12 +138,26 @@ TEST_P(products, ieee_is_one_fused_chain_on_any_bits) {
 }
 
 TEST_P(products, a_chain_that_underflows_keeps_its_sign) {
-  const product_case each{dtype::f32, 3, 3, 5, {.precision = precision::ieee}};
-  const product_data data = random_data(each);
-  set_all(data.a, 1e-30);
-  set_all(data.b, -1e-30);
-  for (const double value : values_of(multiply_placed(ctx(), each, data)))
-    EXPECT_TRUE(value == 0 && std::signbit(value));
+  for (const auto& [type, tiny] : {std::pair{dtype::f32, 1e-30}, {dtype::f64, 1e-300}}) {
+    const product_case each{type, 3, 3, 5, {.precision = precision::ieee}};
+    const product_data data = random_data(each);
+    set_all(data.a, tiny);
+    set_all(data.b, -tiny);
+    for (const double value : values_of(multiply_placed(ctx(), each, data)))
+      EXPECT_TRUE(value == 0 && std::signbit(value));
+  }
+}
+
+// Any other order, or a product rounded apart from its sum, would show at these ends of the range.
+TEST_P(products, f64_is_one_fused_chain_near_underflow_and_overflow) {
+  for (const gemm_options& path : every_path(dtype::f64, GetParam())) {
+    for (const double scale : {0x1p-1060, 0x1p-1022, 0x1p1021}) {
+      const product_case each{dtype::f64, 67, 70, 43, path};
+      const product_data data = random_data(each);
+      for (double& item : data.a.items<double>()) item *= scale;
+      EXPECT_TRUE(multiplies_right(ctx(), each, data)) << scale;
+    }
+  }
 }
 
 TEST_P(products, inputs_may_repeat_along_any_axis) {

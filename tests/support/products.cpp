@@ -176,7 +176,8 @@ dense_array multiply_placed(const context& ctx, const product_case& each,
 }
 
 std::vector<gemm_options> every_path(dtype input, device_kind device) {
-  if (device == device_kind::cpu || input == dtype::f64) return {gemm_options{}};
+  if (device == device_kind::cpu) return {gemm_options{}};
+  if (input == dtype::f64) return {{}, {.portable = true}};
   std::vector<gemm_options> paths{{}, {.portable = true}, {.precision = precision::ieee}};
   if (input == dtype::f32)
     paths.insert(paths.end(), {{.precision = precision::f16x3}, {.precision = precision::tf32}});

@@ -115,6 +115,8 @@ void multiply_by_mma(const context& ctx, const gemm_job& job, const gemm_tile& w
 /// For `halves` with one block of k at most, and a few hundred rows and columns.
 void multiply_tiny(const context& ctx, const gemm_job& job);
 void multiply_by_fma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
+/// The same for f64, where `runs_wgmma`.
+void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
 /// The second pass over marked items, on the f32 factors.
 void redo_marked(const context& ctx, const gemm_job& job);
 

@@ -23,12 +23,13 @@ __device__ inline unsigned patch_index(unsigned row, unsigned column) {
 }
 
 /// Fills a patch from a lane's 16 sums in four tensor-core results of 16 x 8 that lie side by side.
-__device__ __forceinline__ void stage_fragments(float* patch, const float* sums) {
+template <class Sum>
+__device__ __forceinline__ void stage_fragments(Sum* patch, const Sum* sums) {
   const unsigned row = threadIdx.x % warp_width / 4;
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     const unsigned column = (i / 2 * 8) + (threadIdx.x % 4 * 2);
-    *reinterpret_cast<float2*>(patch + patch_index(row + (i % 2 * 8), column)) = {
+    *reinterpret_cast<aligned_run<Sum, 2>*>(patch + patch_index(row + (i % 2 * 8), column)) = {
         sums[2 * i], sums[(2 * i) + 1]};
   }
 }

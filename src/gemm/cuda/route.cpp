@@ -116,7 +116,8 @@ route choose_route(const product& whole, const gemm_options& options, bool has_w
   chosen.slices = whole.k == 0 ? 1 : static_cast<int>(divide_up(whole.k, chosen.slice_depth));
   chosen.redoes = is_split(chosen.how) || (chosen.how == method::fma && chosen.slices > 1);
   chosen.runs_on = hopper ? engine::wgmma : engine::mma;
-  if (chosen.how == method::fma) chosen.runs_on = engine::fma;
+  if (chosen.how == method::fma)
+    chosen.runs_on = hopper && input == dtype::f64 ? engine::f64_mma : engine::fma;
   if (chosen.how == method::halves && options.tile.rows == 0 && is_tiny(whole))
     chosen.runs_on = engine::tiny;
 

@@ -29,6 +29,22 @@ __device__ void mma_16x8x16(float (&d)[4], const std::uint32_t (&a)[4],
   }
 }
 
+/// The same in f64, where `a` is 16 x 4 and `b` 4 x 8. A lane has k = q: of rows g and g + 8 of
+/// `a`, and of column g of `b`. Needs Hopper.
+__device__ inline void mma_16x8x4([[maybe_unused]] double (&d)[4],
+                                  [[maybe_unused]] const double (&a)[2],
+                                  [[maybe_unused]] double b) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile(
+      "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
+      "{%0, %1, %2, %3};"
+      : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+      : "d"(a[0]), "d"(a[1]), "d"(b));
+#else
+  __trap();
+#endif
+}
+
 /// Loads four 8 x 8 matrices of 16-bit items from shared memory. Lane `8i + r` gives the address of
 /// row r of matrix i, and gets in `parts[i]` its pair of that matrix, or of the transpose.
 template <bool Transposed>

@@ -56,7 +56,8 @@ TEST_P(scans, running_sums_are_wider_than_their_outputs) {
 }
 
 TEST_P(scans, sizes_round_every_edge) {
-  for (const std::int64_t edge : {1, 32, 1024, 8192, 16384, 32 * 8192, 33 * 8192, 1025 * 8192}) {
+  for (const std::int64_t edge :
+       {1, 32, 36, 1024, 1152, 8192, 9216, 16384, 32 * 9216, 33 * 8192, 1025 * 9216}) {
     for (const std::int64_t count : {edge - 1, edge, edge + 1}) {
       EXPECT_TRUE(scan_agrees(ctx(), generate(dtype::i32, count, distribution::gaussian), nullptr,
                               {.in_place = true}));

@@ -206,7 +206,6 @@ __global__ void __launch_bounds__(window_threads, sizeof(Word) == 4 ? 3 : 2)
     return key_span{bounds.begin, bounds.end - bounds.begin};
   };
   const auto prefetch = [](const pass_column& column, const key_span& span) {
-    constexpr int line_bytes = 128;
     const auto byte = static_cast<int>(threadIdx.x) * line_bytes;
     if (byte < span.length * column.item_bytes)
       prefetch_to_l2(static_cast<std::byte*>(column.at(home::output)) +

@@ -33,8 +33,10 @@ __global__ void __launch_bounds__(max_tensor_core_threads, 2)
   }
 }
 
-/// The steps that a warp holds in shared memory while its block looks back.
-constexpr int held_steps = 2;
+/// The steps that a warp holds in shared memory while its block looks back. Three blocks of the
+/// usual size then fill Hopper's, with registers enough not to spill.
+constexpr int held_steps = 3;
+constexpr int single_pass_threads = 384;
 
 /// A lane's vectors of the held steps. Only that lane touches them.
 class held_vectors {
@@ -61,8 +63,9 @@ class held_vectors {
 };
 
 /// One pass over long rows: a piece is a block's tile, and starts from what `look_back` finds.
+/// The bounds give the registers of three usual blocks, and allow the largest.
 template <bool Bfloat>
-__global__ void __launch_bounds__(max_tensor_core_threads, 3)
+__global__ void __launch_bounds__(3 * single_pass_threads / 2, 2)
     tensor_single_pass_kernel(const __grid_constant__ slice_plan plan,
                               const __grid_constant__ look_back<float> tiles,
                               const __grid_constant__ scan_output output,
@@ -77,16 +80,14 @@ __global__ void __launch_bounds__(max_tensor_core_threads, 3)
   for (int step = 0; step < held_steps; ++step, places.advance())
     held.start_load(step, plan, places);
   wait_for_copies();
-  const std::int64_t ahead = places.first_offset() + prefetch_items +
-                             (lane_index() * held_steps * step_items / warp_width);
-  if (ahead < plan.rows.count * plan.rows.length)
-    prefetch_to_l2(static_cast<const std::uint16_t*>(plan.rows.data) + ahead);
+  prefetch_items_at<std::uint16_t, held_steps * step_items>(
+      plan.rows.data, places.first_offset() + prefetch_items, plan.rows.count * plan.rows.length);
 
   float sum[1] = {};
 #pragma unroll
   for (int i = 0; i < held_steps * lane_vectors; ++i)
     sum[0] += pair_sum<Bfloat>(held.at(i / lane_vectors, i % lane_vectors));
-  group_sums(sum, 5);
+  group_sums(sum, lane_bits);
 
   const block_scan_result<float> warps = scan_warp_totals(sum[0], add_floats{}, warp_totals);
   const bool starts_row = plan.pieces.quotient(blockIdx.x) * plan.pieces.value == blockIdx.x;
@@ -99,6 +100,12 @@ __global__ void __launch_bounds__(max_tensor_core_threads, 3)
   float carry = (starts_row ? 0 : earlier) + (warp_index() == 0 ? 0 : warps.prefix);
   const step_scanner<Bfloat> scanner(plan, output);
   places.advance(-held_steps);
+  if (output.aligned && places.left() >= held_steps * step_items) {
+#pragma unroll 1
+    for (int i = 0; i < held_steps * lane_vectors; i += 2)
+      scanner.template scan_two<true>(held.at(0, i), held.at(0, i + 1), places, i, carry);
+    return;
+  }
 #pragma unroll 1
   for (int step = 0; step < held_steps; ++step, places.advance()) {
 #pragma unroll 1
@@ -113,8 +120,7 @@ void run_scan(const tensor_core_call& call, const scan_output& output) {
   if (!in_passes.in_pieces() || call.how != strategy::tensor_core)
     return in_passes.run(layout::max_size, output);
 
-  const int threads =
-      call.threads > 0 ? call.threads : max_tensor_core_threads;  // Fewest tiles to wait for.
+  const int threads = call.threads > 0 ? call.threads : single_pass_threads;
   const slice_plan plan =
       plan_slices(call.rows, layout::max_size, threads / warp_width * held_steps * step_items);
   const auto blocks = static_cast<int>(plan.slices());

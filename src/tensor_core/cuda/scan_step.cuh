@@ -45,7 +45,9 @@ class step_scanner {
       scan_two(loaded.of[i], loaded.of[i + 1], places, i, carry);
   }
 
-  /// The same for the lane's vectors `index` and `index + 1`.
+  /// The same for the lane's vectors `index` and `index + 1`. `Whole` spares the tests for anything
+  /// but whole steps of one slice with an aligned output, and lets `index` run on into later steps.
+  template <bool Whole = false>
   __device__ void scan_two(uint4 first, uint4 second, const step_places& places, int index,
                            float& carry) const {
     running_sums sums[2];
@@ -55,8 +57,8 @@ class step_scanner {
       scan_quad_plainly(first, sums[0]);
       scan_quad_plainly(second, sums[1]);
     }
-    finish(sums[0], places, index, carry);
-    finish(sums[1], places, index + 1, carry);
+    finish<Whole>(sums[0], places, index, carry);
+    finish<Whole>(sums[1], places, index + 1, carry);
   }
 
  private:
@@ -97,12 +99,14 @@ class step_scanner {
   }
 
   /// Adds what comes before the quad, and stores.
+  template <bool Whole>
   __device__ void finish(running_sums& sums, const step_places& places, int vector,
                          float& carry) const {
-    const int place = places.place_of(vector);
+    const int bits = Whole ? step_vector_bits : plan_.vector_bits;
+    const int place = Whole ? lane_index() : places.place_of(vector);
     const int lane = place % warp_width;
     float before = 0;
-    if (plan_.vector_bits > 2) {
+    if (bits > 2) {
       const float last_quad = shuffle(sums[7], (lane_index() & ~3) - 1);
       if (lane >= 4) before = last_quad;
 #pragma unroll
@@ -111,11 +115,11 @@ class step_scanner {
         if (lane >= distance) before += earlier;
       }
     }
-    const float start = plan_.vector_bits == step_vector_bits || place >= warp_width ? carry : 0;
+    const float start = bits == step_vector_bits || place >= warp_width ? carry : 0;
     before += start;
 #pragma unroll
     for (float& sum : sums) sum += before;
-    if (plan_.vector_bits > lane_bits) carry = shuffle(sums[7], warp_width - 1);
+    if (bits > lane_bits) carry = shuffle(sums[7], warp_width - 1);
 
     if (output_.exclusive) {
       const float last_lane = shuffle_up(sums[7], 1);
@@ -123,15 +127,16 @@ class step_scanner {
       for (int i = vector_items - 1; i > 0; --i) sums[i] = sums[i - 1];
       sums[0] = lane > 0 ? last_lane : start;
     }
-    const bool dense = places.dense();
+    const bool dense = Whole || places.dense();
     store(sums,
           dense ? places.first_offset() + (((vector * warp_width) + lane_index()) * vector_items)
                 : places.offset_of(vector),
-          dense ? vector_items : places.items_of(vector));
+          dense ? vector_items : places.items_of(vector), Whole || output_.aligned);
   }
 
-  __device__ void store(const running_sums& sums, std::int64_t offset, int count) const {
-    const bool whole = output_.aligned && count >= vector_items;
+  __device__ void store(const running_sums& sums, std::int64_t offset, int count,
+                        bool aligned) const {
+    const bool whole = aligned && count >= vector_items;
     if (output_.wide) {
       float* results = static_cast<float*>(output_.data) + offset;
       if (whole) {

@@ -8,6 +8,8 @@ namespace warpwright::detail {
 
 /// The widest load that a thread can make.
 inline constexpr int vector_bytes = sizeof(uint4);
+/// What L1 and L2 keep under one tag, and one prefetch asks for.
+inline constexpr int line_bytes = 128;
 
 /// Loads read-only data that is wanted once, and so takes no line in L1.
 __device__ inline uint4 load_streaming(const uint4* address) {
@@ -87,6 +89,16 @@ __device__ inline void copy_async_part(void* shared, const void* global, int byt
                :
                : "r"(shared_address(shared)), "l"(global), "r"(bytes)
                : "memory");
+}
+
+/// The same for a vector that is read whole if `wanted`, and else not at all.
+__device__ inline void copy_async_or_zeros(bool wanted, void* shared, const void* global) {
+  asm volatile(
+      "{\n .reg .pred unwanted;\n setp.eq.b32 unwanted, %0, 0;\n"
+      "cp.async.cg.shared.global [%1], [%2], 16, unwanted;\n}"
+      :
+      : "r"(static_cast<int>(wanted)), "r"(shared_address(shared)), "l"(global)
+      : "memory");
 }
 
 /// Makes a group of this thread's `copy_async` calls since the last one.

@@ -14,6 +14,9 @@ namespace warpwright::detail {
 
 inline constexpr int column_scan_threads = 256;
 
+template <class T>
+inline constexpr int loads_in_flight = larger(smaller<int>(64 / sizeof(T), 16), 1);
+
 template <class Reducer>
 struct column_scan_arguments {
   const void* input;
@@ -45,7 +48,7 @@ __global__ void __launch_bounds__(column_scan_threads)
                       (first_row * shape.input.row) + column;
   auto* results = output + (matrix * shape.output.matrix) + (first_row * shape.output.row) + column;
 
-  constexpr int batch = larger(smaller<int>(64 / sizeof(Item), 16), 1);  // Loads in flight.
+  constexpr int batch = loads_in_flight<Item>;
   state_of<Reducer> state =
       totalling || partials == nullptr ? reducer.identity() : partials[thread];
   for (std::int64_t left = smaller(piece_rows, shape.rows - first_row); left > 0; left -= batch) {
@@ -79,15 +82,26 @@ __global__ void __launch_bounds__(column_scan_threads)
   const unsigned share = divide_up(pieces, blockDim.x);
   const unsigned end = smaller((threadIdx.x + 1) * share, pieces);
 
+  const auto for_each_partial = [&](auto visit) {
+    constexpr int batch = loads_in_flight<state_of<Reducer>>;
+    for (unsigned first = threadIdx.x * share; first < end; first += batch) {
+      state_of<Reducer> loaded[batch];
+#pragma unroll
+      for (int i = 0; i < batch; ++i) loaded[i] = partials[smaller(first + i, end - 1) * columns];
+#pragma unroll
+      for (int i = 0; i < batch; ++i) {
+        if (first + i < end) visit(loaded[i], partials[(first + i) * columns]);
+      }
+    }
+  };
+
   state_of<Reducer> state = reducer.identity();
-  for (unsigned i = threadIdx.x * share; i < end; ++i)
-    state = reducer.combine(state, partials[i * columns]);
+  for_each_partial([&](const auto& piece, auto&) { state = reducer.combine(state, piece); });
   state = block_exclusive_scan(state, combiner(reducer), reducer.identity(), storage).prefix;
-  for (unsigned i = threadIdx.x * share; i < end; ++i) {
-    const state_of<Reducer> piece = partials[i * columns];
-    partials[i * columns] = state;
+  for_each_partial([&](const auto& piece, auto& place) {
+    place = state;
     state = reducer.combine(state, piece);
-  }
+  });
 }
 
 }  // namespace warpwright::detail

@@ -31,7 +31,19 @@ struct across_heads {
 /// See `scan_table`.
 inline std::int64_t prefetch_bytes(const context& ctx) {
   const std::int64_t l2_bytes = device_attribute(ctx.device(), cudaDevAttrL2CacheSize);
-  return l2_bytes * tables_of(ctx).scan.prefetch_percent / 100;
+  return l2_bytes * tables_of(ctx).scan.prefetch_percent / 100 / line_bytes * line_bytes;
+}
+
+/// A warp asks for `Count` items from `first`, as far as `end`.
+template <class Item, int Count>
+__device__ void prefetch_items_at(const void* items, std::int64_t first, std::int64_t end) {
+  constexpr int line_items = line_bytes / sizeof(Item);
+#pragma unroll
+  for (int done = 0; done < Count; done += warp_width * line_items) {
+    const int place = done + (lane_index() * line_items);
+    if (place < Count && first + place < end)
+      prefetch_to_l2(static_cast<const Item*>(items) + first + place);
+  }
 }
 
 /// Gives each tile of a single-pass scan the total of the tiles before it, with a grouping that
@@ -79,7 +91,7 @@ class look_back {
         if (level == own_levels - 1 && lane_index() == 0) publish(level_start + node, total);
         carried<State> part = identity;
         if (lane_index() < siblings) part = wait_for(level_start + node - siblings + lane_index());
-        __syncwarp();
+        __syncwarp();  // The lanes join up again.
         part = warp_reduce(part, combine);
         if (lane_index() == 0) parts[level] = part;
         total = combine(part, total);

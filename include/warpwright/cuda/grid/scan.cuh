@@ -36,11 +36,12 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const Reducer& red
            static_cast<unsigned>(tiles), scratch.data<std::int64_t>());
   }
   const launch_shape shape{
-      .blocks = tiles,
-      .threads = scan_threads,
-      .shared_bytes = std::size_t{scan_threads} * arguments_type::rows::row_bytes};
+      .blocks = tiles, .threads = scan_threads, .shared_bytes = arguments.shared_bytes()};
   const auto kernel = scan_kernel<Item, Reducer>;
-  const std::size_t static_bytes = (8 * scan_threads) + (32 * sizeof(carried<state_of<Reducer>>));
+  using state = state_of<Reducer>;
+  constexpr std::size_t static_bytes = sizeof(block_storage<carried<state>, scan_threads>) +
+                                       sizeof(typename look_back<state>::shared_memory) +
+                                       line_bytes;
   allow_shared_bytes(kernel, ctx.device(), shape.shared_bytes, static_bytes);
   launch("scan", kernel, shape, ctx.stream(), arguments);
 }

@@ -5,13 +5,11 @@
 
 #include <warpwright/cuda/block/scan.cuh>
 #include <warpwright/cuda/grid/look_back.cuh>
+#include <warpwright/cuda/grid/scan_heads.cuh>
 #include <warpwright/cuda/warp/staged_rows.cuh>
 #include <warpwright/detail/fold.hpp>
 
 namespace warpwright::detail {
-
-/// A tile's size sets how a float scan groups its additions, so this is not for tuning.
-inline constexpr int scan_threads = 256;
 
 /// Blocks on a multiprocessor: as many as Hopper's shared memory holds, unless the state needs
 /// their registers.
@@ -24,6 +22,10 @@ struct scan_arguments {
   static constexpr int tile_items = rows::row_items * scan_threads;
   /// A bit for each item of a row, set at a head.
   using head_mask = std::conditional_t<(rows::row_items > 32), unsigned long long, unsigned>;
+  static constexpr int tile_bytes = scan_threads * rows::row_bytes;
+
+  /// Only offsets need a bit for each item after the tile, which costs a multiprocessor a block.
+  std::size_t shared_bytes() const { return tile_bytes + (task.offsets ? tile_items / 8 : 0); }
 
   look_back<state_of<Reducer>> tiles;
   /// With offsets: for each tile and the end, the first offset that is not before it.
@@ -33,78 +35,15 @@ struct scan_arguments {
   scan_task task;
 };
 
-/// Finds where each tile's offsets start. The tiles' shares cover every offset, even bad ones.
-template <int TileItems>
-__global__ void find_first_offsets(const offset_table offsets, unsigned tiles,
-                                   std::int64_t* first_offsets) {
-  const std::int64_t tile = (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
-  if (tile > tiles) return;
-  if (tile == 0 || tile == tiles) {
-    first_offsets[tile] = tile == 0 ? 0 : offsets.segments + 1;
-  } else {
-    first_offsets[tile] = offsets.first_from(tile * TileItems);
-  }
-}
-
-/// The heads among this thread's `RowItems` items, which start at `first`, in rows of one length.
-template <class Mask, int RowItems>
-__device__ Mask row_heads(const divisor& length, std::int64_t first) {
-  const std::int64_t past = first - (length.quotient(first) * length.value);
-  const auto step = static_cast<int>(smaller<std::int64_t>(length.value, RowItems));
-  Mask heads = 0;
-  for (auto i =
-           static_cast<int>(past == 0 ? 0 : smaller<std::int64_t>(length.value - past, RowItems));
-       i < RowItems; i += step) {
-    heads |= Mask{1} << i;
-  }
-  return heads;
-}
-
-/// The same by offsets, of which the block checks its share. The whole block calls it.
-template <class Mask, int RowItems>
-__device__ Mask segment_heads(const offset_table& offsets, const std::int64_t* first_offsets) {
-  __shared__ Mask masks[scan_threads];
-  const std::int64_t end = first_offsets[blockIdx.x + 1];
-  const std::int64_t tile_start = std::int64_t{blockIdx.x} * RowItems * scan_threads;
-  std::int64_t next = first_offsets[blockIdx.x] + threadIdx.x;
-  masks[threadIdx.x] = 0;
-  __syncthreads();  // The masks are zero.
-
-  constexpr int batch = 4;  // Loads in flight.
-  for (; next < end; next += batch * scan_threads) {
-    std::int64_t loaded[batch];
-    std::int64_t previous[batch];
-#pragma unroll
-    for (int i = 0; i < batch; ++i) {
-      const std::int64_t index = smaller(next + (i * scan_threads), end - 1);
-      loaded[i] = offsets[index];
-      previous[i] = offsets[larger<std::int64_t>(index - 1, 0)];
-    }
-#pragma unroll
-    for (int i = 0; i < batch; ++i) {
-      const std::int64_t index = next + (i * scan_threads);
-      if (index >= end) break;
-      const std::int64_t least = index == offsets.segments ? offsets.rows : previous[i];
-      if (!offsets.follows(least, loaded[i]) || (index == 0 && loaded[i] != 0))
-        offsets.report(index);
-      const auto place = static_cast<std::uint64_t>(loaded[i]) - tile_start;
-      if (place < RowItems * scan_threads)
-        atomicOr(&masks[place / RowItems], Mask{1} << (place % RowItems));
-    }
-  }
-  __syncthreads();  // The masks are complete.
-  return masks[threadIdx.x];
-}
-
 /// Runs through a lane's row from `state`, starting afresh at each head, and returns where it ends.
 /// With `Write` it leaves the results in the row. Most rows have no head, and skip the tests for
 /// one.
 template <bool Write, bool Heads, class Rows, class Reducer, class Mask>
 __device__ state_of<Reducer> walk_row(const Rows& rows, const Reducer& reducer,
                                       state_of<Reducer> state, Mask heads, bool exclusive) {
-#pragma unroll 2
-  for (int index = 0; index < Rows::row_items / Rows::run_items;
-       ++index, heads >>= Rows::run_items) {
+  constexpr int runs = Rows::row_items / Rows::run_items;
+#pragma unroll(runs % 3 == 0 ? 3 : 2)
+  for (int index = 0; index < runs; ++index, heads >>= Rows::run_items) {
     const auto items = rows.read(index);
     typename Rows::template run<result_of<Reducer>> results;
 #pragma unroll
@@ -143,14 +82,16 @@ __global__ void __launch_bounds__(scan_threads, scan_blocks<state_of<Reducer>>)
       count);
   rows.start_load(task.input);
   const mask heads = task.offsets
-                         ? segment_heads<mask, rows_type::row_items>(task.offsets, first_offsets)
+                         ? segment_heads<mask, rows_type::row_items>(
+                               task.offsets, first_offsets,
+                               reinterpret_cast<unsigned*>(
+                                   dynamic_shared() + scan_arguments<Item, Reducer>::tile_bytes))
                          : row_heads<mask, rows_type::row_items>(task.row_length,
                                                                  first_row * rows_type::row_items);
   const bool any_heads = __any_sync(all_lanes, static_cast<int>(heads != 0)) != 0;
   rows.finish_load();
-  const std::int64_t ahead = (first_row * rows_type::row_items) + prefetch_items;
-  if (task.input.contiguous() && ahead < live)
-    prefetch_to_l2(static_cast<const Item*>(task.input.data) + ahead);
+  if (task.input.contiguous())
+    prefetch_items_at<Item, rows_type::warp_items>(task.input.data, first + prefetch_items, live);
 
   const carried<state> identity{reducer.identity(), false};
   carried<state> row{reducer.identity(), heads != 0};

@@ -20,9 +20,12 @@ class staged_rows {
   static constexpr int narrowest = smaller(sizeof(Item), sizeof(Result));
 
  public:
-  /// At most 64, so that one word has a bit for each.
+  /// At most 64, so that one word has a bit for each. Words fill the vector that pads other rows:
+  /// a scan's speed goes with how much waits in shared memory.
   static constexpr int row_items =
-      smaller<int>(std::bit_floor<unsigned>(scan_row_bytes / widest), 64);
+      widest == 4 && narrowest == 4
+          ? (scan_row_bytes + vector_bytes) / widest
+          : smaller<int>(std::bit_floor<unsigned>(scan_row_bytes / widest), 64);
   static constexpr int warp_items = row_items * warp_width;
   /// The items that a lane reads, or writes, at a time.
   static constexpr int run_items =
@@ -108,8 +111,8 @@ class staged_rows {
       for (unsigned turn = 0; turn < row_vectors; ++turn) {
         const unsigned vector = (turn * warp_width) + (threadIdx.x % warp_width);
         if (vector < rows * row_vectors) {
-          move(shared_ + (vector / row_vectors * row_bytes) + offset +
-                   (vector % row_vectors * vector_bytes),
+          constexpr unsigned padding = row_bytes - (row_vectors * vector_bytes);
+          move(shared_ + offset + (vector * vector_bytes) + (vector / row_vectors * padding),
                reinterpret_cast<T*>(reinterpret_cast<byte*>(first) + (vector * vector_bytes)));
         }
       }

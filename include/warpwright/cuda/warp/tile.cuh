@@ -33,7 +33,6 @@ struct item_source {
 /// round.
 template <class Item>
 item_source<Item> make_source(const sequence& items, bool realign) {
-  constexpr std::uintptr_t line_bytes = 128;
   const auto address = reinterpret_cast<std::uintptr_t>(items.data);
   const std::uintptr_t skipped = realign && items.contiguous() ? address % line_bytes : 0;
   const bool vectors = items.contiguous() && (address - skipped) % vector_bytes == 0;

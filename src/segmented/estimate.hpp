@@ -110,7 +110,7 @@ WARPWRIGHT_HOST_DEVICE inline estimate scaled_variance(const estimate& sum, cons
 /// A sum in one f64, or in two of which only the second can round. `peak` is the largest `size_key`
 /// that the one that rounds has had.
 template <int Terms>
-struct running_sum {
+struct tracked_sum {
   double terms[Terms];
 
   WARPWRIGHT_HOST_DEVICE void add(double value, std::uint32_t& peak) {
@@ -135,7 +135,7 @@ struct running_sum {
     peak = larger(peak, size_key(terms[Terms - 1]));
   }
 
-  WARPWRIGHT_HOST_DEVICE void add(const running_sum& other, std::uint32_t& peak) {
+  WARPWRIGHT_HOST_DEVICE void add(const tracked_sum& other, std::uint32_t& peak) {
     add(other.terms[0], peak);
     if constexpr (Terms == 2) add_small(other.terms[1], peak);
   }

@@ -50,12 +50,14 @@ struct estimated_sum : built_in {
   using exact_float = std::conditional_t<sizeof(Item) == 8, double, float>;
 
   struct state {
-    running_sum<Terms> sum;
+    tracked_sum<Terms> sum;
     std::uint32_t peak;
     std::uint32_t least;
   };
 
   WARPWRIGHT_HOST_DEVICE state identity() const { return {{}, 0, 0xffffffff}; }
+  /// A sum of items narrower than f64 that is known to be exact.
+  WARPWRIGHT_HOST_DEVICE state exactly(double sum) const { return {{sum}, 0, 0xffffffff}; }
 
   WARPWRIGHT_HOST_DEVICE state fold_item(state total, Item item) const {
     const auto value = static_cast<exact_float>(item);
@@ -112,8 +114,8 @@ struct estimated_moments : built_in {
   dtype type;
 
   struct state {
-    running_sum<2> sum;
-    running_sum<2> squares;
+    tracked_sum<2> sum;
+    tracked_sum<2> squares;
     std::uint32_t sum_peak;
     std::uint32_t square_peak;
     std::uint32_t least;

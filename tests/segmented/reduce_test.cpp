@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -35,6 +34,8 @@ TEST_P(segmented_kernels, each_dtype_and_operation) {
     EXPECT_TRUE(slices_agree(ctx(), items, mostly_tiny, operations));
     const std::int64_t width = 1 + (static_cast<int>(type) % 8);
     EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(299, width, 1), operations));
+    EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(150, (20 * width) + 1, 1),
+                             operations, {.offset = width % 2 == 0 ? 0U : 1U}));
   }
 }
 
@@ -46,6 +47,31 @@ TEST_P(segmented_kernels, rows_and_columns_of_many_pieces) {
                              {op::sum, op::var, op::min, op::argmax}));
     EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(2, length / 5, 5),
                              {op::sum, op::argmax}));
+  }
+}
+
+// Enough for every multiprocessor, with rows that vectors do not divide, and three rows over.
+TEST_P(segmented_kernels, columns_of_a_large_matrix) {
+  const placed_cut cut = placed_cut::along_axis(1, (1 << 17) + 3, 163);
+  EXPECT_TRUE(slices_agree(ctx(), generate(dtype::f32, cut.items(), distribution::gaussian), cut,
+                           {op::sum}));
+}
+
+// Neighbouring segments share running sums, which one odd item among them must not spoil.
+TEST_P(segmented_kernels, an_odd_item_touches_only_its_own_segment) {
+  std::vector<std::int64_t> lengths;
+  for (int i = 0; i < 900; ++i)
+    lengths.push_back(i % 97 == 5 ? 3 * i
+                                  : static_cast<std::int64_t>(reference::random_bits(2, i) % 30));
+  const placed_cut cut = placed_cut::by_offsets(ctx(), offsets_for(lengths));
+  for (const dtype type : {dtype::f16, dtype::bf16, dtype::f32}) {
+    for (const double odd : {1.0, 0x1p-24, 0x1p15, 0x1p40, -0x1p100, infinity, std::nan("")}) {
+      std::vector<double> values = values_of(generate(type, cut.items(), distribution::gaussian));
+      for (std::size_t i = 700; i < values.size(); i += 1 + (i / 8)) values[i] = odd;
+      EXPECT_TRUE(slices_agree(ctx(), floats(type, values), cut, {op::sum, op::mean},
+                               {.output = dtype::f32, .offset = odd == 1 ? 0U : 3U}))
+          << odd;
+    }
   }
 }
 
@@ -102,6 +128,60 @@ TEST_P(segmented, any_axis_at_any_width) {
          {placed_cut::along_axis(rows, width, 1), placed_cut::along_axis(1, rows, width),
           placed_cut::along_axis(2, rows / 2, width)}) {
       EXPECT_TRUE(slices_agree(ctx(), items, cut, {op::sum, op::argmin})) << width;
+    }
+  }
+}
+
+// Items of one sign and all their bits set take running sums to the edge of what f64 holds exactly.
+TEST_P(segmented, sums_are_right_at_every_spread_of_sizes) {
+  const placed_cut cut = placed_cut::by_offsets(
+      ctx(), reference::segment_shape{reference::segment_shape::kind::uniform, 32}.offsets(20000));
+  for (int spread = 14; spread < 34; ++spread) {
+    std::vector<double> values(cut.items());
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = std::ldexp(0x1p24 - 1, i % 512 < 450 ? spread : 0);
+    EXPECT_TRUE(
+        slices_agree(ctx(), floats(dtype::f32, values), cut, {op::sum}, {.output = dtype::f64}))
+        << spread;
+  }
+}
+
+TEST_P(segmented, columns_of_tall_matrices) {
+  for (const dtype type : {dtype::u8, dtype::bf16, dtype::f32, dtype::f64}) {
+    const dense_array items = generate(type, 3000000, distribution::gaussian);
+    for (const std::int64_t width : {2, 33, 64, 65, 258}) {
+      const std::int64_t matrices = 1 + (width % 2);
+      EXPECT_TRUE(slices_agree(
+          ctx(), items, placed_cut::along_axis(matrices, items.count() / matrices / width, width),
+          {op::sum, op::argmax}))
+          << width;
+    }
+  }
+}
+
+TEST_P(segmented, columns_of_large_matrices_at_any_address) {
+  for (const dtype type : {dtype::bf16, dtype::i32, dtype::f64}) {
+    const auto count = static_cast<std::int64_t>(80000000 / size_of(type));
+    const dense_array items = generate(type, count, distribution::gaussian);
+    const auto agree = [&](std::int64_t matrices, std::int64_t rows, std::int64_t width,
+                           op operation, std::size_t offset = 0) {
+      return slices_agree(ctx(), items, placed_cut::along_axis(matrices, rows, width), {operation},
+                          {.offset = offset});
+    };
+    EXPECT_TRUE(agree(1, (count / 21 / 4 * 4) - 1, 21, op::sum));
+    EXPECT_TRUE(agree(2, count / 2 / 102 / 4 * 4, 102, op::max));
+    EXPECT_TRUE(agree(3, count / 3 / 300, 300, op::min, type == dtype::i32 ? 1 : 0));
+  }
+}
+
+TEST_P(segmented, rows_of_every_short_length) {
+  for (const dtype type : {dtype::u8, dtype::f16, dtype::f32, dtype::i64}) {
+    const dense_array items = generate(type, 100000, distribution::gaussian);
+    for (std::int64_t width = 9; width < 1400; width += 1 + (width / 6)) {
+      EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(71, width, 1),
+                               {op::sum, op::argmin},
+                               {.offset = static_cast<std::size_t>(width % 3)}))
+          << width;
     }
   }
 }

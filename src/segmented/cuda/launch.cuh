@@ -4,6 +4,7 @@
 
 #include "segmented/call.hpp"
 #include "segmented/cuda/redo.cuh"
+#include "segmented/cuda/windowed_sums.cuh"
 
 namespace warpwright::detail::gpu {
 
@@ -29,17 +30,29 @@ struct writing_result {
 template <reducer_kind Kind>
 void reduce_segments(const segmented_call& call) {
   constexpr bool estimates = Kind == reducer_kind::float_sum || Kind == reducer_kind::moments;
+  const segment_table& table = tables_of(call.ctx).segmented;
   with_reducers<Kind>(call.output, [&]<class Item, class Short, class Long>(const Short& for_short,
                                                                             const Long& for_long) {
     redo_list redo = estimates ? redo_list::plan(call) : redo_list{};
     const segmented_launch<Item, Short, Long> launch(
-        call.ctx, call.name(), call.grid, tables_of(call.ctx).segmented,
-        estimates ? redo.scratch() : scratch_request{});
+        call.ctx, call.name(), call.grid, table, estimates ? redo.scratch() : scratch_request{});
     if (launch.measuring()) return;
     redo.count = launch.template extra_zeroed<redo_list::counts>();
     redo.entries = launch.template extra_data<std::int64_t>();
+    const auto start_first = [&](const auto& arguments) {
+      if constexpr (Kind == reducer_kind::float_sum && sizeof(Item) < 8) {
+        if (const int run = plan_run(call.grid, sizeof(Item), table); run > 0) {
+          return launch.start(windowed_sums_kernel<Item, writing_result<Short, Long>>,
+                              {.warps = divide_up<std::int64_t>(call.grid.segments, run),
+                               .waves = table.many_waves,
+                               .threads = window_threads},
+                              arguments, run);
+        }
+      }
+      launch.start_short(arguments);
+    };
     launch.run(for_short, for_long,
-               writing_result<Short, Long>{for_short, for_long, call.output, redo});
+               writing_result<Short, Long>{for_short, for_long, call.output, redo}, start_first);
     if (estimates) redo_undecided(call, redo);
   });
 }

@@ -1,5 +1,6 @@
 #include "segmented/cuda/redo.cuh"
 
+#include <warpwright/cuda/arch/lanes.cuh>
 #include <warpwright/cuda/arch/memory.cuh>
 #include <warpwright/cuda/runtime.cuh>
 #include <warpwright/cuda/warp/reduce.cuh>
@@ -166,8 +167,7 @@ __device__ void redo_marked(const lane_state<Layout>& state, const slice_grid& g
     for (int i = 0; i < batch; ++i) {
       const unsigned found = __ballot_sync(all_lanes, static_cast<int>(marked[i]));
       if (marked[i])
-        queue[queued + __popc(found & ((1U << lane_index()) - 1))] =
-            first + (i * step) + lane_index();
+        queue[queued + __popc(found & lower_lanes())] = first + (i * step) + lane_index();
       queued += __popc(found);
     }
     __syncwarp();  // The queue is stored.

@@ -76,11 +76,7 @@ __global__ void __launch_bounds__(segment_tuning::threads,
   const slice_grid& grid = arguments.grid;
   const segment_plan& plan = arguments.plan;
   const Reducer& reducer = arguments.reducer;
-  const auto combine = [&](row a, const row& b) {
-#pragma unroll
-    for (int i = 0; i < width; ++i) a.of[i] = reducer.combine(a.of[i], b.of[i]);
-    return a;
-  };
+  const row_combiner<Reducer> combine{reducer};
   row identity;
 #pragma unroll
   for (auto& state : identity.of) state = reducer.identity();
@@ -117,16 +113,8 @@ __global__ void __launch_bounds__(segment_tuning::threads,
                                        share_of<Reducer>(active ? count : 0, lanes), first_row,
                                        columns, plan.packed_long);
     }
-    row total;
-#pragma unroll
-    for (int i = 0; i < width; ++i) {
-      if constexpr (std::is_same_v<LaneReducer, Reducer>) {
-        total.of[i] = share.of[i];
-      } else {
-        total.of[i] = reducer.adopt(share.of[i]);
-      }
-    }
-    total = team_reduce<Columns == 0>(total, combine, lanes, spacing);
+    row total =
+        team_reduce<Columns == 0>(adopted<LaneReducer>(reducer, share), combine, lanes, spacing);
 
     if (count < rows.count) {
       const std::int64_t slot = plan.first_slot(grid, segment);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstddef>
 #include <cstdint>
 
 #include <warpwright/cuda/warp/fold_slice.cuh>
@@ -126,11 +125,13 @@ inline void plan_batches(segment_plan& plan, const slice_grid& grid, std::int64_
   using tuning = segment_tuning;
   const auto mean = larger<std::int64_t>(divide_up(grid.total_rows(), grid.segments), 1);
   // Long segments are only listed, so there a batch need only leave warps enough to list them.
-  const std::int64_t fitting =
-      mean > plan.short_rows ? grid.segments / 1024 : table.batch_bytes / (mean * item_bytes);
+  constexpr int listing_warps = 1024;
+  const std::int64_t fitting = mean > plan.short_rows ? grid.segments / listing_warps
+                                                      : table.batch_bytes / (mean * item_bytes);
   plan.batch = static_cast<int>(
       std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(fitting, 1, warp_width)));
   plan.tiny = mean <= (grid.offsets ? tuning::tiny_mean : tuning::tiny_rows);
+  // One lane that runs far longer than is usual would keep the others waiting.
   plan.lane_rows = static_cast<int>(
       smaller(plan.tiny ? 4 * tuning::tiny_mean : 2 * mean, table.lane_bytes / item_bytes));
 }

@@ -5,6 +5,8 @@
 
 #include <warpwright/cuda/grid/long_segments.cuh>
 #include <warpwright/cuda/grid/short_segments.cuh>
+#include <warpwright/cuda/grid/staged_slices.cuh>
+#include <warpwright/cuda/grid/tall_columns.cuh>
 #include <warpwright/cuda/grid/tiny_segments.cuh>
 #include <warpwright/cuda/runtime.cuh>
 #include <warpwright/detail/scratch.hpp>
@@ -28,6 +30,7 @@ class segmented_launch {
         table_(table),
         scope_(ctx.device()),
         plan_(plan_segments<Item, long_state>(grid, table)),
+        tall_(plan_tall_columns<Item, LongReducer>(grid, plan_, table, ctx.device())),
         scratch_(ctx, operation, lay_out(extra)) {}
 
   bool measuring() const { return scratch_.measuring(); }
@@ -42,15 +45,26 @@ class segmented_launch {
 
   template <class Emit>
   void run(const ShortReducer& for_short, const LongReducer& for_long, const Emit& emit) const {
+    run(for_short, for_long, emit, [this](const auto& arguments) { start_short(arguments); });
+  }
+
+  /// The same, where `start_first(arguments)` stands in for `start_short`.
+  template <class Emit, class Start>
+  void run(const ShortReducer& for_short, const LongReducer& for_long, const Emit& emit,
+           const Start& start_first) const {
     segment_plan plan = plan_;
     plan.listed = scratch_.zeroed<unsigned long long>(listed_at_);
     plan.tickets = scratch_.zeroed<unsigned>(tickets_at_);
     plan.list = scratch_.data<listed_piece>(list_at_);
     plan.partials = scratch_.data<void>(partials_at_);
 
+    if (tall_)
+      return start_tall(for_short,
+                        segment_arguments<LongReducer, Emit>{grid_, plan, for_long, emit});
+
     const bool any_long = grid_.rows > plan.short_rows;
     const bool any_short = grid_.offsets || !any_long;
-    if (any_short) start_short(segment_arguments<ShortReducer, Emit>{grid_, plan, for_short, emit});
+    if (any_short) start_first(segment_arguments<ShortReducer, Emit>{grid_, plan, for_short, emit});
     if (any_long) {
       const int waves = grid_.offsets && grid_.contiguous() ? table_.few_waves : table_.many_waves;
       const std::int64_t pieces =
@@ -61,16 +75,6 @@ class segmented_launch {
             {pieces * plan.tiles.value, waves, any_short},
             segment_arguments<LongReducer, Emit>{grid_, plan, for_long, emit}, for_short);
     }
-  }
-
- private:
-  scratch_request lay_out(scratch_request request) {
-    listed_at_ = reserve(request.zeroed_bytes, plan_.list_capacity > 0 ? sizeof(*plan_.listed) : 0);
-    tickets_at_ = reserve(request.zeroed_bytes, plan_.slots * plan_.tiles.value * sizeof(unsigned));
-    list_at_ = reserve(request.bytes, plan_.list_capacity * sizeof(listed_piece));
-    partials_at_ = reserve(request.bytes, plan_.slots * plan_.slot_bytes);
-    request.leaves_zeros = false;
-    return request;
   }
 
   template <class Emit>
@@ -91,6 +95,12 @@ class segmented_launch {
         return start(tiny_slices_kernel<Item, ShortReducer, Emit>,
                      {warps_at(segment_tuning::tiny_turns * warp_width), table_.few_waves},
                      arguments);
+      if constexpr (order_free<ShortReducer>) {
+        if (const int lanes = staged_team(grid_, sizeof(Item)); lanes > 0)
+          return start(staged_slices_kernel<Item, ShortReducer, Emit>,
+                       {warps_at(warp_width / lanes), table_.many_waves}, arguments,
+                       log2_up(lanes));
+      }
     }
     start(short_slices_kernel<Item, ShortReducer, Emit>, {warps_at(plan_.batch), table_.few_waves},
           arguments);
@@ -100,15 +110,48 @@ class segmented_launch {
     std::int64_t warps;
     int waves;
     bool chained = false;
+    int threads = segment_tuning::threads;
   };
 
   template <class Kernel, class... Arguments>
   void start(Kernel kernel, const grid_wish& wish, const Arguments&... arguments) const {
-    launch_shape shape{.threads = segment_tuning::threads, .chained = wish.chained};
+    launch_shape shape{.threads = wish.threads, .chained = wish.chained};
     shape.blocks = static_cast<int>(
         smaller<std::int64_t>(divide_up<std::int64_t>(wish.warps, shape.threads / warp_width),
                               wish.waves * resident_blocks(kernel, ctx_.device(), shape)));
     launch(operation_, kernel, shape, ctx_.stream(), arguments...);
+  }
+
+ private:
+  scratch_request lay_out(scratch_request request) {
+    listed_at_ = reserve(request.zeroed_bytes, plan_.list_capacity > 0 ? sizeof(*plan_.listed) : 0);
+    tickets_at_ = reserve(request.zeroed_bytes,
+                          tall_ ? 0 : plan_.slots * plan_.tiles.value * sizeof(unsigned));
+    list_at_ = reserve(request.bytes, plan_.list_capacity * sizeof(listed_piece));
+    partials_at_ = reserve(request.bytes, plan_.slots * plan_.slot_bytes);
+    request.leaves_zeros = false;
+    return request;
+  }
+
+  template <class Emit>
+  void start_tall(const ShortReducer& for_lanes,
+                  const segment_arguments<LongReducer, Emit>& arguments) const {
+    if constexpr (has_tall_kernels<Item, long_state>) {
+      const auto shape = [&](std::int64_t blocks_each, bool chained) {
+        return launch_shape{.blocks = static_cast<int>(grid_.segments * blocks_each),
+                            .threads = segment_tuning::threads,
+                            .chained = chained};
+      };
+      launch(
+          operation_,
+          tall_.vectors
+              ? tall_pieces_kernel<Item, tall_columns<Item, LongReducer>, ShortReducer, LongReducer>
+              : tall_pieces_kernel<Item, long_columns<Item, long_state>, ShortReducer, LongReducer>,
+          shape(tall_.pieces.value * tall_.tiles.value, false), ctx_.stream(), tall_,
+          arguments.plan.partials, for_lanes, arguments.reducer);
+      launch(operation_, tall_merge_kernel<LongReducer, Emit>, shape(tall_.merge_tiles.value, true),
+             ctx_.stream(), arguments, tall_);
+    }
   }
 
   const context& ctx_;
@@ -117,6 +160,7 @@ class segmented_launch {
   segment_table table_;
   device_scope scope_;
   segment_plan plan_;
+  tall_plan tall_;
   std::size_t listed_at_ = 0;
   std::size_t tickets_at_ = 0;
   std::size_t list_at_ = 0;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <warpwright/cuda/arch/lanes.cuh>
 #include <warpwright/cuda/grid/segment_plan.cuh>
 #include <warpwright/cuda/warp/fold_slice.cuh>
 #include <warpwright/cuda/warp/scan.cuh>
@@ -28,7 +29,7 @@ __device__ void emit_columns(const Emit& emit, state_row<State, Columns> states,
 #pragma unroll 1
   for (int done = 0; done < Columns; ++done) {
     if (done < columns) emit(states.of[0], index + done, count);
-    __syncwarp();
+    __syncwarp();  // The lanes join up again.
 #pragma unroll
     for (int i = 1; i < Columns; ++i) states.of[i - 1] = states.of[i];
   }
@@ -126,7 +127,7 @@ __device__ state_of<Reducer> fold_batch(const Reducer& reducer, const slice_grid
   if (shared == 0) return state;
 
   const int slices = __popc(shared);
-  const int rank = __popc(shared & ((1U << lane_index()) - 1));
+  const int rank = __popc(shared & lower_lanes());
   __syncwarp();  // The last batch's owners have been read.
   if (!alone) owners[rank] = lane_index();
   __syncwarp();  // This batch's are stored.
@@ -159,7 +160,7 @@ __device__ void reduce_batch(const segment_arguments<Reducer, Emit>& arguments,
   const int count = is_long ? 0 : static_cast<int>(rows.count);
   const auto state = fold_batch<Item>(reducer, grid, rows.offset, count, plan.lane_rows);
   if (exists && !is_long) emit(state, segment, count);
-  __syncwarp();
+  __syncwarp();  // The lanes join up again, and have read any queue that the batch came from.
 }
 
 /// A warp takes a batch of neighbouring segments, one for each lane, so offsets are read and

@@ -10,7 +10,6 @@ namespace warpwright::detail {
 /// little at a time, and would each wait for memory.
 template <class Item>
 __device__ void prefetch_stretch(const slice_grid& grid, std::int64_t first, std::int64_t end) {
-  constexpr int line_bytes = 128;
   const slice rows = grid.between(grid.offsets[first], grid.offsets[end]);
   const auto* items =
       reinterpret_cast<const std::byte*>(static_cast<const Item*>(grid.data) + rows.offset);
@@ -18,11 +17,12 @@ __device__ void prefetch_stretch(const slice_grid& grid, std::int64_t first, std
   if (at < rows.count * static_cast<std::int64_t>(sizeof(Item))) prefetch_to_l2(items + at);
 }
 
-/// Asks for offsets `first` to `first + count`, where `count` is a multiple of 16.
+/// Asks for offsets `first` to `first + count`, or the first 512 of those.
 __device__ inline void prefetch_offsets(const offset_table& offsets, std::int64_t first,
                                         int count) {
-  const std::int64_t index = first + (lane_index() * 16);
-  if (lane_index() * 16 <= count && index <= offsets.segments) {
+  constexpr int line_offsets = line_bytes / sizeof(std::int64_t);
+  const std::int64_t index = first + (lane_index() * line_offsets);
+  if (lane_index() * line_offsets <= count && index <= offsets.segments) {
     prefetch_to_l2(static_cast<const std::byte*>(offsets.data) + (index * (offsets.wide ? 8 : 4)));
   }
 }
@@ -59,9 +59,41 @@ __device__ bool reduce_if_tiny(const segment_arguments<Reducer, Emit>& arguments
   return tiny;
 }
 
+/// Segments that a warp's quick way could not do, which wait until there is one for each lane. The
+/// whole warp calls its functions.
+class segment_queue {
+ public:
+  /// `shared` has room for a batch, and all that are added between two calls of `reduce`.
+  __device__ explicit segment_queue(std::int64_t* shared) : segments_(shared) {}
+
+  __device__ void add(bool wanted, std::int64_t segment) {
+    const unsigned lanes = __ballot_sync(all_lanes, static_cast<int>(wanted));
+    if (lanes == 0) return;
+    if (wanted) segments_[count_ + __popc(lanes & lower_lanes())] = segment;
+    count_ += __popc(lanes);
+  }
+
+  /// Does the full batches, or `all`.
+  template <class Item, class Reducer, class Emit>
+  __device__ void reduce(const segment_arguments<Reducer, Emit>& arguments, bool all) {
+    for (; count_ >= (all ? 1 : warp_width); count_ = larger(count_ - warp_width, 0)) {
+      __syncwarp();  // The queue is stored.
+      const bool exists = lane_index() < count_;
+      const std::int64_t segment = exists ? segments_[count_ - 1 - lane_index()] : 0;
+      pending_bounds bounds;
+      bounds.load(arguments.grid, segment, exists);
+      reduce_batch<Item>(arguments, segment, exists, bounds);
+    }
+  }
+
+ private:
+  std::int64_t* segments_;
+  int count_ = 0;
+};
+
 /// In place of `short_slices_kernel` where offsets give most slices a few items, and finding and
-/// finishing each is most of the work. Those take the fewest instructions possible. The rest wait
-/// in a queue until there is one for each lane.
+/// finishing each is most of the work. Those take the fewest instructions possible. The rest are
+/// queued.
 template <class Item, class Reducer, class Emit>
 __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::tiny_blocks)
     tiny_slices_kernel(const __grid_constant__ segment_arguments<Reducer, Emit> arguments) {
@@ -70,8 +102,7 @@ __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::tiny_
   join_chain();
   const slice_grid& grid = arguments.grid;
   __builtin_assume(grid.offsets.data != nullptr);
-  std::int64_t* queue = queues[threadIdx.x / warp_width];
-  int queued = 0;
+  segment_queue queue(queues[threadIdx.x / warp_width]);
 
   for (std::int64_t first = grid_warp() * stretch; first < grid.segments;) {
     const auto segments = static_cast<int>(smaller<std::int64_t>(grid.segments - first, stretch));
@@ -84,25 +115,12 @@ __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::tiny_
       const int place = done + lane_index();
       const pending_bounds bounds = next;
       next.load(grid, first + place + warp_width, place + warp_width < segments);
-      const bool left_over =
-          !reduce_if_tiny<Item>(arguments, first + place, place < segments, bounds) &&
-          place < segments;
-      const unsigned lanes = __ballot_sync(all_lanes, static_cast<int>(left_over));
-      if (lanes == 0) continue;
-      if (left_over) queue[queued + __popc(lanes & ((1U << lane_index()) - 1))] = first + place;
-      queued += __popc(lanes);
+      const bool finished =
+          reduce_if_tiny<Item>(arguments, first + place, place < segments, bounds);
+      queue.add(place < segments && !finished, first + place);
     }
-
     first += grid_warps() * stretch;
-    __syncwarp();  // The queue is stored.
-    for (; queued >= (first < grid.segments ? warp_width : 1);
-         queued = larger(queued - warp_width, 0)) {
-      const bool exists = lane_index() < queued;
-      const std::int64_t segment = exists ? queue[queued - 1 - lane_index()] : 0;
-      pending_bounds bounds;
-      bounds.load(grid, segment, exists);
-      reduce_batch<Item>(arguments, segment, exists, bounds);
-    }
+    queue.reduce<Item>(arguments, first >= grid.segments);
   }
 }
 
@@ -110,8 +128,8 @@ __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::tiny_
 template <class Item>
 inline constexpr int tiny_row_turns = sizeof(Item) <= 4 ? 4 : 2;
 
-/// The same for rows of one length, of which nothing needs finding. Each lane takes several, so
-/// that enough loads are in flight.
+/// As `tiny_slices_kernel`, for rows of one length, of which nothing needs finding. Each lane takes
+/// several, so that enough loads are in flight.
 template <class Item, class Reducer, class Emit>
 __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::short_blocks)
     tiny_rows_kernel(const __grid_constant__ segment_arguments<Reducer, Emit> arguments) {
@@ -147,7 +165,7 @@ __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::short
     for (int turn = 0; turn < turns; ++turn) {
       const std::int64_t segment = first + (turn * warp_width) + lane_index();
       if (segment < grid.segments) emit(states[0], segment, count);
-      __syncwarp();
+      __syncwarp();  // The lanes join up again.
 #pragma unroll
       for (int i = 1; i < turns; ++i) states[i - 1] = states[i];
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include <warpwright/cuda/arch/memory.cuh>
 #include <warpwright/cuda/arch/warp.cuh>
@@ -50,6 +51,34 @@ template <class State, int Columns>
 struct state_row {
   State of[Columns];
 };
+
+/// Combines them column by column.
+template <class Reducer>
+struct row_combiner {
+  const Reducer& reducer;
+
+  template <int Columns>
+  __device__ auto operator()(state_row<state_of<Reducer>, Columns> a,
+                             const state_row<state_of<Reducer>, Columns>& b) const {
+#pragma unroll
+    for (int i = 0; i < Columns; ++i) a.of[i] = reducer.combine(a.of[i], b.of[i]);
+    return a;
+  }
+};
+
+/// The states with which `reducer` carries on from those that lanes folded with another.
+template <class LaneReducer, class Reducer, int Columns>
+__device__ auto adopted(const Reducer& reducer,
+                        const state_row<state_of<LaneReducer>, Columns>& shares) {
+  if constexpr (std::is_same_v<LaneReducer, Reducer>) {
+    return shares;
+  } else {
+    state_row<state_of<Reducer>, Columns> totals;
+#pragma unroll
+    for (int i = 0; i < Columns; ++i) totals.of[i] = reducer.adopt(shares.of[i]);
+    return totals;
+  }
+}
 
 template <class Item, int Columns>
 struct alignas(Columns > 1 ? Columns * sizeof(Item) : alignof(Item)) packed_items {

@@ -34,6 +34,7 @@ add_library(warpwright STATIC
   segmented/cpu/reduce.cpp
   segmented/segmented_reduce.cpp
   segmented/slices.cpp
+  sort/cpu/filter.cpp
   sort/cpu/sort.cpp
   sort/sort.cpp
   tensor_core/arguments.cpp)

@@ -251,6 +251,19 @@ TEST_P(sort_kernels, more_tiles_than_the_scratch_has_records_for) {
     EXPECT_TRUE(sorts_right(ctx(), keys, {.form = form, .value_bytes = 1, .row_length = length}));
 }
 
+TEST(cpu, a_few_threads_share_bare_keys_of_any_pattern) {
+  for (const int threads : {2, 3, 4}) {
+    for (const reference::key_pattern pattern : reference::all_key_patterns) {
+      for (const dtype type : {dtype::u32, dtype::i32, dtype::f32}) {
+        EXPECT_TRUE(
+            sorts_right(context::cpu({.threads = threads}), generate_keys(type, 140001, pattern),
+                        {.options = {.descending = threads == 3}, .in_place = threads == 4}))
+            << name(pattern);
+      }
+    }
+  }
+}
+
 TEST(cpu, threads_change_no_bit_of_a_sort) {
   const std::vector<std::int64_t> lengths{5, 200000, 0, 70, 3000, 90000};
   for (const int threads : {1, 2, 3, 7}) {

@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "sort/cpu/filter.hpp"
 #include "sort/cpu/radix.hpp"
 #include "sort/job.hpp"
 
@@ -86,6 +87,14 @@ class span_sorter {
 
     // Bare keys are sorted where they lie, so they may as well go straight to the output.
     const items cut = bare_ && from.keys != to.keys ? to : spare;
+    if constexpr (sizeof(Key) == 4) {
+      if (bare_ && threads <= max_filter_threads) {
+        const part_bounds at = filter_into_parts(ctx_, threads, order_, from.keys, cut.keys, count);
+        return parallel_for(ctx_, threads, [&](int part) {
+          sort_codes(cut.keys + at[part], to.keys + at[part], at[part + 1] - at[part]);
+        });
+      }
+    }
     const key_order<Key> order = order_;
     const auto code = [order](Key key) { return order.rank_code(key); };
     const balanced_buckets<Key> buckets(count,
@@ -126,6 +135,17 @@ class span_sorter {
   /// in 64 then agrees with another in all of them.
   static constexpr int extra_bits = 6;
 
+  bool keys_are_codes() const { return !order_.of_floats() && order_.encode(0) == 0; }
+
+  /// Sorts the codes of bare keys where they lie, and writes those keys, there or elsewhere.
+  void sort_codes(Key* codes, Key* keys, std::int64_t count) const {
+    thread_local const hwy::Sorter vqsort;
+    vqsort(codes, count, hwy::SortAscending{});
+    if (keys_are_codes() && codes == keys) return;
+    std::transform(codes, codes + count, keys,
+                   [order = order_](Key code) { return order.decode(code); });
+  }
+
   /// `from` may also be `spare`.
   // NOLINTNEXTLINE(misc-no-recursion): each level leaves at least 16 bits fewer to sort.
   void sort_directly(const items& from, const items& to, const items& spare, std::int64_t count,
@@ -134,16 +154,10 @@ class span_sorter {
     const key_order<Key> order = order_;
     if constexpr (sizeof(Key) > 1) {
       if (bare_) {
-        thread_local const hwy::Sorter vqsort;
-        const bool own_codes = !order.of_floats() && order.encode(0) == 0;
-        if (!own_codes || from.keys != to.keys)
+        if (!keys_are_codes() || from.keys != to.keys)
           std::transform(from.keys, from.keys + count, to.keys,
                          [order](Key key) { return order.encode(key); });
-        vqsort(to.keys, count, hwy::SortAscending{});
-        if (!own_codes)
-          std::transform(to.keys, to.keys + count, to.keys,
-                         [order](Key code) { return order.decode(code); });
-        return;
+        return sort_codes(to.keys, to.keys, count);
       }
     }
 

@@ -59,6 +59,7 @@ if(WARPWRIGHT_WITH_CUDA)
     gemm/cuda/redo.cu
     gemm/cuda/route.cpp
     gemm/cuda/slices.cu
+    gemm/cuda/thin.cu
     gemm/cuda/tiny.cu
     gemm/cuda/tuning.cpp
     gemm/cuda/wgmma.cu

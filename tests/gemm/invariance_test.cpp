@@ -42,6 +42,10 @@ void expect_one_answer(const context& ctx, product_case each, std::initializer_l
 TEST_P(invariance, a_row_times_a_large_matrix_is_the_same_in_any_batch) {
   const std::int64_t side = on_gpu() ? 4096 : 300;
   expect_one_answer(ctx(), {dtype::bf16, 1, side, side}, {2, 8, 17, 128, 1024});
+  expect_one_answer(ctx(), {dtype::f32, 1, side + 1, side - 1}, {16, 17, 128});
+  // In slices of k, and with B in each layout.
+  for (const placing& lying : {placing{}, aligned_columns, placing{.offset = 1, .step = -2}})
+    expect_one_answer(ctx(), {dtype::f32, 1, 270, 4 * side, {}, {}, lying}, {13, 17});
 }
 
 TEST_P(invariance, a_row_is_the_same_in_any_batch_on_every_path) {

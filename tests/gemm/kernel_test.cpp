@@ -45,5 +45,12 @@ TEST_P(gemm_kernels, wide_floats_in_each_tile) {
   EXPECT_TRUE(multiplies_right(ctx(), {dtype::f32, 3, 129, 2050}));
 }
 
+TEST_P(gemm_kernels, a_few_rows_times_a_large_matrix) {
+  const product_case each{dtype::f32, 3, 4100, 1030, {.beta = 1}};
+  const product_data data = random_data(each);
+  set_item(data.b, 300, std::numeric_limits<double>::infinity());
+  EXPECT_TRUE(multiplies_right(ctx(), each, data));
+}
+
 }  // namespace
 }  // namespace warpwright::testing

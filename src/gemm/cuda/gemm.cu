@@ -42,6 +42,7 @@ class panel_runner {
       case engine::fma: multiply_by_fma(ctx_, job, route_.tile); break;
       case engine::f64_mma: multiply_by_f64_mma(ctx_, job, route_.tile); break;
       case engine::tiny: multiply_tiny(ctx_, job); break;
+      case engine::thin: multiply_thin(ctx_, job, plain.k); break;
       case engine::mma: multiply_by_mma(ctx_, job, route_.tile); break;
       case engine::wgmma: multiply_by_wgmma(ctx_, job, route_.how, route_.tile); break;
     }

@@ -114,6 +114,8 @@ void multiply_by_wgmma(const context& ctx, const gemm_job& job, method how,
 void multiply_by_mma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
 /// For `halves` with one block of k at most, and a few hundred rows and columns.
 void multiply_tiny(const context& ctx, const gemm_job& job);
+/// For `bf16x6` with only A packed, whose parts `job` counts. B has `b_depth` items of k.
+void multiply_thin(const context& ctx, const gemm_job& job, std::int64_t b_depth);
 void multiply_by_fma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
 /// The same for f64, where `runs_wgmma`.
 void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);

@@ -1,19 +1,16 @@
 #include "gemm/cuda/pack.hpp"
 
-#include <type_traits>
-
 #include <warpwright/cuda/arch/memory.cuh>
 #include <warpwright/cuda/runtime.cuh>
 
 #include "gemm/cuda/patch.cuh"
+#include "gemm/cuda/split.cuh"
 
 namespace warpwright::detail::gpu {
 namespace {
 
 constexpr int tile_lines = 64;
 constexpr int threads = 256;
-/// Each thread converts runs of this many items of k, which make one vector of each 16-bit part.
-constexpr int run_items = 8;
 constexpr int runs_per_line = k_block / run_items;
 
 /// One factor's tiles, numbered along its contiguous axis first.
@@ -109,60 +106,42 @@ __global__ void __launch_bounds__(threads)
                       });
 }
 
-/// Rounds a run to 16 bits, and leaves in `items` what the rounding lost, which f32 holds exactly.
-template <bool Bfloat>
-__device__ uint4 take_part(float (&items)[run_items]) {
-  std::uint32_t pairs[run_items / 2];
-#pragma unroll
-  for (int i = 0; i < run_items / 2; ++i) {
-    pairs[i] = pack_halves<Bfloat>(items[2 * i], items[(2 * i) + 1]);
-    const auto halves = bit_cast<ushort2>(pairs[i]);
-    using half = std::conditional_t<Bfloat, bfloat16, float16>;
-    items[2 * i] -= static_cast<float>(bit_cast<half>(halves.x));
-    items[(2 * i) + 1] -= static_cast<float>(bit_cast<half>(halves.y));
-  }
-  return bit_cast<uint4>(pairs);
-}
-
 template <class Item, method How>
 __global__ void __launch_bounds__(threads)
     pack_kernel(const __grid_constant__ pack_grid a, const __grid_constant__ pack_grid b,
                 std::int64_t k, std::uint32_t* marked_count) {
   const auto blocks = divide_up<std::int64_t>(k, k_block);
-  for_each_run<Item>(
-      a, b, k,
-      [&](const pack_task& task, std::int64_t line, std::int64_t block_of_k, int run,
-          Item(&items)[run_items], bool inside) {
-        if (!inside) return;
-        const std::int64_t first_run =
-            ((line * blocks) + block_of_k) * parts_of(How) * runs_per_line;
-        uint4* to = static_cast<uint4*>(task.packed) + first_run + run;
-        if constexpr (How == method::halves) {
-          *to = bit_cast<uint4>(items);
-        } else if constexpr (How == method::bf16x6) {
+  const auto pack_run = [&](const pack_task& task, std::int64_t line, std::int64_t block_of_k,
+                            int run, Item(&items)[run_items], bool inside) {
+    if (!inside) return;
+    const std::int64_t first_run = ((line * blocks) + block_of_k) * parts_of(How) * runs_per_line;
+    uint4* to = static_cast<uint4*>(task.packed) + first_run + run;
+    if constexpr (How == method::halves) {
+      *to = bit_cast<uint4>(items);
+    } else if constexpr (How == method::bf16x6) {
+      uint4 parts[3];
+      split_in_three(items, parts);
 #pragma unroll
-          for (float& item : items) item = __fmul_rn(item, 1 << bf16x6_scale);
-          to[runs_per_line] = take_part<true>(items);  // In the order that they are multiplied.
-          to[0] = take_part<true>(items);
-          to[2 * runs_per_line] = take_part<true>(items);
-        } else if constexpr (How == method::f16x3) {
-          // In two steps, since the whole factor may be beyond f32's range.
-          const int scale = f16x3_scale(task.peaks[line]);
-          const auto power = [](int exponent) { return __int_as_float((exponent + 127) << 23); };
+      for (int part = 0; part < 3; ++part) to[part * runs_per_line] = parts[part];
+    } else if constexpr (How == method::f16x3) {
+      // In two steps, since the whole factor may be beyond f32's range.
+      const int scale = f16x3_scale(task.peaks[line]);
+      const auto power = [](int exponent) { return __int_as_float((exponent + 127) << 23); };
 #pragma unroll
-          for (float& item : items)
-            item = __fmul_rn(item * power(scale / 2), power(scale - (scale / 2)));
-          to[0] = take_part<false>(items);
+      for (float& item : items)
+        item = __fmul_rn(item * power(scale / 2), power(scale - (scale / 2)));
+      to[0] = take_part<false>(items);
 #pragma unroll
-          for (float& item : items) item *= 1 << f16x3_low_scale;
-          to[runs_per_line] = take_part<false>(items);
-        } else {
-          float4* wide = static_cast<float4*>(task.packed) + (2 * (first_run + run));
-          const auto at = [&](int i) { return static_cast<float>(items[i]); };
-          wide[0] = {at(0), at(1), at(2), at(3)};
-          wide[1] = {at(4), at(5), at(6), at(7)};
-        }
-      });
+      for (float& item : items) item *= 1 << f16x3_low_scale;
+      to[runs_per_line] = take_part<false>(items);
+    } else {
+      float4* wide = static_cast<float4*>(task.packed) + (2 * (first_run + run));
+      const auto at = [&](int i) { return static_cast<float>(items[i]); };
+      wide[0] = {at(0), at(1), at(2), at(3)};
+      wide[1] = {at(4), at(5), at(6), at(7)};
+    }
+  };
+  for_each_run<Item>(a, b, k, pack_run);
   if (parts_of(How) > 1 && blockIdx.x == 0 && threadIdx.x == 0) *marked_count = 0;
 }
 

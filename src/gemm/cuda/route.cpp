@@ -120,6 +120,8 @@ route choose_route(const product& whole, const gemm_options& options, bool has_w
     chosen.runs_on = hopper && input == dtype::f64 ? engine::f64_mma : engine::fma;
   if (chosen.how == method::halves && options.tile.rows == 0 && is_tiny(whole))
     chosen.runs_on = engine::tiny;
+  if (chosen.how == method::bf16x6 && options.tile.rows == 0 && is_thin(whole))
+    chosen.runs_on = engine::thin;
 
   const auto needs_packing = [&](const factor& source, int64_t lines) {
     if (chosen.how == method::fma) return size_of(input) == 2 && whole.k > 0;
@@ -128,7 +130,7 @@ route choose_route(const product& whole, const gemm_options& options, bool has_w
     return chosen.how != method::tf32 || found != grain::along_k;
   };
   chosen.packs_a = needs_packing(whole.a, whole.m);
-  chosen.packs_b = needs_packing(whole.b, whole.n);
+  chosen.packs_b = chosen.runs_on != engine::thin && needs_packing(whole.b, whole.n);
   if ((chosen.packs_a || chosen.packs_b) && whole.k > max_packed_depth)
     throw memory_error("gemm", text("out of GPU memory for lines of ", whole.k, " items"));
 

@@ -7,7 +7,7 @@
 
 namespace warpwright::detail::gpu {
 
-enum class engine : std::uint8_t { fma, f64_mma, tiny, mma, wgmma };
+enum class engine : std::uint8_t { fma, f64_mma, tiny, thin, mma, wgmma };
 
 /// How a product is to run on a GPU.
 struct route {

@@ -104,6 +104,13 @@ bool is_tiny(const product& whole) {
           grain_of(whole.b, whole.n, whole.k) == grain::none);
 }
 
+bool is_thin(const product& whole) {
+  // The thin kernel splits B once for each patch of rows, and takes the caller's A first. Its chain
+  // through k is slower than Hopper's own, which a small B does not make up for.
+  constexpr int64_t least_b_items = int64_t{1} << 22;
+  return whole.m <= patch_rows && !whole.mirrored && whole.k >= least_b_items / whole.n;
+}
+
 gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clusters& resident,
                             const gemm_table& table, const gemm_tile& wanted) {
   const factor_lines a(job.a, job.output.m, job.k);

@@ -50,6 +50,9 @@ gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clus
 /// Whether a 16-bit product is quickest straight from its factors as they lie.
 bool is_tiny(const product& whole);
 
+/// Whether a split product is quickest with B as it lies.
+bool is_thin(const product& whole);
+
 /// A tile of a kernel whose blocks take one each, and how many a multiprocessor runs at once.
 struct block_tile {
   int rows;

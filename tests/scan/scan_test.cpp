@@ -29,9 +29,10 @@ std::vector<dtype> sum_outputs(dtype input) {
 TEST_P(scan_kernels, each_pair_of_dtypes) {
   const placed_cut ragged = placed_cut::by_offsets(ctx(), offsets_for({0, 1, 31, 0, 17000, 2, 0}));
   const placed_cut columns = placed_cut::along_axis(2, 150, 37);
+  const placed_cut few_columns = placed_cut::along_axis(5, 333, 3);
   for (const dtype type : all_dtypes) {
     const dense_array items = generate(type, ragged.items(), distribution::gaussian);
-    for (const placed_cut* cut : {&ragged, &columns}) {
+    for (const placed_cut* cut : {&ragged, &columns, &few_columns}) {
       for (const dtype output : sum_outputs(type)) {
         if (!is_unsigned(output)) {
           EXPECT_TRUE(scan_agrees(ctx(), items, cut, {.output = output}));
@@ -119,9 +120,16 @@ TEST_P(scans, the_thirteen_shapes) {
   }
 }
 
+TEST_P(scan_kernels, columns_of_thousands_of_pieces) {
+  for (const dtype type : {dtype::i16, dtype::f32}) {
+    const placed_cut cut = placed_cut::along_axis(2, 140001, 3);
+    EXPECT_TRUE(scan_agrees(ctx(), generate(type, cut.items(), distribution::gaussian), &cut));
+  }
+}
+
 TEST_P(scans, any_cut_of_any_items_matches_the_reference) {
   EXPECT_TRUE(rc::check([] {
-    const std::int64_t columns = any_of(std::array{1, 1, 3, 70});
+    const std::int64_t columns = any_of(std::array{1, 1, 1, 2, 3, 11, 70});
     const std::vector<std::int64_t> lengths = any_lengths(40000 / columns);
     const placed_cut cut = columns > 1 || between(0, 2) == 0
                                ? placed_cut::along_axis(between(0, 5), lengths[0], columns)

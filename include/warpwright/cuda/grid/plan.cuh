@@ -11,6 +11,9 @@
 
 namespace warpwright::detail {
 
+/// What a grid may store of partial results, so that its scratch stays under 1 MiB.
+inline constexpr int max_partial_bytes = 1000 * 1000;
+
 inline int stream_threads(const stream_table& table, std::int64_t tiles, int device) {
   // A warp for each tile, up to the 32 warps of the largest block.
   if (tiles <= table.single_block_tiles)

@@ -16,7 +16,6 @@ launch_shape plan_reduce(const reduce_arguments<Item, Reducer>& arguments, int d
                          std::string_view operation, const reduce_options& options,
                          const stream_table& table) {
   using state = state_of<Reducer>;
-  constexpr int max_partial_bytes = 1000 * 1000;  // Scratch stays under 1 MiB.
   const auto kernel = reduce_kernel<Item, Reducer>;
   const std::int64_t tiles = tile_reader<Item, !commutative<Reducer>>::tile_count(arguments.source);
 

@@ -2,7 +2,8 @@
 
 #include <limits>
 
-#include <warpwright/cuda/grid/column_scan.cuh>
+#include <warpwright/cuda/grid/narrow_scan.cuh>
+#include <warpwright/cuda/grid/plan.cuh>
 #include <warpwright/cuda/grid/scan_kernel.cuh>
 #include <warpwright/cuda/runtime.cuh>
 
@@ -51,37 +52,62 @@ void scan_down_columns(const context& ctx, const scan_task& task, const Reducer&
   // Pieces follow from the shape alone, since they group a float scan's additions. They aim at this
   // many threads, within the scratch allowed.
   constexpr auto enough_threads =
-      smaller<std::int64_t>(1 << 17, (1000 * 1000) / sizeof(state_of<Reducer>));
+      smaller<std::int64_t>(1 << 17, max_partial_bytes / sizeof(state_of<Reducer>));
   constexpr std::int64_t min_piece_rows = 64;
   const column_shape& shape = task.by_columns;
   const std::int64_t all_columns = shape.matrices * shape.columns;
   const std::int64_t piece_rows = larger(
       divide_up(shape.rows, larger<std::int64_t>(enough_threads / all_columns, 1)), min_piece_rows);
   const std::int64_t pieces = divide_up(shape.rows, piece_rows);
-  const launch_shape grid{
-      .blocks = checked_blocks(divide_up<std::int64_t>(all_columns * pieces, column_scan_threads)),
-      .threads = column_scan_threads};
-
-  const scratch_lease scratch(
-      ctx, "scan", {.bytes = pieces > 1 ? all_columns * pieces * sizeof(state_of<Reducer>) : 0});
-  if (scratch.measuring()) return;
-  const column_scan_arguments<Reducer> arguments{task.input.data,
-                                                 task.output_data<result_of<Reducer>>(),
-                                                 shape,
-                                                 divisor(shape.columns),
-                                                 divisor(pieces),
-                                                 piece_rows,
-                                                 scratch.data<state_of<Reducer>>(),
-                                                 reducer,
-                                                 task.exclusive};
-  if (pieces > 1) {
-    launch("scan", column_scan_kernel<Item, Reducer>, grid, ctx.stream(), arguments, true);
-    const auto threads = static_cast<int>(
-        smaller<std::int64_t>(round_up<std::int64_t>(pieces, warp_width), column_scan_threads));
-    launch("scan", partial_scan_kernel<Reducer>,
-           {.blocks = static_cast<int>(all_columns), .threads = threads}, ctx.stream(), arguments);
+  auto kernel = column_scan_kernel<Item, Reducer>;
+  int threads = column_scan_threads;
+  std::int64_t warps = divide_up<std::int64_t>(all_columns * pieces, warp_width);
+  if constexpr (has_narrow_scan<Item, Reducer>) {
+    // Rows of whole pairs of sectors use memory well as they are.
+    const bool narrow =
+        shape.columns < warp_width && shape.columns * sizeof(Item) % (line_bytes / 2) != 0;
+    if (narrow && shape.rows >= warp_width && shape.input.row == shape.columns &&
+        shape.output.row == shape.columns) {
+      kernel = narrow_scan_kernel<Item, Reducer>;
+      threads = narrow_scan_threads;
+      warps = divide_up(shape.matrices * pieces, warp_width / shape.columns);
+    }
   }
-  launch("scan", column_scan_kernel<Item, Reducer>, grid, ctx.stream(), arguments, false);
+  const launch_shape grid{
+      .blocks = checked_blocks(divide_up<std::int64_t>(warps, threads / warp_width)),
+      .threads = threads};
+
+  using state = state_of<Reducer>;
+  const auto groups = divide_up<std::int64_t>(pieces, group_partials);
+  const std::int64_t partials = pieces > 1 ? all_columns * pieces : 0;
+  const scratch_lease scratch(
+      ctx, "scan", {.bytes = (partials + (groups > 1 ? all_columns * groups : 0)) * sizeof(state)});
+  if (scratch.measuring()) return;
+  const column_scan_arguments<Reducer> arguments{
+      task.input.data,
+      task.output_data<result_of<Reducer>>(),
+      shape,
+      divisor(shape.columns),
+      divisor(pieces),
+      piece_rows,
+      scratch.data<state>(),
+      groups > 1 ? scratch.data<state>() + partials : nullptr,
+      reducer,
+      task.exclusive};
+  const auto scan_partials = [&](state* values, std::int64_t count, state* totals) {
+    const auto in_group = static_cast<int>(smaller<std::int64_t>(count, group_partials));
+    launch(
+        "scan", partial_scan_kernel<Reducer>,
+        {.blocks = static_cast<int>(all_columns * divide_up<std::int64_t>(count, group_partials)),
+         .threads = round_up(divide_up(in_group, thread_partials), warp_width)},
+        ctx.stream(), arguments, values, static_cast<int>(count), totals);
+  };
+  if (pieces > 1) {
+    launch("scan", kernel, grid, ctx.stream(), arguments, true);
+    scan_partials(arguments.partials, pieces, arguments.groups);
+    if (groups > 1) scan_partials(arguments.groups, groups, nullptr);
+  }
+  launch("scan", kernel, grid, ctx.stream(), arguments, false);
 }
 
 /// Puts a scan on the context's stream.

@@ -14,11 +14,11 @@ add_executable(warpwright_tests
   gemm/invariance_test.cpp
   gemm/kernel_test.cpp
   gemm/precision_test.cpp
+  huge_test.cpp
   reduce/argument_test.cpp
   reduce/cpu_test.cpp
   reduce/custom_cpp_test.cpp
   reduce/extremum_test.cpp
-  reduce/huge_test.cpp
   reduce/kernel_test.cpp
   reduce/property_test.cpp
   reduce/shape_test.cpp
@@ -27,6 +27,7 @@ add_executable(warpwright_tests
   scan/scan_test.cpp
   scan/tensor_core_test.cpp
   segmented/argument_test.cpp
+  segmented/kernel_test.cpp
   segmented/reduce_test.cpp
   sort/argument_test.cpp
   sort/sort_test.cpp

@@ -6,8 +6,6 @@
 #include <warpwright/cuda/segmented_reduce.cuh>
 #endif
 
-#include <cstring>
-
 #include "cli/benchmarks/reducers.hpp"
 #include "tests/support/slicings.hpp"
 

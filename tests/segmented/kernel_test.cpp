@@ -1,0 +1,101 @@
+// Every kernel of segmented reductions once, on sizes that compute-sanitizer can afford.
+
+#include <cmath>
+#include <limits>
+
+#include "tests/support/slicings.hpp"
+
+namespace warpwright::testing {
+namespace {
+
+WARPWRIGHT_DEVICE_SUITE(segmented_kernels);
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Lengths round each way of sharing the work: a lane, a team, one piece, several.
+std::vector<std::int64_t> mixed_offsets() {
+  return offsets_for({0, 1, 2, 3, 0, 17, 32, 33, 130, 700, 1024, 1025, 5000, 0, 20001, 4, 0, 0});
+}
+
+TEST_P(segmented_kernels, each_dtype_and_operation) {
+  for (const dtype type : all_dtypes) {
+    const placed_cut ragged = placed_cut::by_offsets(ctx(), mixed_offsets());
+    const placed_cut groups =
+        placed_cut::by_offsets(ctx(), offsets_for({3, 0, 70, 1500, 1}), 12, dtype::i64);
+    std::vector<std::int64_t> lengths(600, 3);
+    lengths[7] = 40;
+    lengths[300] = 0;
+    lengths[301] = 4500;
+    const placed_cut mostly_tiny = placed_cut::by_offsets(ctx(), offsets_for(lengths));
+    const dense_array items = generate(type, ragged.items(), distribution::wide);
+    const std::vector operations{op::sum, op::var, op::max, op::argmin};
+    EXPECT_TRUE(slices_agree(ctx(), items, ragged, operations, {.offset = 1}));
+    EXPECT_TRUE(slices_agree(ctx(), items, groups, operations));
+    EXPECT_TRUE(slices_agree(ctx(), items, mostly_tiny, operations));
+    const std::int64_t width = 1 + (static_cast<int>(type) % 8);
+    EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(299, width, 1), operations));
+    EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(150, (20 * width) + 1, 1),
+                             operations, {.offset = width % 2 == 0 ? 0U : 1U}));
+  }
+}
+
+TEST_P(segmented_kernels, rows_and_columns_of_many_pieces) {
+  for (const dtype type : all_dtypes) {
+    const std::int64_t length = 300000 / static_cast<std::int64_t>(size_of(type));
+    const dense_array items = generate(type, 2 * length, distribution::gaussian);
+    EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(2, length, 1),
+                             {op::sum, op::var, op::min, op::argmax}));
+    EXPECT_TRUE(slices_agree(ctx(), items, placed_cut::along_axis(2, length / 5, 5),
+                             {op::sum, op::argmax}));
+  }
+}
+
+// Enough for every multiprocessor, with rows that vectors do not divide, and three rows over.
+TEST_P(segmented_kernels, columns_of_a_large_matrix) {
+  const placed_cut cut = placed_cut::along_axis(1, (1 << 17) + 3, 163);
+  EXPECT_TRUE(slices_agree(ctx(), generate(dtype::f32, cut.items(), distribution::gaussian), cut,
+                           {op::sum}));
+}
+
+// Neighbouring segments share running sums, which one odd item among them must not spoil.
+TEST_P(segmented_kernels, an_odd_item_touches_only_its_own_segment) {
+  std::vector<std::int64_t> lengths;
+  for (int i = 0; i < 900; ++i)
+    lengths.push_back(i % 97 == 5 ? 3 * i
+                                  : static_cast<std::int64_t>(reference::random_bits(2, i) % 30));
+  const placed_cut cut = placed_cut::by_offsets(ctx(), offsets_for(lengths));
+  for (const dtype type : {dtype::f16, dtype::bf16, dtype::f32}) {
+    for (const double odd : {1.0, 0x1p-24, 0x1p15, 0x1p40, -0x1p100, infinity, std::nan("")}) {
+      std::vector<double> values = values_of(generate(type, cut.items(), distribution::gaussian));
+      for (std::size_t i = 700; i < values.size(); i += 1 + (i / 8)) values[i] = odd;
+      EXPECT_TRUE(slices_agree(ctx(), floats(type, values), cut, {op::sum, op::mean},
+                               {.output = dtype::f32, .offset = odd == 1 ? 0U : 3U}))
+          << odd;
+    }
+  }
+}
+
+// Unlike items that cancel leave no estimate able to decide, so each slice is redone: by a lane, by
+// a warp, and by the grid.
+TEST_P(segmented_kernels, slices_that_must_be_redone) {
+  for (const dtype type : {dtype::f32, dtype::f64}) {
+    for (const std::int64_t columns : {1, 2}) {
+      const placed_cut cut = placed_cut::by_offsets(
+          ctx(), offsets_for({5, 61, 301, 5, type == dtype::f32 ? 30001 : 40001, 9}), columns);
+      std::vector<double> values = values_of(generate(type, cut.items(), distribution::wide));
+      for (std::int64_t slice = 0; slice < cut.slices.slices(); ++slice) {
+        const auto at = [&](std::int64_t row) -> double& {
+          return values[cut.slices.first(slice) + (row * columns)];
+        };
+        const std::int64_t half = cut.slices.length(slice) / 2;
+        for (std::int64_t row = 0; row < half; ++row) at(half + 1 + row) = -at(row);
+        at(half) = 0x1p-120;
+      }
+      EXPECT_TRUE(
+          slices_agree(ctx(), floats(type, values), cut, {op::sum, op::mean, op::sum_and_squares}));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace warpwright::testing

@@ -136,8 +136,9 @@ std::string_view name(key_pattern pattern) {
 
 dense_array generate_keys(dtype type, int64_t count, key_pattern pattern) {
   if (pattern == key_pattern::random) return generate(type, count, distribution::gaussian);
-  const dense_array pool = generate(
-      type, pattern == key_pattern::zipf ? count : std::min<int64_t>(count, 16), distribution::gaussian);
+  const dense_array pool =
+      generate(type, pattern == key_pattern::zipf ? count : std::min<int64_t>(count, 16),
+               distribution::gaussian);
   dense_array keys(type, count);
   dispatch(type, [&]<class T>() {
     using range = std::numeric_limits<std::conditional_t<std::is_integral_v<T>, T, std::int8_t>>;

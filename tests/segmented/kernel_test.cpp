@@ -59,10 +59,9 @@ TEST_P(segmented_kernels, columns_of_a_large_matrix) {
 
 // Neighbouring segments share running sums, which one odd item among them must not spoil.
 TEST_P(segmented_kernels, an_odd_item_touches_only_its_own_segment) {
-  std::vector<std::int64_t> lengths;
-  for (int i = 0; i < 900; ++i)
-    lengths.push_back(i % 97 == 5 ? 3 * i
-                                  : static_cast<std::int64_t>(reference::random_bits(2, i) % 30));
+  std::vector<std::int64_t> lengths(900);
+  for (std::size_t i = 0; i < lengths.size(); ++i)
+    lengths[i] = static_cast<std::int64_t>(i % 97 == 5 ? 3 * i : reference::random_bits(2, i) % 30);
   const placed_cut cut = placed_cut::by_offsets(ctx(), offsets_for(lengths));
   for (const dtype type : {dtype::f16, dtype::bf16, dtype::f32}) {
     for (const double odd : {1.0, 0x1p-24, 0x1p15, 0x1p40, -0x1p100, infinity, std::nan("")}) {

@@ -33,7 +33,7 @@ __device__ inline std::int64_t grid_warps() {
 template <class T, class Move>
 __device__ T move_words(T value, Move move) {
   std::uint32_t words[(sizeof(T) + 3) / 4] = {};
-  memcpy(words, &value, sizeof(T));
+  memcpy(words, static_cast<const void*>(&value), sizeof(T));
 #pragma unroll
   for (std::uint32_t& word : words) word = move(word);
   memcpy(static_cast<void*>(&value), words, sizeof(T));

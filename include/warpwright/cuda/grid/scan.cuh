@@ -61,7 +61,7 @@ void scan_down_columns(const context& ctx, const scan_task& task, const Reducer&
   const std::int64_t pieces = divide_up(shape.rows, piece_rows);
   auto kernel = column_scan_kernel<Item, Reducer>;
   int threads = column_scan_threads;
-  std::int64_t warps = divide_up<std::int64_t>(all_columns * pieces, warp_width);
+  auto warps = divide_up<std::int64_t>(all_columns * pieces, warp_width);
   if constexpr (has_narrow_scan<Item, Reducer>) {
     // Rows of whole pairs of sectors use memory well as they are.
     const bool narrow =

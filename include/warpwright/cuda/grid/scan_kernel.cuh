@@ -42,7 +42,8 @@ template <bool Write, bool Heads, class Rows, class Reducer, class Mask>
 __device__ state_of<Reducer> walk_row(const Rows& rows, const Reducer& reducer,
                                       state_of<Reducer> state, Mask heads, bool exclusive) {
   constexpr int runs = Rows::row_items / Rows::run_items;
-#pragma unroll(runs % 3 == 0 ? 3 : 2)
+  constexpr int unrolled = runs % 3 == 0 ? 3 : 2;
+#pragma unroll unrolled
   for (int index = 0; index < runs; ++index, heads >>= Rows::run_items) {
     const auto items = rows.read(index);
     typename Rows::template run<result_of<Reducer>> results;

@@ -158,7 +158,7 @@ __global__ void __launch_bounds__(warps* warp_width, 1)
     fragments small{};
     fragments sums{};
     if (k > first) {
-      wait_for_warp(warp);  // The warp before has stored its sums.
+      meet_warp(warp);  // The warp before has stored its sums.
       small = take_over(handed_on[0]);
       sums = take_over(handed_on[1]);
     }
@@ -172,7 +172,7 @@ __global__ void __launch_bounds__(warps* warp_width, 1)
     if (k + k_block < end) {
       hand_on(handed_on[1], sums);
       hand_on(handed_on[0], small);
-      let_warp_go((warp + 1) % warps);
+      meet_warp((warp + 1) % warps);
       continue;
     }
 

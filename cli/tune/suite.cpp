@@ -86,7 +86,8 @@ void suite::add_scans() {
 }
 
 void suite::add_sorts() {
-  for (const dtype type : {dtype::u32, dtype::u64}) {
+  // The integers are uniform, and split. The floats do not, and show what the attempt costs.
+  for (const dtype type : {dtype::u32, dtype::u64, dtype::f32, dtype::f64}) {
     for (int64_t count = 1 << 15; count <= 1 << 24; count *= 2) {
       const array_view keys = items(type, count);
       const array_view values = items(dtype::f32, count);

@@ -55,10 +55,10 @@ __device__ inline void arrive_in_block(std::uint32_t barrier, int rank, bool wan
 /// `__syncthreads` for warps that come to it from different places in the code.
 __device__ inline void sync_roles() { asm volatile("barrier.sync 0;" : : : "memory"); }
 
-/// `__syncthreads` for the two warps that name the same `place`, from 0 to 14. Both wait even where
-/// one need not, because racecheck finds hazards across `bar.arrive`.
+/// `sync_roles` for the two warps that name the same `place`, from 0 to 14. Both wait even where
+/// one need not, because racecheck finds hazards across `barrier.arrive`.
 __device__ inline void meet_warp(int place) {
-  asm volatile("bar.sync %0, 64;" : : "r"(place + 1) : "memory");
+  asm volatile("barrier.sync %0, 64;" : : "r"(place + 1) : "memory");
 }
 
 /// Waits for every thread of the cluster. It orders nothing but `publish_barriers`.

@@ -31,10 +31,12 @@ add_library(warpwright STATIC
   scan/scan.cpp
   scan/task.cpp
   segmented/cpu/blocks.cpp
+  segmented/cpu/column_sums.cpp
   segmented/cpu/reduce.cpp
   segmented/segmented_reduce.cpp
   segmented/slices.cpp
   sort/cpu/filter.cpp
+  sort/cpu/places.cpp
   sort/cpu/sort.cpp
   sort/sort.cpp
   tensor_core/arguments.cpp)

@@ -1,9 +1,8 @@
 // What must change no bit: the other rows, the layouts, the tile, the panels and the threads.
 
-#include <hwy/targets.h>
-
 #include <cstring>
 
+#include "tests/support/instruction_sets.hpp"
 #include "tests/support/products.hpp"
 #include "tests/support/reductions.hpp"
 
@@ -179,12 +178,8 @@ TEST(cpu, threads_and_instruction_sets_change_no_bit_of_a_product) {
     for (const int threads : {1, 3, 7})
       EXPECT_TRUE(
           same_items(multiply_placed(context::cpu({.threads = threads}), each, data), wanted));
-    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      hwy::SetSupportedTargetsForTest(target);
-      EXPECT_TRUE(same_items(multiply_placed(context::cpu(), each, data), wanted))
-          << hwy::TargetName(target);
-    }
-    hwy::SetSupportedTargetsForTest(0);
+    for_each_instruction_set(
+        [&] { EXPECT_TRUE(same_items(multiply_placed(context::cpu(), each, data), wanted)); });
   }
 }
 

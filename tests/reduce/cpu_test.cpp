@@ -1,9 +1,8 @@
 // What varies between CPUs and between the programs that call the library.
 
-#include <hwy/targets.h>
-
 #include <cfenv>
 
+#include "tests/support/instruction_sets.hpp"
 #include "tests/support/slicings.hpp"
 
 #ifdef __SSE__
@@ -16,20 +15,16 @@ namespace {
 TEST(cpu, every_instruction_set_gives_the_same_bits) {
   const dense_array doubles = generate(dtype::f64, 30001, distribution::gaussian);
   const dense_array scanned = scan_copy(context::cpu(), doubles, nullptr);
-  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    EXPECT_EQ(this_build().cpu_target, hwy::TargetName(target));
+  for_each_instruction_set([&] {
     EXPECT_TRUE(same_bytes(scan_copy(context::cpu(), doubles, nullptr), scanned));
     for (const dtype type : all_dtypes) {
       EXPECT_TRUE(slices_agree(context::cpu(), generate(type, 700, distribution::wide),
                                placed_cut::along_axis(7, 100, 1), {op::sum}));
       for (const distribution kind : all_distributions) {
-        EXPECT_TRUE(agrees(context::cpu(), generate(type, 5003, kind).view(), determined_ops()))
-            << hwy::TargetName(target);
+        EXPECT_TRUE(agrees(context::cpu(), generate(type, 5003, kind).view(), determined_ops()));
       }
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
 }
 
 TEST(cpu, the_number_of_threads_changes_no_bit) {

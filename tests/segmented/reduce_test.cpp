@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "tests/support/drawing.hpp"
+#include "tests/support/instruction_sets.hpp"
 #include "tests/support/slicings.hpp"
 
 namespace warpwright::testing {
@@ -204,6 +205,27 @@ TEST_P(segmented, strided_matrices_give_the_bits_of_their_copies) {
       }
     }
   }
+}
+
+TEST(cpu, every_instruction_set_sums_columns) {
+  for_each_instruction_set([] {
+    for (const auto& [rows, width] : {std::pair{1, 9}, {7, 600}, {131, 5}, {1003, 17}, {66, 100}}) {
+      const placed_cut cut = placed_cut::along_axis(2, rows, width);
+      for (const dtype type : {dtype::f16, dtype::bf16, dtype::f32}) {
+        std::vector<double> values = values_of(generate(type, cut.items(), distribution::gaussian));
+        // Each pair cancels in its column, and leaves a sum that has lost the items between.
+        for (std::size_t i = 0; const double odd : {0x1p-24, 0x1p15, 0x1p40, 0x1p100, infinity}) {
+          values[i] = odd;
+          values[(static_cast<std::size_t>(rows / 2) * width) + i++] = -odd;
+        }
+        for (const dtype output : {type, dtype::f64}) {
+          EXPECT_TRUE(slices_agree(context::cpu(), floats(type, values), cut, {op::sum, op::mean},
+                                   {.output = output}))
+              << rows << " x " << width;
+        }
+      }
+    }
+  });
 }
 
 }  // namespace

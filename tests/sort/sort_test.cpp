@@ -5,6 +5,7 @@
 #include <random>
 
 #include "tests/support/drawing.hpp"
+#include "tests/support/instruction_sets.hpp"
 #include "tests/support/sorts.hpp"
 
 namespace warpwright::testing {
@@ -262,6 +263,21 @@ TEST(cpu, a_few_threads_share_bare_keys_of_any_pattern) {
       }
     }
   }
+}
+
+TEST(cpu, every_instruction_set_sorts_short_segments) {
+  std::vector<std::int64_t> lengths(70);
+  std::iota(lengths.begin(), lengths.end(), 0);
+  const std::int64_t count = std::reduce(lengths.begin(), lengths.end());
+  for_each_instruction_set([&] {
+    for (const dtype type : all_dtypes) {
+      for (const sort_form form : all_sort_forms) {
+        for (const dense_array& keys :
+             {awkward_keys(type, count), generate_keys(type, count, reference::key_pattern::zipf)})
+          EXPECT_TRUE(sorts_right(context::cpu(), keys, {.form = form, .lengths = lengths}));
+      }
+    }
+  });
 }
 
 TEST(cpu, threads_change_no_bit_of_a_sort) {

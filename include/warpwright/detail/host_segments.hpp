@@ -45,25 +45,43 @@ state_of<Reducer> fold_contiguous(const Reducer& reducer, const Item* items, std
   }
 }
 
+/// Folds `columns` neighbouring columns of the grid, from `items` down. A built-in reducer may have
+/// a vectorised `fold_side_by_side`.
+template <class Item, class Reducer>
+void fold_columns(const Reducer& reducer, const slice_grid& grid, const Item* items,
+                  std::int64_t rows, int columns, state_of<Reducer>* states) {
+  if constexpr (requires { &Reducer::fold_side_by_side; }) {
+    if (grid.column_stride == 1)
+      return reducer.fold_side_by_side(items, rows, grid.row_stride, columns, states);
+  }
+  for (int i = 0; i < columns; ++i) states[i] = reducer.identity();
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (int i = 0; i < columns; ++i) {
+      states[i] = fold_item(reducer, states[i],
+                            items[(row * grid.row_stride) + (i * grid.column_stride)], row);
+    }
+  }
+}
+
+/// The columns whose states stay in L1.
+template <class State>
+inline constexpr auto stretch_columns = larger<std::int64_t>(8192 / sizeof(State), 1);
+
 /// Walks down the rows of a slice with a stretch of columns at a time, so that memory is read in
 /// whole lines.
 template <class Item, class Reducer, class Emit>
 void reduce_columns(const slice_grid& grid, const slice_block& block, std::int64_t segment,
                     const Reducer& reducer, const Emit& emit) {
-  constexpr auto stretch = larger<std::int64_t>(8192 / sizeof(state_of<Reducer>), 1);
+  constexpr auto stretch = stretch_columns<state_of<Reducer>>;
   const slice rows = grid[segment];
   state_of<Reducer> states[stretch];
   for (std::int64_t first = block.first_column; first < block.end_column; first += stretch) {
-    const std::int64_t columns = smaller(stretch, block.end_column - first);
-    for (std::int64_t i = 0; i < columns; ++i) states[i] = reducer.identity();
-    for (std::int64_t row = 0; row < rows.count; ++row) {
-      const Item* items =
-          static_cast<const Item*>(grid.data) + rows.offset + (row * grid.row_stride);
-      for (std::int64_t i = 0; i < columns; ++i) {
-        states[i] = fold_item(reducer, states[i], items[(first + i) * grid.column_stride], row);
-      }
-    }
-    for (std::int64_t i = 0; i < columns; ++i)
+    const auto columns = static_cast<int>(smaller(stretch, block.end_column - first));
+    // An empty array may have no address to count from.
+    const std::int64_t offset = rows.count > 0 ? rows.offset + (first * grid.column_stride) : 0;
+    fold_columns(reducer, grid, static_cast<const Item*>(grid.data) + offset, rows.count, columns,
+                 states);
+    for (int i = 0; i < columns; ++i)
       emit(states[i], (segment * grid.columns) + first + i, rows.count);
   }
 }

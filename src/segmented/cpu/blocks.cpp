@@ -14,6 +14,8 @@ constexpr std::int64_t whole_rows = 4096;
 constexpr std::int64_t whole_columns = 4;
 /// Tasks take columns in multiples of this: a cache line's worth or more of all but 8-bit items.
 constexpr std::int64_t column_step = 32;
+/// Memory is slow to give fewer of each row, so tasks are narrower only to keep all threads busy.
+constexpr std::int64_t streaming_columns = 512;
 
 /// The work that comes before a segment, counting a row and a segment alike.
 std::int64_t work_before(const slice_grid& grid, std::int64_t segment) {
@@ -60,8 +62,12 @@ void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_
   const std::int64_t work = work_before(grid, grid.segments);
   const std::int64_t tasks = tasks_for(work * grid.columns);
   const std::int64_t stretches = std::min(tasks, grid.segments);
-  const auto task_columns =
-      round_up<std::int64_t>(divide_up(grid.columns, divide_up(tasks, stretches)), column_step);
+  const auto columns_of_one_in = [&](std::int64_t parts) {
+    return round_up<std::int64_t>(divide_up(grid.columns, divide_up(parts, stretches)),
+                                  column_step);
+  };
+  const std::int64_t task_columns = std::max(
+      columns_of_one_in(tasks), std::min(columns_of_one_in(ctx.threads()), streaming_columns));
   const std::int64_t column_tasks = divide_up(grid.columns, task_columns);
 
   const std::int64_t most_rows =

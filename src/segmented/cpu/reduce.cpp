@@ -2,13 +2,16 @@
 
 #include "reduce/cpu/exact_blocks.hpp"
 #include "segmented/call.hpp"
+#include "segmented/cpu/column_sums.hpp"
 
 namespace warpwright::detail::cpu {
 namespace {
 
-/// Takes the bulk of a slice with the vector code of whole-array sums.
+/// Takes the bulk of a slice with the vector code of whole-array sums, and columns a vector at a
+/// time.
 template <class Item>
 struct vectorised_sum : estimated_sum<Item, 1> {
+  using state = typename estimated_sum<Item, 1>::state;
   span_surveyor survey = choose_span_surveyor(dtype_of<Item>);
 
   auto fold_span(const Item* items, std::int64_t count) const {
@@ -26,6 +29,32 @@ struct vectorised_sum : estimated_sum<Item, 1> {
     }
     for (std::int64_t i = bulk; i < count; ++i) total = this->fold_item(total, items[i]);
     return total;
+  }
+
+  void fold_side_by_side(const Item* items, std::int64_t rows, std::int64_t row_stride, int columns,
+                         state* states) const {
+    static_assert(stretch_columns<state> <= column_sums::most_columns);
+    // Short rows that follow each other are joined, to fill the vectors, if they are many.
+    constexpr std::int64_t joined_columns = 256;
+    constexpr std::int64_t least_joined_rows = 16;
+    const std::int64_t fitting = smaller(joined_columns / columns, rows / least_joined_rows);
+    const auto joined =
+        static_cast<int>(row_stride == columns ? larger<std::int64_t>(fitting, 1) : 1);
+    column_sums found;
+    sum_columns(dtype_of<Item>, items, rows / joined, row_stride * joined, columns * joined, found);
+
+    const auto found_at = [&](int i) {
+      return state{{found.sums[i]}, size_key(found.peaks[i]), found.leasts[i]};
+    };
+    for (int i = 0; i < columns; ++i) states[i] = found_at(i);
+    for (int part = 1; part < joined; ++part) {
+      for (int i = 0; i < columns; ++i)
+        states[i] = this->combine(states[i], found_at((part * columns) + i));
+    }
+    for (std::int64_t row = rows / joined * joined; row < rows; ++row) {
+      for (int i = 0; i < columns; ++i)
+        states[i] = this->fold_item(states[i], items[(row * row_stride) + i]);
+    }
   }
 };
 

@@ -39,8 +39,8 @@ struct sort_items {
 inline constexpr int group_items = 8;
 
 /// `to[places[i]] = from[i]`, for items of any size.
-inline void scatter_items(const void* from, void* to, int bytes, const std::int64_t* places,
-                          int count) {
+template <class Place>
+void scatter_items(const void* from, void* to, int bytes, const Place* places, int count) {
   const auto* source = static_cast<const std::byte*>(from);
   auto* target = static_cast<std::byte*>(to);
   int done = 0;

@@ -7,8 +7,11 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <limits>
+#include <type_traits>
 
 #include "sort/cpu/filter.hpp"
+#include "sort/cpu/places.hpp"
 #include "sort/cpu/radix.hpp"
 #include "sort/job.hpp"
 
@@ -127,10 +130,8 @@ class span_sorter {
   }
 
  private:
-  /// Up to here, comparing every key with every other is quickest.
-  static constexpr int few = 64;
-  /// The same for bare keys, whose other way is VQSort and not a pass over every bucket.
-  static constexpr int few_bare = 8;
+  /// `few_keys` for bare keys, whose other way is VQSort.
+  static constexpr int few_bare = sizeof(Key) == 8 ? few_keys / 2 : few_keys;
   /// Passes take this many bits more than the count has. If keys are spread evenly, fewer than one
   /// in 64 then agrees with another in all of them.
   static constexpr int extra_bits = 6;
@@ -150,7 +151,7 @@ class span_sorter {
   // NOLINTNEXTLINE(misc-no-recursion): each level leaves at least 16 bits fewer to sort.
   void sort_directly(const items& from, const items& to, const items& spare, std::int64_t count,
                      int threads) const {
-    if (count <= (bare_ ? few_bare : few)) return sort_few(from, to, static_cast<int>(count));
+    if (count <= (bare_ ? few_bare : few_keys)) return sort_few(from, to, static_cast<int>(count));
     const key_order<Key> order = order_;
     if constexpr (sizeof(Key) > 1) {
       if (bare_) {
@@ -205,20 +206,18 @@ class span_sorter {
   }
 
   void sort_few(const items& from, const items& to, int count) const {
-    Key keys[few];
-    Key codes[few];
-    std::byte values[few * max_value_bytes];
-    std::int64_t places[few];
+    using word = std::conditional_t<sizeof(Key) == 8, std::int64_t, std::int32_t>;
+    Key keys[few_keys];
+    word codes[few_keys];
+    word places[few_keys];
+    std::byte values[few_keys * max_value_bytes];
     from.copy_to({keys, values, from.value_bytes}, count);
-    for (int i = 0; i < count; ++i)
-      codes[i] = bare_ ? order_.encode(keys[i]) : order_.rank_code(keys[i]);
     for (int i = 0; i < count; ++i) {
-      int place = 0;
-      for (int j = 0; j < i; ++j) place += codes[j] <= codes[i] ? 1 : 0;
-      for (int j = i + 1; j < count; ++j) place += codes[j] < codes[i] ? 1 : 0;
-      places[i] = place;
-      to.keys[place] = keys[i];
+      const Key code = bare_ ? order_.encode(keys[i]) : order_.rank_code(keys[i]);
+      codes[i] = static_cast<word>(code) ^ std::numeric_limits<word>::min();
     }
+    find_places(codes, count, places);
+    for (int i = 0; i < count; ++i) to.keys[places[i]] = keys[i];
     scatter_items(values, to.values, to.value_bytes, places, count);
   }
 

@@ -208,8 +208,8 @@ class span_sorter {
   void sort_few(const items& from, const items& to, int count) const {
     using word = std::conditional_t<sizeof(Key) == 8, std::int64_t, std::int32_t>;
     Key keys[few_keys];
-    word codes[few_keys];
-    word places[few_keys];
+    alignas(64) word codes[few_keys];
+    alignas(64) word places[few_keys];
     std::byte values[few_keys * max_value_bytes];
     from.copy_to({keys, values, from.value_bytes}, count);
     for (int i = 0; i < count; ++i) {

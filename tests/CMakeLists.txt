@@ -2,6 +2,27 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+add_subdirectory(golden)
+
+add_library(warpwright_test_support STATIC
+  support/guarded.cpp
+  support/main.cpp
+  support/products.cpp
+  support/reductions.cpp
+  support/slicings.cpp
+  support/sorts.cpp)
+warpwright_configure(warpwright_test_support)
+# The time goes in the library and the reference, so the tests themselves compile for speed of build.
+target_compile_options(warpwright_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+target_compile_definitions(warpwright_test_support PUBLIC
+                           WARPWRIGHT_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(warpwright_test_support PUBLIC
+                      warpwright_reference warpwright_golden_cases GTest::gtest rapidcheck hwy::hwy)
+
+add_library(warpwright_sort_tests OBJECT sort/sort_test.cpp)
+warpwright_configure(warpwright_sort_tests)
+target_link_libraries(warpwright_sort_tests PUBLIC warpwright_test_support)
+
 add_executable(warpwright_tests
   cli/harness_test.cpp
   cli/verify_test.cpp
@@ -30,13 +51,7 @@ add_executable(warpwright_tests
   segmented/kernel_test.cpp
   segmented/reduce_test.cpp
   sort/argument_test.cpp
-  sort/sort_test.cpp
-  support/guarded.cpp
-  support/main.cpp
-  support/products.cpp
-  support/reductions.cpp
-  support/slicings.cpp
-  support/sorts.cpp)
+  stored/stored_test.cpp)
 warpwright_portable_sources(warpwright_tests reduce/custom_test.cu segmented/custom_test.cu)
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_tests PRIVATE cuda/block_rank_test.cu cuda/collective_test.cu
@@ -55,11 +70,20 @@ if(WARPWRIGHT_WITH_CUDA)
                    -c ${CMAKE_CURRENT_SOURCE_DIR}/cuda/oversized_rank.cu)
   set_tests_properties(oversized_rank_fails_to_compile PROPERTIES
                        PASS_REGULAR_EXPRESSION "do not fit in 48 KiB of shared memory")
+
+  # The linker takes these two objects in place of the library's.
+  add_executable(warpwright_retry_tests sort/reversed/ticket_test.cu
+                 ${PROJECT_SOURCE_DIR}/src/sort/cuda/long.cu
+                 ${PROJECT_SOURCE_DIR}/src/sort/cuda/medium.cu)
+  warpwright_configure(warpwright_retry_tests)
+  target_include_directories(warpwright_retry_tests PRIVATE sort/reversed ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(warpwright_retry_tests PRIVATE warpwright_sort_tests)
+  gtest_discover_tests(warpwright_retry_tests TEST_FILTER */gpu:gpu_* TEST_PREFIX retry.
+                       NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 endif()
 warpwright_configure(warpwright_tests)
-# The time goes in the library and the reference, so the tests themselves compile for speed of build.
-target_compile_options(warpwright_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-target_link_libraries(warpwright_tests PRIVATE warpwright_commands GTest::gtest rapidcheck hwy::hwy)
+target_link_libraries(warpwright_tests PRIVATE
+                      warpwright_sort_tests warpwright_commands nlohmann_json::nlohmann_json)
 
 gtest_discover_tests(warpwright_tests TEST_FILTER -huge.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 gtest_discover_tests(warpwright_tests TEST_FILTER huge.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST

@@ -1,8 +1,10 @@
 #include <warpwright/tuning.hpp>
 
 #include <algorithm>
+#include <array>
 
 #include "core/text.hpp"
+#include "core/tuning_file.hpp"
 
 namespace warpwright {
 namespace {
@@ -10,8 +12,8 @@ namespace {
 using detail::launch_tables;
 
 /// Calls `visit(name, field, built-in value, choices)` on every setting. The built-in values are
-/// those that `warpwright tune` keeps on an H200. Users' files hold names and values, so none of
-/// either may ever be taken away.
+/// those that `warpwright tune` keeps on an H200. Users' files hold names and values, so one that
+/// is taken away must go into `retired_settings`.
 template <class Tables, class Visit>
 void for_each_setting(Tables& tables, Visit visit) {
   const auto each = [&](std::string_view name, auto& field, int built_in,
@@ -60,6 +62,11 @@ void with_setting(Tables& tables, std::string_view wanted, Visit visit) {
 }
 
 }  // namespace
+
+std::span<const detail::retired_setting> detail::retired_settings() {
+  static constexpr std::array<retired_setting, 0> retired{};
+  return retired;
+}
 
 const launch_tables& detail::built_in_tables() {
   static const launch_tables tables = [] {

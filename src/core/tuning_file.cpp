@@ -1,12 +1,13 @@
 // A tuning as JSON. docs/command.md describes the format.
 
+#include "core/tuning_file.hpp"
+
+#include <algorithm>
 #include <cerrno>
 #include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <system_error>
-
-#include <warpwright/tuning.hpp>
 
 #include "core/text.hpp"
 
@@ -40,7 +41,14 @@ int whole_number(std::string_view name, const nlohmann::json& value) {
 
 }  // namespace
 
-tuning tuning::parse(std::string_view json) {
+bool detail::is_retired(std::span<const retired_setting> retired, std::string_view name,
+                        int value) {
+  return std::ranges::any_of(retired, [&](const retired_setting& each) {
+    return each.name == name && each.choice.value_or(value) == value;
+  });
+}
+
+tuning detail::parse_tuning(std::string_view json, std::span<const retired_setting> retired) {
   if (json.size() > max_bytes) refuse("it is longer than the limit of ", max_bytes, " bytes");
   nlohmann::json file;
   try {
@@ -56,9 +64,15 @@ tuning tuning::parse(std::string_view json) {
     refuse("its version is ", version, ", and this release reads version ", format_version);
 
   tuning read(member(file, "gpu", "string").get<std::string>());
-  for (const auto& [name, value] : member(file, "settings", "object").items())
-    read.set(name, whole_number(name, value));
+  for (const auto& [name, given] : member(file, "settings", "object").items()) {
+    const int value = whole_number(name, given);
+    if (!is_retired(retired, name, value)) read.set(name, value);
+  }
   return read;
+}
+
+tuning tuning::parse(std::string_view json) {
+  return detail::parse_tuning(json, detail::retired_settings());
 }
 
 tuning tuning::load(const std::string& path) {

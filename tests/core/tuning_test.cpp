@@ -8,7 +8,6 @@ namespace {
 
 using gpu_tuning = gpu_test;
 
-/// As the first release wrote it. Every later one must read it.
 constexpr std::string_view version_1 = R"({
   "format": "warpwright-tuning", "version": 1, "gpu": "NVIDIA H200",
   "settings": {
@@ -32,13 +31,6 @@ tuning any_tuning(const std::string& gpu) {
   tuning made(gpu);
   for (const tuning_setting& each : tuning_settings()) made.set(each.name, any_of(each.choices));
   return made;
-}
-
-TEST(tuning, a_version_1_file_opens_whole) {
-  const tuning read = tuning::parse(version_1);
-  EXPECT_EQ(read.gpu(), "NVIDIA H200");
-  EXPECT_EQ(read.get("reduce.threads"), 768);
-  EXPECT_EQ(read.get("gemm.mma_small_speed"), 110);
 }
 
 TEST(tuning, reads_back_what_it_writes) {

@@ -2,6 +2,7 @@
 
 #include <cfenv>
 
+#include "tests/support/golden.hpp"
 #include "tests/support/instruction_sets.hpp"
 #include "tests/support/slicings.hpp"
 
@@ -25,6 +26,10 @@ TEST(cpu, every_instruction_set_gives_the_same_bits) {
       }
     }
   });
+}
+
+TEST(cpu, every_instruction_set_gives_the_golden_hashes) {
+  for_each_instruction_set([] { EXPECT_TRUE(has_golden_hashes(context::cpu({.threads = 3}))); });
 }
 
 TEST(cpu, the_number_of_threads_changes_no_bit) {

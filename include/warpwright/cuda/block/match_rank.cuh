@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include <warpwright/cuda/arch/ticket.cuh>
 #include <warpwright/cuda/block/count_scan.cuh>
 #include <warpwright/cuda/block/tile.cuh>
 
@@ -38,7 +39,7 @@ __device__ __forceinline__ void count_digits(unsigned* counters, DigitOf digit_o
                                              bool loosely) {
   if (loosely) {
     return for_each_round<Items>(rounds, [&](int i) {
-      if (i < valid) ranks[i] = atomicAdd(counters + digit_of(i), 1);
+      if (i < valid) ranks[i] = take_ticket(counters + digit_of(i));
       __syncwarp();  // One round is counted before the next.
     });
   }

@@ -1,0 +1,15 @@
+# This is also a project of its own, which builds the library and nothing that the other tests need.
+cmake_minimum_required(VERSION 3.25)
+project(warpwright_golden LANGUAGES CXX)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(../.. warpwright)
+  enable_testing()
+endif()
+
+add_library(warpwright_golden_cases STATIC cases.cpp file.cpp inputs.cpp)
+target_link_libraries(warpwright_golden_cases PUBLIC warpwright::warpwright)
+add_executable(warpwright_golden main.cpp)
+target_link_libraries(warpwright_golden PRIVATE warpwright_golden_cases)
+warpwright_configure(warpwright_golden_cases)
+warpwright_configure(warpwright_golden)
+add_test(NAME golden COMMAND warpwright_golden check ${CMAKE_CURRENT_SOURCE_DIR}/hashes.txt)

@@ -1,0 +1,233 @@
+#include "cases.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <vector>
+
+#include <warpwright/warpwright.hpp>
+
+#include "inputs.hpp"
+
+namespace warpwright::golden {
+namespace {
+
+using std::int64_t;
+
+/// The devices that promise the same bits for a case.
+enum class shared_by : std::uint8_t { all, back_end, gpu_model };
+
+/// One way to cut an input. The shapes between them reach each family of kernel.
+struct framing {
+  std::string_view name;
+  layout shape;
+  std::optional<segments> cut;
+  int64_t results;
+};
+
+bool runs_hopper_kernels(const context& ctx) {
+  const auto is_hopper = [&](const gpu_info& gpu) {
+    return gpu.index == ctx.device() && gpu.compute_capability == 90;
+  };
+  return std::ranges::any_of(gpus(), is_hopper) &&
+         this_build().cuda_architectures.find("90a") != std::string::npos;
+}
+
+class recorder {
+ public:
+  explicit recorder(const context& ctx) : ctx_(ctx) {
+    const std::vector<int64_t> offsets = make_offsets(capacity);
+    segment_count_ = std::ssize(offsets) - 1;
+    offsets_.upload(offsets.data(), offsets.size() * sizeof(int64_t));
+  }
+
+  hashes run() {
+    for (const dtype type : all_dtypes) {
+      for (const data kind : {data::bell, data::wide, data::few, data::special}) {
+        if (!is_float(type) && kind != data::bell && kind != data::few) continue;
+        fill(type, kind);
+        for (const framing& framed : framings()) {
+          reductions(framed);
+          scans(framed);
+          sorts(framed);
+          if (is_float(type) && size_of(type) == 2) tensor_core_sums(framed);
+        }
+        states();
+        if (is_float(type)) products();
+      }
+    }
+    return found_;
+  }
+
+ private:
+  /// Items in each input. It is over two tasks' worth on a CPU, and many tiles on a GPU.
+  static constexpr int64_t capacity = 100003;
+  /// The inputs of products repeat them up to this many.
+  static constexpr int64_t product_capacity = 43 * capacity;
+
+  void fill(dtype type, data kind) {
+    type_ = type;
+    kind_ = kind;
+    const std::vector<std::byte> items = make_items(type, capacity, kind, 1);
+    for (int64_t copy = 0; copy < (is_float(type) ? product_capacity / capacity : 1); ++copy)
+      input_.upload(items.data(), items.size(), copy * items.size());
+  }
+
+  std::vector<framing> framings() const {
+    std::vector<framing> all;
+    for (const int64_t count : {int64_t{37}, int64_t{5003}, capacity})
+      all.push_back({"whole", count, std::nullopt, 1});
+    using sides = std::array<int64_t, 2>;
+    for (const auto& [count, length] :
+         {sides{999, 3}, sides{200, 33}, sides{20, 1024}, sides{3, 20001}}) {
+      all.push_back({"rows", {count, length}, axis{1}, count});
+      all.push_back({"columns", {length, count}, axis{0}, count});
+    }
+    all.push_back(
+        {"offsets", capacity, offsets_.view<int64_t>(segment_count_ + 1), segment_count_});
+    return all;
+  }
+
+  void reductions(const framing& framed) {
+    const array_view items = input_.view(type_, framed.shape);
+    for (const op operation : all_ops) {
+      const bool rounds = operation == op::plain_sum;
+      if (rounds && !is_float(type_)) continue;
+      const output_view results =
+          output_.view(result_dtype(operation, type_), framed.results * result_size(operation));
+      if (framed.cut) {
+        segmented_reduce(ctx_, items, *framed.cut, results, operation);
+      } else {
+        reduce(ctx_, items, results, operation, {.blocks = 7, .threads = 128});
+      }
+      // The sign and the payload of a NaN from a plain addition are the processor's.
+      if (rounds && !framed.cut && kind_ == data::special) continue;
+      keep(rounds && !framed.cut ? shared_by::back_end : shared_by::all, name(operation),
+           framed.name, output_, results);
+    }
+  }
+
+  void scans(const framing& framed) {
+    const array_view items = input_.view(type_, framed.shape);
+    for (const op operation : {op::sum, op::min, op::max}) {
+      const bool rounds = operation == op::sum && is_float(type_);
+      for (const bool exclusive : {false, true}) {
+        const output_view results = output_.view(
+            rounds && exclusive ? dtype::f64 : scan_dtype(operation, type_), framed.shape);
+        const scan_options options{.operation = operation, .exclusive = exclusive};
+        framed.cut ? segmented_scan(ctx_, items, *framed.cut, results, options)
+                   : scan(ctx_, items, results, options);
+        keep(rounds ? shared_by::back_end : shared_by::all, "cum" + std::string(name(operation)),
+             framed.name, output_, results);
+      }
+    }
+  }
+
+  void sorts(const framing& framed) {
+    const array_view keys = input_.view(type_, framed.shape);
+    const array_view values = input_.view(dtype::u8, framed.shape);
+    const output_view sorted = output_.view(type_, framed.shape);
+    const output_view moved = second_output_.view(dtype::u8, framed.shape);
+    const output_view indices = output_.view(dtype::i64, framed.shape);
+    const sort_options options{.descending = kind_ == data::few};
+    const std::optional<segments>& cut = framed.cut;
+
+    cut ? segmented_sort(ctx_, keys, *cut, sorted, options) : sort(ctx_, keys, sorted, options);
+    keep(shared_by::all, "sort", framed.name, output_, sorted);
+    cut ? segmented_sort_pairs(ctx_, keys, values, *cut, sorted, moved, options)
+        : sort_pairs(ctx_, keys, values, sorted, moved, options);
+    keep(shared_by::all, "sort_pairs", framed.name, output_, sorted);
+    keep(shared_by::all, "sort_pairs", framed.name, second_output_, moved);
+    cut ? segmented_argsort(ctx_, keys, *cut, indices, options)
+        : argsort(ctx_, keys, indices, options);
+    keep(shared_by::all, "argsort", framed.name, output_, indices);
+  }
+
+  void tensor_core_sums(const framing& framed) {
+    if (framed.name != "whole" && framed.name != "rows") return;
+    const array_view items = input_.view(type_, framed.shape);
+    const output_view sums = output_.view(dtype::f32, framed.results);
+    const output_view running = output_.view(dtype::f32, framed.shape);
+    for (const strategy how : tensor_core_strategies) {
+      framed.cut ? segmented_reduce(ctx_, items, *framed.cut, sums, op::sum, {.strategy = how})
+                 : reduce(ctx_, items, sums, op::sum, {.strategy = how});
+      keep(shared_by::gpu_model, "tensor_core_sum", framed.name, output_, sums);
+      framed.cut ? segmented_scan(ctx_, items, *framed.cut, running, {.strategy = how})
+                 : scan(ctx_, items, running, {.strategy = how});
+      keep(shared_by::gpu_model, "tensor_core_cumsum", framed.name, output_, running);
+    }
+  }
+
+  void states() {
+    const output_view state = second_output_.view(dtype::i64, sum_state_words);
+    sum_state(ctx_, input_.view(type_, capacity), state);
+    accumulate(ctx_, input_.view(type_, 5003), state);
+    keep(shared_by::all, "sum_state", "words", second_output_, state);
+    for (const dtype type : {dtype::f16, dtype::bf16, dtype::f32, dtype::f64}) {
+      const output_view rounded = output_.view(type, 1);
+      for (const auto round : {round_sum, round_mean}) {
+        round(ctx_, state, rounded);
+        keep(shared_by::all, "sum_state", "rounded", output_, rounded);
+      }
+    }
+  }
+
+  void products() {
+    using sides = std::array<int64_t, 3>;
+    for (const auto& [m, n, k] : {sides{5, 7, 9}, sides{67, 131, 400}, sides{9, 12, 9001}}) {
+      for (const precision mode : all_precisions) {
+        if (type_ == dtype::f32 || mode == precision::full || mode == precision::ieee)
+          product(m, n, k, {.precision = mode});
+      }
+      product(m, n, k, {.alpha = 0.3, .beta = -1.7});
+      product(m, n, k, {.portable = true});
+    }
+    // A few rows times a B of over 2^22 items have a kernel of their own.
+    if (type_ == dtype::f32 && kind_ == data::bell) product(2, 2048, 2048, {});
+  }
+
+  void product(int64_t m, int64_t n, int64_t k, const gemm_options& options) {
+    const output_view c = output_.view(type_, {m, n});
+    const std::vector<std::byte> old = make_items(type_, m * n, data::bell, 2);
+    output_.upload(old.data(), old.size());
+    gemm(ctx_, input_.view(type_, {m, k}), input_.view(type_, {k, n}), c, options);
+    const bool one_chain = options.precision == precision::ieee || type_ == dtype::f64;
+    keep(one_chain ? shared_by::all : shared_by::gpu_model, "gemm",
+         options.portable ? "portable" : name(options.precision), output_, c);
+  }
+
+  /// Adds `results`, which start `memory`, to their case's hash: Fowler, Noll and Vo's FNV-1a.
+  void keep(shared_by devices, std::string_view operation, std::string_view form,
+            const buffer& memory, const output_view& results) {
+    std::string key = devices == shared_by::all ? "all " : "cpu ";
+    if (ctx_.kind() == device_kind::cuda && devices != shared_by::all) {
+      if (devices == shared_by::gpu_model && !hopper_) return;
+      key = devices == shared_by::gpu_model ? "hopper " : "gpu ";
+    }
+    key.append(operation).append("/").append(form).append("/");
+    key.append(is_float(type_) ? name(type_) : "integers");
+    if (kind_ == data::special) key += "/special";
+
+    std::vector<unsigned char> bytes(results.layout.size() * size_of(results.type));
+    memory.download(bytes.data(), bytes.size());
+    std::uint64_t& hash = found_.try_emplace(key, 0xcbf29ce484222325).first->second;
+    for (const unsigned char byte : bytes) hash = (hash ^ byte) * 0x100000001b3;
+  }
+
+  context ctx_;
+  bool hopper_ = runs_hopper_kernels(ctx_);
+  buffer input_{ctx_, product_capacity * sizeof(double)};
+  buffer output_{ctx_, capacity * sizeof(double)};
+  buffer second_output_{ctx_, capacity * sizeof(double)};
+  buffer offsets_{ctx_, capacity * sizeof(int64_t)};
+  int64_t segment_count_ = 0;
+  dtype type_{};
+  data kind_{};
+  hashes found_;
+};
+
+}  // namespace
+
+hashes compute(const context& ctx) { return recorder(ctx).run(); }
+
+}  // namespace warpwright::golden

@@ -1,6 +1,8 @@
 find_package(benchmark 1.7 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 # The peers have a target of their own, so that a newer CUB reaches them alone.
 add_library(warpwright_peers STATIC peers/cpu_reduce.cpp peers/cpu_segmented.cpp peers/cpu_sort.cpp
@@ -16,12 +18,14 @@ add_library(warpwright_commands STATIC
   bench/large_result.cpp
   bench/measure.cpp
   bench/meter.cpp
+  bench/results_file.cpp
   bench/table.cpp
   bench/workload.cpp
   device.cpp
   info.cpp
   npy/file.cpp
   npy/header.cpp
+  npy/source.cpp
   replace_file.cpp
   run.cpp
   run_array.cpp
@@ -40,7 +44,7 @@ warpwright_portable_sources(warpwright_commands shmoo/plain_moments.cu)
 warpwright_configure(warpwright_commands)
 target_link_libraries(warpwright_commands
   PUBLIC warpwright_reference warpwright_peers fmt::fmt
-  PRIVATE benchmark::benchmark OpenMP::OpenMP_CXX)
+  PRIVATE benchmark::benchmark OpenMP::OpenMP_CXX PkgConfig::libzip)
 
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_segmented.cu peers/cub_sum.cu
@@ -59,11 +63,16 @@ set_target_properties(warpwright_cli PROPERTIES
   OUTPUT_NAME warpwright RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(WARPWRIGHT_WITH_CUDA)
-  # 270 kernels, so they are compiled once: to PTX for any GPU, and from that to Hopper's code.
+  # 270 kernels, so they are compiled to PTX once, and from that to each GPU's machine code.
+  set(rank_code ${CMAKE_CUDA_ARCHITECTURES})
+  list(FILTER rank_code EXCLUDE REGEX virtual)
+  list(TRANSFORM rank_code REPLACE "^([0-9]+).*" "sm_\\1")
+  list(APPEND rank_code compute_80)
+  list(JOIN rank_code , rank_code)
   add_library(warpwright_rank_kernels STATIC peers/cub_rank.cu rank/our_rank.cu)
   warpwright_configure(warpwright_rank_kernels)
   set_target_properties(warpwright_rank_kernels PROPERTIES CUDA_ARCHITECTURES OFF)
-  target_compile_options(warpwright_rank_kernels PRIVATE -arch=compute_80 -code=sm_90,compute_80)
+  target_compile_options(warpwright_rank_kernels PRIVATE -arch=compute_80 -code=${rank_code})
   target_include_directories(warpwright_rank_kernels BEFORE PRIVATE ${WARPWRIGHT_PEER_CCCL})
   target_link_libraries(warpwright_rank_kernels PRIVATE warpwright_reference)
   target_link_libraries(warpwright_cli PRIVATE warpwright_rank_kernels)

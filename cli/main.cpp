@@ -46,6 +46,19 @@ std::int64_t parse_size(std::string_view text) {
   return value;
 }
 
+/// "1" or "1.0".
+std::int64_t parse_ddof(std::string_view text) {
+  const char* end = text.data() + text.size();
+  std::int64_t value = 0;
+  const auto [rest, failure] = std::from_chars(text.data(), end, value);
+  const std::string_view fraction(rest, end);
+  if (failure != std::errc() ||
+      !(fraction.empty() ||
+        (fraction[0] == '.' && fraction.find_first_not_of('0', 1) == std::string_view::npos)))
+    throw usage_error(fmt::format("--ddof is '{}'; it must be a whole number", text));
+  return value;
+}
+
 /// "4096x50257x768".
 gemm_size parse_shape(const std::string& text) {
   constexpr std::int64_t max_side = std::int64_t{1} << 24;
@@ -88,8 +101,9 @@ CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
   command.add_option("IN2.npy", arguments.second_input, "For matmul, the second input");
   command.add_option("-o,--output", arguments.output, "Save the result as a .npy file");
   add_named(command, "--dtype", arguments.type, all_dtypes, "The result's type");
-  command.add_option("--ddof", arguments.ddof,
-                     "For var: 0 for a population (default), 1 for a sample");
+  command.add_option_function<std::string>(
+      "--ddof", [&](const std::string& text) { arguments.ddof = parse_ddof(text); },
+      "For var: 0 for a population (default), 1 for a sample");
   command.add_option("--axis", arguments.axis,
                      "Work along this axis; for cumsum and the sorts, by default the last");
   command.add_option("--offsets", arguments.offsets,
@@ -225,7 +239,8 @@ int parse_and_run(int argc, char** argv) {
 }
 
 int report(std::string_view cause, int status) {
-  fmt::print(stderr, "warpwright: {}\n", printable(cause));
+  // Unlike fmt::print, this does not throw if standard error cannot be written.
+  std::fputs(fmt::format("warpwright: {}\n", printable(cause)).c_str(), stderr);
   return status;
 }
 
@@ -239,7 +254,7 @@ int main(int argc, char** argv) {
     // An earlier flush that failed has left nothing to write, but has set the error.
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       return cli::report("cannot write to standard output", cli::failed_run);
-    return status;
+    return std::ferror(stderr) != 0 && status == 0 ? cli::failed_run : status;
   } catch (const cli::usage_error& cause) {
     return cli::report(cause.what(), cli::bad_usage);
   } catch (const warpwright::argument_error& cause) {

@@ -33,6 +33,13 @@ file_handle open_for(const fs::path& wanted, const fs::path& path, const char* m
   return file;
 }
 
+/// The file that a path names, whether or not it exists yet. A link keeps pointing at that file.
+/// `fs::status` must have succeeded, which rules out a loop of links.
+fs::path behind_links(fs::path path) {
+  while (fs::is_symlink(path)) path = path.parent_path() / fs::read_symlink(path);
+  return fs::absolute(path);
+}
+
 void write_all(std::FILE* file, std::initializer_list<std::span<const std::byte>> parts) {
   for (const auto part : parts)
     check_errno(std::fwrite(part.data(), 1, part.size(), file) == part.size());
@@ -50,7 +57,7 @@ void replace_file(const fs::path& path, std::initializer_list<std::span<const st
       const file_handle existing = open_for(path, path, "ab");
       if (!fs::is_regular_file(old)) return write_all(existing.get(), parts);
     }
-    const fs::path target = fs::weakly_canonical(path);  // A link keeps pointing at the file.
+    const fs::path target = behind_links(path);
     const fs::path beside =
         target.parent_path() / fmt::format(".warpwright-{:x}", std::random_device()());
     const file_handle file = open_for(path, beside, "wbx");
@@ -77,7 +84,7 @@ void check_replaceable(const fs::path& path) {
     if (access(path.c_str(), W_OK) != 0) refuse(path, errno);
     if (!fs::is_regular_file(old)) return;
   }
-  const fs::path directory = fs::weakly_canonical(path).parent_path() / ".";
+  const fs::path directory = behind_links(path).parent_path() / ".";
   if (access(directory.c_str(), W_OK) != 0) refuse(path, errno);
 }
 

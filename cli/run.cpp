@@ -47,8 +47,8 @@ std::int64_t product(std::span<const std::int64_t> extents) {
 
 reference::dense_array load_offsets(const std::string& path) {
   const npy::array file = npy::load(path);
-  if (is_float(file.items.type()) || file.boolean || file.shape.size() != 1 ||
-      file.items.count() == 0) {
+  if (is_float(file.items.type()) || file.items.type() == dtype::boolean ||
+      file.shape.size() != 1 || file.items.count() == 0) {
     throw usage_error(fmt::format(
         "{}: offsets must be integers along one axis, one more than the segments", path));
   }

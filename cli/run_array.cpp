@@ -45,39 +45,27 @@ framing frame(const run_arguments& arguments, const shape_list& shape,
   return {{product(std::span(shape).first(along)), shape[along], inner}, 1, reduced};
 }
 
-/// As in NumPy, bools sum to a signed count, and their min and max are bools.
 npy::array empty_result(const run_arguments& arguments, const npy::array& input,
                         const framing& framed) {
   const std::optional<op> reduction = arguments.operation.reduction;
   const run_kind kind = arguments.operation.kind;
-  const bool keeps_items = reduction == op::min || reduction == op::max || kind == run_kind::sort;
-  const dtype items = input.boolean && !keeps_items && reduction.value_or(op::sum) == op::sum
-                          ? dtype::i8
-                          : input.items.type();
+  const dtype items = input.items.type();
   dtype usual = kind == run_kind::argsort ? dtype::i64 : items;
   if (kind == run_kind::cumsum) usual = scan_dtype(op::sum, items);
   if (reduction) usual = result_dtype(*reduction, items);
   const dtype type = arguments.type.value_or(usual);
   shape_list shape = reduction ? framed.reduced : input.shape;
   if (reduction == op::sum_and_squares) shape.push_back(2);
-  return {{type, product(shape)}, shape, input.boolean && keeps_items};
-}
-
-/// The library sees bools as u8, so a bool result's fill must be made 0 or 1 here.
-std::optional<long double> fill_for(const run_arguments& arguments, const npy::array& result) {
-  if (!result.boolean) return arguments.fill;
-  const bool truth =
-      arguments.fill ? *arguments.fill != 0 : arguments.operation.reduction == op::min;
-  return truth ? 1 : 0;
+  return {{type, product(shape)}, shape};
 }
 
 void call(const run_arguments& arguments, const context& ctx, array_view input,
-          const framing& framed, const std::optional<array_view>& offsets,
-          std::optional<long double> fill, output_view output) {
+          const framing& framed, const std::optional<array_view>& offsets, output_view output) {
   input.layout = framed.input;
   const std::optional<op> reduction = arguments.operation.reduction;
   const std::int64_t ddof = arguments.ddof.value_or(0);
   if (!reduction) output.layout = framed.input;
+  if (!reduction && offsets && framed.input.rank() == 1) zero_outside(ctx, output, *offsets);
   const run_kind kind = arguments.operation.kind;
   if (kind == run_kind::sort || kind == run_kind::argsort) {
     const segments cut = offsets ? segments(*offsets) : segments(axis{framed.along.value_or(0)});
@@ -91,7 +79,7 @@ void call(const run_arguments& arguments, const context& ctx, array_view input,
   const segments cut = offsets ? segments(*offsets) : segments(axis{*framed.along});
   if (!reduction)
     return segmented_scan(ctx, input, cut, output, {.exclusive = arguments.exclusive});
-  segmented_reduce(ctx, input, cut, output, *reduction, {.ddof = ddof, .fill = fill});
+  segmented_reduce(ctx, input, cut, output, *reduction, {.ddof = ddof, .fill = arguments.fill});
 }
 
 }  // namespace
@@ -104,13 +92,11 @@ int run_array(const run_arguments& arguments) {
   const framing framed =
       frame(arguments, input.shape, offsets ? std::optional(offsets->count() - 1) : std::nullopt);
   const npy::array result = empty_result(arguments, input, framed);
-  const std::optional<long double> fill = fill_for(arguments, result);
 
   // A dry run on the CPU, which can read the offsets, finds any bad argument before a GPU is used.
   scratch_bytes(context::cpu(), [&](const context& dry) {
     call(arguments, dry, input.items.view(), framed,
-         offsets ? std::optional<array_view>(offsets->view()) : std::nullopt, fill,
-         result.items.view());
+         offsets ? std::optional<array_view>(offsets->view()) : std::nullopt, result.items.view());
   });
 
   const resident_array items(ctx, input.items);
@@ -118,11 +104,11 @@ int run_array(const run_arguments& arguments) {
   if (offsets) bounds.emplace(ctx, *offsets);
   const buffer output(ctx, result.items.bytes().size());
   call(arguments, ctx, items.view(), framed, bounds ? std::optional(bounds->view()) : std::nullopt,
-       fill, output.view(result.items.type(), result.items.count()));
+       output.view(result.items.type(), result.items.count()));
   output.download(result.items.bytes().data(), output.bytes());
   deliver(arguments, result,
-          fmt::format("{} {} items on {}", input.items.count(),
-                      input.boolean ? "bool" : name(input.items.type()), describe(ctx)));
+          fmt::format("{} {} items on {}", input.items.count(), name(input.items.type()),
+                      describe(ctx)));
   return 0;
 }
 

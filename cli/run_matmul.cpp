@@ -24,8 +24,8 @@ struct matrix_stack {
     if (shape.empty())
       throw usage_error(fmt::format("{}: matmul needs a vector or a matrix, not one number", path));
     if (!is_float(input.items.type())) {
-      throw usage_error(fmt::format("{}: matmul needs floats, not {}", path,
-                                    input.boolean ? "bool" : name(input.items.type())));
+      throw usage_error(
+          fmt::format("{}: matmul needs floats, not {}", path, name(input.items.type())));
     }
     if (shape.size() == 1) {
       (left ? columns : rows) = shape[0];

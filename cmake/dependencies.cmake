@@ -1,7 +1,7 @@
 # What the library itself needs: the system's packages, or else pinned releases.
 
 include(FetchContent)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
 
 find_package(hwy 1.0.3 CONFIG QUIET)
 if(NOT TARGET hwy::hwy)

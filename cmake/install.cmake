@@ -7,7 +7,9 @@ include(GNUInstallDirs)
 # no toolkit, and none of the library's other packages at build time.
 add_library(warpwright_shared SHARED $<TARGET_OBJECTS:warpwright>)
 target_link_libraries(warpwright_shared PRIVATE $<TARGET_PROPERTY:warpwright,LINK_LIBRARIES>)
-target_link_options(warpwright_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+# Its threads may outlive a dlclose, so it is never unloaded.
+target_link_options(warpwright_shared PRIVATE
+                    LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,nodelete)
 target_compile_features(warpwright_shared INTERFACE cxx_std_20)
 set_target_properties(warpwright_shared PROPERTIES
   OUTPUT_NAME warpwright EXPORT_NAME warpwright LINKER_LANGUAGE CXX
@@ -15,10 +17,11 @@ set_target_properties(warpwright_shared PROPERTIES
 
 set(config_directory ${CMAKE_INSTALL_LIBDIR}/cmake/warpwright)
 install(TARGETS warpwright_shared EXPORT warpwright INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(EXPORT warpwright NAMESPACE warpwright:: FILE warpwright-config.cmake
+install(EXPORT warpwright NAMESPACE warpwright:: FILE warpwright-targets.cmake
         DESTINATION ${config_directory})
 write_basic_package_version_file(warpwright-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/warpwright-config-version.cmake DESTINATION ${config_directory})
+install(FILES cmake/cuda20.cmake cmake/warpwright-config.cmake
+        ${PROJECT_BINARY_DIR}/warpwright-config-version.cmake DESTINATION ${config_directory})
 install(DIRECTORY include/warpwright TYPE INCLUDE)
 install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)

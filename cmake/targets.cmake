@@ -4,11 +4,13 @@ function(warpwright_configure target)
     CXX_STANDARD 20 CXX_EXTENSIONS OFF CUDA_STANDARD 20 CUDA_EXTENSIONS OFF)
   target_compile_definitions(${target} PRIVATE
     WARPWRIGHT_WITH_CUDA=$<BOOL:${WARPWRIGHT_WITH_CUDA}>
-    HWY_DISABLED_TARGETS=HWY_SSSE3) # SSE4 is on every CPU that it would serve.
+    # SSE4 is on every CPU that SSSE3 would serve. The vector code keeps arrays of vectors, which SVE
+    # cannot have, and every CPU with SVE has NEON.
+    "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
   # Exact sums rely on every float operation rounding just as it is written. Items are
   # read and written as their bits, whatever their type.
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-fno-fast-math;-ffp-contract=off;-fno-strict-aliasing>"
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-fno-fast-math;-ffp-contract=off;-fno-strict-aliasing;-fopenmp-simd>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;-Xfatbin=-compress-all>")
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${WARPWRIGHT_WERROR})
 endfunction()

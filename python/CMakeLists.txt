@@ -14,17 +14,32 @@ set_target_properties(warpwright_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY warpwright INSTALL_RPATH $ORIGIN/lib)
 
 if(SKBUILD)
-  # The wheel takes along the shared libraries that not every Linux has.
+  # The wheel takes Highway along, under names of its own. With the system's names, the loader would
+  # hand these copies to any later module that needs another version.
+  find_program(WARPWRIGHT_PATCHELF patchelf REQUIRED)
   install(TARGETS warpwright_python LIBRARY DESTINATION warpwright)
+  install(CODE "set(patchelf ${WARPWRIGHT_PATCHELF})")
   install(CODE [[
     file(GET_RUNTIME_DEPENDENCIES MODULES $<TARGET_FILE:warpwright_python>
-         RESOLVED_DEPENDENCIES_VAR libraries PRE_INCLUDE_REGEXES "^lib(hwy|g?omp)"
-         PRE_EXCLUDE_REGEXES .)
+         RESOLVED_DEPENDENCIES_VAR libraries PRE_INCLUDE_REGEXES "^libhwy" PRE_EXCLUDE_REGEXES .)
+    set(package ${CMAKE_INSTALL_PREFIX}/warpwright)
+    set(linked ${package}/$<TARGET_FILE_NAME:warpwright_python>)
+    set(renamings)
     foreach(library IN LISTS libraries)
       cmake_path(GET library FILENAME name)
+      string(REPLACE libhwy libwarpwright_hwy own_name ${name})
       file(REAL_PATH ${library} contents)
-      file(INSTALL ${contents} DESTINATION ${CMAKE_INSTALL_PREFIX}/warpwright/lib RENAME ${name})
+      file(INSTALL ${contents} DESTINATION ${package}/lib RENAME ${own_name})
+      execute_process(COMMAND ${patchelf} --set-soname ${own_name} ${package}/lib/${own_name}
+                      COMMAND_ERROR_IS_FATAL ANY)
+      execute_process(COMMAND ${patchelf} --set-rpath $ORIGIN ${package}/lib/${own_name}
+                      COMMAND_ERROR_IS_FATAL ANY)
+      list(APPEND linked ${package}/lib/${own_name})
+      list(APPEND renamings --replace-needed ${name} ${own_name})
     endforeach()
+    if(renamings)
+      execute_process(COMMAND ${patchelf} ${renamings} ${linked} COMMAND_ERROR_IS_FATAL ANY)
+    endif()
   ]])
 else()
   # With these links, the build directory's python/ is the whole package.

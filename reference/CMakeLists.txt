@@ -1,3 +1,4 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX GLOBAL)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(multiprecision REQUIRED IMPORTED_TARGET GLOBAL mpfr gmpxx)
 

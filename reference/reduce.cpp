@@ -134,11 +134,12 @@ std::vector<scalar> from_totals(const totals& all, std::int64_t count, op operat
   }
 }
 
-/// The first NaN, or else the first largest (or smallest) item, with -0 below +0.
+/// The first NaN, or else the first largest (or smallest) item. With `signed_zeros`, -0 is below
+/// +0.
 template <class T>
-std::int64_t first_extreme(std::span<const T> items, bool largest) {
-  const auto below = [](auto a, auto b) {
-    return a < b || (a == b && std::signbit(a) && !std::signbit(b));
+std::int64_t first_extreme(std::span<const T> items, bool largest, bool signed_zeros) {
+  const auto below = [=](auto a, auto b) {
+    return a < b || (signed_zeros && a == b && std::signbit(a) && !std::signbit(b));
   };
   std::size_t best = 0;
   auto best_value = value_of(items[0]);
@@ -155,14 +156,14 @@ std::int64_t first_extreme(std::span<const T> items, bool largest) {
 
 /// The same on all threads: the extreme of the stretches' extremes.
 template <class T>
-std::int64_t extreme_index(std::span<const T> items, bool largest) {
-  if (std::ssize(items) <= stretch_length) return first_extreme(items, largest);
+std::int64_t extreme_index(std::span<const T> items, bool largest, bool signed_zeros) {
+  if (std::ssize(items) <= stretch_length) return first_extreme(items, largest, signed_zeros);
   const auto places = map_stretches(std::ssize(items), [&](std::int64_t begin, std::int64_t end) {
-    return begin + first_extreme(items.subspan(begin, end - begin), largest);
+    return begin + first_extreme(items.subspan(begin, end - begin), largest, signed_zeros);
   });
   std::vector<T> extremes(places.size());
   std::ranges::transform(places, extremes.begin(), [&](std::int64_t at) { return items[at]; });
-  return places[first_extreme<T>(extremes, largest)];
+  return places[first_extreme<T>(extremes, largest, signed_zeros)];
 }
 
 }  // namespace
@@ -171,10 +172,10 @@ std::vector<scalar> reduce(const array_view& items, op operation, dtype output, 
   return dispatch(items.type, [&]<class T>() -> std::vector<scalar> {
     const std::span<const T> typed = items_of<T>(items);
     if (operation == op::argmin || operation == op::argmax) {
-      return {scalar::of(extreme_index(typed, operation == op::argmax))};
+      return {scalar::of(extreme_index(typed, operation == op::argmax, false))};
     }
     if (operation == op::min || operation == op::max) {
-      const T item = typed[extreme_index(typed, operation == op::max)];
+      const T item = typed[extreme_index(typed, operation == op::max, true)];
       return {std::isnan(value_of(item)) ? float_scalar(output, nan) : scalar::of(item)};
     }
     return from_totals(totals_of(typed), items.layout.size(), operation, output, ddof);

@@ -4,6 +4,8 @@ add_library(warpwright STATIC
   core/context.cpp
   core/cpu/backend.cpp
   core/cpu/parallel.cpp
+  core/cpu/team.cpp
+  core/cpu/thread_limit.cpp
   core/dtype.cpp
   core/layout.cpp
   core/live_count.cpp
@@ -14,6 +16,7 @@ add_library(warpwright STATIC
   core/system.cpp
   core/tuning.cpp
   core/tuning_file.cpp
+  core/uncovered.cpp
   gemm/arguments.cpp
   gemm/blas.cpp
   gemm/cpu/block.cpp
@@ -45,14 +48,18 @@ warpwright_configure(warpwright)
 set_target_properties(warpwright PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(warpwright PUBLIC cxx_std_20)
 target_include_directories(warpwright PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_link_libraries(warpwright PRIVATE OpenMP::OpenMP_CXX hwy::hwy hwy::hwy_contrib
+target_link_libraries(warpwright PRIVATE Threads::Threads ${CMAKE_DL_LIBS} hwy::hwy hwy::hwy_contrib
                       nlohmann_json::nlohmann_json)
 # A project that includes this one and names no build type still wants it fast.
 target_compile_options(warpwright PRIVATE $<$<CONFIG:>:-O3>)
 
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright PRIVATE
-    core/cuda/backend.cu
+    core/cuda/backend.cpp
+    core/cuda/cached_blocks.cpp
+    core/cuda/stream_ordered_pool.cpp
+    core/cuda/stream_words.cu
+    core/cuda/uncovered.cu
     gemm/cuda/f64_mma.cu
     gemm/cuda/fma.cu
     gemm/cuda/gemm.cu

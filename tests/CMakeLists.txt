@@ -26,9 +26,11 @@ target_link_libraries(warpwright_sort_tests PUBLIC warpwright_test_support)
 add_executable(warpwright_tests
   cli/harness_test.cpp
   cli/verify_test.cpp
+  core/bool_test.cpp
   core/context_test.cpp
   core/reference_test.cpp
   core/scratch_test.cpp
+  core/thread_test.cpp
   core/tuning_test.cpp
   gemm/argument_test.cpp
   gemm/gemm_test.cpp
@@ -49,13 +51,15 @@ add_executable(warpwright_tests
   scan/tensor_core_test.cpp
   segmented/argument_test.cpp
   segmented/kernel_test.cpp
+  segmented/partial_test.cpp
   segmented/reduce_test.cpp
   sort/argument_test.cpp
   stored/stored_test.cpp)
 warpwright_portable_sources(warpwright_tests reduce/custom_test.cu segmented/custom_test.cu)
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_tests PRIVATE cuda/block_rank_test.cu cuda/collective_test.cu
-                 cuda/gemm_stream_test.cu cuda/segment_stream_test.cu cuda/sort_stream_test.cu
+                 cuda/driver_context_test.cu cuda/gemm_stream_test.cu cuda/pool_test.cu
+                 cuda/segment_stream_test.cu cuda/sort_stream_test.cu
                  cuda/stream_test.cu cuda/stress_test.cu)
   # Users may include any headers together, so no two may define the same name.
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
@@ -80,10 +84,18 @@ if(WARPWRIGHT_WITH_CUDA)
   target_link_libraries(warpwright_retry_tests PRIVATE warpwright_sort_tests)
   gtest_discover_tests(warpwright_retry_tests TEST_FILTER */gpu:gpu_* TEST_PREFIX retry.
                        NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
+
+  add_executable(warpwright_mock_tests cuda/mock_runtime_test.cpp)
+  warpwright_configure(warpwright_mock_tests)
+  target_link_libraries(warpwright_mock_tests PRIVATE warpwright_test_support CUDA::cudart_static)
+  target_link_options(warpwright_mock_tests PRIVATE LINKER:--allow-multiple-definition)
+  gtest_discover_tests(warpwright_mock_tests DISCOVERY_MODE PRE_TEST)
 endif()
 warpwright_configure(warpwright_tests)
 target_link_libraries(warpwright_tests PRIVATE
-                      warpwright_sort_tests warpwright_commands nlohmann_json::nlohmann_json)
+                      warpwright_sort_tests warpwright_commands nlohmann_json::nlohmann_json
+                      OpenMP::OpenMP_CXX)
+target_include_directories(warpwright_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 gtest_discover_tests(warpwright_tests TEST_FILTER -huge.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 gtest_discover_tests(warpwright_tests TEST_FILTER huge.* NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
@@ -108,7 +120,9 @@ function(add_pytest name directory)
     "WARPWRIGHT=$<TARGET_FILE:warpwright_cli>;PYTHONPATH=${PROJECT_BINARY_DIR}/python;${ARGN}")
 endfunction()
 add_pytest(command cli)
+set(compilers CXX=${CMAKE_CXX_COMPILER} CUDACXX=$<$<BOOL:${WARPWRIGHT_WITH_CUDA}>:${CMAKE_CUDA_COMPILER}>)
+add_pytest(builds builds ${compilers})
 if(WARPWRIGHT_BUILD_PYTHON)
   add_pytest(python python)
-  add_pytest(manual manual CXX=${CMAKE_CXX_COMPILER} CUDACXX=${CMAKE_CUDA_COMPILER})
+  add_pytest(manual manual ${compilers})
 endif()

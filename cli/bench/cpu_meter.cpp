@@ -1,6 +1,9 @@
+#include <omp.h>
+
 #include <chrono>
 #include <cstdint>
 #include <cstring>
+#include <thread>
 
 #include "cli/bench/meter.hpp"
 #include "cli/peers/reduce.hpp"
@@ -17,6 +20,14 @@ class cpu_meter final : public meter {
     const auto start = std::chrono::steady_clock::now();
     call();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  // The library's threads and the peers' OpenMP threads both spin for a while after a call, and
+  // would take cores from each other.
+  bool times_in_runs() const override { return true; }
+  void settle() override {
+    omp_pause_resource_all(omp_pause_soft);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 
   std::size_t probe_bytes() const override { return std::size_t{512} << 20; }
@@ -36,9 +47,10 @@ class cpu_meter final : public meter {
   }
 
   void copy(const buffer& from, const buffer& to) override {
-    const std::size_t share = from.bytes() / ctx_.threads();
-#pragma omp parallel for num_threads(ctx_.threads())
-    for (int thread = 0; thread < ctx_.threads(); ++thread) {
+    const int threads = ctx_.threads();
+    const std::size_t share = from.bytes() / threads;
+#pragma omp parallel for num_threads(threads)
+    for (int thread = 0; thread < threads; ++thread) {
       std::memcpy(static_cast<char*>(to.data()) + (thread * share),
                   static_cast<const char*>(from.data()) + (thread * share), share);
     }

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "cli/bench/measure.hpp"
+#include "cli/bench/results_file.hpp"
 #include "cli/bench/table.hpp"
 #include "cli/bench/workload.hpp"
 #include "cli/peers/reduce.hpp"
@@ -36,9 +37,7 @@ std::vector<row> collect_rows(const std::vector<std::string>& chosen, workload& 
   return rows;
 }
 
-void pass_flags(const bench_arguments& arguments) {
-  std::vector<std::string> flags = arguments.benchmark_flags;
-  flags.push_back("--benchmark_format=" + arguments.format);
+void pass_flags(std::vector<std::string> flags) {
   static std::string program = "warpwright";  // Google Benchmark keeps the pointer.
   std::vector<char*> pointers{program.data()};
   for (std::string& flag : flags) pointers.push_back(flag.data());
@@ -159,8 +158,13 @@ class harness {
 }  // namespace bench
 
 int run_bench(const bench_arguments& arguments) {
-  bench::pass_flags(arguments);
-  return bench::harness(arguments).run();
+  std::vector<std::string> flags = arguments.benchmark_flags;
+  flags.push_back("--benchmark_format=" + arguments.format);
+  const bench::results_file results(flags);
+  bench::pass_flags(flags);
+  const int status = bench::harness(arguments).run();
+  results.save();
+  return status;
 }
 
 }  // namespace warpwright::cli

@@ -27,12 +27,23 @@ std::vector<timing> time_in_turn(meter& clock, std::span<const std::function<voi
   constexpr double short_call_seconds = 1e-3;
   constexpr double rest_factor = 3;
   std::vector<std::vector<double>> samples(calls.size());
-  for (int trial = -warm_ups; trial < trials; ++trial) {
-    for (std::size_t i = 0; i < calls.size(); ++i) {
-      const double seconds = clock.seconds(calls[i]);
-      if (trial >= 0) samples[i].push_back(seconds);
-      if (rests && seconds < short_call_seconds)
-        std::this_thread::sleep_for(std::chrono::duration<double>(rest_factor * seconds));
+  const auto take_sample = [&](std::size_t i, bool counts) {
+    const double seconds = clock.seconds(calls[i]);
+    if (counts) samples[i].push_back(seconds);
+    if (rests && seconds < short_call_seconds)
+      std::this_thread::sleep_for(std::chrono::duration<double>(rest_factor * seconds));
+  };
+  if (clock.times_in_runs()) {
+    // Each run opens with one of the warm-ups, which wakes the contender's threads.
+    for (int run = 0; run < warm_ups; ++run) {
+      for (std::size_t i = 0; i < calls.size(); ++i) {
+        clock.settle();
+        for (int trial = -1; trial < (trials + run) / warm_ups; ++trial) take_sample(i, trial >= 0);
+      }
+    }
+  } else {
+    for (int trial = -warm_ups; trial < trials; ++trial) {
+      for (std::size_t i = 0; i < calls.size(); ++i) take_sample(i, trial >= 0);
     }
   }
 

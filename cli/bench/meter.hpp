@@ -22,6 +22,10 @@ class meter {
   /// The time of one call; on a GPU, of all that it puts on the stream, starting from a flushed L2.
   virtual double seconds(const std::function<void()>& call) = 0;
 
+  /// Whether contenders must each have a run of samples to themselves, with `settle` before it.
+  virtual bool times_in_runs() const { return false; }
+  virtual void settle() {}
+
   /// A buffer size that dwarfs the caches.
   virtual std::size_t probe_bytes() const = 0;
   virtual void fill_randomly(const buffer& memory) = 0;

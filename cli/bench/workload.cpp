@@ -1,5 +1,6 @@
 #include "cli/bench/workload.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "cli/npy/file.hpp"
@@ -19,6 +20,12 @@ workload::workload(const bench_arguments& arguments)
   reference::dense_array items = npy::load(*arguments.input).items;
   if (items.count() == 0)
     throw usage_error(fmt::format("{}: there are no items to time", *arguments.input));
+  if (items.type() ==
+      dtype::boolean) {  // The peers have no bools, and the file's are 0 or 1 by now.
+    reference::dense_array numbers(dtype::u8, items.count());
+    std::ranges::copy(items.bytes(), numbers.bytes().begin());
+    items = std::move(numbers);
+  }
   if (type_ && type_ != items.type()) {
     throw usage_error(fmt::format("--dtype is {}, and {} holds {}", name(*type_), *arguments.input,
                                   name(items.type())));

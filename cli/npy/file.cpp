@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <string>
 #include <system_error>
 
 #include "cli/npy/header.hpp"
+#include "cli/npy/source.hpp"
 #include "cli/replace_file.hpp"
 #include "cli/usage_error.hpp"
 
@@ -21,26 +20,23 @@ constexpr std::string_view magic = "\x93NUMPY";
 /// Far more than the header of any supported array.
 constexpr std::uint32_t max_header_bytes = 1 << 20;
 
-std::string read_some(std::istream& file, std::size_t bytes) {
+/// Counts `file.bytes` down.
+std::string read_some(source& file, std::size_t bytes) {
   std::string text(bytes, '\0');
-  file.read(text.data(), static_cast<std::streamsize>(bytes));
-  text.resize(file.gcount());
+  text.resize(file.read(text.data(), bytes));
+  file.bytes -= std::ssize(text);
   return text;
 }
 
-std::string read_header_part(std::istream& file, std::size_t bytes) {
+std::string read_header_part(source& file, std::size_t bytes) {
   std::string text = read_some(file, bytes);
   if (text.size() < bytes) throw usage_error("truncated: the file ends inside its header");
   return text;
 }
 
-header read_header(std::istream& file) {
+header read_header(source& file) {
   const std::string start = read_some(file, magic.size());
   if (start.empty()) throw usage_error("not a .npy file: it is empty");
-  if (start.starts_with("PK")) {
-    throw usage_error(
-        "not a .npy file but a zip archive, such as .npz; save one array with numpy.save");
-  }
   if (!magic.starts_with(start)) throw usage_error("not a .npy file: it lacks NumPy's signature");
 
   const std::string version = read_header_part(file, 2);
@@ -99,30 +95,23 @@ reference::dense_array from_fortran_order(const reference::dense_array& stored,
 }
 
 array read_array(const std::filesystem::path& path) {
-  // Its size must be known before any memory is spent on the header's word.
-  if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path)) {
-    throw usage_error("not a regular file");
-  }
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw std::system_error(errno, std::generic_category());
+  source file = open_source(path);
   const header head = read_header(file);
-  const auto available = static_cast<std::int64_t>(std::filesystem::file_size(path)) - file.tellg();
-
-  reference::dense_array items(head.type, checked_count(head, available));
-  if (!file.read(items.items<char>().data(), std::ssize(items.bytes()))) {
+  reference::dense_array items(head.type, checked_count(head, file.bytes));
+  if (file.read(items.items<char>().data(), items.bytes().size()) != items.bytes().size())
     throw usage_error("its data could not be read");
-  }
+  read_some(file, 1);  // An archive's checksum is checked at the end of its data.
   if (head.big_endian) {
     const std::size_t width = size_of(head.type);
     const std::span<std::byte> bytes = items.bytes();
     for (std::size_t i = 0; i < bytes.size(); i += width)
       std::ranges::reverse(bytes.subspan(i, width));
   }
-  if (head.boolean) {
+  if (head.type == dtype::boolean) {
     for (std::uint8_t& item : items.items<std::uint8_t>()) item = item != 0 ? 1 : 0;
   }
   if (head.fortran_order && items.count() > 1) items = from_fortran_order(items, head.shape);
-  return {std::move(items), head.shape, head.boolean};
+  return {std::move(items), head.shape};
 }
 
 }  // namespace
@@ -138,7 +127,7 @@ array load(const std::filesystem::path& path) {
 }
 
 void save(const std::filesystem::path& path, const array& data) {
-  std::string text = format_header(data.items.type(), data.boolean, data.shape);
+  std::string text = format_header(data.items.type(), data.shape);
   // Spaces and a newline bring the data to a multiple of 64 bytes, past the 10 that come first.
   text.append(63 - ((10 + text.size()) % 64), ' ').push_back('\n');
   const std::string head = std::string(magic) + '\1' + '\0' + static_cast<char>(text.size() % 256) +

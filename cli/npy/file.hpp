@@ -12,11 +12,10 @@ namespace warpwright::cli::npy {
 struct array {
   reference::dense_array items;
   std::vector<std::int64_t> shape;
-  /// NumPy's bool, held as u8 zeros and ones.
-  bool boolean = false;
 };
 
-/// Reads versions 1 to 3 of the format. Throws `usage_error`, naming the file and the cause.
+/// Reads versions 1 to 3 of the format, or an .npz archive of one such file. Throws `usage_error`,
+/// naming the file and the cause.
 array load(const std::filesystem::path& path);
 
 /// Replaces the file whole, or throws and leaves it as it was.

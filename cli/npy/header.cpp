@@ -79,9 +79,25 @@ class scanner {
 
 /// "f4" and so on.
 std::string type_code(dtype type) {
+  if (type == dtype::boolean) return "b1";
   const char integer = is_unsigned(type) ? 'u' : 'i';
   return fmt::format("{}{}", is_float(type) ? 'f' : integer, size_of(type));
 }
+
+/// A `descr` is anything that `numpy.dtype` takes, and other writers than NumPy use these forms
+/// too.
+struct spelling {
+  dtype type;
+  /// As on 64-bit Linux, where a C long has 8 bytes.
+  std::string_view letters;
+  std::string_view name;
+};
+
+constexpr spelling spellings[] = {
+    {dtype::boolean, "?", "bool"}, {dtype::i8, "b", "int8"},      {dtype::u8, "B", "uint8"},
+    {dtype::i16, "h", "int16"},    {dtype::u16, "H", "uint16"},   {dtype::i32, "i", "int32"},
+    {dtype::u32, "I", "uint32"},   {dtype::i64, "lqpn", "int64"}, {dtype::u64, "LQPN", "uint64"},
+    {dtype::f16, "e", "float16"},  {dtype::f32, "f", "float32"},  {dtype::f64, "d", "float64"}};
 
 std::string_view unsupported_kind(std::string_view code) {
   switch (code.empty() ? ' ' : code.front()) {
@@ -101,10 +117,10 @@ void parse_descr(scanner& text, header& head) {
   const std::string_view descr = text.string();
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   head.big_endian = descr.starts_with('>');
-  head.boolean = code == "b1" || code == "?";
-  for (const dtype type : all_dtypes) {
-    if (type != dtype::bf16 && type_code(type) == (head.boolean ? "u1" : code)) {
-      head.type = type;
+  for (const spelling& each : spellings) {
+    const bool is_letter = code.size() == 1 && each.letters.find(code[0]) != std::string_view::npos;
+    if (is_letter || code == type_code(each.type) || descr == each.name) {
+      head.type = each.type;
       return;
     }
   }
@@ -144,11 +160,11 @@ header parse_header(std::string_view text) {
   return head;
 }
 
-std::string format_header(dtype type, bool boolean, const std::vector<std::int64_t>& shape) {
+std::string format_header(dtype type, const std::vector<std::int64_t>& shape) {
   if (type == dtype::bf16) throw usage_error(".npy files cannot hold bf16");
   return fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                     size_of(type) == 1 ? '|' : '<', boolean ? "b1" : type_code(type),
-                     fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+                     size_of(type) == 1 ? '|' : '<', type_code(type), fmt::join(shape, ", "),
+                     shape.size() == 1 ? "," : "");
 }
 
 }  // namespace warpwright::cli::npy

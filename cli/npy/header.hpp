@@ -12,8 +12,6 @@ namespace warpwright::cli::npy {
 /// What the text at the head of a .npy file says.
 struct header {
   dtype type = dtype::f64;
-  /// NumPy's bool, which is held as u8.
-  bool boolean = false;
   bool big_endian = false;
   bool fortran_order = false;
   std::vector<std::int64_t> shape;
@@ -24,6 +22,6 @@ header parse_header(std::string_view text);
 
 /// The dictionary for little-endian items in C order, without padding. Throws `usage_error` for
 /// bf16, which the format lacks.
-std::string format_header(dtype type, bool boolean, const std::vector<std::int64_t>& shape);
+std::string format_header(dtype type, const std::vector<std::int64_t>& shape);
 
 }  // namespace warpwright::cli::npy

@@ -83,7 +83,7 @@ void try_segments(trial& each) {
     const placed output(where, each.random, what.output, {slices * result_size(what.operation)},
                         spacing::contiguous);
     segmented_reduce(where.ctx(), input.view(), cut.place(where, each.random).value(),
-                     output.view(), what.operation, {.ddof = what.ddof});
+                     output.view(), what.operation, {.ddof = what.ddof, .fill = 0});
     input.check_unchanged();
     return output.read();
   });

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <warpwright/detail/requirements.hpp>
+#if __cplusplus >= 202002L
+
 // Matrix multiply in BLAS's argument order, on column-major matrices in the context's memory.
 
 #include <cstdint>
@@ -51,3 +54,5 @@ void gemm(const context& ctx, transpose transa, transpose transb, std::int64_t m
 }
 
 }  // namespace warpwright
+
+#endif

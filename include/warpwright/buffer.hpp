@@ -26,7 +26,8 @@ class buffer {
     return {static_cast<T*>(data()), shape, context_.kind()};
   }
 
-  /// Copy from and to CPU memory, in order on the context's stream, and wait for the copy.
+  /// Copy from and to CPU memory, in order on the context's stream, and wait for the copy. As
+  /// `context::synchronize` does, `download` then throws if an earlier call had bad offsets.
   void upload(const void* source, std::size_t bytes, std::size_t offset = 0) const;
   void download(void* destination, std::size_t bytes, std::size_t offset = 0) const;
 

@@ -26,7 +26,8 @@ struct scratch_buffer {
 using scratch_allocator = std::function<std::shared_ptr<void>(std::size_t bytes)>;
 
 struct cpu_options {
-  /// 0 takes OpenMP's default: every core, or `OMP_NUM_THREADS`.
+  /// 0 follows the limit in force at each call: the calling thread's CPU affinity, and OpenMP's
+  /// limit (`OMP_NUM_THREADS`, `omp_set_num_threads`, `torch.set_num_threads`).
   int threads = 0;
   /// Left out, scratch comes from the heap.
   std::optional<scratch_buffer> scratch = std::nullopt;
@@ -63,7 +64,7 @@ class context {
   int device() const;
   /// Null on the CPU.
   cuda_stream stream() const;
-  /// CPU threads; 0 on a GPU.
+  /// The most CPU threads that a call from this thread would use now; 0 on a GPU.
   int threads() const;
 
   /// Whether the stream is being captured in a graph, so that nothing may wait for it.
@@ -82,5 +83,9 @@ class context {
 /// The size of `scratch_buffer` that serves every operation in `calls`. They get a stand-in for
 /// `ctx`, on which arguments are checked and nothing runs.
 std::size_t scratch_bytes(const context& ctx, const std::function<void(const context&)>& calls);
+
+/// Gives back to the driver the scratch that the library keeps on each GPU. If there is any, it
+/// first waits for that GPU, so it must not be called during a graph capture.
+void release_memory();
 
 }  // namespace warpwright

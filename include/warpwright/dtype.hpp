@@ -16,9 +16,24 @@ struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier,readability-identi
 
 namespace warpwright {
 
-/// The type of an array's items.
-enum class dtype : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64 };
+/// The type of an array's items. A `boolean` is one byte, which counts as 1 if it is not zero.
+enum class dtype : std::uint8_t {
+  i8,
+  u8,
+  i16,
+  u16,
+  i32,
+  u32,
+  i64,
+  u64,
+  f16,
+  bf16,
+  f32,
+  f64,
+  boolean
+};
 
+/// The dtypes of numbers: all but `boolean`.
 inline constexpr std::array all_dtypes{dtype::i8,  dtype::u8,   dtype::i16, dtype::u16,
                                        dtype::i32, dtype::u32,  dtype::i64, dtype::u64,
                                        dtype::f16, dtype::bf16, dtype::f32, dtype::f64};
@@ -33,10 +48,12 @@ template <class T>
 concept number = (std::is_integral_v<T> && sizeof(T) <= 8) ||
                  detail::one_of<T, float, double, float16, bfloat16, __half, __nv_bfloat16>;
 
-/// The dtype of `T`. `bool` counts as u8.
+/// The dtype of `T`.
 template <number T>
 inline constexpr dtype dtype_of = [] {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (detail::one_of<T, bool>) {
+    return dtype::boolean;
+  } else if constexpr (std::is_integral_v<T>) {
     return all_dtypes[(2 * std::countr_zero(sizeof(T))) + (std::is_signed_v<T> ? 0 : 1)];
   } else if constexpr (detail::one_of<T, float16, __half>) {
     return dtype::f16;
@@ -48,11 +65,13 @@ inline constexpr dtype dtype_of = [] {
 }();
 
 /// Calls `function.template operator()<T>()` with the C++ type of `type`:
-/// `dispatch(type, [&]<class T> { ... })`.
+/// `dispatch(type, [&]<class T> { ... })`. For `boolean` that is `std::uint8_t`, since a C++ `bool`
+/// cannot hold every byte.
 template <class Function>
 constexpr decltype(auto) dispatch(dtype type, Function&& function) {
   switch (type) {
     case dtype::i8: return function.template operator()<std::int8_t>();
+    case dtype::boolean:
     case dtype::u8: return function.template operator()<std::uint8_t>();
     case dtype::i16: return function.template operator()<std::int16_t>();
     case dtype::u16: return function.template operator()<std::uint16_t>();
@@ -70,15 +89,18 @@ constexpr decltype(auto) dispatch(dtype type, Function&& function) {
 
 /// Bytes per item.
 WARPWRIGHT_HOST_DEVICE constexpr std::size_t size_of(dtype type) {
+  if (type == dtype::boolean) return 1;
   if (type >= dtype::f16)
     return type <= dtype::bf16 ? 2 : std::size_t{4} << (type == dtype::f64 ? 1 : 0);
   return std::size_t{1} << (static_cast<int>(type) / 2);
 }
 
-WARPWRIGHT_HOST_DEVICE constexpr bool is_float(dtype type) { return type >= dtype::f16; }
+WARPWRIGHT_HOST_DEVICE constexpr bool is_float(dtype type) {
+  return type >= dtype::f16 && type <= dtype::f64;
+}
 
 WARPWRIGHT_HOST_DEVICE constexpr bool is_unsigned(dtype type) {
-  return !is_float(type) && static_cast<int>(type) % 2 == 1;
+  return type == dtype::boolean || (type < dtype::f16 && static_cast<int>(type) % 2 == 1);
 }
 
 /// "f32" and so on.

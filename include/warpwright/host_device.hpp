@@ -1,5 +1,7 @@
 #pragma once
 
+#include <warpwright/detail/requirements.hpp>
+
 /// Marks a function that runs on the CPU and, when nvcc compiles it, on the GPU too.
 #ifdef __CUDACC__
 #define WARPWRIGHT_HOST_DEVICE __host__ __device__

@@ -4,6 +4,8 @@
 #include <initializer_list>
 #include <span>
 
+#include <warpwright/detail/requirements.hpp>
+
 namespace warpwright {
 
 /// An array's shape, and its strides in items. Strides may be negative or zero.

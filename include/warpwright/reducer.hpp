@@ -5,6 +5,8 @@
 #include <type_traits>
 #include <utility>
 
+#include <warpwright/detail/requirements.hpp>
+
 namespace warpwright {
 
 namespace detail {

@@ -40,7 +40,7 @@ void scan(const context& ctx, const array_view& input, const output_view& output
           const scan_options& options = {});
 
 /// Scans each segment on its own. Along an axis, `output` has the input's shape. By offsets, the
-/// input has one axis, and they run from 0 to its length.
+/// input has one axis, and outputs before the first offset or from the last are left as they are.
 void segmented_scan(const context& ctx, const array_view& input, const segments& cut,
                     const output_view& output, const scan_options& options = {});
 
@@ -70,7 +70,7 @@ template <class Item, class Reducer>
 void segmented_scan(const context& ctx, const typed_view<Item>& input, const segments& cut,
                     const typed_view<result_of<Reducer>>& output, const Reducer& custom,
                     const custom_scan_options& options = {}) {
-  detail::check_on_cpu(ctx, "scan", "scan.cuh");
+  detail::check_on_cpu(ctx, "segmented_scan", "scan.cuh");
   detail::host_scan<std::remove_const_t<Item>>(
       ctx,
       detail::checked_scan(ctx, detail::operand_of(input), &cut, detail::operand_of(output),

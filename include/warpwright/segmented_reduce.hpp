@@ -21,8 +21,8 @@ struct segmented_options {
   /// `var` divides by the item count less this.
   std::int64_t ddof = 0;
   /// The result of an empty segment. Left out: the identity, -1 for an index, NaN for `mean` and
-  /// `var`. A `long double`, so that it holds any item exactly. A float output gets the nearest
-  /// value.
+  /// `var`; but an empty axis is an error for `min`, `max` and their indices. A `long double`, so
+  /// that it holds any item exactly. A float output gets the nearest value.
   std::optional<long double> fill = std::nullopt;
 };
 

@@ -53,8 +53,8 @@ void argsort(const context& ctx, const array_view& keys, const output_view& indi
              const sort_options& options = {});
 
 // These sort each segment on its own. Along an axis, all arrays have one shape. By offsets, the
-// keys have one axis, and the offsets run from 0 to its length. Indices count from the segment's
-// start.
+// keys have one axis, and outputs before the first offset or from the last are left as they are.
+// Indices count from the segment's start.
 
 void segmented_sort(const context& ctx, const array_view& keys, const segments& cut,
                     const output_view& sorted, const sort_options& options = {});

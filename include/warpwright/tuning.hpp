@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <warpwright/detail/launch_tables.hpp>
+#include <warpwright/detail/requirements.hpp>
 
 namespace warpwright {
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <warpwright/detail/requirements.hpp>
+#if __cplusplus >= 202002L
+
 // The whole public API. It is plain C++20; `<warpwright/cuda/...>` has the parts for nvcc.
 
 #include <warpwright/array.hpp>
@@ -23,3 +26,6 @@
 #include <warpwright/sum_state.hpp>
 #include <warpwright/system.hpp>
 #include <warpwright/tuning.hpp>
+#include <warpwright/uncovered.hpp>
+
+#endif

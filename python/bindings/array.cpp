@@ -23,7 +23,7 @@ constexpr item_type item_types[] = {
     {"bfloat16", code::Bfloat, 16, dtype::bf16},
     {"float32", code::Float, 32, dtype::f32},
     {"float64", code::Float, 64, dtype::f64},
-    {"bool", code::Bool, 8, dtype::u8},
+    {"bool", code::Bool, 8, dtype::boolean},
     {"complex64", code::Complex, 64, std::nullopt},
     {"complex128", code::Complex, 128, std::nullopt},
 };
@@ -44,7 +44,25 @@ const item_type& item_type_of(const nb::dlpack::dtype& type) {
   refuse_items(std::to_string(type.bits) + " bits and DLPack code " + std::to_string(type.code));
 }
 
+/// Whether `source` is a DLPack 1 capsule that its producer has flagged as a copy.
+bool is_flagged_as_copy(nb::handle source) {
+  // The start of `DLManagedTensorVersioned`, which no later version of DLPack may change.
+  struct versioned_header {
+    std::uint32_t version[2];
+    void* manager;
+    void (*deleter)(void*);
+    std::uint64_t flags;
+  };
+  constexpr std::uint64_t is_copied = 2;
+  constexpr const char* name = "dltensor_versioned";
+  return PyCapsule_IsValid(source.ptr(), name) != 0 &&
+         (static_cast<versioned_header*>(PyCapsule_GetPointer(source.ptr(), name))->flags &
+          is_copied) != 0;
+}
+
 nb::ndarray<nb::ro> imported(nb::handle source, bool writable) {
+  if (writable && is_flagged_as_copy(source))
+    throw nb::value_error("it exports a copy of its items, so it would not get the result");
   // Conversion is off, since a result written to a copy would be lost.
   nb::ndarray<> changeable;
   if (writable && nb::try_cast(source, changeable, /*convert=*/false))
@@ -88,6 +106,11 @@ array array::restrided(const std::vector<std::int64_t>& shape,
   other.data_ = static_cast<std::byte*>(data_) + (offset * type_->bits / 8);
   other.layout_ = layout::strided(shape, strides);
   return other;
+}
+
+bool array::aligned() const {
+  const int alignment = type_->bits / (type_->number ? 8 : 16);
+  return layout_.size() == 0 || reinterpret_cast<std::uintptr_t>(data_) % alignment == 0;
 }
 
 output_view array::view() const {

@@ -13,8 +13,7 @@
 
 namespace warpwright::python {
 
-/// An item type that Python can name. A bool is a u8 to the library, and a complex number can only
-/// be a sort's value.
+/// An item type that Python can name. A complex number can only be a sort's value.
 struct item_type {
   const char* name;
   nanobind::dlpack::dtype_code code;
@@ -39,6 +38,7 @@ class array {
   const item_type& type() const { return *type_; }
   const layout& shape() const { return layout_; }
   void* data() const { return data_; }
+  bool aligned() const;
   /// A GPU's index, or -1 for the CPU.
   int device() const { return device_; }
 

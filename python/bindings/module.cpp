@@ -15,6 +15,7 @@
 #include <warpwright/warpwright.hpp>
 
 #include "array.hpp"
+#include "gil.hpp"
 
 namespace warpwright::python {
 namespace {
@@ -56,12 +57,16 @@ std::optional<array_view> view_if(const array* given) {
 scratch_allocator allocator_of(nb::handle allocate) {
   if (allocate.is_none()) return {};
   return [allocate](std::size_t bytes) -> std::shared_ptr<void> {
-    const nb::gil_scoped_acquire locked;
-    auto [address, owner] = nb::cast<std::pair<std::uintptr_t, nb::object>>(allocate(bytes));
+    const with_gil locked;
+    const nb::object given = nb::steal(or_sleep_at_exit([&] {
+      return PyObject_CallFunction(allocate.ptr(), "K", static_cast<unsigned long long>(bytes));
+    }));
+    if (!given.is_valid()) throw nb::python_error();
+    auto [address, owner] = nb::cast<std::pair<std::uintptr_t, nb::object>>(given);
     return {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
             [held = owner.release()](void*) {
-              const nb::gil_scoped_acquire locked_again;
-              held.dec_ref();
+              const with_gil locked_again;
+              or_sleep_at_exit([&] { Py_DecRef(held.ptr()); });
             }};
   };
 }
@@ -83,6 +88,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("item_bytes", [](const array& self) { return self.type().bits / 8; })
       .def_prop_ro("address",
                    [](const array& self) { return reinterpret_cast<std::uintptr_t>(self.data()); })
+      .def_prop_ro("aligned", &array::aligned)
       .def_prop_ro("device", &array::device);
 
   const auto result_by = [](dtype (*rule)(op, dtype)) {
@@ -111,8 +117,9 @@ void bind_system(nb::module_& module) {
                                   .tuning = std::move(tuned)});
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::keep_alive<0, 3>())
+      .def_prop_ro("threads", &context::threads)
       .def("capturing", &context::capturing)
-      .def("synchronize", &context::synchronize, nb::call_guard<nb::gil_scoped_release>());
+      .def("synchronize", &context::synchronize, nb::call_guard<without_gil>());
 
   module.def("build", [] {
     const build_info build = this_build();
@@ -124,6 +131,8 @@ void bind_system(nb::module_& module) {
       found.append(nb::make_tuple(gpu.index, gpu.name, gpu.compute_capability, gpu.memory_bytes));
     return found;
   });
+  module.def("release_memory", release_memory, nb::call_guard<without_gil>());
+  module.def("hold_other_threads", [] { exiting_thread = PyThreadState_Get(); });
   module.attr("sum_state_words") = sum_state_words;
 }
 
@@ -172,7 +181,7 @@ void sort_any(const context& ctx, const array& keys, const array* values, const 
 
 void bind_operations(nb::module_& module) {
   // A null pointer or an empty optional stands for None.
-  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  const nb::call_guard<without_gil> unlocked;
   const auto given = nb::arg();
   const auto optional = nb::arg().none();
   module.def("reduce", reduce_any, given, given, optional, given, given, given, given, optional,
@@ -181,6 +190,13 @@ void bind_operations(nb::module_& module) {
              unlocked);
   module.def("sort", sort_any, given, given, optional, optional, optional, optional, given, given,
              optional, unlocked);
+  module.def(
+      "zero_uncovered",
+      [](const context& ctx, const array& output, const array& bounds, bool are_offsets) {
+        (are_offsets ? zero_outside : zero_past)(ctx, output.values<values_output>(),
+                                                 bounds.view());
+      },
+      unlocked);
   module.def(
       "gemm",
       [](const context& ctx, const array& a, const array& b, const array& c, double alpha,
@@ -218,6 +234,7 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
 
 NB_MODULE(_core, module) {  // NOLINT
   using namespace warpwright::python;
+  nanobind::set_leak_warnings(false);  // A daemon thread's call keeps its arrays past the exit.
   nanobind::register_exception_translator(raise_in_python);
   bind_arrays(module);
   bind_system(module);

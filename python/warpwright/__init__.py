@@ -4,6 +4,7 @@ Every function takes NumPy, PyTorch, CuPy or JAX arrays without copying them, ru
 and returns the same kind of array. The same inputs always give the same bits.
 """
 
+from ._exit import guard_exit as _guard_exit
 from ._matmul import gemm, matmul
 from ._reduce import (
     argmax,
@@ -20,9 +21,19 @@ from ._reduce import (
 from ._scan import cummax, cummin, cumsum
 from ._sort import argsort, sort, sort_pairs
 from ._sum_state import SUM_STATE_WORDS, accumulate, round_mean, round_sum, sum_state
-from ._system import Build, Gpu, gpus, set_cpu_threads, set_tuning, synchronize, this_build
+from ._system import (
+    Build,
+    Gpu,
+    gpus,
+    release_memory,
+    set_cpu_threads,
+    set_tuning,
+    synchronize,
+    this_build,
+)
 
 __version__ = this_build().version
+_guard_exit()
 
 __all__ = [
     "SUM_STATE_WORDS",
@@ -42,6 +53,7 @@ __all__ = [
     "mean",
     "min",
     "plain_sum",
+    "release_memory",
     "round_mean",
     "round_sum",
     "set_cpu_threads",

@@ -1,12 +1,18 @@
 """One call's arrays: where they are, whose stream and allocator serve them, and who must wait."""
 
 import operator
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from ._core import Array, Context, Tuning
-from ._libraries import Library, library_of
-from ._views import regrouped
+from ._libraries import Copied, Library, Untracked, library_of
+from ._views import addresses, overlap, regrouped
+
+#: The functions that `warpwright.torch` has as operators.
+_OPERATORS = ("sum", "cumsum", "matmul")
+#: What the C++ library calls the functions that have other names here.
+_CPP_NAMES = ("scan", "gemm", "sort", "segmented_", "zero_")
 
 
 def _place(device: int) -> str:
@@ -17,7 +23,8 @@ class Call:
     """The first array, `lead`, chooses the device, the stream and the kind of the results."""
 
     __slots__ = (
-        "checks", "context", "device", "lead", "library", "operation", "source", "stream", "waits",
+        "checks", "context", "copied", "device", "lead", "library", "operation", "source", "stream",
+        "waits", "written",
     )  # fmt: skip
 
     cpu_context: ClassVar[Context] = Context.cpu(0)
@@ -26,6 +33,9 @@ class Call:
     def __init__(self, operation: str, name: str, source: Any) -> None:
         self.operation = operation
         self.source = source
+        # The library cannot see the inputs of which it is given copies, so `run` looks after those.
+        self.copied: list[tuple[str, range]] = []
+        self.written: list[tuple[str, Array]] = []
         self.library = library = library_of(source)
         self.lead = self._view(library, name, source, False, None)
         self.device = device = self.lead.device
@@ -34,12 +44,39 @@ class Call:
         if device < 0:
             self.stream = 0
             self.context = Call.cpu_context
+            # PyTorch hands its limit to a new thread's OpenMP only when that thread asks for it.
+            if ask := getattr(sys.modules.get("torch"), "get_num_threads", None):
+                ask()
         else:
             self.stream = library.stream(device)
             self.context = Context.cuda(device, self.stream, library.allocator(source), Call.tuning)
 
     def refuse(self, cause: str) -> ValueError:
         return ValueError(f"{self.operation}: {cause}")
+
+    def whole(self, name: str, value: Any) -> int:
+        """An argument that must be an integer."""
+        try:
+            return operator.index(value)
+        except TypeError:
+            raise TypeError(
+                f"{self.operation}: {name} is {value!r}; it must be an integer"
+            ) from None
+
+    def run(self, function: Callable[..., None], *arguments: object) -> None:
+        """Calls the library on this call's context. Errors name the function that the user called."""
+        for input_name, original in self.copied:
+            for name, array in self.written:
+                if overlap(original, addresses(array)):
+                    raise self.refuse(f"{name} overlaps {input_name}")
+        try:
+            function(self.context, *arguments)
+        except (ValueError, TypeError, MemoryError) as error:
+            if type(error) not in (ValueError, TypeError, MemoryError):  # An allocator's own.
+                raise
+            title, _, cause = str(error).partition(": ")
+            named = title == self.operation or title.startswith(_CPP_NAMES)
+            raise type(error)(f"{self.operation}: {cause if named else error}") from None
 
     def take(self, name: str, source: Any, writable: bool = False) -> Array:
         """Another of the caller's arrays."""
@@ -56,6 +93,7 @@ class Call:
             raise self.refuse(f"under graph capture, {name} must be of the input's own library")
         if writable:
             library.note_write(source)
+            self.written.append((name, array))
         return array
 
     def output(
@@ -74,10 +112,11 @@ class Call:
 
     def axis(self, axis: int) -> int:
         rank = len(self.lead.shape)
-        if not -rank <= operator.index(axis) < rank:
+        axis = self.whole("axis", axis)
+        if not -rank <= axis < rank:
             axes = "1 axis" if rank == 1 else f"{rank} axes"
             raise self.refuse(f"axis is {axis}, and the input has {axes}")
-        return operator.index(axis) % rank
+        return axis % rank
 
     def offsets(self, source: Any, axis: int | None, check: bool) -> Array:
         """Offsets as the library takes them: contiguous int32 or int64."""
@@ -88,7 +127,9 @@ class Call:
         self.checks = check and self.device >= 0
         if isinstance(source, list | tuple | range):
             self._check_can_copy("offsets must be an array")
-            source = self.library.integers([*map(operator.index, source)], self.source)
+            source = self.library.integers(
+                [self.whole("an offset", each) for each in source], self.source
+            )
         array = self.take("offsets", source)
         if len(array.shape) != 1 or array.shape == (0,):
             raise self.refuse("offsets must have one axis, one longer than the segments")
@@ -97,6 +138,7 @@ class Call:
         if array.dtype in ("int32", "int64") and array.strides == (1,):
             return array
         self._check_can_copy("offsets must be contiguous int32 or int64")
+        self.copied.append(("offsets", addresses(array)))
         return self.take("offsets", library_of(source).integers(source, source))
 
     def grouped(self, groups: Sequence[Sequence[int]]) -> Array:
@@ -105,6 +147,7 @@ class Call:
         if view is not None:
             return view
         self._check_can_copy("the input must be contiguous")
+        self.copied.append(("the input", addresses(self.lead)))
         order = [axis for group in groups for axis in group]
         copy = self.take("the input", self.library.dense(self.source, order))
         view = regrouped(copy, [[order.index(axis) for axis in group] for group in groups])
@@ -118,7 +161,9 @@ class Call:
                 self.context.synchronize()
             except ValueError as error:
                 cause = str(error).rpartition(": ")[2]
-                raise self.refuse(f"{cause}, here or in an earlier call with check=False") from None
+                raise self.refuse(
+                    f"{cause}, here or in an earlier call with check=False or in a graph"
+                ) from None
 
     def _check_can_copy(self, need: str) -> None:
         if not self.library.keeps_captured_memory and self.context.capturing():
@@ -128,7 +173,16 @@ class Call:
         self, library: Library, name: str, source: Any, writable: bool, stream: int | None
     ) -> Array:
         try:
-            return library.view(source, writable, stream)
+            view = library.view(source, writable, stream)
         except (TypeError, ValueError, BufferError) as error:
+            cause = str(error)
+            if isinstance(error, Untracked):
+                has_operator = self.operation in _OPERATORS
+                cause += "; use warpwright.torch, or " if has_operator else "; "
+                cause += error.remedy
             kind = ValueError if isinstance(error, ValueError) else TypeError
-            raise kind(f"{self.operation}: {name} cannot be used: {error}") from None
+            raise kind(f"{self.operation}: {name} cannot be used: {cause}") from None
+        if isinstance(view, Copied):
+            self.copied.append((name, view.original))
+            return view.copy
+        return view

@@ -1,6 +1,8 @@
 """Item types, which the package knows by NumPy's names for them."""
 
+import importlib
 from functools import cache
+from typing import Any
 
 from . import _core
 
@@ -19,12 +21,23 @@ _NAMES = {
 }
 
 
+def _numpy_name(dtype: Any) -> str | None:
+    """NumPy's reading of its other spellings, such as `numpy.longlong`, "double" and "<f4"."""
+    if isinstance(dtype, str) and dtype in ("i8", "u8"):
+        return None
+    try:
+        known = importlib.import_module("numpy").dtype(dtype)
+    except (ImportError, TypeError, ValueError):
+        return None
+    return _NAMES.get(known.name) if known.isnative else None
+
+
 def chosen(operation: str, dtype: object, usual: str) -> str:
     """The name of a caller's `dtype`: any library's dtype or scalar type, or a name."""
     if dtype is None:
         return usual
     spelling = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
-    name = _NAMES.get(spelling)
+    name = _NAMES.get(spelling) or _numpy_name(dtype)
     if name is None or (name == "bool" and usual != "bool"):
         raise TypeError(
             f"{operation}: dtype is {dtype!r}; it must name a number type, such as {usual}"
@@ -34,6 +47,4 @@ def chosen(operation: str, dtype: object, usual: str) -> str:
 
 @cache
 def usual_result(op: str, dtype: str, scans: bool = False) -> str:
-    if dtype == "bool" and op in ("sum", "min", "max"):  # As in NumPy.
-        return "int64" if op == "sum" else "bool"
     return (_core.scan_dtype if scans else _core.result_dtype)(op, dtype)

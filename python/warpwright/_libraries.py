@@ -6,15 +6,49 @@ None of them is imported until one of its arrays is seen.
 import importlib
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from ._core import Array
+from ._views import addresses, span
+
+A = TypeVar("A")
 
 #: Gives the address of so many bytes of GPU memory, and the object that owns them.
 Allocator = Callable[[int], tuple[int, object]]
 
 _DLPACK_GPUS = (2, 13)  # CUDA's own memory, and its managed memory.
 _LEGACY_STREAM = 1  # DLPack's name for stream 0.
+
+
+class Copied(NamedTuple):
+    """Stands in for an input whose memory does not hold plain, aligned values."""
+
+    copy: Array
+    #: The input's own bytes.
+    original: range
+
+
+class Untracked(ValueError):
+    """PyTorch is recording what is done to a tensor, and would not see the call."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause)
+        self.remedy = remedy
+
+
+def _capsule_of(x: Any, writable: bool, stream: int | None) -> Any:
+    options = {"stream": stream or _LEGACY_STREAM} if _is_on_gpu(x) else {}
+    try:
+        return x.__dlpack__(**options, max_version=(1, 0), **({"copy": False} if writable else {}))
+    except TypeError:  # The protocol's way to say that it lacks an argument.
+        try:
+            return x.__dlpack__(**options, max_version=(1, 0))
+        except TypeError:
+            return x.__dlpack__(**options)
+
+
+def _is_on_gpu(x: Any) -> bool:
+    return hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] in _DLPACK_GPUS
 
 
 class Library:
@@ -26,14 +60,16 @@ class Library:
     #: Memory that is freed during a graph capture stays the graph's own.
     keeps_captured_memory = False
 
-    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array:
+    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array | Copied:
         """`x`, ready for work on `stream`, which by default is this library's current one."""
-        if hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] in _DLPACK_GPUS:
-            try:
-                x = x.__dlpack__(stream=stream or _LEGACY_STREAM, max_version=(1, 0))
-            except TypeError:  # The protocol's way to say that it has no versions.
-                x = x.__dlpack__(stream=stream or _LEGACY_STREAM)
-        return Array(x, writable, False)
+        exports = hasattr(x, "__dlpack__")
+        array = Array(_capsule_of(x, writable, stream) if exports else x, writable, False)
+        if array.aligned or array.device >= 0 or type(x).__name__ == "PyCapsule":
+            return array
+        numpy = importlib.import_module("numpy")
+        return _library("numpy").view(
+            numpy.from_dlpack(x) if exports else numpy.asarray(x), writable
+        )
 
     def stream(self, device: int) -> int:
         return 0
@@ -51,7 +87,7 @@ class Library:
 
     def dense(self, x: Any, order: Sequence[int]) -> Any:
         """A row-major copy of `x` with its axes in `order`."""
-        if not hasattr(x, "__dlpack_device__") or x.__dlpack_device__()[0] in _DLPACK_GPUS:
+        if not hasattr(x, "__dlpack_device__") or _is_on_gpu(x):
             raise ValueError(f"this {type(x).__name__} must be contiguous")
         return _library("numpy").dense(importlib.import_module("numpy").from_dlpack(x), order)
 
@@ -67,7 +103,7 @@ class _NumPy(Library):
     def __init__(self, name: str = "numpy") -> None:
         self.module = importlib.import_module(name)
 
-    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array:
+    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array | Copied:
         numpy = self.module
         if type(x) is not numpy.ndarray:
             if isinstance(x, numpy.ma.MaskedArray):
@@ -77,10 +113,16 @@ class _NumPy(Library):
             x = numpy.asarray(x)
         if x.dtype.kind not in "biufc" and x.dtype.name != "bfloat16":
             raise TypeError(f"its items are {x.dtype}, not numbers")
-        if not (x.dtype.isnative and x.flags.aligned):
-            if writable:
-                raise ValueError("its items must be aligned, and in the machine's byte order")
-            x = x.astype(x.dtype.newbyteorder("="))
+        if x.dtype.isnative and x.flags.aligned:
+            return self._plain_view(x, writable)
+        if writable:
+            raise ValueError("its items must be aligned, and in the machine's byte order")
+        return Copied(
+            self._plain_view(x.astype(x.dtype.newbyteorder("=")), False),
+            span(x.ctypes.data, x.shape, x.strides, x.itemsize),
+        )
+
+    def _plain_view(self, x: Any, writable: bool) -> Array:
         bfloat16 = x.dtype.kind == "V"  # DLPack has it, but NumPy cannot export it.
         return Array(x.view("uint16") if bfloat16 else x, writable, bfloat16)
 
@@ -156,18 +198,53 @@ class _Torch(Library):
         self.export = self.module.utils.dlpack.to_dlpack
         self.forward = self.module.autograd.forward_ad
 
-    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array:
-        if x.requires_grad and self.module.is_grad_enabled():
-            raise ValueError("it requires grad; use warpwright.torch, or detach() it")
+    def view(self, x: Any, writable: bool, stream: int | None = None) -> Array | Copied:
+        self._check_untracked(x)
+        shown = x.is_neg() or x.is_conj()  # Its memory holds other values than it shows.
+        if shown and writable:
+            raise ValueError("it is a negated or conjugated view")
+        try:
+            array = self._exported(x, writable, stream, shown)
+        except RuntimeError as error:  # It is sparse, say, or the wrapper of a transform.
+            raise TypeError(f"it is not a plain dense tensor: {error}") from None
+        if array.aligned and not shown:
+            return array
+        if writable:
+            raise ValueError("its items must be aligned")
+        original = addresses(array)
+        copy = x.resolve_neg().resolve_conj() if shown else self._realigned(x, original)
+        return Copied(self._exported(copy, False, stream, False), original)
+
+    def _check_untracked(self, x: Any) -> None:
+        torch = self.module
+        if x.requires_grad and torch.is_grad_enabled():
+            raise Untracked("it requires grad", "detach() it")
         if self.forward._current_level >= 0 and self.forward.unpack_dual(x).tangent is not None:
-            raise ValueError("it has a forward-mode tangent, which would be lost")
-        if x.is_neg() or x.is_conj():  # Its memory holds other values than it shows.
-            if writable:
-                raise ValueError("it is a negated or conjugated view")
-            x = x.resolve_neg().resolve_conj()
+            raise Untracked("it has a forward-mode tangent, which would be lost", "detach() it")
+        if torch._C._is_tracing() or self._is_under_make_fx():
+            raise Untracked("it is being traced", "make the call outside the traced function")
+
+    def _is_under_make_fx(self) -> bool:
+        torch = self.module
+        if not (torch._C._len_torch_dispatch_stack() or torch._C._is_torch_function_mode_enabled()):
+            return False
+        tracing = importlib.import_module("torch.fx.experimental.proxy_tensor")
+        return tracing.get_proxy_mode() is not None
+
+    def _exported(self, x: Any, writable: bool, stream: int | None, shown: bool) -> Array:
+        if shown:  # Only its place in memory is wanted, and DLPack cannot say that it is negated.
+            x = x.new_empty(0).set_(x.untyped_storage(), x.storage_offset(), x.shape, x.stride())
         if stream is not None and x.is_cuda:
-            return super().view(x.detach(), writable, stream)
+            return Array(_capsule_of(x.detach(), writable, stream), writable, False)
         return Array(self.export(x), writable, False)
+
+    def _realigned(self, x: Any, original: range) -> Any:
+        """A copy that is made byte by byte, since a GPU cannot load a misaligned item."""
+        storage = x.untyped_storage()
+        memory = x.new_empty(0, dtype=self.module.uint8).set_(storage)
+        first = original.start - storage.data_ptr()
+        copy = memory[first : first + len(original)].clone()
+        return copy.view(x.dtype).as_strided(x.shape, x.stride())
 
     def stream(self, device: int) -> int:
         # The public current_stream() takes as long as the rest of a small call.
@@ -246,6 +323,12 @@ _ARRAY_CLASSES = ("ndarray", "Tensor", "Array", "ArrayImpl", "Tracer")
 @cache
 def _library(package: str) -> Library:
     return _BY_PACKAGE[package]()
+
+
+def scalar_of(result: A) -> A:
+    """A new result with no axes, as its library gives one: in NumPy a scalar, and else an array."""
+    anything: Any = result
+    return anything[()] if type(library_of(result)) is _NumPy else result
 
 
 def library_of(x: object) -> Library:

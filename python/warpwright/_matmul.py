@@ -6,7 +6,8 @@ from typing import NamedTuple, TypeVar
 from . import _core, _dtypes
 from ._call import Call
 from ._core import Array
-from ._views import addresses, items_apart
+from ._libraries import scalar_of
+from ._views import addresses, items_apart, overlap
 
 A = TypeVar("A")
 
@@ -62,7 +63,7 @@ def _multiply(
     if len(a.shape) == 1:
         a, c = _with_unit_axis(a, 0), _with_unit_axis(c, len(c.shape) - 1)
     if len(c.shape) <= 3:
-        _core.gemm(call.context, a, b, c, *options)
+        call.run(_core.gemm, a, b, c, *options)
         return call.finish()
 
     # One product takes one batch axis, the longest, and a loop takes the others.
@@ -71,7 +72,7 @@ def _multiply(
     if looped and 0 not in c.shape:
         written = addresses(c)
         for name, read in (("a", addresses(a)), ("b", addresses(b))):
-            if a.shape[-1] > 0 and read.start < written.stop and written.start < read.stop:
+            if overlap(read, written):
                 raise call.refuse(f"the output overlaps {name}")
         if not items_apart(c):
             raise call.refuse("the output's items share an address")
@@ -84,7 +85,7 @@ def _multiply(
             )
             for which, each in enumerate(arrays)
         )
-        _core.gemm(call.context, a, b, c, *options)
+        call.run(_core.gemm, a, b, c, *options)
     return call.finish()
 
 
@@ -107,7 +108,7 @@ def matmul(
     returned: A
     returned, output = call.output(shape, _dtypes.chosen("matmul", dtype, call.lead.dtype), out)
     _multiply(call, right, output, 1, 0, precision)
-    return returned
+    return returned if shape or out is not None else scalar_of(returned)
 
 
 def gemm(a: A, b: A, c: A, alpha: float = 1, beta: float = 0, *, precision: str | None = None) -> A:

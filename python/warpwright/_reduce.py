@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from . import _core, _dtypes
 from ._call import Call
+from ._libraries import scalar_of
 
 A = TypeVar("A")
 Axes = int | tuple[int, ...] | None
@@ -37,6 +38,14 @@ def _slices(
     return call.grouped([kept[:first], axes, kept[first:]]), 1, result
 
 
+def _whole_ddof(call: Call, ddof: float) -> int:
+    """NumPy and PyTorch take a float too."""
+    if type(ddof) is int:
+        return ddof
+    is_whole = isinstance(ddof, numbers.Real) and float(ddof).is_integer()
+    return int(ddof) if is_whole else call.whole("ddof", ddof)
+
+
 def _reduce(
     op: str,
     x: A,
@@ -47,7 +56,7 @@ def _reduce(
     check: bool,
     fill: float | None,
     keepdims: bool,
-    ddof: int = 0,
+    ddof: float = 0,
     strategy: str = "automatic",
 ) -> A:
     call = Call(op, "x", x)
@@ -56,15 +65,13 @@ def _reduce(
         shape = (*shape, 2)
 
     result = _dtypes.chosen(op, dtype, _dtypes.usual_result(op, items.dtype))
-    if result == "bool":
-        fill = int(op == "min" if fill is None else bool(fill))
-    elif fill is not None:
+    if fill is not None:
         fill = int(fill) if isinstance(fill, numbers.Integral) else float(fill)
     returned: A
     returned, output = call.output(shape, result, out)
-    _core.reduce(call.context, items, cut, output, op, strategy, ddof, fill)
+    call.run(_core.reduce, items, cut, output, op, strategy, _whole_ddof(call, ddof), fill)
     call.finish()
-    return returned
+    return returned if shape or out is not None else scalar_of(returned)
 
 
 def sum(
@@ -89,12 +96,13 @@ def sum(
             bits for integers, which wrap as in NumPy.
         out: A contiguous array of the result's very shape, dtype and device, to write into.
         check: On a GPU, wait and raise if `offsets` are bad. A graph capture never waits.
-        fill: The result of an empty segment.
+        fill: The result of an empty segment or axis.
         keepdims: Keep each reduced axis, with length 1.
         strategy: "tensor_core" sums 16-bit floats faster, rounding as it goes.
 
     Returns:
-        An array of the library and device of `x`; 0-d if every axis is reduced.
+        An array of the library and device of `x`. If every axis is reduced it is 0-d, or for NumPy
+        a scalar.
     """
     return _reduce("sum", x, axis, offsets, dtype, out, check, fill, keepdims, 0, strategy)
 
@@ -170,7 +178,7 @@ def var(
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
-    ddof: int = 0,
+    ddof: float = 0,
 ) -> A:
     """The exact variance, over the count less `ddof`, rounded once. See `sum` for the rest."""
     return _reduce("var", x, axis, offsets, dtype, out, check, fill, keepdims, ddof)
@@ -217,7 +225,7 @@ def argmin(
     fill: float | None = None,
     keepdims: bool = False,
 ) -> A:
-    """The first index of `min`, from its segment's start; -1 for an empty segment. See `sum`."""
+    """The first least item's index in its segment; -1 if that is empty. -0 equals +0. See `sum`."""
     return _reduce("argmin", x, axis, offsets, dtype, out, check, fill, keepdims)
 
 
@@ -232,5 +240,5 @@ def argmax(
     fill: float | None = None,
     keepdims: bool = False,
 ) -> A:
-    """The first index of `max`, from its segment's start; -1 for an empty segment. See `sum`."""
+    """The first greatest item's index in its segment; -1 if that is empty. See `argmin`."""
     return _reduce("argmax", x, axis, offsets, dtype, out, check, fill, keepdims)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from . import _core
 from ._call import Call
 from ._core import Array
 
@@ -26,3 +27,10 @@ def live_count(call: Call, count: Any) -> Array | None:
     if isinstance(count, int):
         raise TypeError(f"{call.operation}: count must be an array; for a number, slice the input")
     return None if count is None else call.take("count", count)
+
+
+def zero_uncovered(call: Call, output: Array, cut: int | Array | None, live: Array | None) -> None:
+    """Gives zeros to the items of a new output that the call's offsets or count have left out."""
+    bounds = cut if isinstance(cut, Array) else live
+    if bounds is not None:
+        call.run(_core.zero_uncovered, output, bounds, bounds is cut)

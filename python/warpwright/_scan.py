@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from . import _core, _dtypes
 from ._call import Call
-from ._rows import cut_and_shape, live_count
+from ._rows import cut_and_shape, live_count, zero_uncovered
 
 A = TypeVar("A")
 
@@ -24,14 +24,12 @@ def _scan(
     call = Call(f"cum{op}", "x", x)
     cut, shape = cut_and_shape(call, axis, offsets, check)
     result = _dtypes.chosen(call.operation, dtype, _dtypes.usual_result(op, call.lead.dtype, True))
-    if result == "bool" and op == "min" and exclusive:
-        raise TypeError(
-            "cummin: an exclusive scan starts at 255, which is no bool; view x as uint8"
-        )
     live = live_count(call, count)
     returned: A
     returned, output = call.output(shape, result, out)
-    _core.scan(call.context, call.lead, cut, output, op, strategy, bool(exclusive), live)
+    call.run(_core.scan, call.lead, cut, output, op, strategy, bool(exclusive), live)
+    if out is None:
+        zero_uncovered(call, output, cut, live)
     call.finish()
     return returned
 
@@ -53,13 +51,14 @@ def cumsum(
     Args:
         x: An array of NumPy, PyTorch, CuPy or JAX, with any strides.
         axis: The axis to scan along; None scans all of `x` as one row.
-        offsets: Scans each segment of a 1-d `x` alone. They run from 0 to its length.
+        offsets: Scans each segment of a 1-d `x` alone. Outputs outside every segment are
+            zeros, or left as they are in `out`.
         exclusive: Each output leaves out its own item.
         dtype: The result's type. By default that of `x`, but 64 bits for integers.
         out: An array of the result's very shape, dtype and device. It may be `x`.
         check: On a GPU, wait and raise if `offsets` are bad. A graph capture never waits.
         count: An array of one integer beside `x`, read when the scan runs. Only that many items
-            are scanned, and the outputs past them are not written.
+            are scanned, and the outputs past them are zeros, or left as they are in `out`.
         strategy: "tensor_core" scans 16-bit floats faster, rounding as it goes.
     """
     return _scan("sum", x, axis, offsets, exclusive, dtype, out, check, count, strategy)

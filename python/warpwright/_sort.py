@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from . import _core, _dtypes
 from ._call import Call
-from ._rows import cut_and_shape, live_count
+from ._rows import cut_and_shape, live_count, zero_uncovered
 
 A = TypeVar("A")
 Bits = tuple[int, int] | None
@@ -19,9 +19,15 @@ def _run(
     bits: Bits,
     count: Any,
 ) -> None:
-    bits = bits or (0, 8 * call.lead.item_bytes)
+    if bits is not None and not (isinstance(bits, tuple | list) and len(bits) == 2):
+        raise TypeError(f"{call.operation}: bits is {bits!r}; it must be a pair (begin, end)")
+    begin, end = bits or (0, 8 * call.lead.item_bytes)
+    bits = call.whole("bits[0]", begin), call.whole("bits[1]", end)
     live = live_count(call, count)
-    _core.sort(call.context, call.lead, values, cut, *outputs, bool(descending), bits, live)
+    call.run(_core.sort, call.lead, values, cut, *outputs, bool(descending), bits, live)
+    for output in outputs:
+        if output is not None and all(output is not given for _, given in call.written):
+            zero_uncovered(call, output, cut, live)
     call.finish()
 
 
@@ -41,12 +47,13 @@ def sort(
     Args:
         x: An array of NumPy, PyTorch, CuPy or JAX, with any strides.
         axis: The axis to sort along; None sorts all of `x` as one row.
-        offsets: Sorts each segment of a 1-d `x` alone. They run from 0 to its length.
+        offsets: Sorts each segment of a 1-d `x` alone. Outputs outside every segment are
+            zeros, or left as they are in `out`.
         descending: The reverse order of values, so NaNs come first.
         out: An array of the result's very shape, dtype and device. It may be `x`.
         check: On a GPU, wait and raise if `offsets` are bad. A graph capture never waits.
         count: An array of one integer beside `x`, read when the sort runs. Only that many items
-            are sorted, and the outputs past them are not written.
+            are sorted, and the outputs past them are zeros, or left as they are in `out`.
         bits: `(begin, end)`: sort stably by only these bits of each key.
     """
     call = Call("sort", "x", x)

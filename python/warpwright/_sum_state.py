@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from . import _core, _dtypes
 from ._call import Call
+from ._libraries import scalar_of
 
 A = TypeVar("A")
 
@@ -20,7 +21,7 @@ def sum_state(x: A, out: A | None = None) -> A:
     call = Call("sum_state", "x", x)
     returned: A
     returned, state = call.output((SUM_STATE_WORDS,), "int64", out)
-    _core.sum_state(call.context, call.lead, state, False)
+    call.run(_core.sum_state, call.lead, state, False)
     call.finish()
     return returned
 
@@ -28,7 +29,7 @@ def sum_state(x: A, out: A | None = None) -> A:
 def accumulate(x: A, state: A) -> A:
     """Adds all of `x` to a state in place, and returns the state."""
     call = Call("accumulate", "x", x)
-    _core.sum_state(call.context, call.lead, call.take("state", state, writable=True), True)
+    call.run(_core.sum_state, call.lead, call.take("state", state, writable=True), True)
     call.finish()
     return state
 
@@ -37,9 +38,9 @@ def _round(operation: str, state: A, dtype: object, out: A | None) -> A:
     call = Call(operation, "state", state)
     returned: A
     returned, output = call.output((), _dtypes.chosen(operation, dtype, "float64"), out)
-    _core.round_state(call.context, call.lead, output, operation == "round_mean")
+    call.run(_core.round_state, call.lead, output, operation == "round_mean")
     call.finish()
-    return returned
+    return returned if out is not None else scalar_of(returned)
 
 
 def round_sum(state: A, dtype: object = None, out: A | None = None) -> A:

@@ -38,8 +38,23 @@ def gpus() -> list[Gpu]:
 
 
 def set_cpu_threads(threads: int) -> None:
-    """Sets the threads of later calls on the CPU. 0 means every core, or `OMP_NUM_THREADS`."""
-    Call.cpu_context = _core.Context.cpu(threads)
+    """Sets the threads of later calls on the CPU.
+
+    With 0, the default, each call follows the limit then in force: `torch.set_num_threads`,
+    `omp_set_num_threads` or `OMP_NUM_THREADS`, and the calling thread's CPU affinity.
+    """
+    try:
+        Call.cpu_context = _core.Context.cpu(threads)
+    except ValueError as error:
+        raise ValueError(f"set_cpu_threads: {str(error).partition(': ')[2]}") from None
+
+
+def release_memory() -> None:
+    """Gives back to the driver the scratch that the library keeps on each GPU.
+
+    Scratch that came from PyTorch's, CuPy's or JAX's allocator is theirs to release.
+    """
+    _core.release_memory()
 
 
 def set_tuning(path: str | os.PathLike[str] | None) -> None:
@@ -53,6 +68,6 @@ def set_tuning(path: str | os.PathLike[str] | None) -> None:
 def synchronize(x: object) -> None:
     """Waits for the stream that a call on `x` would use.
 
-    Raises ValueError if a call on it with `check=False`, or in a graph, had bad offsets.
+    Raises ValueError if a call on it with `check=False`, or any replayed graph, had bad offsets.
     """
     Call("synchronize", "x", x).context.synchronize()

@@ -22,13 +22,23 @@ def regrouped(array: Array, groups: Sequence[Sequence[int]]) -> Array | None:
     return array.restrided(shape, strides, 0)
 
 
-def addresses(array: Array) -> range:
+def span(address: int, shape: Sequence[int], byte_strides: Sequence[int], item_bytes: int) -> range:
     """The bytes from an array's lowest item to its highest."""
-    steps = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
+    if 0 in shape:
+        return range(0)
+    steps = [(n - 1) * stride for n, stride in zip(shape, byte_strides, strict=True)]
     lowest = sum(step for step in steps if step < 0)
     highest = sum(step for step in steps if step > 0)
+    return range(address + lowest, address + highest + item_bytes)
+
+
+def addresses(array: Array) -> range:
     size = array.item_bytes
-    return range(array.address + lowest * size, array.address + (highest + 1) * size)
+    return span(array.address, array.shape, [size * each for each in array.strides], size)
+
+
+def overlap(a: range, b: range) -> bool:
+    return max(a.start, b.start) < min(a.stop, b.stop)
 
 
 def items_apart(array: Array) -> bool:

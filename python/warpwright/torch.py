@@ -1,4 +1,4 @@
-"""Sums, running sums and products as PyTorch operators, with gradients.
+"""Sums, running sums and products as PyTorch operators, with gradients and tangents.
 
 They are registered as `torch.ops.warpwright.*`, and run under `torch.compile`. Their gradients go
 through the same library, so they too have the same bits on every run.
@@ -12,6 +12,7 @@ from torch import Tensor
 import warpwright as ww
 
 from . import _dtypes
+from ._forward_mode import register_multilinear
 from ._matmul import product_shape
 
 __all__ = ["cumsum", "matmul", "segmented_sum", "sum"]
@@ -170,3 +171,6 @@ def _matmul_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
 
 matmul.register_autograd(_matmul_backward, setup_context=_keep_for_matmul)
+
+for _operator in sum, segmented_sum, cumsum, matmul:
+    register_multilinear(_operator)

@@ -35,8 +35,10 @@ class backend {
   /// Copies in stream order and waits. Either side may be CPU memory.
   virtual void copy(void* destination, const void* source, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
-  /// Where the stream's kernels note bad offsets, which `synchronize` then throws. Null on the CPU.
+  /// Where the stream's kernels note bad offsets. Null on the CPU.
   virtual unsigned long long* fault_word() = 0;
+  /// After a wait: throws, once, if a kernel has noted bad offsets.
+  virtual void report_fault(std::string_view operation) = 0;
   virtual bool capturing() = 0;
   /// False if the device is known to be unable to reach the address.
   virtual bool reaches(const void* data) = 0;
@@ -47,7 +49,10 @@ struct placement {
   device_kind kind = device_kind::cpu;
   int device = 0;
   cuda_stream stream = nullptr;
+  /// The most CPU threads that a call plans for; 0 for the thread limit at the time of the call.
   int threads = 0;
+  /// False if the caller named the count, which then holds whatever the limit.
+  bool follows_limit = false;
   launch_tables tables = built_in_tables();
 };
 
@@ -61,9 +66,10 @@ struct context_state {
   std::optional<std::size_t> measured_bytes;
 };
 
-void open_cpu(context_state& state, int threads);
+void open_cpu(context_state& state, const cpu_options& options);
 void open_cuda(context_state& state, const cuda_options& options);
 std::vector<gpu_info> list_gpus();
+void release_gpu_memory();
 
 /// Throws unless the caller may wait for the stream, which a graph capture forbids.
 void check_can_wait(const context& ctx, std::string_view operation);

@@ -26,6 +26,7 @@ void buffer::upload(const void* source, std::size_t bytes, std::size_t offset) c
 
 void buffer::download(void* destination, std::size_t bytes, std::size_t offset) const {
   context_.state().backend->copy(destination, checked_range(bytes, offset), bytes);
+  context_.state().backend->report_fault("download");
 }
 
 void buffer::check_holds(const layout& shape, std::size_t item_bytes) const {

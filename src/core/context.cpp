@@ -1,6 +1,7 @@
 #include <warpwright/context.hpp>
 
 #include "core/backend.hpp"
+#include "core/cpu/thread_limit.hpp"
 
 namespace warpwright {
 namespace {
@@ -19,7 +20,7 @@ context with_scratch(std::shared_ptr<detail::context_state> state,
 
 context context::cpu(const cpu_options& options) {
   auto state = std::make_shared<detail::context_state>();
-  detail::open_cpu(*state, options.threads);
+  detail::open_cpu(*state, options);
   return with_scratch(std::move(state), options.scratch);
 }
 
@@ -36,7 +37,12 @@ context context::cuda(const cuda_options& options) {
 device_kind context::kind() const { return state_->place.kind; }
 int context::device() const { return state_->place.device; }
 cuda_stream context::stream() const { return state_->place.stream; }
-int context::threads() const { return state_->place.threads; }
+
+int context::threads() const {
+  const detail::placement& place = state_->place;
+  return place.follows_limit && place.threads == 0 ? detail::current_thread_limit().threads
+                                                   : place.threads;
+}
 
 bool context::capturing() const { return state_->backend->capturing(); }
 
@@ -47,6 +53,11 @@ const detail::launch_tables& detail::tables_of(const context& ctx) {
 void context::synchronize() const {
   detail::check_can_wait(*this, "synchronize");
   state_->backend->synchronize();
+  state_->backend->report_fault("synchronize");
+}
+
+void release_memory() {
+  if constexpr (detail::with_cuda) detail::release_gpu_memory();
 }
 
 void detail::check_can_wait(const context& ctx, std::string_view operation) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <warpwright/detail/arithmetic.hpp>
 #include <warpwright/dtype.hpp>
 
 namespace warpwright::detail {
@@ -27,11 +28,18 @@ WARPWRIGHT_HOST_DEVICE inline std::uint64_t load_bits(const void* data, std::int
   return static_cast<const std::uint8_t*>(data)[index];
 }
 
+/// The same bits, but 1 for a bool that is not zero.
+template <class Bits>
+WARPWRIGHT_HOST_DEVICE Bits plain_bits(Bits item, dtype type) {
+  if constexpr (sizeof(Bits) == 1) return smaller<Bits>(item, type == dtype::boolean ? 1 : 0xff);
+  return item;
+}
+
 /// An integer of `type`, modulo the range of the unsigned `Wide`.
 template <class Wide, class Bits>
 WARPWRIGHT_HOST_DEVICE Wide widen_integer(Bits item, dtype type) {
   const Wide sign = is_unsigned(type) ? 0 : Wide{1} << ((8 * sizeof(Bits)) - 1);
-  return (Wide{item} ^ sign) - sign;
+  return (Wide{plain_bits(item, type)} ^ sign) - sign;
 }
 
 }  // namespace warpwright::detail

@@ -31,28 +31,23 @@ bool all_in_order(const context& ctx, const offset_table& table) {
   return std::ranges::count(good, 0) == 0;
 }
 
-void check_values(const context& ctx, std::string_view operation, const offset_table& table,
-                  coverage needed) {
+void check_values(const context& ctx, std::string_view operation, const offset_table& table) {
   const auto fail = [&](std::int64_t index, const auto&... cause) {
     throw argument_error(operation, text("offsets[", index, "] is ", table[index], cause...));
   };
   const std::int64_t last = table.segments;
-  if (needed == coverage::all_rows && table[0] != 0) fail(0, "; it must be 0");
   if (table[0] < 0 || table[last] > table.rows || !all_in_order(ctx, table)) {
     for (std::int64_t i = 0; i <= last; ++i) {
       if (!table.follows(0, table[i])) fail(i, ", outside 0 to ", table.rows);
       if (i > 0 && table[i] < table[i - 1]) fail(i, ", less than the ", table[i - 1], " before it");
     }
   }
-  if (needed == coverage::all_rows && table[last] != table.rows)
-    fail(last, "; the last must be ", table.rows);
 }
 
 }  // namespace
 
-offset_table checked_offsets(const context& ctx, std::string_view operation,
-                             const array_view& offsets, const operand& input, const operand& output,
-                             coverage needed) {
+offset_table table_of(const context& ctx, std::string_view operation, const array_view& offsets,
+                      const operand& input, const operand& output) {
   if (offsets.type != dtype::i32 && offsets.type != dtype::i64) {
     throw argument_error(operation,
                          text("offsets are ", name(offsets.type), "; they must be i32 or i64"));
@@ -68,10 +63,16 @@ offset_table checked_offsets(const context& ctx, std::string_view operation,
   check_operand(ctx, operation, "offsets", array);
   check_apart(operation, array, output, "offsets");
 
-  offset_table table{offsets.data, offsets.type == dtype::i64, offsets.layout.size() - 1,
-                     input.layout.extent(0)};
+  return {offsets.data, offsets.type == dtype::i64, offsets.layout.size() - 1,
+          input.layout.extent(0)};
+}
+
+offset_table checked_offsets(const context& ctx, std::string_view operation,
+                             const array_view& offsets, const operand& input,
+                             const operand& output) {
+  offset_table table = table_of(ctx, operation, offsets, input, output);
   table.fault = ctx.state().backend->fault_word();
-  if (ctx.kind() == device_kind::cpu) check_values(ctx, operation, table, needed);
+  if (ctx.kind() == device_kind::cpu) check_values(ctx, operation, table);
   return table;
 }
 

@@ -15,7 +15,7 @@ using detail::launch_tables;
 /// those that `warpwright tune` keeps on an H200. Users' files hold names and values, so one that
 /// is taken away must go into `retired_settings`.
 template <class Tables, class Visit>
-void for_each_setting(Tables& tables, Visit visit) {
+constexpr void for_each_setting(Tables& tables, Visit visit) {
   const auto each = [&](std::string_view name, auto& field, int built_in,
                         std::initializer_list<int> choices) {
     visit(name, field, built_in, choices);
@@ -69,7 +69,7 @@ std::span<const detail::retired_setting> detail::retired_settings() {
 }
 
 const launch_tables& detail::built_in_tables() {
-  static const launch_tables tables = [] {
+  static constexpr launch_tables tables = [] {
     launch_tables made{};
     for_each_setting(made, [](auto, int& field, int built_in, auto) { field = built_in; });
     return made;

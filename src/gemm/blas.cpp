@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/item_bits.hpp"
+#include "core/number_traits.hpp"
 #include "core/text.hpp"
 
 namespace warpwright::detail {
@@ -25,6 +27,11 @@ layout blas_layout(std::string_view matrix, transpose turned, std::int64_t rows,
 
 double blas_scalar(std::string_view argument, const void* value, dtype type) {
   if (value == nullptr) throw argument_error("gemm", text(argument, " is a null pointer"));
+  // A float is widened as bits, since the caller's environment may flush a subnormal one.
+  if (is_float(type)) {
+    return bit_cast<double>(format_of<double>().convert(
+        load_bits(value, 0, static_cast<int>(size_of(type))), format_of(type)));
+  }
   return dispatch(type,
                   [&]<class T>() { return static_cast<double>(*static_cast<const T*>(value)); });
 }

@@ -1,6 +1,7 @@
 #include <warpwright/gemm.hpp>
 
 #include "core/backend.hpp"
+#include "core/cpu/float_environment.hpp"
 #include "core/text.hpp"
 #include "gemm/product.hpp"
 
@@ -12,6 +13,9 @@ std::string_view name(precision mode) {
 
 void gemm(const context& ctx, const array_view& a, const array_view& b, const output_view& c,
           const gemm_options& options) {
+  // A subnormal alpha or beta must not compare equal to zero, nor be flushed on its way to a
+  // kernel.
+  const detail::default_float_environment environment;
   const detail::product whole = detail::checked_product(ctx, a, b, c, options);
   if (c.layout.size() == 0 || (whole.k == 0 && whole.c.beta == 1)) return;
   if constexpr (detail::with_cuda) {

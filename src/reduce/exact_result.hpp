@@ -31,7 +31,7 @@ struct exact_request {
 /// Calls `function.template operator()<Item, Moments>()` with the state that an operation needs.
 template <class Function>
 void dispatch_exact(dtype input, op operation, Function&& function) {
-  dispatch(input, [&]<class Item>() {
+  dispatch_items(input, [&]<class Item>() {
     if (operation == op::sum || operation == op::mean) {
       function.template operator()<Item, moments::sum>();
     } else if (operation == op::sum_of_squares) {

@@ -11,6 +11,14 @@
 
 namespace warpwright::detail {
 
+constexpr bool gives_index(op operation) {
+  return operation == op::argmin || operation == op::argmax;
+}
+
+constexpr bool is_extremum(op operation) {
+  return operation == op::min || operation == op::max || gives_index(operation);
+}
+
 /// Maps an item's bits to a signed key, such that the item that min or max wants has the largest:
 /// NaN beats everything, and -0 is below +0. Keys fill the top of `Key`. What else tells one dtype
 /// or direction from another is data, so one kernel serves all of a width. Without `Float` it is
@@ -31,12 +39,19 @@ class ordering {
     if (Float && is_float(type)) {
       magnitude_ = used & ~sign;
       nans_per_sign_ = static_cast<word>(format_of(type).fraction_mask() << spare_bits);
-      first_nan_ = static_cast<Key>(sign - (2 * nans_per_sign_));
+      most_ = static_cast<Key>(sign - (2 * nans_per_sign_));
       nan_ = static_cast<Bits>(format_of(type).nan());
+      if (gives_index(operation)) {
+        negative_zero_ = key(static_cast<Bits>(format_of(type).sign_bit()));
+        zero_ = key(0);
+      }
+    }
+    if (type == dtype::boolean) {
+      least_ = smaller(key(0), key(1));
+      most_ = larger(key(0), key(1));
     }
   }
 
-  /// NaNs may get different keys; `tie_nans` makes them equal.
   WARPWRIGHT_HOST_DEVICE Key key(Bits bits) const {
     const auto aligned = static_cast<word>(word{bits} << spare_bits);
     // The subtraction wraps the NaNs at the bottom round to join those at the top.
@@ -44,12 +59,17 @@ class ordering {
     return static_cast<Key>(aligned ^ flip_);
   }
 
-  WARPWRIGHT_HOST_DEVICE Key tie_nans(Key key) const {
-    return Float && key > first_nan_ ? first_nan_ : key;
+  /// Gives one key to items that count as equal: all NaNs, all true bools, and for an index both
+  /// zeros. It never reverses an order, so it may be applied to the best key alone.
+  WARPWRIGHT_HOST_DEVICE Key tie(Key key) const {
+    if constexpr (sizeof(Bits) == 1) return smaller(larger(key, least_), most_);
+    if constexpr (Float) return key == negative_zero_ ? zero_ : smaller(key, most_);
+    return key;
   }
 
   WARPWRIGHT_HOST_DEVICE Bits bits(Key key) const {
-    if (Float && nan_ != 0 && key >= first_nan_) return nan_;
+    if constexpr (sizeof(Bits) == 1) key = tie(key);
+    if (Float && nan_ != 0 && key >= most_) return nan_;
     const auto plain = static_cast<word>((static_cast<word>(key) + nans_per_sign_) ^ flip_);
     return static_cast<Bits>((Float ? fold_sign(plain) : plain) >> spare_bits);
   }
@@ -69,7 +89,12 @@ class ordering {
   word flip_ = 0;
   word nans_per_sign_ = 0;
   word magnitude_ = 0;
-  Key first_nan_ = std::numeric_limits<Key>::max();
+  /// The range of tied keys. For floats, `most_` is the key of every NaN.
+  Key least_ = lowest;
+  Key most_ = std::numeric_limits<Key>::max();
+  /// Equal unless the zeros are tied.
+  Key negative_zero_ = 0;
+  Key zero_ = 0;
   Bits nan_ = 0;
 };
 
@@ -100,7 +125,7 @@ struct leader {
     std::int64_t found = index;
     for (; found + 1 < items.count; ++found) {
       const bits item = static_cast<const bits*>(items.data)[items.locate(found).offset];
-      if (order.tie_nans(order.key(item)) == key) break;
+      if (order.tie(order.key(item)) == key) break;
     }
     return found;
   }
@@ -130,13 +155,9 @@ struct picking_index {
 
   WARPWRIGHT_HOST_DEVICE state identity() const { return state::none(); }
   WARPWRIGHT_HOST_DEVICE state lift(bits item, std::int64_t index) const {
-    return {order.tie_nans(order.key(item)), index};
+    return {order.tie(order.key(item)), index};
   }
   WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return b.beats(a) ? b : a; }
 };
-
-constexpr bool gives_index(op operation) {
-  return operation == op::argmin || operation == op::argmax;
-}
 
 }  // namespace warpwright::detail

@@ -19,9 +19,7 @@ using detail::text;
 enum class method : std::uint8_t { exact, extremum, plain };
 
 method method_of(op operation, dtype output) {
-  if (operation == op::min || operation == op::max || detail::gives_index(operation)) {
-    return method::extremum;
-  }
+  if (detail::is_extremum(operation)) return method::extremum;
   const bool wraps = operation == op::sum && !is_float(output);
   return wraps || operation == op::plain_sum ? method::plain : method::exact;
 }
@@ -58,7 +56,7 @@ void detail::check_dtypes(op operation, dtype input, dtype output) {
     throw argument_error(warpwright::name(operation),
                          text("input is ", warpwright::name(input), "; it must be a float type"));
   } else {
-    require(output == result_dtype(operation, input),
+    require(stored_alike(output, result_dtype(operation, input)),
             warpwright::name(result_dtype(operation, input)));
   }
 }
@@ -73,7 +71,9 @@ dtype result_dtype(op operation, dtype input) {
   if (operation == op::min || operation == op::max) return input;
   if (detail::gives_index(operation)) return dtype::i64;
   if (is_float(input)) return input == dtype::f64 ? dtype::f64 : dtype::f32;
-  if (operation == op::sum) return is_unsigned(input) ? dtype::u64 : dtype::i64;
+  // As in NumPy, bools sum to a signed count.
+  if (operation == op::sum)
+    return is_unsigned(input) && input != dtype::boolean ? dtype::u64 : dtype::i64;
   return dtype::f64;
 }
 
@@ -84,7 +84,7 @@ void reduce(const context& ctx, const array_view& input, const output_view& outp
                           result_size(operation), options);
   detail::check_dtypes(operation, input.type, output.type);
   if (uses_tensor_cores(options.strategy)) {
-    detail::check_tensor_core_sum(operation, input.type, output.type == dtype::f32,
+    detail::check_tensor_core_sum(name(operation), operation, input.type, output.type == dtype::f32,
                                   options.threads);
     const detail::tensor_core_rows whole =
         detail::rows_for_tensor_cores(name(operation), detail::in_row_major_order(items));
@@ -101,7 +101,7 @@ void reduce(const context& ctx, const array_view& input, const output_view& outp
 
   const method how = method_of(operation, output.type);
   if (how == method::extremum && input.layout.size() == 0) {
-    throw argument_error(name(operation), "input is empty");
+    throw argument_error(name(operation), "input is empty, so it has no least or greatest item");
   }
   if (how == method::exact && options.strategy != strategy::automatic &&
       options.strategy != strategy::single_pass) {
@@ -137,6 +137,7 @@ void reduce_to_host(const context& ctx, const array_view& input, const output_vi
 
   const auto item_bytes = static_cast<std::int64_t>(size_of(output.type));
   backend.copy(values.data(), staged.get(), results * item_bytes);
+  backend.report_fault(name(operation));
   const std::int64_t stride = detail::in_row_major_order(detail::operand_of(output)).row_stride();
   for (std::int64_t i = 0; i < results; ++i) {
     std::memcpy(static_cast<std::byte*>(output.data) + (i * stride * item_bytes),

@@ -16,32 +16,48 @@ namespace warpwright::detail {
 using shared_layout = exact_state_layout<double, moments::sum>;
 static_assert(sum_state_words == 1 + shared_layout::words);
 
+/// Whether merging up to 2^31 true states could have made these words.
+WARPWRIGHT_HOST_DEVICE inline bool is_possible(const std::int64_t* shared) {
+  constexpr std::int64_t limit = std::int64_t{1} << 62;
+  bool possible = shared[0] >= 0 && shared[0] < limit;
+  WARPWRIGHT_NO_UNROLL
+  for (int i = 1; i < sum_state_words; ++i) possible &= shared[i] >= -limit && shared[i] <= limit;
+  return possible;
+}
+
 /// Adds a complete state of `count` items. What it leaves depends on the items alone, and no digit
-/// of it is larger than 2^31.
+/// of it is larger than 2^31. An impossible state is left as it is, since its carries would
+/// overflow and make it look true.
 template <class Layout>
 WARPWRIGHT_HOST_DEVICE void add_to_shared(std::int64_t* shared, const std::int64_t* words,
                                           std::int64_t count) {
+  if (!is_possible(shared)) return;
   shared[0] += count;
   std::int64_t* total = shared + 1;
-  for (int i = 0; i < non_finite_words; ++i) total[i] = total[i] != 0 || words[i] != 0 ? 1 : 0;
+  bool finite = true;
+  for (int i = 0; i < non_finite_words; ++i) {
+    total[i] = total[i] != 0 || words[i] != 0 ? 1 : 0;
+    finite &= total[i] == 0;
+  }
   std::int64_t* digits = total + shared_layout::sum_word;
+  if (!finite) {
+    // Kernels skip the finite neighbours of such an item, and each back end has other neighbours.
+    WARPWRIGHT_NO_UNROLL
+    for (int i = 0; i < shared_layout::sum_digits; ++i) digits[i] = 0;
+    return;
+  }
   constexpr int first = (Layout::floor - shared_layout::floor) / digit_bits;
   WARPWRIGHT_NO_UNROLL
   for (int i = 0; i < Layout::sum_digits; ++i) digits[first + i] += words[Layout::sum_word + i];
   carry(digits, shared_layout::sum_digits);
 }
 
-/// `words` is a copy of the caller's state, with a spare word after it. One that no merging of true
-/// states could have made gives NaN.
+/// `words` is a copy of the caller's state, with a spare word after it. An impossible one gives
+/// NaN.
 WARPWRIGHT_HOST_DEVICE inline void round_shared(std::int64_t* words, exact_request request) {
-  constexpr std::int64_t limit = std::int64_t{1} << 62;
+  if (!is_possible(words)) return request.store(0, format_of(request.type).nan());
   request.count = words[0];
   std::int64_t* total = words + 1;
-  bool possible = request.count >= 0 && request.count < limit;
-  WARPWRIGHT_NO_UNROLL
-  for (int i = 0; i < shared_layout::words; ++i)
-    possible &= total[i] >= -limit && total[i] <= limit;
-  if (!possible) return request.store(0, format_of(request.type).nan());
   write_exact_result<shared_layout>(
       total, request, used_digits(total + shared_layout::sum_word, shared_layout::sum_digits), {});
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -20,7 +21,19 @@ struct running_floats {
   WARPWRIGHT_HOST_DEVICE state identity() const { return 0; }
   WARPWRIGHT_HOST_DEVICE state lift(Item item) const { return static_cast<state>(item); }
   WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return a + b; }
+  /// Processors differ in the sign and the payload that an addition gives a NaN.
   WARPWRIGHT_HOST_DEVICE Result finish(state sum) const {
+    const Result nan = bit_cast<Result>(static_cast<bits_of<Result>>(format_of<Result>().nan()));
+    const Result result = rounded(sum);
+    if constexpr (sizeof(Result) == 2) {
+      return std::isnan(sum) ? nan : result;
+    } else {
+      return std::isnan(result) ? nan : result;
+    }
+  }
+
+ private:
+  WARPWRIGHT_HOST_DEVICE static Result rounded(state sum) {
 #ifdef __CUDA_ARCH__
     if constexpr (sizeof(Result) == 2) {
       return bit_cast<Result>(
@@ -39,7 +52,8 @@ struct running_integers {
 
   WARPWRIGHT_HOST_DEVICE state identity() const { return 0; }
   WARPWRIGHT_HOST_DEVICE state lift(Bits item) const {
-    return sizeof(Bits) == sizeof(Result) ? item : widen_integer<state>(item, type);
+    return sizeof(Bits) == sizeof(Result) ? plain_bits(item, type)
+                                          : widen_integer<state>(item, type);
   }
   WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return a + b; }
   WARPWRIGHT_HOST_DEVICE Result finish(state sum) const { return static_cast<Result>(sum); }

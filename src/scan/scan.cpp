@@ -10,15 +10,16 @@ namespace {
 
 using detail::text;
 
-void check_dtypes(op operation, dtype input, dtype output) {
+void check_dtypes(std::string_view title, op operation, dtype input, dtype output) {
   const auto require = [&](bool met, std::string_view wanted) {
     if (!met)
-      throw argument_error("scan", text("output is ", name(output), "; for ", name(input),
-                                        " input it must be ", wanted));
+      throw argument_error(title, text("output is ", name(output), "; for ", name(input),
+                                       " input it must be ", wanted));
   };
-  if (operation == op::min || operation == op::max) return require(output == input, name(input));
+  if (operation == op::min || operation == op::max)
+    return require(detail::stored_alike(output, input), name(input));
   if (operation != op::sum)
-    throw argument_error("scan",
+    throw argument_error(title,
                          text("operation is ", name(operation), "; it must be sum, min or max"));
   if (is_float(input)) {
     require(output == input || (is_float(output) && size_of(output) > size_of(input)),
@@ -31,8 +32,9 @@ void check_dtypes(op operation, dtype input, dtype output) {
 
 void run(const context& ctx, const array_view& input, const segments* cut,
          const output_view& output, const scan_options& options) {
-  check_dtypes(options.operation, input.type, output.type);
-  detail::check_options("scan", {.strategy = options.strategy, .threads = options.threads});
+  const std::string_view title = detail::scan_title(cut);
+  check_dtypes(title, options.operation, input.type, output.type);
+  detail::check_options(title, {.strategy = options.strategy, .threads = options.threads});
   const detail::scan_call call{
       ctx,
       detail::checked_scan(ctx, detail::operand_of(input), cut, detail::operand_of(output),
@@ -40,16 +42,16 @@ void run(const context& ctx, const array_view& input, const segments* cut,
       options.operation, input.type, output.type};
 
   std::optional<detail::tensor_core_rows> rows;
-  if (detail::wants_tensor_cores("scan", options.strategy, options.threads)) {
-    if (options.count) throw argument_error("scan", "the tensor-core strategies take no count");
-    detail::check_tensor_core_sum(options.operation, input.type, output.type != dtype::f64,
+  if (detail::wants_tensor_cores(title, options.strategy, options.threads)) {
+    if (options.count) throw argument_error(title, "the tensor-core strategies take no count");
+    detail::check_tensor_core_sum(title, options.operation, input.type, output.type != dtype::f64,
                                   options.threads);
-    rows = detail::rows_for_tensor_cores(call.task);
+    rows = detail::rows_for_tensor_cores(title, call.task);
   }
   if constexpr (detail::with_cuda) {
     if (ctx.kind() == device_kind::cuda && rows && input.layout.size() > 0) {
       return detail::gpu::scan_on_tensor_cores(
-          {ctx, "scan", input.type, *rows, options.strategy, 0, options.threads}, output,
+          {ctx, title, input.type, *rows, options.strategy, 0, options.threads}, output,
           options.exclusive);
     }
     if (ctx.kind() == device_kind::cuda) return detail::gpu::run_scan(call);

@@ -9,15 +9,15 @@
 namespace warpwright::detail {
 namespace {
 
-constexpr std::string_view operation = "scan";
-
 column_shape columns_of(const operand& input, const operand& output, int axis) {
   column_shape shape{};
   for (const operand* array : {&input, &output}) {
     const auto outer = merge_axes(*array, 0, axis);
     const auto inner = merge_axes(*array, axis + 1, array->layout.rank());
     if (!outer || !inner || inner->stride != 1) return {};
-    (array == &input ? shape.input : shape.output) = {outer->stride, array->layout.stride(axis)};
+    column_shape::strides& strides = array == &input ? shape.input : shape.output;
+    strides.matrix = outer->stride;
+    strides.row = array->layout.stride(axis);
     shape.matrices = outer->extent;
     shape.columns = inner->extent;
   }
@@ -30,6 +30,7 @@ column_shape columns_of(const operand& input, const operand& output, int axis) {
 scan_task checked_scan(const context& ctx, const operand& input, const segments* cut,
                        const operand& output, bool exclusive,
                        const std::optional<array_view>& live) {
+  const std::string_view operation = scan_title(cut);
   check_operand(ctx, operation, "input", input);
   check_operand(ctx, operation, "output", output);
   const std::int64_t count = input.layout.size();
@@ -50,8 +51,7 @@ scan_task checked_scan(const context& ctx, const operand& input, const segments*
   if (cut->offsets) {
     if (input.layout.rank() != 1)
       throw argument_error(operation, "with offsets, input must have one axis");
-    task.offsets =
-        checked_offsets(ctx, operation, *cut->offsets, input, output, coverage::all_rows);
+    task.offsets = checked_offsets(ctx, operation, *cut->offsets, input, output);
     return task;
   }
   const int axis = checked_axis(operation, input.layout, cut->along);

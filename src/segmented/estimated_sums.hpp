@@ -129,6 +129,7 @@ struct estimated_moments : built_in {
   }
 
   WARPWRIGHT_HOST_DEVICE state fold_item(state total, Bits item) const {
+    item = plain_bits(item, type);
     const double value = value_of(item);
     total.sum.add(value, total.sum_peak);
     if constexpr (sizeof(Bits) <= 2) {

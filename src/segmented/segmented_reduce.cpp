@@ -18,6 +18,7 @@ using detail::reducer_kind;
 using detail::text;
 
 long double usual_fill(op operation, dtype type) {
+  if (type == dtype::boolean) return operation == op::min ? 1 : 0;
   if (detail::gives_index(operation)) return -1;
   if (operation == op::mean || operation == op::var)
     return std::numeric_limits<long double>::quiet_NaN();
@@ -44,6 +45,7 @@ std::uint64_t nearest_bits(detail::float_format format, long double value) {
 }
 
 std::uint64_t fill_bits(op operation, dtype type, long double fill) {
+  if (type == dtype::boolean) return fill != 0 ? 1 : 0;
   return dispatch(type, [&]<class T>() -> std::uint64_t {
     if constexpr (detail::floating<T>) {
       return nearest_bits(detail::format_of<T>(), fill);
@@ -74,6 +76,8 @@ void segmented_reduce(const context& ctx, const array_view& input, const segment
   detail::check_dtypes(operation, input.type, output.type);
   detail::check_options(
       title, {.strategy = options.strategy, .threads = options.threads, .ddof = options.ddof});
+  const dtype filled =
+      detail::is_extremum(operation) ? result_dtype(operation, input.type) : output.type;
   const detail::segmented_call call{
       .ctx = ctx,
       .grid = detail::checked_slices(ctx, title, detail::operand_of(input), cut,
@@ -86,11 +90,15 @@ void segmented_reduce(const context& ctx, const array_view& input, const segment
                  .input_bytes = static_cast<int>(size_of(input.type)),
                  .item_bytes = static_cast<int>(size_of(output.type)),
                  .ddof = options.ddof,
-                 .fill = fill_bits(operation, output.type,
-                                   options.fill.value_or(usual_fill(operation, output.type)))}};
+                 .fill = fill_bits(operation, filled,
+                                   options.fill.value_or(usual_fill(operation, filled)))}};
+  if (detail::is_extremum(operation) && !cut.offsets && call.grid.rows == 0 && !options.fill) {
+    throw argument_error(
+        title, "the axis is empty, so it has no least or greatest item; give a fill for that case");
+  }
 
   if (detail::wants_tensor_cores(title, options.strategy, options.threads)) {
-    detail::check_tensor_core_sum(operation, input.type, output.type == dtype::f32,
+    detail::check_tensor_core_sum(title, operation, input.type, output.type == dtype::f32,
                                   options.threads);
     const detail::tensor_core_rows rows = detail::rows_for_tensor_cores(title, call.grid);
     if constexpr (detail::with_cuda) {

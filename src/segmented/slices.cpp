@@ -16,8 +16,7 @@ slice_grid checked_slices(const context& ctx, std::string_view operation, const 
   check_apart(operation, input, output);
 
   slice_grid grid{};
-  if (cut.offsets)
-    grid.offsets = checked_offsets(ctx, operation, *cut.offsets, input, output, coverage::any_rows);
+  if (cut.offsets) grid.offsets = checked_offsets(ctx, operation, *cut.offsets, input, output);
   const int axis = checked_axis(operation, input.layout, cut.along);
   auto outer = merge_axes(input, 0, axis);
   auto inner = merge_axes(input, axis + 1, input.layout.rank());

@@ -8,6 +8,8 @@
 #include <warpwright/detail/offsets.hpp>
 #include <warpwright/detail/sequence.hpp>
 
+#include "core/uncovered.hpp"
+
 namespace warpwright::detail {
 
 inline constexpr std::size_t max_value_bytes = 16;
@@ -45,6 +47,7 @@ struct sort_job {
   bool narrows_indices() const {
     return values.from == nullptr && values.item_bytes == 8 && row_length <= std::int64_t{1} << 32;
   }
+  bool in_place() const { return keys.in_place() || values.in_place(); }
   bool whole() const { return !offsets && row_length == count; }
 
   template <class Word>
@@ -53,13 +56,19 @@ struct sort_job {
   }
 };
 
-/// A copy between an array of any strides and the same items side by side.
+/// A copy between an array of any strides and the same items side by side. It leaves out the items
+/// that the sort does.
 struct strided_copy {
   sequence strided;
   void* dense;
   int item_bytes;
   bool to_dense;
   live_count live;
+  offset_table offsets;
+
+  WARPWRIGHT_HOST_DEVICE row_range items() const {
+    return covered_by(offsets, live, strided.count);
+  }
 };
 
 namespace cpu {

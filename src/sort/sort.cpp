@@ -8,6 +8,7 @@
 #include <warpwright/detail/scratch.hpp>
 
 #include "core/backend.hpp"
+#include "core/number_traits.hpp"
 #include "core/places.hpp"
 #include "core/text.hpp"
 #include "sort/job.hpp"
@@ -52,8 +53,7 @@ class sort_call {
           detail::checked_count(ctx, operation, options.count, cut != nullptr, {each.items});
       if (cut == nullptr || !cut->offsets) continue;
       if (keys.layout.rank() != 1) refuse("with offsets, keys must have one axis");
-      job_.offsets = detail::checked_offsets(ctx, operation, *cut->offsets, keys, each.items,
-                                             detail::coverage::all_rows);
+      job_.offsets = detail::checked_offsets(ctx, operation, *cut->offsets, keys, each.items);
     }
     if (cut != nullptr && !cut->offsets)
       turn_to_rows(detail::checked_axis(operation, keys.layout, cut->along));
@@ -75,9 +75,11 @@ class sort_call {
     for (const sort_array& each : arrays_) {
       staged.emplace_back();
       if (!detail::in_row_major_order(each.items).contiguous())
-        staged.back() = detail::reserve(bytes, job_.count * each.items.item_bytes);
+        staged.back() = stage_for(each, staged, bytes);
       point_job_at(each, each.items.data);
     }
+    // Bare bools keep their bytes, so every device puts true ones in the order of those bytes.
+    if (job_.type == dtype::boolean && job_.bare()) job_.type = dtype::u8;
     const bool on_gpu = ctx_.kind() == device_kind::cuda;
     auto scratch_for = detail::cpu::sort_scratch;
     auto run_sort = detail::cpu::run_sort;
@@ -98,8 +100,9 @@ class sort_call {
         auto* dense = scratch.data<std::byte>(staged[i].value_or(0));
         point_job_at(each, dense);
         if (each.is_output == outputs)
-          run_copy(ctx_, {detail::in_row_major_order(each.items), dense,
-                          static_cast<int>(each.items.item_bytes), !outputs, job_.live});
+          run_copy(ctx_,
+                   {detail::in_row_major_order(each.items), dense,
+                    static_cast<int>(each.items.item_bytes), !outputs, job_.live, job_.offsets});
       }
     };
     copy_staged(false);
@@ -134,6 +137,19 @@ class sort_call {
     }
   }
 
+  /// An output that is its input shares that input's copy, so the job is in place too, and takes
+  /// the same care over bad offsets.
+  std::optional<std::size_t> stage_for(const sort_array& array,
+                                       const std::vector<std::optional<std::size_t>>& earlier,
+                                       std::size_t& bytes) const {
+    for (std::size_t i = 0; i < earlier.size(); ++i) {
+      if (array.is_output && !arrays_[i].is_output && arrays_[i].is_values == array.is_values &&
+          detail::same_places(arrays_[i].items, array.items))
+        return earlier[i];
+    }
+    return detail::reserve(bytes, job_.count * array.items.item_bytes);
+  }
+
   void turn_to_rows(int axis) {
     const layout shape = arrays_.front().items.layout;
     job_.row_length = shape.extent(axis);
@@ -161,15 +177,16 @@ class sort_call {
 };
 
 void check_key_types(std::string_view operation, dtype keys, dtype sorted) {
-  if (sorted != keys)
+  if (!detail::stored_alike(sorted, keys))
     throw argument_error(operation, text("the output is ", name(sorted), "; it must be ",
                                          name(keys), ", as the keys are"));
 }
 
 void sort_keys(const context& ctx, const array_view& keys, const segments* cut,
                const output_view& sorted, const sort_options& options) {
-  check_key_types("sort", keys.type, sorted.type);
-  sort_call(ctx, "sort", keys.type,
+  const std::string_view title = cut != nullptr ? "segmented_sort" : "sort";
+  check_key_types(title, keys.type, sorted.type);
+  sort_call(ctx, title, keys.type,
             {{"keys", operand_of(keys), false, false}, {"sorted", operand_of(sorted), true, false}},
             cut, options)
       .run();
@@ -178,8 +195,9 @@ void sort_keys(const context& ctx, const array_view& keys, const segments* cut,
 void sort_both(const context& ctx, const array_view& keys, const values_view& values,
                const segments* cut, const output_view& sorted_keys,
                const values_output& sorted_values, const sort_options& options) {
-  check_key_types("sort_pairs", keys.type, sorted_keys.type);
-  sort_call(ctx, "sort_pairs", keys.type,
+  const std::string_view title = cut != nullptr ? "segmented_sort_pairs" : "sort_pairs";
+  check_key_types(title, keys.type, sorted_keys.type);
+  sort_call(ctx, title, keys.type,
             {{"keys", operand_of(keys), false, false},
              {"values", values.items, false, true},
              {"sorted_keys", operand_of(sorted_keys), true, false},
@@ -191,7 +209,7 @@ void sort_both(const context& ctx, const array_view& keys, const values_view& va
 void sort_indices(const context& ctx, const array_view& keys, const segments* cut,
                   const output_view& indices, const sort_options& options) {
   sort_call call(
-      ctx, "argsort", keys.type,
+      ctx, cut != nullptr ? "segmented_argsort" : "argsort", keys.type,
       {{"keys", operand_of(keys), false, false}, {"indices", operand_of(indices), true, true}}, cut,
       options);
   call.check_indices(indices.type);

@@ -20,9 +20,10 @@ bool wants_tensor_cores(std::string_view operation, strategy how, int threads) {
   return false;
 }
 
-void check_tensor_core_sum(op operation, dtype input, bool output_suits, int threads) {
+void check_tensor_core_sum(std::string_view title, op operation, dtype input, bool output_suits,
+                           int threads) {
   const auto require = [&](bool met, const auto&... cause) {
-    if (!met) throw argument_error(name(operation), text("tensor cores ", cause...));
+    if (!met) throw argument_error(title, text("tensor cores ", cause...));
   };
   require(operation == op::sum || operation == op::plain_sum, "take sums only");
   require(input == dtype::f16 || input == dtype::bf16, "take f16 or bf16 input, not ", name(input));
@@ -41,8 +42,8 @@ tensor_core_rows rows_for_tensor_cores(std::string_view operation, const slice_g
   return {grid.data, grid.segments, grid.rows, grid.segment_stride};
 }
 
-tensor_core_rows rows_for_tensor_cores(const scan_task& task) {
-  require_rows("scan", !task.offsets && task.input.contiguous() && task.output.contiguous());
+tensor_core_rows rows_for_tensor_cores(std::string_view operation, const scan_task& task) {
+  require_rows(operation, !task.offsets && task.input.contiguous() && task.output.contiguous());
   const std::int64_t length = task.row_length.value;
   return {task.input.data, task.input.count / length, length, length};
 }

@@ -36,12 +36,13 @@ struct tensor_core_call {
 /// For calls whose only other strategy is `automatic`, which takes no `threads`.
 bool wants_tensor_cores(std::string_view operation, strategy how, int threads);
 
-void check_tensor_core_sum(op operation, dtype input, bool output_suits, int threads);
+void check_tensor_core_sum(std::string_view title, op operation, dtype input, bool output_suits,
+                           int threads);
 
 // These throw unless the items are such rows.
 tensor_core_rows rows_for_tensor_cores(std::string_view operation, const sequence& whole);
 tensor_core_rows rows_for_tensor_cores(std::string_view operation, const slice_grid& grid);
-tensor_core_rows rows_for_tensor_cores(const scan_task& task);
+tensor_core_rows rows_for_tensor_cores(std::string_view operation, const scan_task& task);
 
 namespace gpu {
 void sum_on_tensor_cores(const tensor_core_call& call, float* sums);

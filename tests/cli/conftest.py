@@ -9,10 +9,13 @@ import pytest
 def warpwright():
     """Runs the command that $WARPWRIGHT names, and checks its exit status."""
 
-    def run(*arguments, status=0, stdout=subprocess.PIPE, **options):
-        command = [os.environ.get("WARPWRIGHT", "build/warpwright"), *map(str, arguments)]
+    def run(*arguments, status=0, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options):
+        command = [
+            os.path.abspath(os.environ.get("WARPWRIGHT", "build/warpwright")),
+            *map(str, arguments),
+        ]
         done = subprocess.run(
-            command, stdout=stdout, stderr=subprocess.PIPE, text=True, timeout=300, **options
+            command, stdout=stdout, stderr=stderr, text=True, timeout=300, **options
         )
         assert done.returncode == status, done.stderr
         return done

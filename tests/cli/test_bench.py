@@ -81,3 +81,22 @@ def test_a_users_file_is_the_data(warpwright, saved, device):
 )
 def test_bad_usage_names_the_cause(warpwright, arguments, cause):
     assert cause in warpwright("bench", *arguments, status=2).stderr
+
+
+def test_results_that_cannot_be_saved_fail_the_run(warpwright):
+    rows = ["bench", "reduce", *QUICK, "--dtype", "u16"]
+    assert "/dev/full" in warpwright(*rows, "--benchmark_out=/dev/full", status=1).stderr
+    assert warpwright(*rows, "--benchmark_out=/no/such/folder/out", status=2).stdout == ""
+
+
+def test_a_run_with_no_rows_keeps_the_earlier_results(warpwright, tmp_path):
+    (tmp_path / "out.json").write_text("earlier")
+    warpwright(
+        "bench", "--benchmark_filter=nothing", f"--benchmark_out={tmp_path}/out.json", status=2
+    )
+    assert (tmp_path / "out.json").read_text() == "earlier"
+
+
+def test_a_file_of_bools_is_timed_as_bytes(warpwright, saved):
+    shown = warpwright("bench", "reduce", "--input", saved([True, False] * 99)).stdout
+    assert "reduce/sum/u8/input/198" in shown

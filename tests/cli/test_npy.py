@@ -72,6 +72,27 @@ def test_headers_from_other_writers(result, tmp_path, header):
     assert result("sum", tmp_path / "other.npy") == 3
 
 
+@pytest.mark.parametrize("descr", [*"?bBhHiIlLqQefd", "<d", ">f", "=l", "|B", "float32", "bool"])
+def test_a_descr_may_be_spelled_as_numpy_dtype_takes_it(warpwright, tmp_path, descr):
+    values = np.array([0, 100], descr)
+    header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (2,)}}"
+    (tmp_path / "in.npy").write_bytes(with_header(header, values.tobytes()))
+    warpwright("run", "max", tmp_path / "in.npy", "-o", tmp_path / "out.npy")
+    got = np.load(tmp_path / "out.npy")
+    assert (got.dtype, got) == (values.max().dtype, values.max())
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_of_one_array_is_that_array(result, refusal, tmp_path, save):
+    values = np.asfortranarray(np.arange(60000.0).reshape(3, -1))
+    save(tmp_path / "one.npz", values)
+    assert result("sum", tmp_path / "one.npz") == values.sum()
+    whole = bytearray((tmp_path / "one.npz").read_bytes())
+    assert "damaged .npz archive" in refusal(whole[:-30])
+    whole[len(whole) // 2] ^= 1
+    assert "damaged .npz archive" in refusal(whole)
+
+
 def test_a_file_cut_anywhere_is_truncated(refusal, saved):
     whole = saved(np.arange(3.0)).read_bytes()
     for length in [1, 5, 6, 7, 9, 10, 50, 127, 128, len(whole) - 1]:
@@ -111,8 +132,8 @@ def test_damaged_headers(refusal, shape, cause):
 
 
 def test_other_formats_are_named(refusal, warpwright, tmp_path):
-    np.savez(tmp_path / "many.npz", a=[1])
-    assert ".npz" in refusal((tmp_path / "many.npz").read_bytes())
+    np.savez(tmp_path / "many.npz", a=[1], b=[2])
+    assert "holds 2 arrays (a.npy, b.npy)" in refusal((tmp_path / "many.npz").read_bytes())
     assert "not a .npy file" in refusal(b"1,2,3\n4,5,6\n")
     assert "empty" in refusal(b"")
     assert "version 4.0" in refusal(b"\x93NUMPY\x04\x00")

@@ -109,3 +109,27 @@ def test_output_keeps_links_and_permissions(warpwright, saved, tmp_path):
 def test_output_to_a_missing_directory_is_bad_usage(warpwright, saved, tmp_path):
     done = warpwright("run", "sum", saved([1.0]), "-o", tmp_path / "no" / "out.npy", status=2)
     assert "No such file or directory" in done.stderr
+
+
+def test_output_goes_through_links_to_a_file_that_is_not_there_yet(warpwright, saved, tmp_path):
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "link.npy").symlink_to("deep/middle.npy")
+    (tmp_path / "deep/middle.npy").symlink_to("../target.npy")
+    warpwright("run", "sum", saved([1.0, 2.0]), "-o", "link.npy", cwd=tmp_path)
+    assert (tmp_path / "link.npy").is_symlink()
+    assert np.load(tmp_path / "target.npy") == 3
+    (tmp_path / "loop.npy").symlink_to("loop.npy")
+    done = warpwright("run", "sum", saved([1.0]), "-o", tmp_path / "loop.npy", status=1)
+    assert "symbolic links" in done.stderr
+
+
+def test_a_full_standard_error_is_a_failed_run(warpwright, saved):
+    with open("/dev/full", "w") as full:
+        warpwright("run", "sum", saved([1.0]), status=1, stderr=full)
+        warpwright("run", "median", status=2, stderr=full)
+
+
+def test_ddof_may_be_written_as_a_float(warpwright, saved):
+    arguments = ["run", "var", saved([1.0, 3.0]), "--ddof"]
+    assert warpwright(*arguments, "1.0").stdout == "2.0\n"
+    assert "whole number" in warpwright(*arguments, "0.5", status=2).stderr

@@ -69,8 +69,7 @@ def test_an_array_result_is_printed_unless_it_is_saved(warpwright, saved, tmp_pa
         ("sum", [0, 3, 2, 1], "offsets[2] is 2, less than the 3 before it"),
         ("sum", [0, 5], "offsets[1] is 5, outside 0 to 4"),
         ("sum", [-1, 4], "offsets[0] is -1"),
-        ("cumsum", [1, 4], "offsets[0] is 1; it must be 0"),
-        ("cumsum", [0, 3], "offsets[1] is 3; the last must be 4"),
+        ("cumsum", [3, 1], "offsets[1] is 1, less than the 3 before it"),
         ("sum", [0.0, 4.0], "must be integers"),
         ("sum", [[0, 4]], "one axis"),
     ],
@@ -91,3 +90,9 @@ def test_bad_offsets_name_the_first_bad_index(warpwright, saved, device, operati
 )
 def test_options_that_do_not_apply_are_refused(warpwright, saved, arguments, cause):
     assert cause in warpwright("run", *arguments, saved([[1.0]]), status=2).stderr
+
+
+def test_items_outside_every_segment_give_zeros(result):
+    values, offsets = np.arange(8, 0, -1), [2, 5, 7]
+    assert result("cumsum", values, offsets=offsets).tolist() == [0, 0, 6, 11, 15, 3, 5, 0]
+    assert result("sort", values, offsets=offsets).tolist() == [0, 0, 4, 5, 6, 2, 3, 0]

@@ -46,7 +46,7 @@ TEST(dtype, follows_from_the_cpp_type) {
     EXPECT_EQ(dispatch(type, [&]<class T>() { return dtype_of<const T>; }), type);
   }
   EXPECT_EQ(dtype_of<long long>, dtype::i64);
-  EXPECT_EQ(dtype_of<bool>, dtype::u8);
+  EXPECT_EQ(dtype_of<bool>, dtype::boolean);
   EXPECT_EQ(name(dtype_of<__nv_bfloat16>), "bf16");
 }
 

@@ -72,9 +72,42 @@ TEST_F(gpu_segment_streams, a_graph_replays_on_new_items_and_new_offsets) {
     EXPECT_TRUE(work.is_right(stream.ctx()));
   }
   work.spoil_offset(123);
-  graph.launch(stream);
+  const test_stream other;
+  for (const test_stream* replaying : {&stream, &other}) {
+    graph.launch(*replaying);
+    EXPECT_TRUE(
+        refuses("graph had bad offsets: offsets[123]", [&] { replaying->ctx().synchronize(); }));
+    EXPECT_NO_THROW(stream.ctx().synchronize());
+  }
+}
+
+TEST_F(gpu_segment_streams, bad_offsets_are_reported_to_their_own_stream_alone) {
+  ragged_job work;
+  work.refill(1);
+  work.spoil_offset(123);
+  const test_stream stream;
+  work.enqueue(stream.ctx());
+  check(cudaDeviceSynchronize());
   EXPECT_NO_THROW(test_stream().ctx().synchronize());
   EXPECT_TRUE(refuses("offsets[123]", [&] { stream.ctx().synchronize(); }));
+}
+
+TEST_F(gpu_segment_streams, a_new_stream_inherits_no_error_from_a_destroyed_one) {
+  const guarded items(context::cuda(), bytes_of(std::array{1, 2}));
+  const guarded offsets(context::cuda(), bytes_of(std::array{0, 2, 1}));
+  const buffer sums(context::cuda(), 2 * sizeof(std::int64_t));
+  // CUDA gives most of these the same handle, and they outnumber the library's words for errors.
+  for (int round = 0; round < 5000; ++round) {
+    const test_stream stream;
+    const auto sum_segments = [&](int count) {
+      segmented_reduce(stream.ctx(), items.view<int>(2), offsets.view<int>(count + 1),
+                       sums.view<std::int64_t>(count), op::sum);
+    };
+    sum_segments(1);
+    ASSERT_NO_THROW(stream.ctx().synchronize()) << round;
+    sum_segments(2);
+    check(cudaStreamSynchronize(stream.get()));
+  }
 }
 
 TEST_F(gpu_segment_streams, many_threads_share_one_stream_or_have_their_own) {

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "tests/support/float_environment.hpp"
 #include "tests/support/products.hpp"
 #include "tests/support/slicings.hpp"
 
@@ -157,6 +158,27 @@ TEST_F(gpu_gemm_scratch, aligned_halves_and_fused_chains_need_none) {
     EXPECT_EQ(needed(dtype::f16, side, {.portable = true}), 0);
     EXPECT_EQ(needed(dtype::f32, side - 1, {.precision = precision::ieee}), 0);
   }
+}
+
+TEST_P(gemm_arguments, a_subnormal_alpha_or_beta_counts_where_the_caller_flushes_subnormals) {
+  const auto check = []<class T>(T tiny, T large) {
+    const T wanted = tiny * large;
+    const T zero = 0;
+    const guarded a(ctx(), bytes_of(std::array{large}));
+    const guarded b(ctx(), bytes_of(std::array<T, 1>{1}));
+    for (const bool by_alpha : {true, false}) {
+      const guarded c(ctx(), bytes_of(std::array{large}));
+      {
+        const unusual_float_environment unusual;
+        gemm(ctx(), transpose::no, transpose::no, 1, 1, 1, by_alpha ? &tiny : &zero,
+             a.view<T>(1).data, 1, b.view<T>(1).data, 1, by_alpha ? &zero : &tiny,
+             c.view<T>(1).data, 1);
+      }
+      EXPECT_EQ(c.value<T>(), wanted) << by_alpha;
+    }
+  };
+  check(1e-310, 1e300);
+  check(1e-40F, 1e30F);
 }
 
 }  // namespace

@@ -53,6 +53,8 @@ class Place:
             assert isinstance(array, self.module.Array)
             assert array.device == self.module.devices(self.device)[0]
             return np.asarray(array)
+        if self.library == "numpy" and isinstance(array, np.generic):
+            return np.asarray(array)
         assert type(array) is self.module.ndarray
         return array.get() if self.library == "cupy" else array
 

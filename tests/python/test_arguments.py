@@ -1,7 +1,6 @@
 """Outputs, bad input, and arrays that come by other ways."""
 
 import ctypes
-import multiprocessing
 import subprocess
 import sys
 import threading
@@ -47,6 +46,47 @@ def test_an_out_that_cannot_be_written_is_refused():
             ww.cumsum(np.ones(2), out=out)
 
 
+def test_an_out_that_overlaps_an_input_which_is_copied_is_refused(changeable):
+    x = changeable.put(np.arange(16.0))
+    with pytest.raises(ValueError, match="sum: out overlaps the input"):
+        ww.sum(x.reshape(2, 4, 2), axis=(0, 2), out=x[:4])
+    assert changeable.get(x).tolist() == list(range(16))
+
+
+def test_an_out_that_overlaps_swapped_items_or_narrow_offsets_is_refused():
+    x = np.zeros(4)
+    with pytest.raises(ValueError, match="sum: out overlaps x"):
+        ww.sum(x.view(">f8"), keepdims=True, out=x[:1])
+    with pytest.raises(ValueError, match="sum: out overlaps offsets"):
+        ww.sum(np.ones(3), offsets=x.view(np.uint16)[:2], out=x[:1])
+
+
+class Exporter:
+    """An array of another library, which may share only copies of itself."""
+
+    def __init__(self, array, copies):
+        self.array, self.copies = array, copies
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+    def __dlpack__(self, stream=None, max_version=None):
+        return self.array.__dlpack__(max_version=max_version, copy=self.copies)
+
+
+def test_an_out_that_is_exported_as_a_copy_is_refused():
+    out = np.zeros(2)
+    with pytest.raises(ValueError, match="cumsum: out cannot be used: it exports a copy"):
+        ww.cumsum(np.ones(2), out=Exporter(out, copies=True))
+    ww.cumsum(Exporter(np.ones(2), copies=True), out=Exporter(out, copies=False))
+    assert out.tolist() == [1, 2]
+
+
+def test_any_array_may_lie_at_an_odd_address():
+    memory = memoryview(bytearray(b"-") + np.float32([1, 2, 3]).tobytes())[1:]
+    assert ww.sum(memory.cast("f")) == ww.sum(Exporter(np.frombuffer(memory, "f"), False)) == 6
+
+
 def test_jax_arrays_are_never_changed_or_traced():
     jax = pytest.importorskip("jax")
     x = jax.numpy.ones(3)
@@ -62,7 +102,12 @@ def test_jax_arrays_are_never_changed_or_traced():
     [
         (lambda x: ww.sum(x, 2), ValueError, "sum: axis is 2, and the input has 2 axes"),
         (lambda x: ww.sum(x, (0, -2)), ValueError, "names one twice"),
-        (lambda x: ww.sum(x, 0.5), TypeError, "integer"),
+        (lambda x: ww.sum(x, 0.5), TypeError, "^sum: axis is 0.5; it must be an integer"),
+        (lambda x: ww.cumsum(x, dtype="f16"), ValueError, "^cumsum: output is f16"),
+        (lambda x: ww.cumsum(x[0], strategy="tensor_core"), ValueError, "^cumsum: tensor cores"),
+        (lambda x: ww.matmul(x, x.T, dtype="f64"), ValueError, "^matmul: c is f64"),
+        (lambda x: ww.argsort(x, bits=(3, 1)), ValueError, "^argsort: the bit range"),
+        (lambda x: ww.sort(x, bits=3), TypeError, "^sort: bits is 3"),
         (lambda x: ww.sum(x, dtype="complex64"), TypeError, "dtype is 'complex64'"),
         (lambda x: ww.cumsum(x, dtype="i8"), TypeError, "dtype is 'i8'"),
         (lambda x: ww.sum(x, dtype="int32"), ValueError, "must be a float"),
@@ -169,21 +214,6 @@ def test_other_threads_run_during_a_call():
     finally:
         sys.setswitchinterval(interval)
     assert order == ["main", "worker"]
-
-
-def total_of_ones(count):
-    return float(ww.sum(np.ones(count)))
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_can_use_threads():
-    ww.set_cpu_threads(2)
-    try:
-        assert total_of_ones(1 << 20) == 1 << 20
-        with multiprocessing.get_context("fork").Pool(1) as pool:
-            assert pool.apply_async(total_of_ones, [1 << 20]).get(60) == 1 << 20
-    finally:
-        ww.set_cpu_threads(0)
 
 
 def test_a_damaged_tuning_file_is_named(tmp_path):

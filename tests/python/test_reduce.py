@@ -112,6 +112,51 @@ def test_an_empty_array_has_no_extreme(place, axis, keepdims):
         ww.max(place.put(np.zeros(0, np.float32)), axis, keepdims=keepdims)
 
 
+@pytest.mark.parametrize("name", ["min", "max", "argmin", "argmax"])
+@pytest.mark.parametrize("dtype", [np.float32, bool])
+def test_an_empty_axis_has_no_extreme_but_a_fill(place, name, dtype):
+    x = place.put(np.zeros((3, 0), dtype))
+    with pytest.raises(ValueError, match=f"^{name}: the axis is empty.*fill"):
+        getattr(ww, name)(x, 1)
+    assert place.get(getattr(ww, name)(x, 1, fill=1)).tolist() == [1, 1, 1]
+    assert place.get(getattr(ww, name)(x, 0)).shape == (0,)
+
+
+def test_an_index_takes_the_zeros_as_equal(place):
+    assert place.get(ww.argmax(place.put(np.array([-0.0, 0.0])))) == 0
+    assert place.get(ww.argmin(place.put(np.array([[0.0, -0.0]] * 2)), 1)).tolist() == [0, 0]
+
+
+def test_any_byte_but_zero_is_true(changeable):
+    mask = changeable.put(np.uint8([255, 0, 2, 255]).view(bool))
+    get = changeable.get
+    assert (get(ww.sum(mask)), get(ww.mean(mask)), get(ww.var(mask))) == (3, 0.75, 0.1875)
+    assert get(ww.max(mask)).view(np.uint8) == 1
+    assert get(ww.cumsum(mask)).tolist() == [1, 1, 2, 3]
+    assert get(ww.cummin(mask, exclusive=True)).view(np.uint8).tolist() == [1, 1, 0, 0]
+    assert get(ww.argsort(mask)).tolist() == [1, 0, 2, 3]
+
+
+def test_a_whole_reduction_of_a_numpy_array_is_a_numpy_scalar():
+    x = np.float32([1, 2])
+    for got in ww.sum(x), ww.max(x, 0), ww.matmul(x, x), ww.round_sum(ww.sum_state(x), "f32"):
+        assert type(got) is np.float32
+    assert type(ww.argmax([1, 2])) is np.int64
+    out = np.zeros((), np.float32)
+    assert ww.sum(x, out=out) is out
+
+
+@pytest.mark.parametrize("dtype", [np.longlong, np.ulonglong, np.double, "double", "<f4", "q", "e"])
+def test_a_dtype_may_be_spelled_as_numpy_does(dtype):
+    assert_same(ww.sum(np.int8([1, 2]), dtype=dtype), np.dtype(dtype).type(3))
+
+
+def test_ddof_may_be_a_whole_float():
+    assert ww.var([1, 3], ddof=1.0) == ww.var([1, 3], ddof=np.float32(1)) == 2
+    with pytest.raises(TypeError, match=r"var: ddof is 0\.5"):
+        ww.var([1, 3], ddof=0.5)
+
+
 def test_the_other_reductions(place):
     x = place.put(np.array([[1, 2, 6], [2, 2, 2]], np.float16))
     assert place.get(ww.sum_and_squares(x)).tolist() == [15, 53]

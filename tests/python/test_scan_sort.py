@@ -1,6 +1,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from places import BFLOAT16, EVERY_DTYPE, FLOATS, arrays, assert_same, offsets_for, shapes
@@ -84,3 +85,39 @@ def test_a_bit_range_and_narrow_indices(place):
     keys = place.put(np.array([0x21, 0x12, 0x20, 0x11], np.uint8))
     assert place.get(ww.sort(keys, bits=(4, 8))).tolist() == [0x12, 0x11, 0x21, 0x20]
     assert_same(place.get(ww.argsort(keys, dtype=np.int32)), np.int32([3, 1, 2, 0]))
+
+
+def test_what_offsets_leave_out_is_zero_or_left_alone(changeable):
+    put, get = changeable.put, changeable.get
+    x, offsets = put(np.arange(8, 0, -1)), [2, 5, 7]
+    for call, covered in [
+        (ww.cumsum, [6, 11, 15, 3, 5]),
+        (ww.sort, [4, 5, 6, 2, 3]),
+        (ww.argsort, [2, 1, 0, 1, 0]),
+    ]:
+        out = put(np.full(8, 9))
+        assert get(call(x, offsets=offsets, out=out)).tolist() == [9, 9, *covered, 9]
+        del out  # The next array is likely to get its memory.
+        assert get(call(x, offsets=offsets)).tolist() == [0, 0, *covered, 0]
+
+
+def test_a_new_output_has_zeros_past_the_count(place):
+    x, live = place.put(np.arange(100, 0, -1)), place.put(np.array(2, np.int32))
+    values = place.put(np.full(100, 1j))
+    for call, first in [
+        (lambda: ww.cumsum(x, count=live), [100, 199]),
+        (lambda: ww.sort(x, count=live), [99, 100]),
+        (lambda: ww.argsort(x, count=live), [1, 0]),
+        (lambda: ww.sort_pairs(x, values, count=live)[1], [1j, 1j]),
+    ]:
+        ww.sort(x), ww.sort_pairs(x, values)  # Leaves freed memory that is not zero.
+        assert place.get(call()).tolist() == first + [0] * 98
+
+
+def test_bad_offsets_leave_an_input_intact_in_place(changeable):
+    items = np.arange(50000.0, 0, -1)
+    x = changeable.put(items.copy())
+    for call in ww.cumsum, ww.sort:
+        with pytest.raises(ValueError, match=rf"^{call.__name__}: offsets\[3\]"):
+            call(x, offsets=[0, 10, 30000, 20000, 50000], out=x)
+        assert_same(changeable.get(x), items)

@@ -112,3 +112,13 @@ def test_a_tuning_is_for_one_gpu(streamed, tmp_path):
             ww.sum(x)
     finally:
         ww.set_tuning(None)
+
+
+def test_bad_offsets_in_a_graph_are_reported_where_it_is_replayed(streamed):
+    x, offsets = streamed.put(np.ones(4)), streamed.put(np.array([0, 9]))
+    _, replay = captured(streamed, lambda: ww.sum(x, offsets=offsets))
+    replay()
+    with pytest.raises(ValueError, match=r"graph had bad offsets: offsets\[1\]"):
+        ww.synchronize(x)
+    ww.release_memory()
+    ww.synchronize(x)

@@ -13,6 +13,7 @@ CASES = [
     ("segmented_sum", [(7, 2)], [[1, 3, 3, 6]]),
     ("cumsum", [(3, 4)], [0]),
     ("cumsum", [(7,)], [-1, [0, 2, 2, 7], True]),
+    ("cumsum", [(7,)], [-1, [1, 3, 6]]),
     ("matmul", [(3, 4), (4, 2)], []),
     ("matmul", [(4,), (2, 4, 3)], []),
     ("matmul", [(2, 3, 4), (4,)], []),
@@ -40,8 +41,56 @@ def test_opcheck_passes(in_torch, name, shapes, others):
 @pytest.mark.parametrize(("name", "shapes", "others"), CASES)
 def test_gradients_are_those_of_finite_differences(in_torch, name, shapes, others):
     given = arguments(in_torch, shapes, others, torch.float64)
-    assert torch.autograd.gradcheck(getattr(ops, name), given)
-    assert torch.autograd.gradgradcheck(getattr(ops, name), given)
+    assert torch.autograd.gradcheck(getattr(ops, name), given, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(getattr(ops, name), given, check_fwd_over_rev=True)
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_forward_transforms_give_torchs_own_derivatives(in_torch):
+    def ours(x):
+        pooled = ops.segmented_sum(ops.matmul(x, x), offsets)
+        return torch.ops.warpwright.sum(ops.cumsum(pooled, 1) ** 2, 1)
+
+    def theirs(x):
+        return (torch.stack([(x @ x)[:1].sum(0), (x @ x)[1:].sum(0)]).cumsum(1) ** 2).sum(1)
+
+    offsets = in_torch.put([0, 1, 3])
+    x = in_torch.put(np.arange(9.0).reshape(3, 3))
+    jacfwd = torch.func.jacfwd
+    for transform in lambda f: torch.func.jvp(f, (x,), (x + 1,)), lambda f: jacfwd(jacfwd(f))(x):
+        torch.testing.assert_close(transform(ours), transform(theirs))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+def test_tracing_records_an_operator_and_refuses_a_plain_call(in_torch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    x = torch.ones(3, device=in_torch.device)
+    tracers = [
+        lambda f: make_fx(f)(x),
+        lambda f: make_fx(f, pre_dispatch=True)(x),
+        lambda f: torch.jit.trace(f, x),
+    ]
+    for trace in tracers:
+        assert trace(lambda items: ops.sum(items))(2 * x) == 6
+        with pytest.raises(ValueError, match=r"^sum: .* being traced; use warpwright\.torch"):
+            trace(lambda items: ww.sum(items))
+    with pytest.raises(TypeError, match=r"^sum: x cannot be used"):
+        torch.func.vmap(ww.sum)(x)
+    assert torch.compile(lambda items: ww.sum(items + 1) + 1, backend="eager")(x) == 7
+
+
+def test_a_tensor_may_lie_at_an_odd_address(in_torch):
+    items = np.arange(12, dtype=np.float32)
+    memory = in_torch.put(np.frombuffer(b"-" + items.tobytes(), np.uint8).copy())
+    x = memory.new_empty(0, dtype=torch.float32).set_(
+        memory.untyped_storage()[1:], 0, (3, 4), (4, 1)
+    )
+    assert x.data_ptr() % 2 == 1
+    assert ww.sum(x) == 66
+    assert ww.sum(x[1:, 1::2].T, 1).tolist() == [14, 18]
+    with pytest.raises(ValueError, match="out cannot be used: its items must be aligned"):
+        ww.cumsum(x, out=x)
 
 
 def test_a_compiled_model_has_the_eager_bits(in_torch):
@@ -61,9 +110,11 @@ def test_a_compiled_model_has_the_eager_bits(in_torch):
 
 def test_a_tensor_that_requires_grad_is_refused_elsewhere(in_torch):
     x = torch.ones(2, 2, device=in_torch.device, requires_grad=True)
-    for call in ww.sum, ww.sort, lambda b: ww.matmul(b.detach(), b):
-        with pytest.raises(ValueError, match=r"requires grad; use warpwright\.torch"):
+    for call in ww.sum, lambda b: ww.matmul(b.detach(), b):
+        with pytest.raises(ValueError, match=r"requires grad; use warpwright\.torch, or detach"):
             call(x)
+    with pytest.raises(ValueError, match=r"^sort: .* requires grad; detach"):
+        ww.sort(x)
     with torch.no_grad():
         assert ww.sum(x) == 4
     forward = torch.autograd.forward_ad

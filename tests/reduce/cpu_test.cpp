@@ -2,13 +2,10 @@
 
 #include <cfenv>
 
+#include "tests/support/float_environment.hpp"
 #include "tests/support/golden.hpp"
 #include "tests/support/instruction_sets.hpp"
 #include "tests/support/slicings.hpp"
-
-#ifdef __SSE__
-#include <xmmintrin.h>
-#endif
 
 namespace warpwright::testing {
 namespace {
@@ -51,15 +48,9 @@ TEST(cpu, the_callers_float_environment_changes_no_bit_and_is_kept) {
     const dense_array items = floats(scale < 0x1p-200 ? dtype::f64 : dtype::f32, values);
     for (const op operation : all_ops) {
       const auto usual = reduce_resident(context::cpu(), items.view(), operation);
-      std::fesetround(FE_UPWARD);
-#ifdef __SSE__
-      _mm_setcsr(_mm_getcsr() | 0x8040);  // Flush subnormals, as -ffast-math does.
-#endif
-      const auto unusual = reduce_resident(context::cpu(), items.view(), operation);
-      const int rounding = std::fegetround();
-      std::fesetenv(FE_DFL_ENV);
-      EXPECT_EQ(unusual, usual) << name(operation);
-      EXPECT_EQ(rounding, FE_UPWARD);
+      const unusual_float_environment unusual;
+      EXPECT_EQ(reduce_resident(context::cpu(), items.view(), operation), usual) << name(operation);
+      EXPECT_EQ(std::fegetround(), FE_UPWARD);
     }
   }
 }

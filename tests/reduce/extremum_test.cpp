@@ -2,7 +2,7 @@
 #include <cstring>
 #include <limits>
 
-#include "tests/support/reductions.hpp"
+#include "tests/support/slicings.hpp"
 
 namespace warpwright::testing {
 namespace {
@@ -45,8 +45,29 @@ TEST_P(extrema, minus_zero_is_below_plus_zero) {
     const dense_array items = floats(type, {0.0, -0.0, 0.0, -0.0});
     EXPECT_TRUE(std::signbit(reduce_copy(ctx(), items.view(), op::min).front().value()));
     EXPECT_EQ(reduce_copy(ctx(), items.view(), op::max).front().bits, 0);
-    EXPECT_EQ(index_by(ctx(), items, op::argmin), 1);
-    EXPECT_EQ(index_by(ctx(), floats(type, {-0.0, 0.0}), op::argmax), 1);
+  }
+}
+
+TEST_P(extrema, an_index_takes_the_zeros_as_equal) {
+  for (const dtype type : float_dtypes) {
+    for (const std::size_t count : {2, 100, 70000}) {
+      for (const double zero : {0.0, -0.0}) {
+        // The other zero comes last, so that it lies in another block of a long array.
+        std::vector<double> values(count, zero);
+        values.back() = -zero;
+        const dense_array items = floats(type, values);
+        const auto rows = static_cast<std::int64_t>(count);
+        for (const op operation : {op::argmin, op::argmax}) {
+          EXPECT_EQ(index_by(ctx(), items, operation), 0);
+          EXPECT_EQ(values_of(reduce_segments(ctx(), items,
+                                              placed_cut::by_offsets(ctx(), {0, rows}), operation)),
+                    std::vector{0.0});
+          EXPECT_EQ(values_of(reduce_segments(ctx(), items, placed_cut::along_axis(1, rows / 2, 2),
+                                              operation)),
+                    std::vector(2, 0.0));
+        }
+      }
+    }
   }
 }
 

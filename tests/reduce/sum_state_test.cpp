@@ -96,6 +96,29 @@ TEST_P(sum_states, words_that_are_no_state_give_nan) {
   }
 }
 
+TEST_P(sum_states, words_that_are_no_state_stay_so_when_items_are_added) {
+  for (const std::int64_t word : {INT64_MIN, INT64_MAX}) {
+    for (const int place : {0, 1, 4, 38, 72}) {
+      words garbage{};
+      garbage[place] = word;
+      EXPECT_EQ(
+          rounded(ctx(), state_of_items(ctx(), dtype::f32, bytes_of(std::array{1.F}), garbage),
+                  dtype::f32),
+          scalar::of(std::numeric_limits<float>::quiet_NaN()))
+          << place;
+    }
+  }
+}
+
+TEST_P(sum_states, digits_are_zeros_once_an_item_is_not_finite) {
+  std::vector<double> items(5000, 0.1);
+  items[2500] = -std::numeric_limits<double>::infinity();
+  const words wanted{5000, 0, 0, 1};
+  EXPECT_EQ(state_of_items(ctx(), dtype::f64, bytes_of(items)), wanted);
+  EXPECT_EQ(state_of_items(ctx(), dtype::f64, bytes_of(std::array{1.0}), wanted),
+            (words{5001, 0, 0, 1}));
+}
+
 TEST_P(sum_states, a_bad_argument_is_named_and_nothing_is_written) {
   const guarded input(ctx(), 1024);
   const guarded output(ctx(), 1024);

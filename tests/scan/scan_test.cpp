@@ -189,5 +189,23 @@ TEST_P(scans, a_live_count_limits_what_is_written) {
   }
 }
 
+TEST_P(scans, every_nan_of_a_running_sum_is_the_positive_quiet_one) {
+  constexpr double endless = std::numeric_limits<double>::infinity();
+  for (const dtype type : float_dtypes) {
+    const scalar wanted = floats(type, {std::numeric_limits<double>::quiet_NaN()}).at(0);
+    for (const double second : {-endless, -std::numeric_limits<double>::quiet_NaN()}) {
+      std::vector<double> values(40000, 1);
+      values[0] = endless;
+      values[2] = second;
+      const placed_cut columns = placed_cut::along_axis(1, 20000, 2);
+      for (const placed_cut* cut : {static_cast<const placed_cut*>(nullptr), &columns}) {
+        const dense_array sums = scan_copy(ctx(), floats(type, values), cut);
+        for (std::int64_t i = 2; i < sums.count(); i += 2)
+          ASSERT_EQ(sums.at(i).bits, wanted.bits) << i;
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace warpwright::testing

@@ -12,7 +12,7 @@ namespace {
 WARPWRIGHT_DEVICE_SUITE(cut_arguments);
 WARPWRIGHT_DEVICE_SUITE(bad_offset_kernels);
 
-TEST_P(bad_offset_kernels, the_first_is_named_and_nothing_strays) {
+TEST_P(bad_offset_kernels, the_first_is_named_nothing_strays_and_inputs_are_spared) {
   constexpr std::int64_t rows = 30000;
   std::vector<std::int64_t> overlapping(2001, rows);
   for (std::size_t i = 0; i + 1 < overlapping.size(); i += 2) overlapping[i] = 0;
@@ -35,15 +35,40 @@ TEST_P(bad_offset_kernels, the_first_is_named_and_nothing_strays) {
     EXPECT_TRUE(refuses(words, [&] { reduce_segments(ctx(), items, groups, op::var); }));
     EXPECT_TRUE(refuses(words, [&] { scan_copy(ctx(), items, &flat); }));
     EXPECT_NO_THROW(ctx().synchronize()) << "a fault is reported once";
+
+    for (const std::int64_t stride : {1, 3}) {
+      const guarded memory(ctx(), items.bytes());
+      const auto all = memory.view<float>(layout::strided({rows}, {stride}));
+      const auto spares = [&](const auto& call) {
+        EXPECT_TRUE(refuses(words, [&] {
+          call();
+          ctx().synchronize();
+        }));
+        EXPECT_TRUE(memory.unchanged()) << words;
+      };
+      spares([&] { segmented_scan(ctx(), all, flat.cut(), all); });
+      spares([&] { segmented_sort(ctx(), all, flat.cut(), all); });
+    }
   }
 }
 
-TEST_P(cut_arguments, a_scans_offsets_cover_the_input) {
-  const dense_array items = generate(dtype::i32, 10, distribution::gaussian);
-  const placed_cut late = placed_cut::by_offsets(ctx(), {1, 10});
-  const placed_cut early = placed_cut::by_offsets(ctx(), {0, 4, 9}, 1, dtype::i32, 10);
-  EXPECT_TRUE(refuses("offsets[0]", [&] { scan_copy(ctx(), items, &late); }));
-  EXPECT_TRUE(refuses("offsets[2]", [&] { scan_copy(ctx(), items, &early); }));
+TEST_P(bad_offset_kernels, any_call_that_waits_for_a_result_reports_them) {
+  const guarded items(ctx(), bytes_of(std::array{1, 2, 3}));
+  const guarded offsets(ctx(), bytes_of(std::array{0, 9}));
+  const buffer output(ctx(), 3 * sizeof(int));
+  const std::array<std::function<void()>, 2> waits{
+      [&] { sum<std::int64_t>(ctx(), items.view<int>(3)); },
+      [&] {
+        int first = 0;
+        output.download(&first, sizeof(first));
+      }};
+  for (const auto& wait : waits) {
+    EXPECT_TRUE(refuses("offsets[1]", [&] {
+      segmented_scan(ctx(), items.view<int>(3), offsets.view<int>(2), output.view<int>(3));
+      wait();
+    }));
+    EXPECT_NO_THROW(wait());
+  }
 }
 
 TEST_P(cut_arguments, a_fill_is_rounded_once_to_nearest_in_any_rounding_mode) {

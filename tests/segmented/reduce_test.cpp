@@ -161,8 +161,15 @@ TEST_P(segmented, empty_segments_get_the_fill_anywhere) {
   EXPECT_TRUE(refuses("fill is 0.5", [&] { results(dtype::i32, op::sum, 0.5); }));
 
   const dense_array none(dtype::f32, 0);
-  EXPECT_EQ(values_of(reduce_segments(ctx(), none, placed_cut::along_axis(2, 0, 3), op::argmin)),
-            list(6, -1));
+  const placed_cut empty_axis = placed_cut::along_axis(2, 0, 3);
+  for (const op operation : extremum_ops()) {
+    EXPECT_TRUE(refuses(std::string(name(operation)) + ": the axis is empty",
+                        [&] { reduce_segments(ctx(), none, empty_axis, operation); }));
+    EXPECT_EQ(
+        values_of(reduce_segments(ctx(), none, empty_axis, operation, {.options = {.fill = 7}})),
+        list(6, 7));
+    EXPECT_EQ(reduce_segments(ctx(), none, placed_cut::along_axis(0, 3, 1), operation).count(), 0);
+  }
   EXPECT_EQ(
       values_of(reduce_segments(ctx(), none, placed_cut::by_offsets(ctx(), {0, 0, 0}), op::sum)),
       list(2, 0));

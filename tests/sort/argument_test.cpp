@@ -52,12 +52,9 @@ TEST_P(sort_arguments, bad_offsets_are_reported_and_cause_no_stray_write) {
   const guarded keys(ctx(), awkward_keys(dtype::i32, count).bytes());
   const guarded indices(ctx(), count * sizeof(int));
   const std::vector<std::pair<std::vector<int>, int>> cases{
-      {{1, count}, 0},
-      {{0, 5}, 1},
-      {{0}, 0},
-      {{0, -7, count}, 1},
-      {{0, 1 << 30, count}, 1},
-      {{0, count, 0, count, 0, count, 0, 5000, 0, count}, 2}};
+      {{-1, count}, 0},         {{5, 4}, 1},
+      {{count + 1}, 0},         {{0, -7, count}, 1},
+      {{0, 1 << 30, count}, 1}, {{0, count, 0, count, 0, count, 0, 5000, 0, count}, 2}};
   for (const auto& [offsets, bad] : cases) {
     const guarded bounds(ctx(), bytes_of(offsets));
     const layout shape = std::ssize(offsets);

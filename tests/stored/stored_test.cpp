@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "src/core/tuning_file.hpp"
+#include "core/tuning_file.hpp"
 #include "tests/golden/inputs.hpp"
 #include "tests/support/reductions.hpp"
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <warpwright/cuda/arch/requirements.cuh>
 #include <warpwright/detail/key_order.hpp>
 
 namespace warpwright {

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <cudaTypedefs.h>
 #include <cuda_runtime.h>
 
 #include <cstddef>
+#include <optional>
+#include <string>
 #include <string_view>
 
+#include <warpwright/cuda/arch/requirements.cuh>
 #include <warpwright/error.hpp>
 
 // The host side of a launch. It is all inline, because a kernel can only be launched by the copy
@@ -31,25 +35,66 @@ inline int device_attribute(int device, cudaDeviceAttr attribute) {
   return value;
 }
 
+/// Null if the driver is older than `version`.
+inline void* find_in_driver(const char* name, unsigned version) {
+  void* found = nullptr;
+  drop_status(cudaGetDriverEntryPointByVersion(name, &found, version, cudaEnableDefault));
+  return found;
+}
+
+/// A function of the driver API as it was in `version`. It is found through the runtime, so that no
+/// program needs the driver in order to link or to start.
+#define WARPWRIGHT_DRIVER(name, version)                                             \
+  [] {                                                                               \
+    static void* const found = ::warpwright::detail::find_in_driver(#name, version); \
+    return reinterpret_cast<PFN_##name##_v##version>(found);                         \
+  }()
+
+inline void check_driver(CUresult status, std::string_view operation) {
+  if (status != CUDA_SUCCESS)
+    throw device_error(operation, "the CUDA driver reports error " + std::to_string(status));
+}
+
+/// Makes a device's primary context current for a while. Going back with `cudaSetDevice` would
+/// initialise the earlier device, which in a new thread is GPU 0 whether or not the program uses
+/// it.
+class pushed_device {
+ public:
+  explicit pushed_device(int ordinal) {
+    check_cuda(cudaInitDevice(ordinal, 0, 0), "context");
+    check_driver(WARPWRIGHT_DRIVER(cuDeviceGet, 2000)(&device_, ordinal), "context");
+    CUcontext primary = nullptr;
+    check_driver(WARPWRIGHT_DRIVER(cuDevicePrimaryCtxRetain, 7000)(&primary, device_), "context");
+    check_driver(WARPWRIGHT_DRIVER(cuCtxPushCurrent, 4000)(primary), "context");
+  }
+  pushed_device(const pushed_device&) = delete;
+  pushed_device& operator=(const pushed_device&) = delete;
+  ~pushed_device() {
+    CUcontext primary = nullptr;
+    WARPWRIGHT_DRIVER(cuCtxPopCurrent, 4000)(&primary);
+    WARPWRIGHT_DRIVER(cuDevicePrimaryCtxRelease, 11000)(device_);
+  }
+
+ private:
+  CUdevice device_ = 0;
+};
+
 /// Makes a device current for a while. Meanwhile this thread's calls cannot break a graph capture
 /// that is under way on another stream.
 class device_scope {
  public:
-  explicit device_scope(int device) : device_(device) {
-    check_cuda(cudaGetDevice(&previous_), "context");
-    if (previous_ != device_) check_cuda(cudaSetDevice(device_), "context");
+  explicit device_scope(int device) {
+    int current = 0;
+    check_cuda(cudaGetDevice(&current), "context");
+    if (current != device) pushed_.emplace(device);
     check_cuda(cudaThreadExchangeStreamCaptureMode(&mode_), "context");
   }
   device_scope(const device_scope&) = delete;
   device_scope& operator=(const device_scope&) = delete;
-  ~device_scope() {
-    drop_status(cudaThreadExchangeStreamCaptureMode(&mode_));
-    if (previous_ != device_) drop_status(cudaSetDevice(previous_));
-  }
+  ~device_scope() { drop_status(cudaThreadExchangeStreamCaptureMode(&mode_)); }
 
  private:
-  int device_;
-  int previous_ = 0;
+  std::optional<pushed_device> pushed_;
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
@@ -95,6 +140,19 @@ int resident_blocks(Kernel kernel, int device, const launch_shape& shape) {
                                                            shape.shared_bytes),
              "launch");
   return blocks * device_attribute(device, cudaDevAttrMultiProcessorCount);
+}
+
+/// Whether a stream can run a whole grid at once, as a cooperative launch needs, given the blocks
+/// that the device can. A stream of a green context has only some of the multiprocessors.
+inline bool runs_at_once(cudaStream_t stream, int device, int blocks, int resident) {
+  const auto get_resource = WARPWRIGHT_DRIVER(cuCtxGetDevResource, 12040);
+  if (get_resource == nullptr) return true;  // This driver has no green contexts.
+  CUcontext owner = nullptr;
+  check_driver(WARPWRIGHT_DRIVER(cuStreamGetCtx, 9020)(stream, &owner), "launch");
+  CUdevResource resource{};
+  if (get_resource(owner, &resource, CU_DEV_RESOURCE_TYPE_SM) != CUDA_SUCCESS) return false;
+  const int each = resident / device_attribute(device, cudaDevAttrMultiProcessorCount);
+  return blocks <= each * static_cast<int>(resource.sm.smCount);
 }
 
 template <class... Parameters, class... Arguments>

@@ -60,6 +60,22 @@ struct divisor {
   }
 };
 
+/// A binary search for the first index under `count` at which `holds` is true; `count` if there is
+/// none.
+template <class Predicate>
+WARPWRIGHT_HOST_DEVICE std::int64_t first_where(std::int64_t count, Predicate holds) {
+  std::int64_t low = 0;
+  for (std::int64_t high = count; low < high;) {
+    const std::int64_t middle = (low + high) / 2;
+    if (holds(middle)) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low;
+}
+
 /// The least k with 2^k >= value.
 WARPWRIGHT_HOST_DEVICE constexpr int log2_up(int value) {
   int bits = 0;

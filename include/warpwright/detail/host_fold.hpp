@@ -22,8 +22,15 @@ inline std::int64_t tasks_for(std::int64_t items) {
   return larger<std::int64_t>(smaller(items / min_task_items, max_tasks), 1);
 }
 
+/// The threads to plan for, of work that could keep `wanted` busy. Small work does not ask for the
+/// thread limit, which takes a system call.
+inline int threads_for(const context& ctx, std::int64_t wanted) {
+  return wanted <= 1 ? 1 : static_cast<int>(smaller<std::int64_t>(wanted, ctx.threads()));
+}
+
 /// Runs `task(0)` to `task(count - 1)` on the context's threads, each under the default
-/// floating-point environment, and rethrows an exception from any of them.
+/// floating-point environment, and rethrows an exception from any of them. The tasks may all run on
+/// one thread, in order, so none may wait for a later one.
 void parallel_for(const context& ctx, int count, const std::function<void(int)>& task);
 
 /// Calls `visit(items, count, first_index)` on contiguous spans that cover `[begin, end)` in order.

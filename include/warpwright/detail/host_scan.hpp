@@ -79,10 +79,12 @@ void scan_in_chunks(const context& ctx, const scan_task& task, const Reducer& re
   using result = result_of<Reducer>;
   constexpr std::int64_t length = chunk_items<Item, result>;
   state_of<Reducer> carry = reducer.identity();
+  const row_range covered = task.offsets ? task.offsets.covered() : row_range{0, task.input.count};
   for_each_chunk_in_order(
-      ctx, divide_up(task.input.count, length), [&](std::int64_t chunk, const in_turn& turn) {
-        const std::int64_t begin = chunk * length;
-        const std::int64_t end = smaller(begin + length, task.input.count);
+      ctx, divide_up(covered.end - covered.begin, length),
+      [&](std::int64_t chunk, const in_turn& turn) {
+        const std::int64_t begin = covered.begin + (chunk * length);
+        const std::int64_t end = smaller(begin + length, covered.end);
         const auto* items = static_cast<const Item*>(task.input.data);
         auto* results = task.output_data<result>();
         if (task.input.contiguous() && task.output.contiguous()) {

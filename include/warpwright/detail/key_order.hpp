@@ -23,9 +23,13 @@ class key_order {
     const Word sign = from_bit(word_bits - 1);
     flip_ = (is_unsigned(type) ? 0 : sign) ^ (descending ? all : 0);
     range_ = from_bit(spare_bits_ + begin_bit) & ~from_bit(spare_bits_ + end_bit);
+    if (type == dtype::boolean) {
+      tested_ = all;
+      merged_ = static_cast<Word>(Word{1} << spare_bits_);
+    }
     if (!is_float(type)) return;
     const int exponent_bits = type == dtype::f16 ? 5 : 8 + (type == dtype::f64 ? 3 : 0);
-    magnitude_ = all ^ sign;
+    tested_ = merged_ = magnitude_ = all ^ sign;
     negative_zero_ = sign;
     infinity_ = from_bit(word_bits - 1 - exponent_bits) ^ sign;
     const Word negative_nans = magnitude_ ^ infinity_;
@@ -34,7 +38,9 @@ class key_order {
 
   /// Below the key, in a word.
   WARPWRIGHT_HOST_DEVICE constexpr int spare_bits() const { return spare_bits_; }
-  WARPWRIGHT_HOST_DEVICE constexpr bool of_floats() const { return magnitude_ != 0; }
+  /// Whether keys with different bits can be equal. If not, a code is its key with some bits
+  /// flipped.
+  WARPWRIGHT_HOST_DEVICE constexpr bool merges_keys() const { return tested_ != 0; }
   /// The bits of a code that count.
   WARPWRIGHT_HOST_DEVICE constexpr Word range() const { return range_; }
 
@@ -47,9 +53,9 @@ class key_order {
     return fold((code - rotation_) ^ flip_);
   }
 
-  /// The same for keys that compare equal: both zeros, and all NaNs.
+  /// The same for keys that compare equal: both zeros, all NaNs, and all true bools.
   WARPWRIGHT_HOST_DEVICE constexpr Word rank_code(Word bits) const {
-    if ((bits & magnitude_) > infinity_) bits = magnitude_;
+    if ((bits & tested_) > infinity_) bits = merged_;
     if (bits == negative_zero_) bits = 0;
     return (fold(bits) ^ flip_) & range_;
   }
@@ -68,7 +74,9 @@ class key_order {
 
   Word flip_ = 0;
   Word range_ = 0;
-  // These four are 0 for integers.
+  // The rest are 0 for integers. A key whose `tested_` bits exceed `infinity_` counts as `merged_`.
+  Word tested_ = 0;
+  Word merged_ = 0;
   Word magnitude_ = 0;
   Word negative_zero_ = 0;
   Word infinity_ = 0;

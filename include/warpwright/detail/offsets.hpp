@@ -4,10 +4,16 @@
 #include <string_view>
 
 #include <warpwright/context.hpp>
+#include <warpwright/detail/arithmetic.hpp>
 #include <warpwright/detail/operand.hpp>
 #include <warpwright/host_device.hpp>
 
 namespace warpwright::detail {
+
+struct row_range {
+  std::int64_t begin;
+  std::int64_t end;
+};
 
 /// A caller's offsets into `rows` rows. On a GPU they may be bad, and nothing may trust them.
 struct offset_table {
@@ -16,7 +22,7 @@ struct offset_table {
   /// One less than the offsets.
   std::int64_t segments = 0;
   std::int64_t rows = 0;
-  /// On a GPU: where kernels leave the complement of the first bad index, for `synchronize`.
+  /// On a GPU: where kernels leave the complement of the first bad index, for the next wait.
   unsigned long long* fault = nullptr;
 
   WARPWRIGHT_HOST_DEVICE explicit operator bool() const { return data != nullptr; }
@@ -34,32 +40,37 @@ struct offset_table {
   /// The first index whose offset is `row` or more; `segments + 1` if there is none. Even on bad
   /// offsets it never falls as `row` rises.
   WARPWRIGHT_HOST_DEVICE std::int64_t first_from(std::int64_t row) const {
-    std::int64_t low = 0;
-    for (std::int64_t high = segments + 1; low < high;) {
-      const std::int64_t middle = (low + high) / 2;
-      if ((*this)[middle] < row) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    return low;
+    return first_where(segments + 1, [&](std::int64_t index) { return (*this)[index] >= row; });
+  }
+
+  /// The rows from the first offset to the last. Even for bad offsets they are rows of the array.
+  WARPWRIGHT_HOST_DEVICE row_range covered() const {
+    const std::int64_t begin = smaller(larger<std::int64_t>((*this)[0], 0), rows);
+    return {begin, smaller(larger((*this)[segments], begin), rows)};
   }
 
 #ifdef __CUDACC__
   __device__ void report(std::int64_t index) const {
     atomicMax(fault, ~static_cast<unsigned long long>(index));
   }
+
+  /// Reports `offset`, which was read at `index`, and returns false if it is bad.
+  __device__ bool check(std::int64_t index, std::int64_t offset) const {
+    const bool good = follows(index == 0 ? 0 : (*this)[index - 1], offset);
+    if (!good) report(index);
+    return good;
+  }
 #endif
 };
 
-/// Whether offsets must start at 0 and end at the row count.
-enum class coverage : std::uint8_t { any_rows, all_rows };
+/// Checks the array of offsets into `input`, but not their values.
+offset_table table_of(const context& ctx, std::string_view operation, const array_view& offsets,
+                      const operand& input, const operand& output);
 
-/// Checks the offsets' array, and on the CPU their values too.
+/// The same, and on the CPU checks their values too.
 offset_table checked_offsets(const context& ctx, std::string_view operation,
-                             const array_view& offsets, const operand& input, const operand& output,
-                             coverage needed);
+                             const array_view& offsets, const operand& input,
+                             const operand& output);
 
 /// An axis index from 0, or `argument_error`.
 int checked_axis(std::string_view operation, const layout& shape, int axis);

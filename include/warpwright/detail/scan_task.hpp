@@ -49,6 +49,11 @@ struct scan_task {
   }
 };
 
+/// The function that the user called.
+inline std::string_view scan_title(const segments* cut) {
+  return cut != nullptr ? "segmented_scan" : "scan";
+}
+
 /// Checks all that a scan asks of its arguments, dtypes aside. `cut` is null for a whole array.
 scan_task checked_scan(const context& ctx, const operand& input, const segments* cut,
                        const operand& output, bool exclusive,

@@ -2,8 +2,6 @@
 
 #include "core/backend.hpp"
 
-#include <omp.h>
-
 #include <cstddef>
 #include <cstring>
 #include <limits>
@@ -11,12 +9,13 @@
 
 #include <warpwright/detail/scratch.hpp>
 
+#include "core/cpu/thread_limit.hpp"
 #include "core/text.hpp"
 
 namespace warpwright::detail {
 namespace {
 
-/// OpenMP ends the process when it cannot start a thread, so a wild count is refused.
+/// More than any call has tasks for, so a larger count is taken for a mistake.
 constexpr int max_threads = 1024;
 constexpr std::align_val_t alignment{allocation_alignment};
 
@@ -51,18 +50,22 @@ class cpu_backend final : public backend {
   }
   void synchronize() override {}
   unsigned long long* fault_word() override { return nullptr; }
+  void report_fault(std::string_view /*operation*/) override {}
   bool capturing() override { return false; }
   bool reaches(const void* /*data*/) override { return true; }
 };
 
 }  // namespace
 
-void open_cpu(context_state& state, int threads) {
+void open_cpu(context_state& state, const cpu_options& options) {
+  const int threads = options.threads;
   if (threads < 0 || threads > max_threads) {
     throw argument_error("context",
                          text("threads is ", threads, "; it must be 0 to ", max_threads));
   }
-  state.place.threads = threads > 0 ? threads : omp_get_max_threads();
+  state.place.follows_limit = threads == 0;
+  // The scratch that a call needs follows its plan, and the caller's buffer cannot grow.
+  state.place.threads = threads == 0 && options.scratch ? current_thread_limit().threads : threads;
   state.backend = std::make_shared<cpu_backend>();
 }
 

@@ -1,56 +1,44 @@
-#include <omp.h>
-#include <pthread.h>
-
-#include <cfenv>
+#include <algorithm>
+#include <atomic>
 #include <exception>
 
 #include <warpwright/detail/host_fold.hpp>
 
+#include "core/backend.hpp"
+#include "core/cpu/float_environment.hpp"
+#include "core/cpu/team.hpp"
+
 namespace warpwright::detail {
-namespace {
-
-/// A program built with -ffast-math flushes subnormals, and any program may change the rounding
-/// mode. Neither may change a result.
-class default_float_environment {
- public:
-  default_float_environment() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  default_float_environment(const default_float_environment&) = delete;
-  default_float_environment& operator=(const default_float_environment&) = delete;
-  ~default_float_environment() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
-
-}  // namespace
 
 void parallel_for(const context& ctx, int count, const std::function<void(int)>& task) {
-  if (count == 1 || ctx.threads() == 1) {
+  const placement& place = ctx.state().place;
+  if (count <= 1 || place.threads == 1) {
     const default_float_environment environment;
     for (int index = 0; index < count; ++index) task(index);
     return;
   }
 
-  // A forked child has none of OpenMP's threads, and would wait for them for ever.
-  [[maybe_unused]] static const int stops_threads_at_fork =
-      pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
+  const thread_limit limit = current_thread_limit();
+  int threads = place.threads > 0 ? std::min(place.threads, count) : count;
+  if (place.follows_limit) threads = std::min(threads, limit.threads);
+
+  std::atomic<int> next = 0;
+  std::atomic_flag failed;
   std::exception_ptr failure;
-#pragma omp parallel num_threads(ctx.threads())
-  {
+  // Guided self-scheduling: long stretches first, which stream well, and short ones to end evenly.
+  const auto take_tasks = [&] {
     const default_float_environment environment;
-#pragma omp for schedule(guided) nowait
-    for (int index = 0; index < count; ++index) {
-      try {
-        task(index);
-      } catch (...) {
-#pragma omp critical(warpwright_failure)
-        failure = std::current_exception();
+    try {
+      for (int first = next; first < count; first = next) {
+        const int end = first + std::max((count - first) / (2 * threads), 1);
+        if (!next.compare_exchange_weak(first, end)) continue;
+        for (int index = first; index < end; ++index) task(index);
       }
+    } catch (...) {
+      if (!failed.test_and_set()) failure = std::current_exception();
     }
-  }
+  };
+  run_with_helpers(threads - 1, limit.cpus, std::ref(take_tasks));
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -65,34 +65,36 @@ WARPWRIGHT_HOST_DEVICE void add_square(Item item, const Sink& sink) {
 }
 
 /// The sum and the squares of up to `capacity` integers, in pieces that 64-bit words can hold.
-template <std::integral Item, class Layout>
+template <class Stored, class Layout>
 class integer_totals {
+  using integer = decltype(integer_of(Stored{}));
+
  public:
   static constexpr int capacity = 1 << 20;
 
   /// Adds `Count` items, in 32 bits where that cannot overflow.
   template <int Count>
-  WARPWRIGHT_HOST_DEVICE void add(const Item* items) {
+  WARPWRIGHT_HOST_DEVICE void add(const Stored* items) {
     static_assert(Count <= (1 << 15));
-    std::conditional_t<sizeof(Item) <= 2, std::int32_t, std::int64_t> sum = 0;
-    std::conditional_t<sizeof(Item) == 1, std::uint32_t, std::uint64_t> squares = 0;
+    std::conditional_t<sizeof(integer) <= 2, std::int32_t, std::int64_t> sum = 0;
+    std::conditional_t<sizeof(integer) == 1, std::uint32_t, std::uint64_t> squares = 0;
     WARPWRIGHT_UNROLL
     for (int i = 0; i < Count; ++i) {
-      const Item item = items[i];
-      if constexpr (sizeof(Item) == 8) {
+      const integer item = integer_of(items[i]);
+      if constexpr (sizeof(integer) == 8) {
         sum += static_cast<std::int64_t>(item & digit_mask);
         sums_[1] += static_cast<std::int64_t>(item >> digit_bits);
       } else {
         sum += item;
       }
 
-      using word = unsigned_of_size<larger<std::size_t>(sizeof(Item), 4)>;
+      using word = unsigned_of_size<larger<std::size_t>(sizeof(integer), 4)>;
       auto magnitude = static_cast<word>(item);  // NOLINT(bugprone-signed-char-misuse)
-      if constexpr (sizeof(Item) <= 2) {
+      if constexpr (sizeof(integer) <= 2) {
         squares += word{magnitude * magnitude};  // Right modulo 2^32, and below it.
       } else {
-        if constexpr (std::is_signed_v<Item>) magnitude = item < 0 ? 0 - magnitude : magnitude;
-        using square_type = std::conditional_t<sizeof(Item) == 8, uint128, std::uint64_t>;
+        if constexpr (std::is_signed_v<integer>) magnitude = item < 0 ? 0 - magnitude : magnitude;
+        using square_type = std::conditional_t<sizeof(integer) == 8, uint128, std::uint64_t>;
         const square_type square = square_type{magnitude} * magnitude;
         squares += static_cast<std::uint64_t>(square) & piece_mask;
         squares_[1] += static_cast<std::uint64_t>(square >> piece_bits) & piece_mask;
@@ -107,12 +109,12 @@ class integer_totals {
   WARPWRIGHT_HOST_DEVICE void add_to(const Sink& sum, const Sink& squares) const {
     if constexpr (Layout::has_sum) {
       add_signed(sum, sums_[0], 0);
-      if constexpr (sizeof(Item) == 8) add_signed(sum, sums_[1], digit_bits);
+      if constexpr (sizeof(integer) == 8) add_signed(sum, sums_[1], digit_bits);
     }
     if constexpr (Layout::has_squares) {
       squares.add(false, squares_[0], 0);
-      if constexpr (sizeof(Item) >= 4) squares.add(false, squares_[1], piece_bits);
-      if constexpr (sizeof(Item) == 8) squares.add(false, squares_[2], 2 * piece_bits);
+      if constexpr (sizeof(integer) >= 4) squares.add(false, squares_[1], piece_bits);
+      if constexpr (sizeof(integer) == 8) squares.add(false, squares_[2], 2 * piece_bits);
     }
   }
 

@@ -1,6 +1,8 @@
 // Cuts C into blocks, which threads multiply with nothing shared but the inputs.
 
+#include <algorithm>
 #include <atomic>
+#include <climits>
 
 #include <warpwright/detail/host_fold.hpp>
 
@@ -49,8 +51,8 @@ void multiply(const context& ctx, const product& given) {
   const block_multiplier kernel = choose_block_multiplier(whole.a.type);
   const double work =
       static_cast<double>(whole.batches * whole.m * whole.n) * static_cast<double>(whole.k + 1);
-  const auto wanted =
-      static_cast<int>(std::clamp<double>(work / work_per_thread, 1, ctx.threads()));
+  const int wanted =
+      threads_for(ctx, static_cast<int>(std::min<double>(work / work_per_thread, INT_MAX)));
   const product_part size = block_for(whole, kernel, wanted);
   const std::int64_t down = divide_up(whole.m, size.m);
   const std::int64_t across = divide_up(whole.n, size.n);

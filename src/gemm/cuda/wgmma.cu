@@ -52,7 +52,8 @@ resident_clusters count_clusters(int device) {
 
 const resident_clusters& clusters_of(int device) {
   static std::mutex mutex;
-  static std::map<int, resident_clusters> known;
+  // Never destroyed, since other threads may still be in a call while the process exits.
+  static auto& known = *new std::map<int, resident_clusters>;
   const std::scoped_lock lock(mutex);
   if (!known.contains(device)) known[device] = count_clusters(device);
   return known[device];

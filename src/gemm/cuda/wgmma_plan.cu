@@ -26,13 +26,7 @@ struct box_source {
 /// The engine rounds f32 to tf32 as it loads.
 CUtensorMap tensor_map(const box_source& source, int box_row_bytes, int box_rows,
                        CUtensorMapL2promotion promotion) {
-  static const auto encode = [] {
-    void* found = nullptr;
-    check_cuda(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &found, 12000,
-                                                cudaEnableDefault),
-               "gemm");
-    return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(found);
-  }();
+  const auto encode = WARPWRIGHT_DRIVER(cuTensorMapEncodeTiled, 12000);
   const std::size_t item_bytes = size_of(source.type);
   const auto stride = [&](std::int64_t extent, std::int64_t items) -> cuuint64_t {
     return extent > 1 ? items * item_bytes : 16;  // An axis of one item still needs a valid stride.

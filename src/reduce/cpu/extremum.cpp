@@ -39,7 +39,7 @@ HWY_NOINLINE auto best_key(Ordering order, const Item* items, std::int64_t count
   key overall = Ordering::lowest;
   for (; i < count; ++i) overall = larger(overall, order.key(bit_cast<bits>(items[i])));
   for (const key lane : best) overall = larger(overall, lane);
-  return order.tie_nans(overall);
+  return order.tie(overall);
 }
 
 template <class Item>

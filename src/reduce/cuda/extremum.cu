@@ -30,7 +30,7 @@ struct extreme_index : picking_index<Ordering> {
     key top = Ordering::lowest;
     WARPWRIGHT_UNROLL
     for (const bits item : items) top = larger(top, this->order.key(item));
-    return this->combine(best, {this->order.tie_nans(top), first});
+    return this->combine(best, {this->order.tie(top), first});
   }
 };
 

@@ -11,7 +11,9 @@ struct wrapping_sum {
   static constexpr bool commutative = true;
 
   __device__ std::uint64_t identity() const { return 0; }
-  __device__ std::uint64_t lift(Item item) const { return static_cast<std::uint64_t>(item); }
+  __device__ std::uint64_t lift(Item item) const {
+    return static_cast<std::uint64_t>(integer_of(item));
+  }
   __device__ std::uint64_t combine(std::uint64_t a, std::uint64_t b) const { return a + b; }
   __device__ std::uint64_t finish(std::uint64_t sum) const { return sum; }
 
@@ -22,7 +24,7 @@ struct wrapping_sum {
                                     std::int64_t /*first*/) const {
     int run_sum = 0;
 #pragma unroll
-    for (const Item item : items) run_sum += item;
+    for (const Item item : items) run_sum += integer_of(item);
     return sum + run_sum;
   }
 };
@@ -38,7 +40,7 @@ void sum_with(const reduce_call& call, bool rounds) {
 }  // namespace
 
 void sum_plainly(const reduce_call& call) {
-  dispatch(call.type, [&]<class T>() {
+  dispatch_items(call.type, [&]<class T>() {
     if constexpr (floating<T>) {
       sum_with<T, plain_sum<T>>(call, /*rounds=*/true);
     } else {

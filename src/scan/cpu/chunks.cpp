@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <atomic>
 #include <thread>
 
@@ -14,7 +13,7 @@ void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
   std::atomic<bool> failed = false;
   struct abandoned {};
 
-  parallel_for(ctx, static_cast<int>(std::min<std::int64_t>(ctx.threads(), chunks)), [&](int) {
+  parallel_for(ctx, threads_for(ctx, chunks), [&](int) {
     std::int64_t chunk = 0;
     const in_turn turn = [&](const std::function<void()>& step) {
       // A wait is a few microseconds, unless threads share a core.

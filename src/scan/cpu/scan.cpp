@@ -1,6 +1,7 @@
 // Sums of 4- and 8-byte items are scanned four at a time. The four are fixed, not the processor's
 // width, so that every instruction set groups a float scan alike.
 
+#include <cmath>
 #include <cstring>
 #include <type_traits>
 
@@ -85,6 +86,13 @@ struct vectorised : Reducer {
       sum = exclusive ? scan_bulk<true, false>(sum, items, results, bulk)
                       : scan_bulk<false, false>(sum, items, results, bulk);
     }
+    // The vector code skips `finish`. It can have written a NaN only if the sum is no longer
+    // finite.
+    if constexpr (floating<result>) {
+      if (!std::isfinite(sum)) {
+        for (std::int64_t i = 0; i < bulk; ++i) results[i] = this->finish(results[i]);
+      }
+    }
     return bulk;
   }
 
@@ -118,7 +126,8 @@ struct vectorised : Reducer {
 
 template <class Item, class Reducer>
 void scan_sums(const scan_call& call, const Reducer& reducer) {
-  const std::int64_t ahead = call.ctx.threads() * chunk_items<Item, result_of<Reducer>>;
+  constexpr std::int64_t chunk = chunk_items<Item, result_of<Reducer>>;
+  const std::int64_t ahead = threads_for(call.ctx, divide_up(call.task.input.count, chunk)) * chunk;
   const bool streams = call.task.input.count >= min_uncached && call.task.output.contiguous() &&
                        call.task.input.contiguous() &&
                        call.task.output.data != call.task.input.data;

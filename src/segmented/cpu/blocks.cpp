@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <ranges>
 #include <vector>
 
 namespace warpwright::detail {
@@ -23,10 +22,8 @@ std::int64_t work_before(const slice_grid& grid, std::int64_t segment) {
 }
 
 std::int64_t segment_at(const slice_grid& grid, std::int64_t work) {
-  return *std::ranges::partition_point(
-      std::views::iota(std::int64_t{0}, grid.segments + 1), [&](std::int64_t segment) {
-        return segment < grid.segments && work_before(grid, segment) < work;
-      });
+  return first_where(grid.segments,
+                     [&](std::int64_t segment) { return work_before(grid, segment) >= work; });
 }
 
 /// Calls `visit(segment)` on those of `[begin, end)` with more than `rows`, skipping the stretches
@@ -66,8 +63,9 @@ void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_
     return round_up<std::int64_t>(divide_up(grid.columns, divide_up(parts, stretches)),
                                   column_step);
   };
-  const std::int64_t task_columns = std::max(
-      columns_of_one_in(tasks), std::min(columns_of_one_in(ctx.threads()), streaming_columns));
+  const std::int64_t task_columns =
+      std::max(columns_of_one_in(tasks),
+               std::min(columns_of_one_in(threads_for(ctx, tasks)), streaming_columns));
   const std::int64_t column_tasks = divide_up(grid.columns, task_columns);
 
   const std::int64_t most_rows =
@@ -99,8 +97,11 @@ void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_
                     });
   });
 
-  const context all_threads = context::cpu({.threads = ctx.threads()});
-  for (const std::int64_t segment : huge | std::views::join) reduce_whole(all_threads, segment);
+  // These get a context without the caller's scratch, which has no room for them.
+  for (const std::vector<std::int64_t>& segments : huge) {
+    for (const std::int64_t segment : segments)
+      reduce_whole(context::cpu({.threads = threads_for(ctx, max_tasks)}), segment);
+  }
 }
 
 }  // namespace warpwright::detail

@@ -91,7 +91,8 @@ class lane_state {
 
  private:
   __device__ std::uint64_t load(std::int64_t offset) const {
-    return load_bits(grid_.data, offset, output_.input_bytes);
+    const std::uint64_t bits = load_bits(grid_.data, offset, output_.input_bytes);
+    return output_.input == dtype::boolean ? smaller<std::uint64_t>(bits, 1) : bits;
   }
 
   __device__ void add(std::uint64_t bits) const {

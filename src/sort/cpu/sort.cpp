@@ -44,18 +44,18 @@ void sort_segments(const context& ctx, const sort_job& job, std::byte* scratch) 
   const sort_items<Key> spare =
       items_at(scratch + buffers.spare_keys, scratch + buffers.spare_values);
 
-  const int64_t count = job.live.of(job.count);
+  const row_range covered = covered_by(job.offsets, job.live, job.count);
+  const int64_t count = covered.end - covered.begin;
   const int64_t row_length = std::min(job.row_length, count);
   if (count == 0) return;
-  const auto threads =
-      static_cast<int>(std::clamp<int64_t>(count / keys_per_thread, 1, ctx.threads()));
+  const int threads = threads_for(ctx, count / keys_per_thread);
   const int64_t longest_alone =
       threads == 1 ? count : std::max(count / threads / 4, 2 * keys_per_thread);
   const auto start_of = [&](int64_t segment) {
     return job.offsets ? job.offsets[segment] : segment * row_length;
   };
   const auto first_from = [&](int64_t key) {
-    return job.offsets ? job.offsets.first_from(key) : divide_up(key, row_length);
+    return job.offsets ? job.offsets.first_from(covered.begin + key) : divide_up(key, row_length);
   };
   const span_sorter<Key> sorter(ctx, job);
   const auto sort_segment = [&](int64_t segment, bool shared) {
@@ -104,10 +104,13 @@ void run_sort(const context& ctx, const sort_job& job, std::byte* scratch) {
 }
 
 void run_copy(const context& ctx, const strided_copy& copy) {
-  const int64_t count = copy.live.of(copy.strided.count);
-  const int64_t share = std::max(divide_up<int64_t>(count, ctx.threads()), keys_per_thread);
-  parallel_for(ctx, static_cast<int>(divide_up(count, share)), [&](int task) {
-    for (int64_t index = task * share; index < std::min((task + 1) * share, count); ++index) {
+  const row_range items = copy.items();
+  const int64_t count = items.end - items.begin;
+  const int tasks = threads_for(ctx, count / keys_per_thread);
+  parallel_for(ctx, tasks, [&](int task) {
+    const int64_t share = divide_up<int64_t>(count, tasks);
+    const int64_t first = items.begin + (task * share);
+    for (int64_t index = first; index < std::min(first + share, items.end); ++index) {
       std::byte* dense = static_cast<std::byte*>(copy.dense) + (index * copy.item_bytes);
       std::byte* strided = static_cast<std::byte*>(const_cast<void*>(copy.strided.data)) +
                            (copy.strided.locate(index).offset * copy.item_bytes);

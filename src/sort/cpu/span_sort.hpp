@@ -108,11 +108,10 @@ class span_sorter {
           [bucket_of = buckets.lookup(), code_of](Key key) { return bucket_of(code_of(key)); });
     };
     // An integer's code takes one instruction.
-    const bucket_sizes ends =
-        order.of_floats() ? cut_by(code)
-                          : cut_by([flip = order.encode(0), range = order.range()](Key key) -> Key {
-                              return (key ^ flip) & range;
-                            });
+    const bucket_sizes ends = order.merges_keys()
+                                  ? cut_by(code)
+                                  : cut_by([flip = order.encode(0), range = order.range()](
+                                               Key key) -> Key { return (key ^ flip) & range; });
 
     const auto sort_bucket = [&](int bucket, bool shared) {
       const std::int64_t begin = bucket == 0 ? 0 : ends[bucket - 1];
@@ -136,7 +135,7 @@ class span_sorter {
   /// in 64 then agrees with another in all of them.
   static constexpr int extra_bits = 6;
 
-  bool keys_are_codes() const { return !order_.of_floats() && order_.encode(0) == 0; }
+  bool keys_are_codes() const { return !order_.merges_keys() && order_.encode(0) == 0; }
 
   /// Sorts the codes of bare keys where they lie, and writes those keys, there or elsewhere.
   void sort_codes(Key* codes, Key* keys, std::int64_t count) const {

@@ -80,7 +80,7 @@ __device__ __forceinline__ void load_codes(const key_order<Word>& order, const v
   });
   // An integer's code takes one instruction.
   const Word flip = order.encode(0);
-  if (!order.of_floats()) {
+  if (!order.merges_keys()) {
     for_each_round<Items>(rounds, [&](int i) { codes[i] = (codes[i] ^ flip) & order.range(); });
   } else {
     for_each_round<Items>(rounds, [&](int i) { codes[i] = code_of<Stable>(order, codes[i]); });

@@ -134,7 +134,7 @@ class long_sorter {
     pass_.groups = static_cast<int>(smaller<std::int64_t>(
         call.segments.tile_room, smaller(1024 / threads * multiprocessors, max_groups)));
     pass_.lowest_shift = pass_.order.spare_bits() + job_.begin_bit;
-    outline_ = {digits_of(job_), pass_.lowest_shift, job_.keys.in_place() || job_.values.in_place(),
+    outline_ = {digits_of(job_), pass_.lowest_shift, job_.in_place(),
                 pass_.segments.may_split ? round_up(digits_of(job_), 2) - least_split_digits : 0};
     plan_scatter(buffers.records_all ? call.segments.tile_room
                                      : least_record_bytes / record_bytes(Stable));

@@ -42,6 +42,8 @@ struct short_arguments {
   sort_segments segments;
   offset_table offsets;
   int segments_per_warp;
+  /// `check_offsets` has run, and nothing may be written if it found any bad.
+  bool checked_first;
 };
 
 /// The lanes that a segment's team needs, as a power of two.
@@ -54,11 +56,8 @@ __device__ key_span checked_span(const offset_table& offsets, list_counts& count
                                  std::int64_t index) {
   const std::int64_t begin = offsets[index];
   const std::int64_t end = offsets[smaller(index + 1, offsets.segments)];
-  const bool bad_begin = index == 0 && begin != 0;
-  const bool last = index + 1 >= offsets.segments;
-  if (!bad_begin && begin >= 0 && offsets.follows(begin, end) && (!last || end == offsets.rows))
-    return {begin, end - begin};
-  offsets.report(bad_begin ? 0 : smaller(index + 1, offsets.segments));
+  if (begin >= 0 && offsets.follows(begin, end)) return {begin, end - begin};
+  offsets.report(offsets.follows(0, begin) ? index + 1 : index);
   counts.bad = 1;
   return {0, 0};
 }
@@ -172,6 +171,7 @@ __global__ void __launch_bounds__(warps* warp_width)
   const int warp = block_warp();
   const int lane = lane_index();
   join_chain();
+  if (call.checked_first && segments.counts->bad != 0) return;
 
   for (std::int64_t first = grid_warp() * call.segments_per_warp; first < segments.rows;
        first += grid_warps() * call.segments_per_warp) {
@@ -223,10 +223,11 @@ void sort_short(const sort_launch& call) {
   const auto blocks = static_cast<int>(
       smaller<std::int64_t>(divide_up<std::int64_t>(rows, per_warp * warps), most_blocks));
   dispatch_sort(call.job, [&]<class Word, bool Stable>() {
-    launch("sort", short_kernel<Word, Stable>,
-           {.blocks = blocks, .threads = warps * warp_width, .chained = true}, call.ctx.stream(),
-           short_arguments<Word>{call.job.order<Word>(), call.keys, call.values, call.segments,
-                                 call.job.offsets, per_warp});
+    launch(
+        "sort", short_kernel<Word, Stable>,
+        {.blocks = blocks, .threads = warps * warp_width, .chained = true}, call.ctx.stream(),
+        short_arguments<Word>{call.job.order<Word>(), call.keys, call.values, call.segments,
+                              call.job.offsets, per_warp, call.job.offsets && call.job.in_place()});
   });
 }
 

@@ -1,5 +1,6 @@
 // Gives each length of segment to its kernels.
 
+#include <warpwright/cuda/grid/check_offsets.cuh>
 #include <warpwright/cuda/runtime.cuh>
 #include <warpwright/detail/scratch.hpp>
 
@@ -87,9 +88,9 @@ column_move move_of(const sort_column& column) {
 }
 
 __global__ void copy_kernel(const __grid_constant__ strided_copy copy) {
-  const std::int64_t count = copy.live.of(copy.strided.count);
-  for (std::int64_t index = (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x; index < count;
-       index += std::int64_t{gridDim.x} * blockDim.x) {
+  const row_range items = copy.items();
+  for (std::int64_t index = items.begin + (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+       index < items.end; index += std::int64_t{gridDim.x} * blockDim.x) {
     std::byte* dense = static_cast<std::byte*>(copy.dense) + (index * copy.item_bytes);
     std::byte* strided = static_cast<std::byte*>(const_cast<void*>(copy.strided.data)) +
                          (copy.strided.locate(index).offset * copy.item_bytes);
@@ -125,6 +126,7 @@ void run_sort(const context& ctx, const sort_job& job, std::byte* scratch) {
   }
 
   check_cuda(cudaMemsetAsync(call.segments.counts, 0, sizeof(list_counts), ctx.stream()), "sort");
+  if (job.in_place()) check_offsets(ctx, "sort", job.offsets, &call.segments.counts->bad);
   sort_short(call);
   if (job.count > short_length) sort_medium(call, 0);
   if (job.count > medium_lengths[0]) sort_medium(call, 1);

@@ -50,7 +50,7 @@ class window_sorter {
   __device__ __forceinline__ bool sort() {
     if (!line_up()) return false;
     const key_order<Word>& order = call_.order;
-    const bool decodes = !Stable || (!order.of_floats() && order.range() == ~Word{0});
+    const bool decodes = !Stable || (!order.merges_keys() && order.range() == ~Word{0});
     auto* sources = reinterpret_cast<std::uint16_t*>(memory_.counters);
 #pragma unroll 2
     for (auto slot = static_cast<int>(threadIdx.x); slot < count_; slot += threads) {

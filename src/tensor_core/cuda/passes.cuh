@@ -50,7 +50,11 @@ class pass_launch {
     shape_.blocks = static_cast<int>(
         smaller<std::int64_t>(divide_up<std::int64_t>(plan_.tasks(), warps),
                               call.blocks > 0 ? call.blocks : most_waves * resident));
-    if (shape_.cooperative) shape_.blocks = smaller(shape_.blocks, resident);
+    if (!shape_.cooperative) return;
+    // On a stream too small for the grid, two launches give the same bits.
+    shape_.blocks = smaller(shape_.blocks, resident);
+    shape_.cooperative =
+        runs_at_once(call.ctx.stream(), call.ctx.device(), shape_.blocks, resident);
   }
 
   bool in_pieces() const { return plan_.pieces.value > 1; }

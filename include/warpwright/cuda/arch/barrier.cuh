@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <warpwright/cuda/arch/requirements.cuh>
+
 // Hopper's barriers in shared memory, named by their `shared_address`, and its clusters of blocks.
 // A barrier's phase ends when all its arrivals, and all the bytes that it expects, have come.
 

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <warpwright/cuda/arch/requirements.cuh>
+
 // NOLINTBEGIN(readability-non-const-parameter): it cannot see into inline PTX.
 namespace warpwright::detail {
 

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <warpwright/cuda/arch/requirements.cuh>
+
 // NOLINTBEGIN(bugprone-branch-clone): it cannot see into inline PTX.
 namespace warpwright::detail {
 

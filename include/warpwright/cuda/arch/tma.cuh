@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <warpwright/cuda/arch/requirements.cuh>
+
 // Hopper's tensor copy engine, which moves a box of a three-axis array between global and shared
 // memory. `map` points to a `CUtensorMap`. Items outside the array load as zeros. They are not
 // stored, unless they share an aligned 16 bytes with one inside.

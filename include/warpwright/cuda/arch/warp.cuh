@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <warpwright/cuda/arch/requirements.cuh>
+
 namespace warpwright {
 
 inline constexpr int warp_width = 32;

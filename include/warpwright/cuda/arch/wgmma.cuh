@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <warpwright/cuda/arch/requirements.cuh>
+
 // Hopper's warpgroup matrix multiply (sm_90a only). Four warps multiply 64 lines of A by `Width`
 // lines of B, both in shared memory, over 32 bytes of k. The work runs on in the background.
 

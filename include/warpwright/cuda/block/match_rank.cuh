@@ -39,7 +39,7 @@ __device__ __forceinline__ void count_digits(unsigned* counters, DigitOf digit_o
                                              bool loosely) {
   if (loosely) {
     return for_each_round<Items>(rounds, [&](int i) {
-      if (i < valid) ranks[i] = take_ticket(counters + digit_of(i));
+      if (i < valid) ranks[i] = next_rank(counters + digit_of(i));
       __syncwarp();  // One round is counted before the next.
     });
   }

@@ -20,6 +20,8 @@ class packed_rank {
   static constexpr unsigned planes = rows / vector_words;
   static constexpr unsigned plane_words = (vector_words * Threads) + larger(32 / planes % 32, 4U);
   using vector = aligned_run<std::uint32_t, vector_words>;
+  /// A thread counts in the halves of words that it has just cleared whole.
+  using half_word [[gnu::may_alias]] = std::uint16_t;
 
  public:
   static constexpr arrangement order = arrangement::blocked;
@@ -34,7 +36,7 @@ class packed_rank {
   __device__ void rank(const unsigned (&digits)[Items], int (&ranks)[Items]) {
 #pragma unroll
     for (unsigned row = 0; row < rows; ++row) word(row, threadIdx.x) = 0;
-    std::uint16_t* counters[Items];
+    half_word* counters[Items];
 #pragma unroll
     for (int i = 0; i < Items; ++i) {
       counters[i] = counter(digits[i], threadIdx.x);
@@ -62,8 +64,8 @@ class packed_rank {
     return memory_.words[place_of((row * Threads) + thread)];
   }
 
-  __device__ std::uint16_t* counter(unsigned digit, unsigned thread) const {
-    return reinterpret_cast<std::uint16_t*>(&word(digit % rows, thread)) + (digit / rows);
+  __device__ half_word* counter(unsigned digit, unsigned thread) const {
+    return reinterpret_cast<half_word*>(&word(digit % rows, thread)) + (digit / rows);
   }
 
   __device__ vector& stretch(unsigned plane) const {

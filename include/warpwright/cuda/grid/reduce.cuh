@@ -12,10 +12,11 @@
 namespace warpwright::detail {
 
 template <class Item, class Reducer>
-launch_shape plan_reduce(const reduce_arguments<Item, Reducer>& arguments, int device,
+launch_shape plan_reduce(const reduce_arguments<Item, Reducer>& arguments, const context& ctx,
                          std::string_view operation, const reduce_options& options,
                          const stream_table& table) {
   using state = state_of<Reducer>;
+  const int device = ctx.device();
   const auto kernel = reduce_kernel<Item, Reducer>;
   const std::int64_t tiles = tile_reader<Item, !commutative<Reducer>>::tile_count(arguments.source);
 
@@ -40,8 +41,11 @@ launch_shape plan_reduce(const reduce_arguments<Item, Reducer>& arguments, int d
                      : smaller<int>(stream_blocks(table, tiles, kernel, device, shape),
                                     max_partial_bytes / sizeof(state));
   // A grid sync would wait for ever for a block that has no room to start.
-  if (shape.cooperative)
-    shape.blocks = smaller(shape.blocks, resident_blocks(kernel, device, shape));
+  if (shape.cooperative) {
+    const int resident = resident_blocks(kernel, device, shape);
+    shape.blocks = smaller(shape.blocks, resident);
+    shape.cooperative = runs_at_once(ctx.stream(), device, shape.blocks, resident);
+  }
   return shape;
 }
 
@@ -56,7 +60,9 @@ void device_reduce(const context& ctx, std::string_view operation, const item_so
       options.strategy == strategy::automatic ? strategy::single_pass : options.strategy;
   reduce_arguments<Item, Reducer> arguments{output, nullptr, 0,       nullptr,
                                             how,    false,   reducer, source};
-  launch_shape shape = plan_reduce(arguments, ctx.device(), operation, options, table);
+  launch_shape shape = plan_reduce(arguments, ctx, operation, options, table);
+  // On a stream too small for the grid, the same grid gives the same bits without a grid sync.
+  if (how == strategy::cooperative && !shape.cooperative) arguments.how = strategy::single_pass;
 
   scratch_request request;
   if (shape.blocks > 1) request.bytes = shape.blocks * sizeof(state_of<Reducer>);

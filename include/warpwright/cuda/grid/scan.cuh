@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include <warpwright/cuda/grid/check_offsets.cuh>
 #include <warpwright/cuda/grid/narrow_scan.cuh>
 #include <warpwright/cuda/grid/plan.cuh>
 #include <warpwright/cuda/grid/scan_kernel.cuh>
@@ -21,20 +22,29 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const Reducer& red
   using arguments_type = scan_arguments<Item, Reducer>;
   const int tiles =
       checked_blocks(divide_up<std::int64_t>(task.input.count, arguments_type::tile_items));
-  arguments_type arguments{look_back<state_of<Reducer>>(tiles), nullptr,
-                           prefetch_bytes(ctx) / std::int64_t{sizeof(Item)}, reducer, task};
+  arguments_type arguments{look_back<state_of<Reducer>>(tiles),
+                           nullptr,
+                           nullptr,
+                           prefetch_bytes(ctx) / std::int64_t{sizeof(Item)},
+                           reducer,
+                           task};
   scratch_request request = arguments.tiles.scratch();
-  if (task.offsets) request.bytes = (std::size_t{1} + tiles) * sizeof(std::int64_t);
+  if (task.offsets)
+    request.bytes = sizeof(scan_window) + ((std::size_t{1} + tiles) * sizeof(std::int64_t));
   const scratch_lease scratch(ctx, "scan", request);
   if (scratch.measuring()) return;
   arguments.tiles.use(scratch);
 
   if (task.offsets) {
-    arguments.first_offsets = scratch.data<std::int64_t>();
+    auto* window = scratch.data<scan_window>();
+    auto* first_offsets = scratch.data<std::int64_t>(sizeof(scan_window));
+    arguments.window = window;
+    arguments.first_offsets = first_offsets;
     constexpr int threads = 64;  // Each waits on a chain of loads, so spread them widely.
     launch("scan", find_first_offsets<arguments_type::tile_items>,
            {.blocks = (tiles / threads) + 1, .threads = threads}, ctx.stream(), task.offsets,
-           static_cast<unsigned>(tiles), scratch.data<std::int64_t>());
+           static_cast<unsigned>(tiles), window, first_offsets);
+    if (task.input.data == task.output.data) check_offsets(ctx, "scan", task.offsets, &window->bad);
   }
   const launch_shape shape{
       .blocks = tiles, .threads = scan_threads, .shared_bytes = arguments.shared_bytes()};

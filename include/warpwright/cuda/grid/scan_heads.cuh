@@ -12,16 +12,30 @@ namespace warpwright::detail {
 /// A tile's size sets how a float scan groups its additions, so this is not for tuning.
 inline constexpr int scan_threads = 256;
 
-/// Finds where each tile's offsets start. The tiles' shares cover every offset, even bad ones.
+/// The items that a scan by offsets covers.
+struct scan_window {
+  /// Of the first block's tile: the last multiple of the tile's size that is not past `begin`.
+  std::int64_t start;
+  std::int64_t begin;
+  std::int64_t end;
+  /// Set if the offsets were checked beforehand and are bad. Nothing is written then.
+  unsigned bad;
+};
+
+/// Finds the window, and where the offsets of each of its tiles start. The shares of the first tile
+/// and of those that start inside the window cover every offset, even bad ones.
 template <int TileItems>
-__global__ void find_first_offsets(const offset_table offsets, unsigned tiles,
+__global__ void find_first_offsets(const offset_table offsets, unsigned tiles, scan_window* window,
                                    std::int64_t* first_offsets) {
   const std::int64_t tile = (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
   if (tile > tiles) return;
-  if (tile == 0 || tile == tiles) {
-    first_offsets[tile] = tile == 0 ? 0 : offsets.segments + 1;
+  const row_range covered = offsets.covered();
+  const std::int64_t first = ((covered.begin / TileItems) + tile) * TileItems;
+  if (tile == 0) {
+    *window = {first, covered.begin, covered.end, 0};
+    first_offsets[0] = 0;
   } else {
-    first_offsets[tile] = offsets.first_from(tile * TileItems);
+    first_offsets[tile] = first < covered.end ? offsets.first_from(first) : offsets.segments + 1;
   }
 }
 
@@ -43,11 +57,10 @@ __device__ Mask row_heads(const divisor& length, std::int64_t first) {
 /// is shared memory with a bit for each item of the tile.
 template <class Mask, int RowItems>
 __device__ Mask segment_heads(const offset_table& offsets, const std::int64_t* first_offsets,
-                              unsigned* words) {
+                              std::int64_t tile_start, unsigned* words) {
   constexpr int word_bits = 32;
   constexpr int tile_words = RowItems * scan_threads / word_bits;
   const std::int64_t end = first_offsets[blockIdx.x + 1];
-  const std::int64_t tile_start = std::int64_t{blockIdx.x} * RowItems * scan_threads;
   std::int64_t next = first_offsets[blockIdx.x] + threadIdx.x;
   for (unsigned i = threadIdx.x; i < tile_words; i += scan_threads) words[i] = 0;
   __syncthreads();  // The words are zero.
@@ -62,11 +75,7 @@ __device__ Mask segment_heads(const offset_table& offsets, const std::int64_t* f
     for (int i = 0; i < batch; ++i) {
       const std::int64_t index = next + (i * scan_threads);
       if (index >= end) break;
-      // A neighbour has just brought the offset before into L1.
-      const std::int64_t least =
-          index == offsets.segments ? offsets.rows : offsets[larger<std::int64_t>(index - 1, 0)];
-      if (!offsets.follows(least, loaded[i]) || (index == 0 && loaded[i] != 0))
-        offsets.report(index);
+      offsets.check(index, loaded[i]);  // A neighbour has just brought the one before into L1.
       const auto place = static_cast<std::uint64_t>(loaded[i]) - tile_start;
       if (place < RowItems * scan_threads)
         atomicOr(&words[place / word_bits], 1U << (place % word_bits));

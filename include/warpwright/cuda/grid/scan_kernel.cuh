@@ -28,7 +28,8 @@ struct scan_arguments {
   std::size_t shared_bytes() const { return tile_bytes + (task.offsets ? tile_items / 8 : 0); }
 
   look_back<state_of<Reducer>> tiles;
-  /// With offsets: for each tile and the end, the first offset that is not before it.
+  /// With offsets: their window, and for each tile and the end the first offset not before it.
+  const scan_window* window;
   const std::int64_t* first_offsets;
   std::int64_t prefetch_items;
   Reducer reducer;
@@ -70,12 +71,18 @@ __global__ void __launch_bounds__(scan_threads, scan_blocks<state_of<Reducer>>)
   using state = state_of<Reducer>;
   __shared__ block_storage<carried<state>, scan_threads> warp_totals;
   __shared__ typename look_back<state>::shared_memory tile_parts;
-  const auto& [tiles, first_offsets, prefetch_items, reducer, task] = arguments;
+  const auto& [tiles, window, first_offsets, prefetch_items, reducer, task] = arguments;
 
-  const std::int64_t live = task.live.of(task.input.count);
-  if (std::int64_t{blockIdx.x} * scan_threads * rows_type::row_items >= live) return tiles.leave();
-  const std::int64_t first_row = (std::int64_t{blockIdx.x} * scan_threads) + threadIdx.x;
-  const std::int64_t first = (first_row - (threadIdx.x % warp_width)) * rows_type::row_items;
+  std::int64_t tile_start = std::int64_t{blockIdx.x} * scan_threads * rows_type::row_items;
+  std::int64_t live = 0;
+  if (task.offsets) {
+    tile_start += __ldg(&window->start);
+    if (__ldg(&window->bad) == 0) live = __ldg(&window->end);
+  } else {
+    live = task.live.of(task.input.count);
+  }
+  if (tile_start >= live && blockIdx.x > 0) return tiles.leave();
+  const std::int64_t first = tile_start + (threadIdx.x / warp_width * rows_type::warp_items);
   const auto count = static_cast<int>(
       larger<std::int64_t>(smaller<std::int64_t>(live - first, rows_type::warp_items), 0));
   const rows_type rows(
@@ -84,11 +91,11 @@ __global__ void __launch_bounds__(scan_threads, scan_blocks<state_of<Reducer>>)
   rows.start_load(task.input);
   const mask heads = task.offsets
                          ? segment_heads<mask, rows_type::row_items>(
-                               task.offsets, first_offsets,
+                               task.offsets, first_offsets, tile_start,
                                reinterpret_cast<unsigned*>(
                                    dynamic_shared() + scan_arguments<Item, Reducer>::tile_bytes))
-                         : row_heads<mask, rows_type::row_items>(task.row_length,
-                                                                 first_row * rows_type::row_items);
+                         : row_heads<mask, rows_type::row_items>(
+                               task.row_length, tile_start + (threadIdx.x * rows_type::row_items));
   const bool any_heads = __any_sync(all_lanes, static_cast<int>(heads != 0)) != 0;
   rows.finish_load();
   if (task.input.contiguous())
@@ -112,7 +119,10 @@ __global__ void __launch_bounds__(scan_threads, scan_blocks<state_of<Reducer>>)
     any_heads ? walk_row<true, true>(rows, reducer, start, heads, task.exclusive)
               : walk_row<true, false>(rows, reducer, start, heads, task.exclusive);
   }
-  rows.store(task.output, task.template output_data<result_of<Reducer>>());
+  const int skipped = task.offsets && blockIdx.x == 0
+                          ? static_cast<int>(larger<std::int64_t>(window->begin - first, 0))
+                          : 0;
+  rows.store(task.output, task.template output_data<result_of<Reducer>>(), skipped);
 }
 
 }  // namespace warpwright::detail

@@ -78,12 +78,16 @@ class staged_rows {
     reinterpret_cast<run<Result>*>(shared_ + (lane_index() * row_bytes))[index] = results;
   }
 
-  __device__ void store(const sequence& output, Result* results) const {
+  /// Leaves out the first `skipped` results.
+  __device__ void store(const sequence& output, Result* results, int skipped) const {
     __syncwarp();  // Every row holds its results.
     const int moved =
-        for_each_vector(output, results + first_, 0, [](std::byte* near, Result* far) {
-          store_streaming(reinterpret_cast<uint4*>(far), *reinterpret_cast<const uint4*>(near));
-        });
+        skipped > 0
+            ? skipped
+            : for_each_vector(output, results + first_, 0, [](std::byte* near, Result* far) {
+                store_streaming(reinterpret_cast<uint4*>(far),
+                                *reinterpret_cast<const uint4*>(near));
+              });
 #pragma unroll 1
     for (int i = moved + lane_index(); i < count_; i += warp_width) {
       results[output.locate(first_ + i).offset] = *place_of<Result>(i, 0);

@@ -6,7 +6,7 @@
 
 namespace warpwright::detail {
 
-__device__ inline unsigned take_ticket(unsigned* counter) {
+__device__ inline unsigned next_rank(unsigned* counter) {
   const unsigned lane = threadIdx.x % 32;
   const unsigned peers =
       __match_any_sync(__activemask(), reinterpret_cast<std::uintptr_t>(counter));

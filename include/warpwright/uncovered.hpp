@@ -1,0 +1,18 @@
+#pragma once
+
+#include <warpwright/context.hpp>
+#include <warpwright/sort.hpp>
+
+// A scan or a sort leaves alone the outputs that its offsets or its count do not cover. These write
+// zeros to those outputs only, which is quicker than clearing a new array whole. `output` is
+// contiguous.
+
+namespace warpwright {
+
+/// Zeros the items before the first offset, and those from the last on.
+void zero_outside(const context& ctx, const values_output& output, const array_view& offsets);
+
+/// Zeros all but the first `count` items.
+void zero_past(const context& ctx, const values_output& output, const array_view& count);
+
+}  // namespace warpwright

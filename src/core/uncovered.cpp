@@ -1,0 +1,48 @@
+#include <warpwright/uncovered.hpp>
+
+#include <algorithm>
+
+#include <warpwright/detail/checks.hpp>
+#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/sequence.hpp>
+
+#include "core/backend.hpp"
+#include "core/uncovered.hpp"
+
+namespace warpwright {
+namespace {
+
+void write_zeros(const context& ctx, std::string_view operation, const detail::operand& output,
+                 const detail::offset_table& offsets, const detail::live_count& live) {
+  detail::check_operand(ctx, operation, "output", output);
+  if (!detail::in_row_major_order(output).contiguous())
+    throw argument_error(operation, "output must be contiguous");
+  const detail::uncovered_items items{static_cast<std::byte*>(const_cast<void*>(output.data)),
+                                      output.layout.size(),
+                                      static_cast<std::int64_t>(output.item_bytes), offsets, live};
+  if (detail::scratch_lease(ctx, operation, {}).measuring() || items.count == 0) return;
+  if constexpr (detail::with_cuda) {
+    if (ctx.kind() == device_kind::cuda) return detail::gpu::write_zeros(ctx, operation, items);
+  }
+  const detail::row_range kept = detail::covered_by(offsets, live, items.count);
+  std::fill_n(items.data, kept.begin * items.item_bytes, std::byte{});
+  std::fill_n(items.data + (kept.end * items.item_bytes),
+              (items.count - kept.end) * items.item_bytes, std::byte{});
+}
+
+}  // namespace
+
+void zero_outside(const context& ctx, const values_output& output, const array_view& offsets) {
+  constexpr std::string_view operation = "zero_outside";
+  if (output.items.layout.rank() != 1) throw argument_error(operation, "output must have one axis");
+  write_zeros(ctx, operation, output.items,
+              detail::table_of(ctx, operation, offsets, output.items, output.items), {});
+}
+
+void zero_past(const context& ctx, const values_output& output, const array_view& count) {
+  constexpr std::string_view operation = "zero_past";
+  write_zeros(ctx, operation, output.items, {},
+              detail::checked_count(ctx, operation, count, /*segmented=*/false, {output.items}));
+}
+
+}  // namespace warpwright

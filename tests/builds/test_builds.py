@@ -1,0 +1,147 @@
+"""What compilers and CMake say to a user whose setup is not ours."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+INCLUDE = ROOT / "include"
+CXX = os.environ.get("CXX", "c++")
+
+
+@pytest.fixture
+def nvcc():
+    return os.environ.get("CUDACXX") or pytest.skip("the build has no CUDA")
+
+
+def run(*command, **environment):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("CUDA")}
+    return subprocess.run(
+        command,
+        env={**inherited, **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def errors_from(source, header, *command):
+    source.write_text(f"#include <warpwright/{header}>\nint main() {{}}\n")
+    shown = run(*command, f"-I{INCLUDE}", "-c", source, "-o", source.with_suffix(".o")).stdout
+    return re.findall(r"error: .*", shown)
+
+
+@pytest.mark.parametrize("header", ["warpwright.hpp", "blas.hpp"])
+def test_an_older_standard_gets_one_error_that_names_the_flag(tmp_path, header):
+    (error,) = errors_from(tmp_path / "app.cpp", header, CXX, "-std=c++17")
+    assert "-std=c++20" in error
+
+
+def test_each_cuda_header_names_the_flags_that_nvcc_lacks(tmp_path, nvcc):
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    headers = set(re.findall(r"(?:`|warpwright/cuda/)((?:warp/|block/)?\w+\.cuh)", pages))
+    assert len(headers) >= 11
+    for header in headers:
+        (error,) = errors_from(tmp_path / "app.cu", f"cuda/{header}", nvcc, "-std=c++20")
+        assert "-arch=sm_80" in error, header
+    (error,) = errors_from(tmp_path / "app.cu", "cuda/reduce.cuh", nvcc)
+    assert "-std=c++20 -arch=sm_80" in error
+    assert errors_from(tmp_path / "app.cu", "warpwright.hpp", nvcc, "-std=c++20") == []
+
+
+def stand_in(folder, name, output, status=0):
+    (folder / name).write_text(f"#!/bin/sh\nprintf '{output}'\nexit {status}\n")
+    (folder / name).chmod(0o755)
+    return str(folder / name)
+
+
+def configure(source, folder, *flags, **environment):
+    library_only = ["-DWARPWRIGHT_BUILD_CLI=OFF", "-DWARPWRIGHT_BUILD_TESTS=OFF"]
+    command = ["cmake", "-GNinja", "-S", source, "-B", folder / "build", *library_only, *flags]
+    return run(*command, PATH=f"{folder}:{os.environ['PATH']}", **environment)
+
+
+def architectures_in(done):
+    assert done.returncode == 0, done.stdout
+    return re.findall(r"CUDA architectures (.*)", done.stdout)
+
+
+@pytest.mark.parametrize("version", ["12.0", "12.4"])
+def test_an_old_cuda_is_refused_with_the_least_that_works(tmp_path, version):
+    old = stand_in(tmp_path, "nvcc", f"Cuda compilation tools, release {version}, V{version}.1")
+    done = configure(ROOT, tmp_path, CUDACXX=old)
+    assert done.returncode != 0
+    assert "needs CUDA 12.8 or later" in done.stdout
+
+
+def test_a_native_build_has_code_for_this_machines_gpus_or_none(tmp_path, nvcc):
+    def architectures(native, gpus, status=0):
+        stand_in(tmp_path, "nvidia-smi", gpus, status)
+        return architectures_in(
+            configure(ROOT, tmp_path, f"-DWARPWRIGHT_NATIVE={native}", CUDACXX=nvcc)
+        )
+
+    assert architectures("ON", "No devices were found", status=6) == []
+    assert architectures("ON", "7.5") == []
+    assert architectures("ON", r"9.0\n9.0\n8.6\n") == ["90a-real;86-real"]
+    assert architectures("ON", "99.9") == ["80-virtual"]
+    assert architectures("OFF", "9.0") == ["80-real;90a-real;100-real;120-real;80-virtual"]
+
+
+def test_a_parent_projects_old_architecture_is_not_inherited(tmp_path, nvcc):
+    (tmp_path / "app.cu").write_text("#include <warpwright/warpwright.hpp>\nint main() {}\n")
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(app LANGUAGES CXX CUDA)
+        add_subdirectory("{ROOT}" warpwright)
+        add_executable(app app.cu)
+        target_link_libraries(app PRIVATE warpwright::warpwright)
+    """)
+    (chosen,) = architectures_in(configure(tmp_path, tmp_path, CUDACXX=nvcc))
+    assert chosen.startswith("80-real;90a-real")
+    named = configure(tmp_path, tmp_path, "-DCMAKE_CUDA_ARCHITECTURES=75;90")
+    assert architectures_in(named) == ["90a-real;90-virtual"]
+    # The user's file, and one of the library's that ptxas refuses for sm_75.
+    objects = [
+        "CMakeFiles/app.dir/app.cu.o",
+        "warpwright/src/CMakeFiles/warpwright.dir/gemm/cuda/tiny.cu.o",
+    ]
+    done = run("ninja", "-C", tmp_path / "build", *objects)
+    assert done.returncode == 0, done.stdout
+
+
+def test_block_rank_does_not_depend_on_strict_aliasing(tmp_path, nvcc):
+    clang = shutil.which("clang++-22") or pytest.skip("clang++-22 is not installed")
+    (tmp_path / "rank.cu").write_text("""
+        #include <warpwright/cuda/block/rank.cuh>
+        template <warpwright::rank_algorithm Algorithm>
+        __global__ void rank(const unsigned* tile, int* places) {
+          using ranker = warpwright::block_rank<128, 4, 4, Algorithm>;
+          __shared__ typename ranker::storage storage;
+          unsigned keys[4];
+          int ranks[4];
+          warpwright::block_load<ranker::order, 128>(tile, keys);
+          ranker::rank(keys, 0, ranks, storage);
+          warpwright::block_store<ranker::order, 128>(places, ranks);
+        }
+        template __global__ void rank<warpwright::rank_algorithm::basic>(const unsigned*, int*);
+        template __global__ void rank<warpwright::rank_algorithm::memoize>(const unsigned*, int*);
+        template __global__ void rank<warpwright::rank_algorithm::match>(const unsigned*, int*);
+    """)
+    toolkit = Path(nvcc).resolve().parents[1]
+    command = [
+        clang, "-std=c++20", "-O2", "-w", f"--cuda-path={toolkit}", "--cuda-gpu-arch=sm_80",
+        "--cuda-device-only", f"-I{INCLUDE}", f"-I{toolkit}/include/cccl", "-S", "-emit-llvm",
+        "-o", "-", tmp_path / "rank.cu",
+    ]  # fmt: skip
+    done = run(*command)
+    assert done.returncode == 0, done.stdout
+    # Type-based alias analysis must know every 16-bit access as one of bytes, which may alias all.
+    nodes = dict(re.findall(r"^(!\d+) = !\{(.*)\}", done.stdout, re.M))
+    tags = re.findall(r"(?:load|store) i16.*!tbaa (!\d+)", done.stdout)
+    assert tags
+    assert {nodes[nodes[tag].split(", ")[1]].split('"')[1] for tag in tags} == {"omnipotent char"}

@@ -34,11 +34,14 @@ std::vector<timing> time_in_turn(meter& clock, std::span<const std::function<voi
       std::this_thread::sleep_for(std::chrono::duration<double>(rest_factor * seconds));
   };
   if (clock.times_in_runs()) {
-    // Each run opens with one of the warm-ups, which wakes the contender's threads.
-    for (int run = 0; run < warm_ups; ++run) {
+    // A core that has idled takes some milliseconds to come back to its full speed.
+    constexpr double warm_up_seconds = 0.02;
+    constexpr int runs = 2;
+    for (int run = 0; run < runs; ++run) {
       for (std::size_t i = 0; i < calls.size(); ++i) {
         clock.settle();
-        for (int trial = -1; trial < (trials + run) / warm_ups; ++trial) take_sample(i, trial >= 0);
+        for (double spent = 0; spent < warm_up_seconds;) spent += clock.seconds(calls[i]);
+        for (int trial = 0; trial < (trials + run) / runs; ++trial) take_sample(i, true);
       }
     }
   } else {

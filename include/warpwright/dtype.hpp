@@ -100,7 +100,8 @@ WARPWRIGHT_HOST_DEVICE constexpr bool is_float(dtype type) {
 }
 
 WARPWRIGHT_HOST_DEVICE constexpr bool is_unsigned(dtype type) {
-  return type == dtype::boolean || (type < dtype::f16 && static_cast<int>(type) % 2 == 1);
+  // A bit for each of u8, u16, u32, u64 and boolean, so that kernels need no branch.
+  return (0b1'0000'1010'1010U >> static_cast<unsigned>(type) & 1U) != 0;
 }
 
 /// "f32" and so on.

@@ -21,26 +21,35 @@ struct running_floats {
   WARPWRIGHT_HOST_DEVICE state identity() const { return 0; }
   WARPWRIGHT_HOST_DEVICE state lift(Item item) const { return static_cast<state>(item); }
   WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return a + b; }
-  /// Processors differ in the sign and the payload that an addition gives a NaN.
+
+  // Processors differ in the sign and the payload that an addition gives a NaN. A GPU replaces each
+  // as it goes. On the CPU that would keep loops from vectorising, so it mends them afterwards.
+
   WARPWRIGHT_HOST_DEVICE Result finish(state sum) const {
-    const Result nan = bit_cast<Result>(static_cast<bits_of<Result>>(format_of<Result>().nan()));
-    const Result result = rounded(sum);
+#ifdef __CUDA_ARCH__
     if constexpr (sizeof(Result) == 2) {
-      return std::isnan(sum) ? nan : result;
+      const auto bits =
+          static_cast<std::uint16_t>(pack_halves<std::is_same_v<Result, bfloat16>>(sum, 0));
+      return isnan(sum) ? nan() : bit_cast<Result>(bits);
     } else {
-      return std::isnan(result) ? nan : result;
+      return isnan(static_cast<Result>(sum)) ? nan() : static_cast<Result>(sum);
+    }
+#else
+    return static_cast<Result>(sum);
+#endif
+  }
+
+  /// `last` is the sum after these results. While it is finite, none of them is a NaN.
+  void mend(state last, Result* results, std::int64_t count, std::int64_t stride) const {
+    if (std::isfinite(last)) return;
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (std::isnan(static_cast<double>(results[i * stride]))) results[i * stride] = nan();
     }
   }
 
  private:
-  WARPWRIGHT_HOST_DEVICE static Result rounded(state sum) {
-#ifdef __CUDA_ARCH__
-    if constexpr (sizeof(Result) == 2) {
-      return bit_cast<Result>(
-          static_cast<std::uint16_t>(pack_halves<std::is_same_v<Result, bfloat16>>(sum, 0)));
-    }
-#endif
-    return static_cast<Result>(sum);
+  WARPWRIGHT_HOST_DEVICE static Result nan() {
+    return bit_cast<Result>(static_cast<bits_of<Result>>(format_of<Result>().nan()));
   }
 };
 

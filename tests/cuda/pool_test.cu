@@ -43,6 +43,7 @@ class gpu_pools : public gpu_test {
 
   static context taking_from(detail::scratch_pool& pool, const test_stream& stream) {
     return context::cuda({.stream = stream.get(), .allocator = [&](std::size_t bytes) {
+                            const detail::device_scope scope(context::cuda().device());
                             return pool.borrow("test", bytes, stream.get());
                           }});
   }

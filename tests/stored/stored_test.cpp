@@ -23,11 +23,11 @@ std::vector<std::string> lines_of(const std::string& path) {
 }
 
 void expect_whole(const tuning& read, const nlohmann::json& file) {
-  EXPECT_EQ(read.gpu(), file["gpu"]);
+  EXPECT_EQ(read.gpu(), file["gpu"].get<std::string>());
   EXPECT_EQ(file["settings"].size(), 24);
   for (const auto& setting : file["settings"].items()) {
     if (detail::is_retired(detail::retired_settings(), setting.key(), setting.value())) continue;
-    EXPECT_EQ(read.get(setting.key()), setting.value()) << setting.key();
+    EXPECT_EQ(read.get(setting.key()), setting.value().get<int>()) << setting.key();
   }
 }
 

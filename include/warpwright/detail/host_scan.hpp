@@ -18,6 +18,14 @@ using in_turn = std::function<void(const std::function<void()>& step)>;
 void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
                              const std::function<void(std::int64_t, const in_turn&)>& work);
 
+/// A built-in reducer may `mend` results that it has written, given the state after the last.
+template <class Reducer>
+void mend_results(const Reducer& reducer, const state_of<Reducer>& last,
+                  result_of<Reducer>* results, std::int64_t count, std::int64_t stride) {
+  if constexpr (requires { reducer.mend(last, results, count, stride); })
+    reducer.mend(last, results, count, stride);
+}
+
 /// Scans on from `state`. A built-in reducer may have a vectorised `scan_span`.
 template <class Item, class Reducer>
 void scan_contiguous(const Reducer& reducer, state_of<Reducer> state, const Item* items,
@@ -31,6 +39,7 @@ void scan_contiguous(const Reducer& reducer, state_of<Reducer> state, const Item
     state = reducer.combine(state, reducer.lift(items[i]));
     results[i] = reducer.finish(exclusive ? before : state);
   }
+  mend_results(reducer, state, results, count, 1);
 }
 
 /// The last head at or before `index`.
@@ -115,17 +124,19 @@ void scan_by_columns(const context& ctx, const scan_task& task, const Reducer& r
       const std::int64_t first = unit % stretches * stretch;
       const std::int64_t columns = smaller(stretch, shape.columns - first);
       for (std::int64_t i = 0; i < columns; ++i) states[i] = reducer.identity();
+      auto* top = task.output_data<result_of<Reducer>>() + (matrix * shape.output.matrix) + first;
       for (std::int64_t row = 0; row < shape.rows; ++row) {
         const Item* items = static_cast<const Item*>(task.input.data) +
                             (matrix * shape.input.matrix) + (row * shape.input.row) + first;
-        auto* results = task.output_data<result_of<Reducer>>() + (matrix * shape.output.matrix) +
-                        (row * shape.output.row) + first;
+        auto* results = top + (row * shape.output.row);
         for (std::int64_t i = 0; i < columns; ++i) {
           const state_of<Reducer> before = states[i];
           states[i] = reducer.combine(before, reducer.lift(items[i]));
           results[i] = reducer.finish(task.exclusive ? before : states[i]);
         }
       }
+      for (std::int64_t i = 0; i < columns; ++i)
+        mend_results(reducer, states[i], top + i, shape.rows, shape.output.row);
     }
   });
 }

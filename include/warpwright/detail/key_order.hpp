@@ -55,7 +55,10 @@ class key_order {
 
   /// The same for keys that compare equal: both zeros, all NaNs, and all true bools.
   WARPWRIGHT_HOST_DEVICE constexpr Word rank_code(Word bits) const {
-    if ((bits & tested_) > infinity_) bits = merged_;
+    constexpr bool holds_bools =
+        sizeof(Word) < 8;  // The widest kernels have no registers to spare.
+    if ((bits & (holds_bools ? tested_ : magnitude_)) > infinity_)
+      bits = holds_bools ? merged_ : magnitude_;
     if (bits == negative_zero_) bits = 0;
     return (fold(bits) ^ flip_) & range_;
   }

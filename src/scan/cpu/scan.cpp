@@ -1,7 +1,6 @@
 // Sums of 4- and 8-byte items are scanned four at a time. The four are fixed, not the processor's
 // width, so that every instruction set groups a float scan alike.
 
-#include <cmath>
 #include <cstring>
 #include <type_traits>
 
@@ -85,13 +84,6 @@ struct vectorised : Reducer {
     } else if (bulk > 0) {
       sum = exclusive ? scan_bulk<true, false>(sum, items, results, bulk)
                       : scan_bulk<false, false>(sum, items, results, bulk);
-    }
-    // The vector code skips `finish`. It can have written a NaN only if the sum is no longer
-    // finite.
-    if constexpr (floating<result>) {
-      if (!std::isfinite(sum)) {
-        for (std::int64_t i = 0; i < bulk; ++i) results[i] = this->finish(results[i]);
-      }
     }
     return bulk;
   }

@@ -48,7 +48,8 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const Reducer& red
   }
   const launch_shape shape{
       .blocks = tiles, .threads = scan_threads, .shared_bytes = arguments.shared_bytes()};
-  const auto kernel = scan_kernel<Item, Reducer>;
+  const auto kernel =
+      task.offsets ? scan_kernel<Item, Reducer, true> : scan_kernel<Item, Reducer, false>;
   using state = state_of<Reducer>;
   constexpr std::size_t static_bytes = sizeof(block_storage<carried<state>, scan_threads>) +
                                        sizeof(typename look_back<state>::shared_memory) +

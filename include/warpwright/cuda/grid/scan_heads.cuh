@@ -14,28 +14,27 @@ inline constexpr int scan_threads = 256;
 
 /// The items that a scan by offsets covers.
 struct scan_window {
-  /// Of the first block's tile: the last multiple of the tile's size that is not past `begin`.
-  std::int64_t start;
-  std::int64_t begin;
-  std::int64_t end;
+  row_range items;
   /// Set if the offsets were checked beforehand and are bad. Nothing is written then.
   unsigned bad;
+
+  __device__ row_range items_to_write() const { return {items.begin, bad == 0 ? items.end : 0}; }
 };
 
-/// Finds the window, and where the offsets of each of its tiles start. The shares of the first tile
-/// and of those that start inside the window cover every offset, even bad ones.
+/// Finds the window, and where each tile's offsets start. Tiles past the window do not run, so the
+/// shares of the others and of tile 0 cover every offset, even bad ones.
 template <int TileItems>
 __global__ void find_first_offsets(const offset_table offsets, unsigned tiles, scan_window* window,
                                    std::int64_t* first_offsets) {
   const std::int64_t tile = (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
   if (tile > tiles) return;
   const row_range covered = offsets.covered();
-  const std::int64_t first = ((covered.begin / TileItems) + tile) * TileItems;
+  const std::int64_t found = offsets.first_from(tile * TileItems);
   if (tile == 0) {
-    *window = {first, covered.begin, covered.end, 0};
+    *window = {covered, 0};
     first_offsets[0] = 0;
   } else {
-    first_offsets[tile] = first < covered.end ? offsets.first_from(first) : offsets.segments + 1;
+    first_offsets[tile] = tile * TileItems < covered.end ? found : offsets.segments + 1;
   }
 }
 
@@ -57,10 +56,11 @@ __device__ Mask row_heads(const divisor& length, std::int64_t first) {
 /// is shared memory with a bit for each item of the tile.
 template <class Mask, int RowItems>
 __device__ Mask segment_heads(const offset_table& offsets, const std::int64_t* first_offsets,
-                              std::int64_t tile_start, unsigned* words) {
+                              unsigned* words) {
   constexpr int word_bits = 32;
   constexpr int tile_words = RowItems * scan_threads / word_bits;
   const std::int64_t end = first_offsets[blockIdx.x + 1];
+  const std::int64_t tile_start = std::int64_t{blockIdx.x} * RowItems * scan_threads;
   std::int64_t next = first_offsets[blockIdx.x] + threadIdx.x;
   for (unsigned i = threadIdx.x; i < tile_words; i += scan_threads) words[i] = 0;
   __syncthreads();  // The words are zero.

@@ -12,9 +12,9 @@
 namespace warpwright::detail {
 
 /// Blocks on a multiprocessor: as many as Hopper's shared memory holds, unless the state needs
-/// their registers.
-template <class State>
-inline constexpr int scan_blocks = sizeof(State) <= 8 ? 6 : 2;
+/// their registers. Offsets need a bit for each item after the tile, which costs a block.
+template <class State, bool ByOffsets>
+inline constexpr int scan_blocks = sizeof(State) > 8 ? 2 : 6 - int{ByOffsets};
 
 template <class Item, class Reducer>
 struct scan_arguments {
@@ -24,7 +24,6 @@ struct scan_arguments {
   using head_mask = std::conditional_t<(rows::row_items > 32), unsigned long long, unsigned>;
   static constexpr int tile_bytes = scan_threads * rows::row_bytes;
 
-  /// Only offsets need a bit for each item after the tile, which costs a multiprocessor a block.
   std::size_t shared_bytes() const { return tile_bytes + (task.offsets ? tile_items / 8 : 0); }
 
   look_back<state_of<Reducer>> tiles;
@@ -62,9 +61,10 @@ __device__ state_of<Reducer> walk_row(const Rows& rows, const Reducer& reducer,
 /// One pass over memory. A block stages a tile in shared memory, where each thread folds a row of
 /// it. The rows' states are scanned, the tiles before are looked up, and each thread then runs
 /// through its row again from what came before it. Nothing is ever subtracted, so an infinity or
-/// NaN reaches only later outputs of its own segment.
-template <class Item, class Reducer>
-__global__ void __launch_bounds__(scan_threads, scan_blocks<state_of<Reducer>>)
+/// NaN reaches only later outputs of its own segment. Offsets have a kernel of their own, since
+/// their registers would spill in the other.
+template <class Item, class Reducer, bool ByOffsets>
+__global__ void __launch_bounds__(scan_threads, (scan_blocks<state_of<Reducer>, ByOffsets>))
     scan_kernel(const __grid_constant__ scan_arguments<Item, Reducer> arguments) {
   using rows_type = typename scan_arguments<Item, Reducer>::rows;
   using mask = typename scan_arguments<Item, Reducer>::head_mask;
@@ -73,33 +73,37 @@ __global__ void __launch_bounds__(scan_threads, scan_blocks<state_of<Reducer>>)
   __shared__ typename look_back<state>::shared_memory tile_parts;
   const auto& [tiles, window, first_offsets, prefetch_items, reducer, task] = arguments;
 
-  std::int64_t tile_start = std::int64_t{blockIdx.x} * scan_threads * rows_type::row_items;
-  std::int64_t live = 0;
-  if (task.offsets) {
-    tile_start += __ldg(&window->start);
-    if (__ldg(&window->bad) == 0) live = __ldg(&window->end);
-  } else {
-    live = task.live.of(task.input.count);
-  }
-  if (tile_start >= live && blockIdx.x > 0) return tiles.leave();
-  const std::int64_t first = tile_start + (threadIdx.x / warp_width * rows_type::warp_items);
-  const auto count = static_cast<int>(
-      larger<std::int64_t>(smaller<std::int64_t>(live - first, rows_type::warp_items), 0));
+  const row_range items =
+      ByOffsets ? window->items_to_write() : row_range{0, task.live.of(task.input.count)};
+  // Tile 0 checks offsets that cover nothing.
+  if (std::int64_t{blockIdx.x} * scan_threads * rows_type::row_items >= items.end &&
+      !(ByOffsets && blockIdx.x == 0))
+    return tiles.leave();
+  const std::int64_t first_row = (std::int64_t{blockIdx.x} * scan_threads) + threadIdx.x;
+  const std::int64_t first = (first_row - (threadIdx.x % warp_width)) * rows_type::row_items;
+  const auto items_before = [&](std::int64_t index) {
+    return static_cast<int>(
+        larger<std::int64_t>(smaller<std::int64_t>(index - first, rows_type::warp_items), 0));
+  };
+  const int skipped = ByOffsets ? items_before(items.begin) : 0;
   const rows_type rows(
       dynamic_shared() + (threadIdx.x / warp_width * warp_width * rows_type::row_bytes), first,
-      count);
+      skipped < rows_type::warp_items ? items_before(items.end) : 0);
   rows.start_load(task.input);
-  const mask heads = task.offsets
-                         ? segment_heads<mask, rows_type::row_items>(
-                               task.offsets, first_offsets, tile_start,
-                               reinterpret_cast<unsigned*>(
-                                   dynamic_shared() + scan_arguments<Item, Reducer>::tile_bytes))
-                         : row_heads<mask, rows_type::row_items>(
-                               task.row_length, tile_start + (threadIdx.x * rows_type::row_items));
+  mask heads = 0;
+  if constexpr (ByOffsets) {
+    heads = segment_heads<mask, rows_type::row_items>(
+        task.offsets, first_offsets,
+        reinterpret_cast<unsigned*>(dynamic_shared() + scan_arguments<Item, Reducer>::tile_bytes));
+  } else {
+    heads =
+        row_heads<mask, rows_type::row_items>(task.row_length, first_row * rows_type::row_items);
+  }
   const bool any_heads = __any_sync(all_lanes, static_cast<int>(heads != 0)) != 0;
   rows.finish_load();
-  if (task.input.contiguous())
-    prefetch_items_at<Item, rows_type::warp_items>(task.input.data, first + prefetch_items, live);
+  if (task.input.contiguous() && (!ByOffsets || first + prefetch_items >= items.begin))
+    prefetch_items_at<Item, rows_type::warp_items>(task.input.data, first + prefetch_items,
+                                                   items.end);
 
   const carried<state> identity{reducer.identity(), false};
   carried<state> row{reducer.identity(), heads != 0};
@@ -119,9 +123,6 @@ __global__ void __launch_bounds__(scan_threads, scan_blocks<state_of<Reducer>>)
     any_heads ? walk_row<true, true>(rows, reducer, start, heads, task.exclusive)
               : walk_row<true, false>(rows, reducer, start, heads, task.exclusive);
   }
-  const int skipped = task.offsets && blockIdx.x == 0
-                          ? static_cast<int>(larger<std::int64_t>(window->begin - first, 0))
-                          : 0;
   rows.store(task.output, task.template output_data<result_of<Reducer>>(), skipped);
 }
 

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(warpwright VERSION 0.1.0 LANGUAGES CXX
+project(warpwright VERSION 0.3.0 LANGUAGES CXX
         DESCRIPTION "Exact, reproducible primitives for GPUs and CPUs")
 
 option(WARPWRIGHT_BUILD_CLI "Build the warpwright command" ${PROJECT_IS_TOP_LEVEL})

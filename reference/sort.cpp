@@ -89,7 +89,8 @@ std::vector<int64_t> sorted_order(const dense_array& keys, std::span<const int64
     };
   });
   for (std::size_t i = 0; i + 1 < offsets.size(); ++i)
-    std::stable_sort(order.begin() + offsets[i], order.begin() + offsets[i + 1], std::ref(less));
+    std::stable_sort(order.begin() + offsets[i], order.begin() + offsets[i + 1],
+                     [&](int64_t a, int64_t b) { return less(a, b); });
   return order;
 }
 

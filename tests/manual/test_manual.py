@@ -1,5 +1,6 @@
 """The manual's snippets compile or run, and its links lead somewhere."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -71,6 +72,11 @@ def test_the_tuning_file_opens(tmp_path):
     (tmp_path / "tuning.json").write_text(text)
     ww.set_tuning(tmp_path / "tuning.json")
     ww.set_tuning(None)
+
+
+def test_the_changelog_has_moved_with_the_golden_hashes():
+    fingerprint = hashlib.sha256((ROOT / "tests/golden/hashes.txt").read_bytes()).hexdigest()[:8]
+    assert f"fingerprint is `{fingerprint}`" in (ROOT / "CHANGELOG.md").read_text()
 
 
 def test_commands_run(tmp_path):

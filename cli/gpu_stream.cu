@@ -1,6 +1,6 @@
 #include "cli/gpu_stream.hpp"
 
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
 
 namespace warpwright::cli {
 

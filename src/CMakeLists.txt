@@ -23,26 +23,26 @@ add_library(warpwright STATIC
   gemm/cpu/gemm.cpp
   gemm/gemm.cpp
   reduce/arguments.cpp
-  reduce/cpu/exact.cpp
-  reduce/cpu/exact_blocks.cpp
-  reduce/cpu/extremum.cpp
-  reduce/cpu/plain.cpp
-  reduce/reduce.cpp
-  reduce/sum_state.cpp
+  reduce/segmented/cpu/blocks.cpp
+  reduce/segmented/cpu/column_sums.cpp
+  reduce/segmented/cpu/reduce.cpp
+  reduce/segmented/segmented_reduce.cpp
+  reduce/segmented/slices.cpp
+  reduce/tensor_core/arguments.cpp
+  reduce/whole/cpu/exact.cpp
+  reduce/whole/cpu/exact_blocks.cpp
+  reduce/whole/cpu/extremum.cpp
+  reduce/whole/cpu/plain.cpp
+  reduce/whole/reduce.cpp
+  reduce/whole/sum_state.cpp
   scan/cpu/chunks.cpp
   scan/cpu/scan.cpp
   scan/scan.cpp
   scan/task.cpp
-  segmented/cpu/blocks.cpp
-  segmented/cpu/column_sums.cpp
-  segmented/cpu/reduce.cpp
-  segmented/segmented_reduce.cpp
-  segmented/slices.cpp
   sort/cpu/filter.cpp
   sort/cpu/places.cpp
   sort/cpu/sort.cpp
-  sort/sort.cpp
-  tensor_core/arguments.cpp)
+  sort/sort.cpp)
 add_library(warpwright::warpwright ALIAS warpwright)
 warpwright_configure(warpwright)
 set_target_properties(warpwright PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -60,36 +60,36 @@ if(WARPWRIGHT_WITH_CUDA)
     core/cuda/stream_ordered_pool.cpp
     core/cuda/stream_words.cu
     core/cuda/uncovered.cu
-    gemm/cuda/f64_mma.cu
-    gemm/cuda/fma.cu
     gemm/cuda/gemm.cu
-    gemm/cuda/mma.cu
     gemm/cuda/pack.cu
     gemm/cuda/redo.cu
     gemm/cuda/route.cpp
-    gemm/cuda/slices.cu
-    gemm/cuda/thin.cu
-    gemm/cuda/tiny.cu
+    gemm/cuda/sm80/fma.cu
+    gemm/cuda/sm80/mma.cu
+    gemm/cuda/sm80/thin.cu
+    gemm/cuda/sm80/tiny.cu
+    gemm/cuda/sm90/f64_mma.cu
+    gemm/cuda/sm90/wgmma.cu
+    gemm/cuda/sm90/wgmma_plan.cu
+    gemm/cuda/split_k.cu
     gemm/cuda/tuning.cpp
-    gemm/cuda/wgmma.cu
-    gemm/cuda/wgmma_plan.cu
-    reduce/cuda/exact.cu
-    reduce/cuda/extremum.cu
-    reduce/cuda/plain.cu
+    reduce/segmented/cuda/best_index.cu
+    reduce/segmented/cuda/best_item.cu
+    reduce/segmented/cuda/float_sum.cu
+    reduce/segmented/cuda/moments.cu
+    reduce/segmented/cuda/redo.cu
+    reduce/segmented/cuda/wrapping.cu
+    reduce/tensor_core/cuda/scan.cu
+    reduce/tensor_core/cuda/sum.cu
+    reduce/whole/cuda/exact.cu
+    reduce/whole/cuda/extremum.cu
+    reduce/whole/cuda/plain.cu
     scan/cuda/scan.cu
-    segmented/cuda/best_index.cu
-    segmented/cuda/best_item.cu
-    segmented/cuda/float_sum.cu
-    segmented/cuda/moments.cu
-    segmented/cuda/redo.cu
-    segmented/cuda/wrapping.cu
     sort/cuda/bytes.cu
     sort/cuda/long.cu
     sort/cuda/medium.cu
     sort/cuda/short.cu
-    sort/cuda/sort.cu
-    tensor_core/cuda/scan.cu
-    tensor_core/cuda/sum.cu)
+    sort/cuda/sort.cu)
   target_link_libraries(warpwright PRIVATE CUDA::cudart_static)
   if(WARPWRIGHT_WERROR)
     set_property(TARGET warpwright APPEND PROPERTY CUDA_COMPILER_LAUNCHER

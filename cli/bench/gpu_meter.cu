@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <random>
 
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
 
 #include "cli/bench/meter.hpp"
 

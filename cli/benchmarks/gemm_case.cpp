@@ -5,7 +5,7 @@
 #include <cstring>
 #include <limits>
 
-#include <warpwright/detail/arithmetic.hpp>
+#include <warpwright/detail/core/arithmetic.hpp>
 
 #include "cli/bench/large_result.hpp"
 #include "cli/peers/gemm.hpp"

@@ -9,7 +9,7 @@
 #include <type_traits>
 
 #include <warpwright/buffer.hpp>
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
 
 #include "cli/peers/reduce.hpp"
 

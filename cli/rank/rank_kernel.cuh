@@ -4,7 +4,7 @@
 
 #include <warpwright/cuda/block/tile.cuh>
 #include <warpwright/cuda/key_codec.cuh>
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
 
 #include "cli/rank/rank_case.hpp"
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include <warpwright/detail/operand.hpp>
+#include <warpwright/detail/core/operand.hpp>
 
 namespace warpwright::cli::verify {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <warpwright/detail/requirements.hpp>
+#include <warpwright/detail/core/requirements.hpp>
 #if __cplusplus >= 202002L
 
 // Matrix multiply in BLAS's argument order, on column-major matrices in the context's memory.

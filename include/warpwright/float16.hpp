@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-#include <warpwright/detail/float_format.hpp>
+#include <warpwright/detail/core/float_format.hpp>
 #include <warpwright/host_device.hpp>
 #ifdef __CUDACC__
-#include <warpwright/cuda/arch/convert.cuh>
+#include <warpwright/detail/ptx/convert.cuh>
 #endif
 
 namespace warpwright {

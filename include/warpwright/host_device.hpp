@@ -1,6 +1,6 @@
 #pragma once
 
-#include <warpwright/detail/requirements.hpp>
+#include <warpwright/detail/core/requirements.hpp>
 
 /// Marks a function that runs on the CPU and, when nvcc compiles it, on the GPU too.
 #ifdef __CUDACC__

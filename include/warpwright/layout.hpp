@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <span>
 
-#include <warpwright/detail/requirements.hpp>
+#include <warpwright/detail/core/requirements.hpp>
 
 namespace warpwright {
 

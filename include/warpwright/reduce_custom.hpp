@@ -4,15 +4,15 @@
 
 #include <warpwright/array.hpp>
 #include <warpwright/context.hpp>
-#include <warpwright/detail/checks.hpp>
-#include <warpwright/detail/host_reduce.hpp>
+#include <warpwright/detail/core/checks.hpp>
+#include <warpwright/detail/reduce/host.hpp>
 #include <warpwright/error.hpp>
 #include <warpwright/reduce_options.hpp>
 #include <warpwright/reducer.hpp>
 
 namespace warpwright {
 
-namespace detail {
+namespace detail::reduce {
 template <class Item, class Result>
 sequence checked_items(const context& ctx, const typed_view<Item>& input,
                        const typed_view<Result>& output, const reduce_options& options) {
@@ -21,7 +21,7 @@ sequence checked_items(const context& ctx, const typed_view<Item>& input,
     throw argument_error("reduce", "tensor cores cannot run a reducer");
   return in_row_major_order(operand_of(input));
 }
-}  // namespace detail
+}  // namespace detail::reduce
 
 /// Reduces `input`, in row-major order, with a user's reducer on CPU threads. In a `.cu` file,
 /// `<warpwright/cuda/reduce.cuh>` makes the same call run on GPUs too.
@@ -31,8 +31,8 @@ void reduce(const context& ctx, const typed_view<Item>& input,
             const typed_view<result_of<Reducer>>& output, const Reducer& custom,
             const reduce_options& options = {}) {
   detail::check_on_cpu(ctx, "reduce", "reduce.cuh");
-  const detail::sequence items = detail::checked_items(ctx, input, output, options);
-  detail::host_reduce<std::remove_const_t<Item>>(ctx, "reduce", items, output.data, custom);
+  const detail::sequence items = detail::reduce::checked_items(ctx, input, output, options);
+  detail::reduce::host_reduce<std::remove_const_t<Item>>(ctx, "reduce", items, output.data, custom);
 }
 
 }  // namespace warpwright

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <warpwright/detail/requirements.hpp>
+#include <warpwright/detail/core/requirements.hpp>
 
 namespace warpwright {
 

@@ -3,9 +3,9 @@
 #include <optional>
 #include <type_traits>
 
-#include <warpwright/detail/checks.hpp>
-#include <warpwright/detail/host_scan.hpp>
-#include <warpwright/detail/scan_task.hpp>
+#include <warpwright/detail/core/checks.hpp>
+#include <warpwright/detail/scan/host.hpp>
+#include <warpwright/detail/scan/task.hpp>
 #include <warpwright/reduce.hpp>
 #include <warpwright/reducer.hpp>
 #include <warpwright/segments.hpp>
@@ -46,8 +46,9 @@ void segmented_scan(const context& ctx, const array_view& input, const segments&
 
 /// A reducer that a scan can use: its `lift` takes no index, and its items and results are small.
 template <class Reducer, class Item>
-concept scanner = reducer<Reducer, Item> && detail::lifts_alone<Reducer, Item> &&
-                  detail::fits_scan_tile<Item> && detail::fits_scan_tile<result_of<Reducer>>;
+concept scanner =
+    reducer<Reducer, Item> && detail::lifts_alone<Reducer, Item> &&
+    detail::scan::fits_scan_tile<Item> && detail::scan::fits_scan_tile<result_of<Reducer>>;
 
 // With a user's reducer, each output is `finish` of the items combined so far. These run on CPU
 // threads; in a `.cu` file, `<warpwright/cuda/scan.cuh>` makes the same calls run on GPUs too.
@@ -58,10 +59,10 @@ void scan(const context& ctx, const typed_view<Item>& input,
           const typed_view<result_of<Reducer>>& output, const Reducer& custom,
           const custom_scan_options& options = {}) {
   detail::check_on_cpu(ctx, "scan", "scan.cuh");
-  detail::host_scan<std::remove_const_t<Item>>(
+  detail::scan::host_scan<std::remove_const_t<Item>>(
       ctx,
-      detail::checked_scan(ctx, detail::operand_of(input), nullptr, detail::operand_of(output),
-                           options.exclusive, options.count),
+      detail::scan::checked_scan(ctx, detail::operand_of(input), nullptr,
+                                 detail::operand_of(output), options.exclusive, options.count),
       custom);
 }
 
@@ -71,10 +72,10 @@ void segmented_scan(const context& ctx, const typed_view<Item>& input, const seg
                     const typed_view<result_of<Reducer>>& output, const Reducer& custom,
                     const custom_scan_options& options = {}) {
   detail::check_on_cpu(ctx, "segmented_scan", "scan.cuh");
-  detail::host_scan<std::remove_const_t<Item>>(
+  detail::scan::host_scan<std::remove_const_t<Item>>(
       ctx,
-      detail::checked_scan(ctx, detail::operand_of(input), &cut, detail::operand_of(output),
-                           options.exclusive, options.count),
+      detail::scan::checked_scan(ctx, detail::operand_of(input), &cut, detail::operand_of(output),
+                                 options.exclusive, options.count),
       custom);
 }
 

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <optional>
 
-#include <warpwright/detail/checks.hpp>
-#include <warpwright/detail/host_reduce.hpp>
-#include <warpwright/detail/host_segments.hpp>
-#include <warpwright/detail/slices.hpp>
+#include <warpwright/detail/core/checks.hpp>
+#include <warpwright/detail/reduce/host.hpp>
+#include <warpwright/detail/segmented/host.hpp>
+#include <warpwright/detail/segmented/slices.hpp>
 #include <warpwright/reduce.hpp>
 #include <warpwright/reducer.hpp>
 #include <warpwright/segments.hpp>
@@ -35,19 +35,19 @@ void segmented_reduce(const context& ctx, const array_view& input, const segment
                       const output_view& output, op operation,
                       const segmented_options& options = {});
 
-namespace detail {
+namespace detail::segmented {
 
 template <class Item, class Reducer>
 void host_segmented_reduce(const context& ctx, const slice_grid& grid, result_of<Reducer>* output,
                            const Reducer& reducer) {
   reduce_slices<Item>(ctx, grid, reducer, storing_result<Reducer>{reducer, output},
                       [&](const context& threads, const sequence& items, std::int64_t index) {
-                        host_reduce<Item>(threads, "segmented_reduce", items, output + index,
-                                          reducer);
+                        reduce::host_reduce<Item>(threads, "segmented_reduce", items,
+                                                  output + index, reducer);
                       });
 }
 
-}  // namespace detail
+}  // namespace detail::segmented
 
 /// The same with a user's reducer, on CPU threads; `lift` gets indices from the segment's start.
 /// In a `.cu` file, `<warpwright/cuda/segmented_reduce.cuh>` makes the call run on GPUs too.
@@ -56,9 +56,10 @@ template <class Item, class Reducer>
 void segmented_reduce(const context& ctx, const typed_view<Item>& input, const segments& cut,
                       const typed_view<result_of<Reducer>>& output, const Reducer& custom) {
   detail::check_on_cpu(ctx, "segmented_reduce", "segmented_reduce.cuh");
-  const detail::slice_grid grid = detail::checked_slices(
+  const detail::segmented::slice_grid grid = detail::segmented::checked_slices(
       ctx, "segmented_reduce", detail::operand_of(input), cut, detail::operand_of(output));
-  detail::host_segmented_reduce<std::remove_const_t<Item>>(ctx, grid, output.data, custom);
+  detail::segmented::host_segmented_reduce<std::remove_const_t<Item>>(ctx, grid, output.data,
+                                                                      custom);
 }
 
 }  // namespace warpwright

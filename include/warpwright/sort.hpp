@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include <warpwright/context.hpp>
-#include <warpwright/detail/operand.hpp>
+#include <warpwright/detail/core/operand.hpp>
 #include <warpwright/segments.hpp>
 
 namespace warpwright {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include <warpwright/detail/launch_tables.hpp>
-#include <warpwright/detail/requirements.hpp>
+#include <warpwright/detail/core/launch_tables.hpp>
+#include <warpwright/detail/core/requirements.hpp>
 
 namespace warpwright {
 

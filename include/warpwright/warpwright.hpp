@@ -1,6 +1,6 @@
 #pragma once
 
-#include <warpwright/detail/requirements.hpp>
+#include <warpwright/detail/core/requirements.hpp>
 #if __cplusplus >= 202002L
 
 // The whole public API. It is plain C++20; `<warpwright/cuda/...>` has the parts for nvcc.

@@ -1,6 +1,6 @@
 #include <warpwright/buffer.hpp>
 
-#include <warpwright/detail/operand.hpp>
+#include <warpwright/detail/core/operand.hpp>
 
 #include "core/backend.hpp"
 #include "core/text.hpp"

@@ -1,4 +1,4 @@
-#include <warpwright/detail/checks.hpp>
+#include <warpwright/detail/core/checks.hpp>
 
 #include "core/backend.hpp"
 #include "core/text.hpp"

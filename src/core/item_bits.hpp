@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <warpwright/detail/arithmetic.hpp>
+#include <warpwright/detail/core/arithmetic.hpp>
 #include <warpwright/dtype.hpp>
 
 namespace warpwright::detail {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <warpwright/detail/operand.hpp>
+#include <warpwright/detail/core/operand.hpp>
 
 #include "core/text.hpp"
 

@@ -1,6 +1,6 @@
-#include <warpwright/detail/live_count.hpp>
+#include <warpwright/detail/core/live_count.hpp>
 
-#include <warpwright/detail/checks.hpp>
+#include <warpwright/detail/core/checks.hpp>
 
 namespace warpwright::detail {
 

@@ -3,8 +3,8 @@
 #include <concepts>
 #include <cstdint>
 
-#include <warpwright/detail/arithmetic.hpp>
-#include <warpwright/detail/float_format.hpp>
+#include <warpwright/detail/core/arithmetic.hpp>
+#include <warpwright/detail/core/float_format.hpp>
 #include <warpwright/dtype.hpp>
 
 namespace warpwright::detail {

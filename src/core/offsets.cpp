@@ -1,10 +1,10 @@
-#include <warpwright/detail/offsets.hpp>
+#include <warpwright/detail/core/offsets.hpp>
 
 #include <algorithm>
 #include <vector>
 
-#include <warpwright/detail/checks.hpp>
-#include <warpwright/detail/host_fold.hpp>
+#include <warpwright/detail/core/checks.hpp>
+#include <warpwright/detail/core/host_fold.hpp>
 
 #include "core/backend.hpp"
 #include "core/text.hpp"

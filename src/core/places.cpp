@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include <warpwright/detail/sequence.hpp>
+#include <warpwright/detail/core/sequence.hpp>
 
 namespace warpwright::detail {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include <warpwright/detail/operand.hpp>
+#include <warpwright/detail/core/operand.hpp>
 
 // Where an array's items lie.
 

@@ -1,9 +1,9 @@
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include <algorithm>
 #include <memory>
 
-#include <warpwright/detail/arithmetic.hpp>
+#include <warpwright/detail/core/arithmetic.hpp>
 
 #include "core/backend.hpp"
 #include "core/text.hpp"

@@ -1,4 +1,4 @@
-#include <warpwright/detail/sequence.hpp>
+#include <warpwright/detail/core/sequence.hpp>
 
 #include <algorithm>
 #include <array>

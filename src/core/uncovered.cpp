@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include <warpwright/detail/checks.hpp>
-#include <warpwright/detail/scratch.hpp>
-#include <warpwright/detail/sequence.hpp>
+#include <warpwright/detail/core/checks.hpp>
+#include <warpwright/detail/core/scratch.hpp>
+#include <warpwright/detail/core/sequence.hpp>
 
 #include "core/backend.hpp"
 #include "core/uncovered.hpp"

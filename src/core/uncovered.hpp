@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include <warpwright/detail/live_count.hpp>
-#include <warpwright/detail/offsets.hpp>
+#include <warpwright/detail/core/live_count.hpp>
+#include <warpwright/detail/core/offsets.hpp>
 
 namespace warpwright::detail {
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <array>
 
-#include <warpwright/detail/checks.hpp>
+#include <warpwright/detail/core/checks.hpp>
 
 #include "core/text.hpp"
 #include "gemm/product.hpp"
 
-namespace warpwright::detail {
+namespace warpwright::detail::gemm {
 namespace {
 
 template <class... Parts>
@@ -183,4 +183,4 @@ product checked_product(const context& ctx, const array_view& a, const array_vie
   return whole;
 }
 
-}  // namespace warpwright::detail
+}  // namespace warpwright::detail::gemm

@@ -16,12 +16,12 @@ void gemm(const context& ctx, const array_view& a, const array_view& b, const ou
   // A subnormal alpha or beta must not compare equal to zero, nor be flushed on its way to a
   // kernel.
   const detail::default_float_environment environment;
-  const detail::product whole = detail::checked_product(ctx, a, b, c, options);
+  const detail::gemm::product whole = detail::gemm::checked_product(ctx, a, b, c, options);
   if (c.layout.size() == 0 || (whole.k == 0 && whole.c.beta == 1)) return;
   if constexpr (detail::with_cuda) {
-    if (ctx.kind() == device_kind::cuda) return detail::gpu::multiply(ctx, whole, options);
+    if (ctx.kind() == device_kind::cuda) return detail::gemm::gpu::multiply(ctx, whole, options);
   }
-  detail::cpu::multiply(ctx, whole);
+  detail::gemm::cpu::multiply(ctx, whole);
 }
 
 }  // namespace warpwright

@@ -8,10 +8,10 @@
 
 #include <warpwright/gemm.hpp>
 
-namespace warpwright::detail {
+namespace warpwright::detail::gemm {
 
 /// A or B, seen as lines that run along k: the rows of A, or the columns of B. Strides count items.
-struct factor {
+struct gemm_operand {
   const void* data;
   dtype type;
   std::int64_t line_stride;
@@ -19,8 +19,8 @@ struct factor {
   /// 0 if one matrix serves the whole batch.
   std::int64_t batch_stride;
 
-  factor from(std::int64_t batch, std::int64_t line) const {
-    factor rest = *this;
+  gemm_operand from(std::int64_t batch, std::int64_t line) const {
+    gemm_operand rest = *this;
     rest.data =
         static_cast<const std::byte*>(data) + (((batch * batch_stride) + (line * line_stride)) *
                                                static_cast<std::int64_t>(size_of(type)));
@@ -63,8 +63,8 @@ struct product {
   std::int64_t m;
   std::int64_t n;
   std::int64_t k;
-  factor a;
-  factor b;
+  gemm_operand a;
+  gemm_operand b;
   destination c;
   /// `a` is the caller's B.
   bool mirrored = false;
@@ -110,4 +110,4 @@ namespace gpu {
 void multiply(const context& ctx, const product& given, const gemm_options& options);
 }
 
-}  // namespace warpwright::detail
+}  // namespace warpwright::detail::gemm

@@ -4,12 +4,12 @@
 #include <limits>
 #include <type_traits>
 
-#include <warpwright/detail/sequence.hpp>
+#include <warpwright/detail/core/sequence.hpp>
 #include <warpwright/reduce.hpp>
 
 #include "core/number_traits.hpp"
 
-namespace warpwright::detail {
+namespace warpwright::detail::reduce {
 
 constexpr bool gives_index(op operation) {
   return operation == op::argmin || operation == op::argmax;
@@ -160,4 +160,4 @@ struct picking_index {
   WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return b.beats(a) ? b : a; }
 };
 
-}  // namespace warpwright::detail
+}  // namespace warpwright::detail::reduce

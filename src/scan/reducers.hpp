@@ -11,7 +11,7 @@
 
 // The built-in scans as reducers, for both back ends.
 
-namespace warpwright::detail {
+namespace warpwright::detail::scan {
 
 /// Runs in f64, or in f32 if neither the items nor the results need more.
 template <class Item, class Result>
@@ -69,7 +69,7 @@ struct running_integers {
 };
 
 template <class Bits>
-using running_best = picking_item<any_ordering<Bits>>;
+using running_best = reduce::picking_item<reduce::any_ordering<Bits>>;
 
 /// A built-in scan whose arguments have been checked.
 struct scan_call {
@@ -106,4 +106,4 @@ namespace gpu {
 void run_scan(const scan_call& call);
 }
 
-}  // namespace warpwright::detail
+}  // namespace warpwright::detail::scan

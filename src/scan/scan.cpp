@@ -2,8 +2,8 @@
 
 #include "core/backend.hpp"
 #include "core/text.hpp"
+#include "reduce/tensor_core/call.hpp"
 #include "scan/reducers.hpp"
-#include "tensor_core/call.hpp"
 
 namespace warpwright {
 namespace {
@@ -32,31 +32,31 @@ void check_dtypes(std::string_view title, op operation, dtype input, dtype outpu
 
 void run(const context& ctx, const array_view& input, const segments* cut,
          const output_view& output, const scan_options& options) {
-  const std::string_view title = detail::scan_title(cut);
+  const std::string_view title = detail::scan::scan_title(cut);
   check_dtypes(title, options.operation, input.type, output.type);
   detail::check_options(title, {.strategy = options.strategy, .threads = options.threads});
-  const detail::scan_call call{
+  const detail::scan::scan_call call{
       ctx,
-      detail::checked_scan(ctx, detail::operand_of(input), cut, detail::operand_of(output),
-                           options.exclusive, options.count),
+      detail::scan::checked_scan(ctx, detail::operand_of(input), cut, detail::operand_of(output),
+                                 options.exclusive, options.count),
       options.operation, input.type, output.type};
 
-  std::optional<detail::tensor_core_rows> rows;
-  if (detail::wants_tensor_cores(title, options.strategy, options.threads)) {
+  std::optional<detail::tensor_core::tensor_core_rows> rows;
+  if (detail::tensor_core::wants_tensor_cores(title, options.strategy, options.threads)) {
     if (options.count) throw argument_error(title, "the tensor-core strategies take no count");
-    detail::check_tensor_core_sum(title, options.operation, input.type, output.type != dtype::f64,
-                                  options.threads);
-    rows = detail::rows_for_tensor_cores(title, call.task);
+    detail::tensor_core::check_tensor_core_sum(title, options.operation, input.type,
+                                               output.type != dtype::f64, options.threads);
+    rows = detail::tensor_core::rows_for_tensor_cores(title, call.task);
   }
   if constexpr (detail::with_cuda) {
     if (ctx.kind() == device_kind::cuda && rows && input.layout.size() > 0) {
-      return detail::gpu::scan_on_tensor_cores(
+      return detail::tensor_core::gpu::scan_on_tensor_cores(
           {ctx, title, input.type, *rows, options.strategy, 0, options.threads}, output,
           options.exclusive);
     }
-    if (ctx.kind() == device_kind::cuda) return detail::gpu::run_scan(call);
+    if (ctx.kind() == device_kind::cuda) return detail::scan::gpu::run_scan(call);
   }
-  detail::cpu::run_scan(call);
+  detail::scan::cpu::run_scan(call);
 }
 
 }  // namespace

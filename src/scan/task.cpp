@@ -1,12 +1,12 @@
-#include <warpwright/detail/scan_task.hpp>
+#include <warpwright/detail/scan/task.hpp>
 
 #include <algorithm>
 
-#include <warpwright/detail/checks.hpp>
+#include <warpwright/detail/core/checks.hpp>
 
 #include "core/places.hpp"
 
-namespace warpwright::detail {
+namespace warpwright::detail::scan {
 namespace {
 
 column_shape columns_of(const operand& input, const operand& output, int axis) {
@@ -64,4 +64,4 @@ scan_task checked_scan(const context& ctx, const operand& input, const segments*
   return task;
 }
 
-}  // namespace warpwright::detail
+}  // namespace warpwright::detail::scan

@@ -3,14 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <warpwright/detail/key_order.hpp>
-#include <warpwright/detail/live_count.hpp>
-#include <warpwright/detail/offsets.hpp>
-#include <warpwright/detail/sequence.hpp>
+#include <warpwright/detail/core/key_order.hpp>
+#include <warpwright/detail/core/live_count.hpp>
+#include <warpwright/detail/core/offsets.hpp>
+#include <warpwright/detail/core/sequence.hpp>
 
 #include "core/uncovered.hpp"
 
-namespace warpwright::detail {
+namespace warpwright::detail::sort {
 
 inline constexpr std::size_t max_value_bytes = 16;
 
@@ -83,4 +83,4 @@ void run_sort(const context& ctx, const sort_job& job, std::byte* scratch);
 void run_copy(const context& ctx, const strided_copy& copy);
 }  // namespace gpu
 
-}  // namespace warpwright::detail
+}  // namespace warpwright::detail::sort

@@ -4,8 +4,8 @@
 #include <tuple>
 #include <vector>
 
-#include <warpwright/detail/checks.hpp>
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/checks.hpp>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include "core/backend.hpp"
 #include "core/number_traits.hpp"
@@ -16,10 +16,10 @@
 namespace warpwright {
 namespace {
 
-using detail::max_value_bytes;
 using detail::operand;
 using detail::operand_of;
 using detail::text;
+using detail::sort::max_value_bytes;
 
 /// One of a call's arrays, and the part of the job that it is.
 struct sort_array {
@@ -81,13 +81,14 @@ class sort_call {
     // Bare bools keep their bytes, so every device puts true ones in the order of those bytes.
     if (job_.type == dtype::boolean && job_.bare()) job_.type = dtype::u8;
     const bool on_gpu = ctx_.kind() == device_kind::cuda;
-    auto scratch_for = detail::cpu::sort_scratch;
-    auto run_sort = detail::cpu::run_sort;
-    auto run_copy = detail::cpu::run_copy;
+    auto scratch_for = detail::sort::cpu::sort_scratch;
+    auto run_sort = detail::sort::cpu::run_sort;
+    auto run_copy = detail::sort::cpu::run_copy;
     if constexpr (detail::with_cuda) {
       if (on_gpu)
-        std::tie(scratch_for, run_sort, run_copy) = std::make_tuple(
-            detail::gpu::sort_scratch, detail::gpu::run_sort, detail::gpu::run_copy);
+        std::tie(scratch_for, run_sort, run_copy) =
+            std::make_tuple(detail::sort::gpu::sort_scratch, detail::sort::gpu::run_sort,
+                            detail::sort::gpu::run_copy);
     }
     const std::size_t own = detail::reserve(bytes, scratch_for(ctx_, job_));
     const detail::scratch_lease scratch(ctx_, operation_, {.bytes = bytes});
@@ -161,7 +162,7 @@ class sort_call {
   }
 
   void point_job_at(const sort_array& array, const void* data) {
-    detail::sort_column& column = array.is_values ? job_.values : job_.keys;
+    detail::sort::sort_column& column = array.is_values ? job_.values : job_.keys;
     column.item_bytes = static_cast<int>(array.items.item_bytes);
     if (array.is_output) {
       column.to = const_cast<void*>(data);
@@ -173,7 +174,7 @@ class sort_call {
   const context& ctx_;
   std::string_view operation_;
   std::vector<sort_array> arrays_;
-  detail::sort_job job_{};
+  detail::sort::sort_job job_{};
 };
 
 void check_key_types(std::string_view operation, dtype keys, dtype sorted) {

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include <warpwright/context.hpp>
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
 
 #include "cli/gpu_stream.hpp"
 

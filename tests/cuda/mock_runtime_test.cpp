@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include "tests/support/device_test.hpp"
 

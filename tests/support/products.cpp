@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include <warpwright/detail/arithmetic.hpp>
+#include <warpwright/detail/core/arithmetic.hpp>
 
 #include "reference/scalar.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <warpwright/cuda/arch/requirements.cuh>
-#include <warpwright/detail/key_order.hpp>
+#include <warpwright/detail/core/cuda_requirements.cuh>
+#include <warpwright/detail/core/key_order.hpp>
 
 namespace warpwright {
 

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include <warpwright/cuda/grid/reduce.cuh>
+#include <warpwright/detail/reduce/launch.cuh>
 #include <warpwright/reduce.hpp>
 #include <warpwright/reduce_custom.hpp>
 
@@ -18,12 +18,13 @@ void reduce(const context& ctx, const typed_view<Item>& input,
             const typed_view<result_of<Reducer>>& output, const Reducer& custom,
             const reduce_options& options = {}) {
   using item = std::remove_const_t<Item>;
-  const detail::sequence items = detail::checked_items(ctx, input, output, options);
+  const detail::sequence items = detail::reduce::checked_items(ctx, input, output, options);
   if (ctx.kind() == device_kind::cpu) {
-    detail::host_reduce<item>(ctx, "reduce", items, output.data, custom);
+    detail::reduce::host_reduce<item>(ctx, "reduce", items, output.data, custom);
   } else {
-    detail::device_reduce(ctx, "reduce", detail::make_source<item>(items, /*realign=*/false),
-                          output.data, custom, options);
+    detail::reduce::device_reduce(ctx, "reduce",
+                                  detail::reduce::make_source<item>(items, /*realign=*/false),
+                                  output.data, custom, options);
   }
 }
 

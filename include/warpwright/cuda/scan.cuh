@@ -2,10 +2,10 @@
 
 #include <type_traits>
 
-#include <warpwright/cuda/grid/scan.cuh>
+#include <warpwright/detail/scan/launch.cuh>
 #include <warpwright/scan.hpp>
 
-namespace warpwright::detail {
+namespace warpwright::detail::scan {
 
 template <class Item, class Reducer>
 void scan_anywhere(const context& ctx, const typed_view<Item>& input, const segments* cut,
@@ -18,7 +18,7 @@ void scan_anywhere(const context& ctx, const typed_view<Item>& input, const segm
   device_scan<std::remove_const_t<Item>>(ctx, task, custom);
 }
 
-}  // namespace warpwright::detail
+}  // namespace warpwright::detail::scan
 
 // Scans with a user's reducer, on a GPU or on CPU threads. The namespace and the extra constraint
 // are for the reasons given in reduce.cuh.
@@ -29,7 +29,7 @@ template <class Item, class Reducer>
 void scan(const context& ctx, const typed_view<Item>& input,
           const typed_view<result_of<Reducer>>& output, const Reducer& custom,
           const custom_scan_options& options = {}) {
-  detail::scan_anywhere(ctx, input, nullptr, output, custom, options);
+  detail::scan::scan_anywhere(ctx, input, nullptr, output, custom, options);
 }
 
 template <class Item, class Reducer>
@@ -37,7 +37,7 @@ template <class Item, class Reducer>
 void segmented_scan(const context& ctx, const typed_view<Item>& input, const segments& cut,
                     const typed_view<result_of<Reducer>>& output, const Reducer& custom,
                     const custom_scan_options& options = {}) {
-  detail::scan_anywhere(ctx, input, &cut, output, custom, options);
+  detail::scan::scan_anywhere(ctx, input, &cut, output, custom, options);
 }
 
 }  // namespace warpwright::inline with_cuda

@@ -7,7 +7,7 @@
 #include <limits>
 #include <new>
 
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include "core/cpu/thread_limit.hpp"
 #include "core/text.hpp"

@@ -2,7 +2,7 @@
 #include <atomic>
 #include <exception>
 
-#include <warpwright/detail/host_fold.hpp>
+#include <warpwright/detail/core/host_fold.hpp>
 
 #include "core/backend.hpp"
 #include "core/cpu/float_environment.hpp"

@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include <warpwright/cuda/runtime.cuh>
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/runtime.cuh>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include "core/cuda/scratch_pool.hpp"
 #include "core/cuda/stream_words.hpp"

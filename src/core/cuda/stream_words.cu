@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include "core/text.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
 
 namespace warpwright::detail {
 

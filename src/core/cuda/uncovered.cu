@@ -1,7 +1,7 @@
 #include "core/uncovered.hpp"
 
-#include <warpwright/cuda/arch/memory.cuh>
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
+#include <warpwright/detail/ptx/memory.cuh>
 
 namespace warpwright::detail::gpu {
 namespace {

@@ -8,9 +8,9 @@
 #include <cmath>
 #include <type_traits>
 
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/scratch.hpp>
 
-#include "gemm/blend.hpp"
+#include "gemm/epilogue.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -20,7 +20,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace warpwright::detail::cpu::HWY_NAMESPACE {
+namespace warpwright::detail::gemm::cpu::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -92,7 +92,7 @@ HWY_NOINLINE void multiply_tile(const Sum* a, const Sum* b, int64_t depth, const
 
 /// Rows of A, each along k and `row_pitch` from the last.
 template <class Item, class Sum>
-void pack_rows(const Item* a, const factor& strides, int64_t rows, int64_t depth,
+void pack_rows(const Item* a, const gemm_operand& strides, int64_t rows, int64_t depth,
                Sum* HWY_RESTRICT packed) {
   constexpr int pitch = blocking<Sum>::row_pitch;
   if (strides.k_stride == 1) {
@@ -116,7 +116,7 @@ void pack_rows(const Item* a, const factor& strides, int64_t rows, int64_t depth
 
 /// Columns of B, in strips as wide as a tile. Zeros fill the last one.
 template <class Item, class Sum>
-void pack_columns(const Item* b, const factor& strides, int64_t columns, int64_t depth,
+void pack_columns(const Item* b, const gemm_operand& strides, int64_t columns, int64_t depth,
                   Sum* HWY_RESTRICT packed) {
   constexpr int width = blocking<Sum>::columns;
   const int64_t whole = strides.line_stride == 1 ? columns / width * width : 0;
@@ -245,11 +245,11 @@ block_multiplier multiplier_for(dtype input) {
   return input == dtype::f32 ? multiplier<float, float>() : multiplier<double, double>();
 }
 
-}  // namespace warpwright::detail::cpu::HWY_NAMESPACE
+}  // namespace warpwright::detail::gemm::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::gemm::cpu {
 
 HWY_EXPORT(multiplier_for);
 
@@ -257,5 +257,5 @@ block_multiplier choose_block_multiplier(dtype input) {
   return HWY_DYNAMIC_DISPATCH(multiplier_for)(input);
 }
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::gemm::cpu
 #endif

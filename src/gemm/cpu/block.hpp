@@ -5,7 +5,7 @@
 
 #include "gemm/product.hpp"
 
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::gemm::cpu {
 
 /// One thread's way to multiply a block of C, over all of k.
 struct block_multiplier {
@@ -20,4 +20,4 @@ struct block_multiplier {
 /// For this CPU's vectors.
 block_multiplier choose_block_multiplier(dtype input);
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::gemm::cpu

@@ -4,11 +4,11 @@
 #include <atomic>
 #include <climits>
 
-#include <warpwright/detail/host_fold.hpp>
+#include <warpwright/detail/core/host_fold.hpp>
 
 #include "gemm/cpu/block.hpp"
 
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::gemm::cpu {
 namespace {
 
 /// At this size, packing is about 2% of a block's work, and its running sums take 4 MiB of f32.
@@ -78,4 +78,4 @@ void multiply(const context& ctx, const product& given) {
   });
 }
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::gemm::cpu

@@ -1,15 +1,15 @@
-// Runs a product panel by panel: pack what needs it, multiply, add up the slices, and do again the
-// items that a split could not.
+// Runs a product panel by panel: pack what needs it, multiply, add up the split-K parts, and do
+// again the items that a split could not.
 
 #include <cmath>
 
-#include <warpwright/cuda/runtime.cuh>
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/runtime.cuh>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include "gemm/cuda/pack.hpp"
 #include "gemm/cuda/route.hpp"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::gemm::gpu {
 namespace {
 
 class panel_runner {
@@ -24,16 +24,16 @@ class panel_runner {
                          .b = panel.b,
                          .batches = static_cast<int>(panel.batches),
                          .k = panel.k,
-                         .slices = 1,
-                         .slice_depth = panel.k,
+                         .k_parts = 1,
+                         .split_k_depth = panel.k,
                          .output = output_for(panel),
                          .mirrored = panel.mirrored};
     gemm_job job = packed(plain, new_b);
-    if (route_.slices > 1) {
-      job.slices = route_.slices;
-      job.slice_depth = route_.slice_depth * parts_of(route_.how);
+    if (route_.k_parts > 1) {
+      job.k_parts = route_.k_parts;
+      job.split_k_depth = route_.split_k_depth * parts_of(route_.how);
       job.output = output_to(
-          {scratch_.data<float>(places_.slice_sums), dtype::f32, panel.n, 1, panel.m * panel.n},
+          {scratch_.data<float>(places_.split_k_sums), dtype::f32, panel.n, 1, panel.m * panel.n},
           panel);
       job.output.split.marked_count = plain.output.split.marked_count;
     }
@@ -46,26 +46,28 @@ class panel_runner {
       case engine::mma: multiply_by_mma(ctx_, job, route_.tile); break;
       case engine::wgmma: multiply_by_wgmma(ctx_, job, route_.how, route_.tile); break;
     }
-    if (route_.slices > 1) add_slices(ctx_, job.output.c, job.batches, job.slices, plain.output);
+    if (route_.k_parts > 1)
+      reduce_split_k(ctx_, job.output.c, job.batches, job.k_parts, plain.output);
     if (route_.redoes) redo_marked(ctx_, plain);
   }
 
  private:
   static job_output output_to(const destination& c, const product& panel) {
-    const factor rows{c.data, c.type, c.row_stride, c.column_stride, c.batch_stride};
+    const gemm_operand rows{c.data, c.type, c.row_stride, c.column_stride, c.batch_stride};
     return {.c = c,
             .m = static_cast<int>(panel.m),
             .n = static_cast<int>(panel.n),
-            .takes_vectors = c.beta == 0 && grain_of(rows, panel.m, panel.n) == grain::along_k};
+            .takes_vectors =
+                c.beta == 0 && major_order_of(rows, panel.m, panel.n) == major_order::k_major};
   }
 
   job_output output_for(const product& panel) const {
     job_output output = output_to(panel.c, panel);
     if (!route_.redoes) return output;
     output.takes_vectors = false;
-    output.split.marked = scratch_.data<marked_patch>(places_.marked);
+    output.split.marked = scratch_.data<marked_subtile>(places_.marked);
     output.split.marked_count = scratch_.data<std::uint32_t>(places_.marked_count);
-    if (route_.how == method::bf16x6) output.split.factor = std::ldexp(1.0F, -2 * bf16x6_scale);
+    if (route_.how == method::bf16x6) output.split.scale = std::ldexp(1.0F, -2 * bf16x6_scale);
     if (route_.how == method::f16x3) {
       output.split.row_peaks = scratch_.data<std::uint32_t>(places_.row_peaks);
       output.split.column_peaks = scratch_.data<std::uint32_t>(places_.column_peaks);
@@ -75,11 +77,11 @@ class panel_runner {
     return output;
   }
 
-  /// Packs the factors that need it, and gives the job on the copies.
+  /// Packs the operands that need it, and gives the job on the copies.
   gemm_job packed(gemm_job job, bool new_b) const {
     const std::int64_t k = job.k;
     const std::int64_t pitch = packed_pitch(route_.how, k);
-    const auto replace = [&](factor& source, int lines, bool packs, std::size_t place,
+    const auto replace = [&](gemm_operand& source, int lines, bool packs, std::size_t place,
                              std::size_t peaks) {
       const pack_task task{source, packs ? static_cast<int>(matrices_of(source, job.batches)) : 0,
                            lines, scratch_.data<std::byte>(place),
@@ -94,8 +96,8 @@ class panel_runner {
     pack_task b =
         replace(job.b, job.output.n, route_.packs_b, places_.packed_b, places_.column_peaks);
     if (!new_b) b.batches = 0;
-    pack_factors(ctx_, route_.how, k, a, b, job.output.split.marked_count);
-    if (is_split(route_.how)) job.k = job.slice_depth = pitch;
+    pack_operands(ctx_, route_.how, k, a, b, job.output.split.marked_count);
+    if (is_split(route_.how)) job.k = job.split_k_depth = pitch;
     return job;
   }
 
@@ -125,4 +127,4 @@ void multiply(const context& ctx, const product& given, const gemm_options& opti
   }
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::gemm::gpu

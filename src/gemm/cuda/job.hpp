@@ -3,19 +3,19 @@
 #include <cstdint>
 
 #include <warpwright/context.hpp>
-#include <warpwright/detail/arithmetic.hpp>
+#include <warpwright/detail/core/arithmetic.hpp>
 
 #include "gemm/product.hpp"
 
 // What the GPU's matrix kernels are given, and how each is launched.
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::gemm::gpu {
 
-/// A warp hands its sums to C in patches of this size, a column to each lane.
-inline constexpr int patch_rows = 16;
-inline constexpr int patch_columns = 32;
+/// A warp hands its sums to C in subtiles of this size, a column to each lane.
+inline constexpr int subtile_rows = 16;
+inline constexpr int subtile_columns = 32;
 
-/// The items of k that tensor-core kernels take at a time. Slices of k are multiples of it.
+/// The items of k that tensor-core kernels take at a time. Split-K parts are multiples of it.
 inline constexpr int k_block = 64;
 
 /// How the inputs reach the multipliers.
@@ -41,27 +41,27 @@ inline constexpr int bf16x6_scale = 23;
 /// `f16x3` scales its second part by 2 to this power, up to the size of its first.
 inline constexpr int f16x3_low_scale = 11;
 
-struct patch_place {
+struct subtile_place {
   int batch;
   int row;
   int column;
 };
 
-/// For each column of a patch, a bit for each row that is to be done again.
-struct marked_patch {
-  patch_place place;
-  std::uint16_t marks[patch_columns];
+/// For each column of a subtile, a bit for each row that is to be done again.
+struct marked_subtile {
+  subtile_place place;
+  std::uint16_t marks[subtile_columns];
 };
 
-/// What turns the sums of f32 that were split or sliced into true ones. An infinity, a NaN or an
-/// overflow leaves a sum that is not finite, and may not be what one plain chain gives. That item
-/// of C is left as it was, and marked to be done again.
+/// What turns the sums of f32 that were split into 16-bit parts, or along k, into true ones. An
+/// infinity, a NaN or an overflow leaves a sum that is not finite, and may not be what one plain
+/// chain gives. That item of C is left as it was, and marked to be done again.
 struct split_output {
-  /// Room for every patch, and the count of those listed, which the first kernel clears. Null if
+  /// Room for every subtile, and the count of those listed, which the first kernel clears. Null if
   /// the sums are true as they are.
-  marked_patch* marked = nullptr;
+  marked_subtile* marked = nullptr;
   std::uint32_t* marked_count = nullptr;
-  float factor = 1;
+  float scale = 1;
   /// In its place for `f16x3`, the bits of the largest finite magnitude in each line of A and of B.
   const std::uint32_t* row_peaks = nullptr;
   const std::uint32_t* column_peaks = nullptr;
@@ -82,35 +82,36 @@ struct job_output {
 
 /// One launch's worth of a product: its tiles can be counted in an `int`.
 struct gemm_job {
-  factor a;
-  factor b;
+  gemm_operand a;
+  gemm_operand b;
   int batches;
   /// In items of `a` and `b`, so with every part of a split item.
   std::int64_t k;
-  /// The sum over k is cut into `slices` of `slice_depth`. Slice s of matrix i goes to matrix
-  /// `i * slices + s` of the output.
-  int slices;
-  std::int64_t slice_depth;
+  /// Split-K: the sum over k is cut into `k_parts` of `split_k_depth`. Part s of matrix i goes to
+  /// matrix `i * k_parts + s` of the output.
+  int k_parts;
+  std::int64_t split_k_depth;
   job_output output;
   bool mirrored;
 };
 
-/// The matrices of a factor that a batch of this size has.
-inline std::int64_t matrices_of(const factor& source, std::int64_t batches) {
+/// The matrices of an operand that a batch of this size has.
+inline std::int64_t matrices_of(const gemm_operand& source, std::int64_t batches) {
   return source.batch_stride == 0 ? 1 : batches;
 }
 
-/// Whether 16-byte copies can fetch a factor, and along which axis.
-enum class grain : std::uint8_t { none, along_k, across_k };
-grain grain_of(const factor& source, std::int64_t lines, std::int64_t k);
+/// An operand's contiguous axis: k, or the m of A or n of B. It is `none` unless 16-byte copies can
+/// fetch the operand.
+enum class major_order : std::uint8_t { none, k_major, mn_major };
+major_order major_order_of(const gemm_operand& source, std::int64_t lines, std::int64_t k);
 
 /// Whether this build has Hopper's own kernels and the device can run them.
 bool runs_wgmma(int device);
 
-/// Both factors need a grain: `along_k` for any method but `halves`.
+/// Both operands must be K-major. For `halves` they may be MN-major too.
 void multiply_by_wgmma(const context& ctx, const gemm_job& job, method how,
                        const gemm_tile& wanted);
-/// For `halves`; both factors need a grain.
+/// For `halves`; each operand must be K-major or MN-major.
 void multiply_by_mma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
 /// For `halves` with one block of k at most, and a few hundred rows and columns.
 void multiply_tiny(const context& ctx, const gemm_job& job);
@@ -119,11 +120,11 @@ void multiply_thin(const context& ctx, const gemm_job& job, std::int64_t b_depth
 void multiply_by_fma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
 /// The same for f64, where `runs_wgmma`.
 void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
-/// The second pass over marked items, on the f32 factors.
+/// The second pass over marked items, on the f32 operands.
 void redo_marked(const context& ctx, const gemm_job& job);
 
-/// Adds up the slices that a job left in `sums`, in order, into `output`.
-void add_slices(const context& ctx, const destination& sums, int batches, int slices,
-                const job_output& output);
+/// Adds up the split-K parts that a job left in `sums`, in order, into `output`.
+void reduce_split_k(const context& ctx, const destination& sums, int batches, int k_parts,
+                    const job_output& output);
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::gemm::gpu

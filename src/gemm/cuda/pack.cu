@@ -1,19 +1,19 @@
 #include "gemm/cuda/pack.hpp"
 
-#include <warpwright/cuda/arch/memory.cuh>
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
+#include <warpwright/detail/ptx/memory.cuh>
 
-#include "gemm/cuda/patch.cuh"
+#include "gemm/cuda/epilogue.cuh"
 #include "gemm/cuda/split.cuh"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::gemm::gpu {
 namespace {
 
 constexpr int tile_lines = 64;
 constexpr int threads = 256;
 constexpr int runs_per_line = k_block / run_items;
 
-/// One factor's tiles, numbered along its contiguous axis first.
+/// One operand's tiles, numbered along its contiguous axis first.
 struct pack_grid {
   pack_task task;
   bool along_k;
@@ -41,7 +41,7 @@ __device__ void for_each_run(const pack_grid& a, const pack_grid& b, std::int64_
   using bits = unsigned_of_size<sizeof(Item)>;
   const bool is_b = static_cast<int>(blockIdx.x) >= a.tiles;
   const pack_grid& grid = is_b ? b : a;
-  const factor& source = grid.task.source;
+  const gemm_operand& source = grid.task.source;
   const std::int64_t index = blockIdx.x - (is_b ? a.tiles : 0);
   const std::int64_t strip = grid.inner.quotient(index);
   const std::int64_t batch = grid.outer.quotient(strip);
@@ -64,7 +64,7 @@ __device__ void for_each_run(const pack_grid& a, const pack_grid& b, std::int64_
   const bits* from = static_cast<const bits*>(source.data) + (batch * source.batch_stride) +
                      (first_line * source.line_stride) + (block_of_k * k_block * source.k_stride) +
                      (row * row_stride) + (column * column_stride);
-  join_chain();
+  wait_for_prior_grid();
   std::uint32_t loaded[k_block / rows_at_once];
 #pragma unroll
   for (int i = 0; i < k_block / rows_at_once; ++i, from += rows_at_once * row_stride)
@@ -124,7 +124,7 @@ __global__ void __launch_bounds__(threads)
 #pragma unroll
       for (int part = 0; part < 3; ++part) to[part * runs_per_line] = parts[part];
     } else if constexpr (How == method::f16x3) {
-      // In two steps, since the whole factor may be beyond f32's range.
+      // In two steps, since the whole scale may be beyond f32's range.
       const int scale = f16x3_scale(task.peaks[line]);
       const auto power = [](int exponent) { return __int_as_float((exponent + 127) << 23); };
 #pragma unroll
@@ -156,13 +156,13 @@ auto pack_kernel_for(method how, dtype input) {
 
 }  // namespace
 
-void pack_factors(const context& ctx, method how, std::int64_t k, const pack_task& a,
-                  const pack_task& b, std::uint32_t* marked_count) {
+void pack_operands(const context& ctx, method how, std::int64_t k, const pack_task& a,
+                   const pack_task& b, std::uint32_t* marked_count) {
   if (a.batches + b.batches == 0) return;
   const pack_grid a_grid(a, k);
   const pack_grid b_grid(b, k);
   const launch_shape shape{
-      .blocks = a_grid.tiles + b_grid.tiles, .threads = threads, .chained = true};
+      .blocks = a_grid.tiles + b_grid.tiles, .threads = threads, .dependent = true};
   if (how == method::f16x3) {
     for (const pack_task& task : {a, b}) {
       const std::size_t bytes = sizeof(std::uint32_t) * task.batches * task.lines;
@@ -174,4 +174,4 @@ void pack_factors(const context& ctx, method how, std::int64_t k, const pack_tas
          marked_count);
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::gemm::gpu

@@ -4,11 +4,11 @@
 
 #include "gemm/cuda/job.hpp"
 
-// Copies of a factor in the form that a method multiplies: each line contiguous along k, aligned,
+// Copies of an operand in the form that a method multiplies: each line contiguous along k, aligned,
 // and filled with zeros to whole blocks of k. A split keeps the parts of each block side by side,
 // so the pipeline fetches them as it would a deeper product.
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::gemm::gpu {
 
 constexpr dtype packed_type(method how, dtype input) {
   if (how == method::bf16x6) return dtype::bf16;
@@ -22,7 +22,7 @@ constexpr std::int64_t packed_pitch(method how, std::int64_t k) {
 }
 
 struct pack_task {
-  factor source;
+  gemm_operand source;
   /// 0 for nothing to do.
   int batches;
   int lines;
@@ -32,7 +32,7 @@ struct pack_task {
 };
 
 /// A split also clears `*marked_count`.
-void pack_factors(const context& ctx, method how, std::int64_t k, const pack_task& a,
-                  const pack_task& b, std::uint32_t* marked_count);
+void pack_operands(const context& ctx, method how, std::int64_t k, const pack_task& a,
+                   const pack_task& b, std::uint32_t* marked_count);
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::gemm::gpu

@@ -1,9 +1,9 @@
-#include <warpwright/cuda/arch/memory.cuh>
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
+#include <warpwright/detail/ptx/memory.cuh>
 
-#include "gemm/cuda/patch.cuh"
+#include "gemm/cuda/epilogue.cuh"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::gemm::gpu {
 namespace {
 
 /// A multiprocessor has one block of these, and neighbours in the list go to different blocks.
@@ -11,13 +11,13 @@ constexpr int warps = 8;
 /// The items of k in a step: one of A's for each lane to fetch.
 constexpr int depth = warp_width;
 
-__device__ void add_products(float (&sums)[patch_rows],
-                             const aligned_run<float, depth> (&a_rows)[patch_rows],
-                             const float (&b_rows)[depth][patch_columns]) {
+__device__ void add_products(float (&sums)[subtile_rows],
+                             const aligned_run<float, depth> (&a_rows)[subtile_rows],
+                             const float (&b_rows)[depth][subtile_columns]) {
 #pragma unroll 2
   for (int k = 0; k < depth; k += 4) {
 #pragma unroll
-    for (int i = 0; i < patch_rows; ++i) {
+    for (int i = 0; i < subtile_rows; ++i) {
       const auto four = *reinterpret_cast<const aligned_run<float, 4>*>(a_rows[i].items + k);
 #pragma unroll
       for (int j = 0; j < 4; ++j)
@@ -27,30 +27,30 @@ __device__ void add_products(float (&sums)[patch_rows],
 }
 
 /// A warp runs the plain chain of fused multiply-adds for a marked
-/// patch, a column in each lane, and writes the marked items. Few patches are marked as a rule, so
-/// it is built for a short chain: each step's loads go out before the last step's arithmetic.
+/// subtile, a column in each lane, and writes the marked items. Few subtiles are marked as a rule,
+/// so it is built for a short chain: each step's loads go out before the last step's arithmetic.
 __global__ void __launch_bounds__(warps* warp_width, 1)
     redo_kernel(const __grid_constant__ gemm_job job) {
-  __shared__ aligned_run<float, depth> all_a_rows[warps][patch_rows];
-  __shared__ float all_b_rows[warps][depth][patch_columns];
+  __shared__ aligned_run<float, depth> all_a_rows[warps][subtile_rows];
+  __shared__ float all_b_rows[warps][depth][subtile_columns];
   const int warp = block_warp();
   auto& a_rows = all_a_rows[warp];
   auto& b_rows = all_b_rows[warp];
   const job_output& output = job.output;
   const int lane = lane_index();
-  join_chain();
+  wait_for_prior_grid();
 
   const std::uint32_t count = *output.split.marked_count;
   for (std::uint32_t index = (warp * gridDim.x) + blockIdx.x; index < count;
        index += warps * gridDim.x) {
-    const patch_place place = output.split.marked[index].place;
+    const subtile_place place = output.split.marked[index].place;
     const unsigned marks = output.split.marked[index].marks[lane];
     const unsigned marked_rows = __reduce_or_sync(all_lanes, marks);
     const auto* a = static_cast<const float*>(job.a.data) + (place.batch * job.a.batch_stride) +
                     (place.row * job.a.line_stride) + (lane * job.a.k_stride);
     const auto* b = static_cast<const float*>(job.b.data) + (place.batch * job.b.batch_stride) +
                     ((place.column + lane) * job.b.line_stride);
-    float a_items[patch_rows];
+    float a_items[subtile_rows];
     float b_items[depth];
     // Past the end of k the products are -0, which changes no sum.
     const auto fetch = [&](std::int64_t unfetched) {
@@ -59,19 +59,19 @@ __global__ void __launch_bounds__(warps* warp_width, 1)
       const int b_left = marks != 0 ? left : 0;
       const float* from = a;
 #pragma unroll
-      for (int i = 0; i < patch_rows; ++i, from += job.a.line_stride)
+      for (int i = 0; i < subtile_rows; ++i, from += job.a.line_stride)
         a_items[i] = (rows >> i & 1) != 0 ? __ldg(from) : -0.0F;
 #pragma unroll
       for (int k = 0; k < depth; ++k, b += job.b.k_stride) b_items[k] = k < b_left ? __ldg(b) : 0;
       a += depth * job.a.k_stride;
     };
 
-    float sums[patch_rows] = {};
+    float sums[subtile_rows] = {};
     fetch(job.k);
     for (std::int64_t left = job.k; left > 0; left -= depth) {
       __syncwarp();  // All lanes have read the rows before these.
 #pragma unroll
-      for (int i = 0; i < patch_rows; ++i) a_rows[i].items[lane] = a_items[i];
+      for (int i = 0; i < subtile_rows; ++i) a_rows[i].items[lane] = a_items[i];
 #pragma unroll
       for (int k = 0; k < depth; ++k) b_rows[k][lane] = b_items[k];
       __syncwarp();  // And all have written these.
@@ -86,8 +86,8 @@ __global__ void __launch_bounds__(warps* warp_width, 1)
 
 void redo_marked(const context& ctx, const gemm_job& job) {
   const int blocks = device_attribute(ctx.device(), cudaDevAttrMultiProcessorCount);
-  launch("gemm", redo_kernel, {.blocks = blocks, .threads = warps * warp_width, .chained = true},
+  launch("gemm", redo_kernel, {.blocks = blocks, .threads = warps * warp_width, .dependent = true},
          ctx.stream(), job);
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::gemm::gpu

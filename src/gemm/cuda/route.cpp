@@ -3,36 +3,36 @@
 #include <algorithm>
 #include <limits>
 
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include "core/text.hpp"
 #include "gemm/cuda/pack.hpp"
 #include "gemm/cuda/tuning.hpp"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::gemm::gpu {
 namespace {
 
 using std::int64_t;
 
-/// The copy engine's coordinates, and kernels' counts of rows, columns and tiles, have 32 bits.
+/// TMA's coordinates, and kernels' counts of rows, columns and tiles, have 32 bits.
 constexpr int64_t max_count = int64_t{1} << 30;
-/// Panels are cut at multiples of this, which keeps their factors aligned.
+/// Panels are cut at multiples of this, which keeps their operands aligned.
 constexpr int64_t panel_step = 128;
 /// Inputs that broadcast along k can be deeper than any memory; a packed line of them is not.
 constexpr int64_t max_packed_depth = int64_t{1} << 36;
 
 /// In one of its matrices.
-int64_t patches_in(const product_part& panel) {
-  return divide_up<int64_t>(panel.m, patch_rows) * divide_up<int64_t>(panel.n, patch_columns);
+int64_t subtiles_in(const product_part& panel) {
+  return divide_up<int64_t>(panel.m, subtile_rows) * divide_up<int64_t>(panel.n, subtile_columns);
 }
 
 /// How many times too large a panel is; 1 or less if it will do.
 double excess(const product& whole, const route& chosen, std::size_t scratch_limit) {
   const product_part& panel = chosen.panel;
-  const double patches =
-      static_cast<double>(panel.batches) * chosen.slices * static_cast<double>(patches_in(panel));
+  const double subtiles =
+      static_cast<double>(panel.batches) * chosen.k_parts * static_cast<double>(subtiles_in(panel));
   const double counts =
-      std::max<double>({patches, static_cast<double>(panel.m), static_cast<double>(panel.n)}) /
+      std::max<double>({subtiles, static_cast<double>(panel.m), static_cast<double>(panel.n)}) /
       max_count;
   if (counts > 1)
     return counts * std::numeric_limits<float>::max();  // Its bytes may not fit 64 bits.
@@ -66,11 +66,10 @@ void cut_into_panels(const product& whole, route& chosen, std::size_t scratch_li
 
 }  // namespace
 
-grain grain_of(const factor& source, int64_t lines, int64_t k) {
+major_order major_order_of(const gemm_operand& source, int64_t lines, int64_t k) {
   const auto vector_items = static_cast<int64_t>(16 / size_of(source.type));
   const auto steps_by_vectors = [&](int64_t stride) {
-    return stride >= 0 && stride % vector_items == 0 &&
-           stride < int64_t{1} << 38;  // The copy engine's limit.
+    return stride >= 0 && stride % vector_items == 0 && stride < int64_t{1} << 38;  // TMA's limit.
   };
   const auto has_rows = [&](int64_t width, int64_t item_stride, int64_t rows, int64_t row_stride) {
     return (width == 1 || item_stride == 1) &&
@@ -78,9 +77,10 @@ grain grain_of(const factor& source, int64_t lines, int64_t k) {
   };
   if (reinterpret_cast<std::uintptr_t>(source.data) % 16 != 0 ||
       !steps_by_vectors(source.batch_stride))
-    return grain::none;
-  if (has_rows(k, source.k_stride, lines, source.line_stride)) return grain::along_k;
-  return has_rows(lines, source.line_stride, k, source.k_stride) ? grain::across_k : grain::none;
+    return major_order::none;
+  if (has_rows(k, source.k_stride, lines, source.line_stride)) return major_order::k_major;
+  return has_rows(lines, source.line_stride, k, source.k_stride) ? major_order::mn_major
+                                                                 : major_order::none;
 }
 
 panel_scratch::panel_scratch(const product& whole, const route& chosen) {
@@ -98,10 +98,11 @@ panel_scratch::panel_scratch(const product& whole, const route& chosen) {
   }
   if (chosen.redoes) {
     marked_count = reserve(bytes, sizeof(std::uint32_t));
-    marked = reserve(bytes, panel.batches * patches_in(panel) * sizeof(marked_patch));
+    marked = reserve(bytes, panel.batches * subtiles_in(panel) * sizeof(marked_subtile));
   }
-  if (chosen.slices > 1)
-    slice_sums = reserve(bytes, panel.batches * panel.m * panel.n * chosen.slices * sizeof(float));
+  if (chosen.k_parts > 1)
+    split_k_sums =
+        reserve(bytes, panel.batches * panel.m * panel.n * chosen.k_parts * sizeof(float));
 }
 
 route choose_route(const product& whole, const gemm_options& options, bool has_wgmma) {
@@ -112,9 +113,10 @@ route choose_route(const product& whole, const gemm_options& options, bool has_w
   route chosen{};
   chosen.tile = options.tile;
   chosen.how = choose_method(input, options.precision, callers_n, whole.k, hopper);
-  chosen.slice_depth = choose_slice_depth(chosen.how, input, options.precision, callers_n, whole.k);
-  chosen.slices = whole.k == 0 ? 1 : static_cast<int>(divide_up(whole.k, chosen.slice_depth));
-  chosen.redoes = is_split(chosen.how) || (chosen.how == method::fma && chosen.slices > 1);
+  chosen.split_k_depth =
+      choose_split_k_depth(chosen.how, input, options.precision, callers_n, whole.k);
+  chosen.k_parts = whole.k == 0 ? 1 : static_cast<int>(divide_up(whole.k, chosen.split_k_depth));
+  chosen.redoes = is_split(chosen.how) || (chosen.how == method::fma && chosen.k_parts > 1);
   chosen.runs_on = hopper ? engine::wgmma : engine::mma;
   if (chosen.how == method::fma)
     chosen.runs_on = hopper && input == dtype::f64 ? engine::f64_mma : engine::fma;
@@ -123,11 +125,12 @@ route choose_route(const product& whole, const gemm_options& options, bool has_w
   if (chosen.how == method::bf16x6 && options.tile.rows == 0 && is_thin(whole))
     chosen.runs_on = engine::thin;
 
-  const auto needs_packing = [&](const factor& source, int64_t lines) {
+  const auto needs_packing = [&](const gemm_operand& source, int64_t lines) {
     if (chosen.how == method::fma) return size_of(input) == 2 && whole.k > 0;
-    const grain found = grain_of(source, lines, whole.k);
-    if (chosen.how == method::halves) return found == grain::none && chosen.runs_on != engine::tiny;
-    return chosen.how != method::tf32 || found != grain::along_k;
+    const major_order found = major_order_of(source, lines, whole.k);
+    if (chosen.how == method::halves)
+      return found == major_order::none && chosen.runs_on != engine::tiny;
+    return chosen.how != method::tf32 || found != major_order::k_major;
   };
   chosen.packs_a = needs_packing(whole.a, whole.m);
   chosen.packs_b = chosen.runs_on != engine::thin && needs_packing(whole.b, whole.n);
@@ -139,4 +142,4 @@ route choose_route(const product& whole, const gemm_options& options, bool has_w
   return chosen;
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::gemm::gpu

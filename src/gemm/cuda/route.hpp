@@ -5,7 +5,7 @@
 
 #include "gemm/cuda/job.hpp"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::gemm::gpu {
 
 enum class engine : std::uint8_t { fma, f64_mma, tiny, thin, mma, wgmma };
 
@@ -15,8 +15,8 @@ struct route {
   engine runs_on;
   /// The caller's.
   gemm_tile tile;
-  std::int64_t slice_depth;
-  int slices;
+  std::int64_t split_k_depth;
+  int k_parts;
   /// Sums that are not finite get a second pass; see `split_output`.
   bool redoes;
   bool packs_a;
@@ -39,7 +39,7 @@ struct panel_scratch {
   std::size_t column_peaks = 0;
   std::size_t marked = 0;
   std::size_t marked_count = 0;
-  std::size_t slice_sums = 0;
+  std::size_t split_k_sums = 0;
 };
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::gemm::gpu

@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <warpwright/cuda/arch/convert.cuh>
+#include <warpwright/detail/ptx/convert.cuh>
 #include <warpwright/float16.hpp>
 
 #include "gemm/cuda/job.hpp"
 
 // How f32 items become the 16-bit parts that tensor cores multiply.
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::gemm::gpu {
 
 /// Items are split in runs of this many, which make one vector of each part.
 inline constexpr int run_items = 8;
@@ -41,4 +41,4 @@ __device__ inline void split_in_three(float (&items)[run_items], uint4 (&parts)[
   parts[low_part] = take_part<true>(items);
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::gemm::gpu

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::gemm::gpu {
 namespace {
 
 using std::int64_t;
@@ -18,14 +18,14 @@ constexpr std::array<std::array<int, 2>, 5> cluster_shapes{
 constexpr struct {
   double a_from_shared = 60;  ///< Beside the width, for a stage of a tile too narrow to hide it.
   double line_power = 0.03;   ///< A busy card is short of power, so fetching is never free.
-  double misaligned = 3.9;    ///< The factor on a line that straddles two of L2's.
+  double misaligned = 3.9;    ///< The cost of a line that straddles two of L2's.
 } cost;
 
-/// What a factor's strides and a tile's size make of its fetches.
-class factor_lines {
+/// What an operand's strides and a tile's size make of its fetches.
+class operand_lines {
  public:
-  factor_lines(const factor& source, int lines, int64_t k)
-      : lines_(lines), across_(grain_of(source, lines, k) == grain::across_k) {
+  operand_lines(const gemm_operand& source, int lines, int64_t k)
+      : lines_(lines), across_(major_order_of(source, lines, k) == major_order::mn_major) {
     const int64_t pitch = (across_ ? source.k_stride : source.line_stride) *
                           static_cast<int64_t>(size_of(source.type));
     aligned_ = (pitch | reinterpret_cast<std::intptr_t>(source.data)) % stage_row_bytes == 0;
@@ -58,7 +58,7 @@ int distance(int rows, int columns, const gemm_tile& wanted) {
 }
 
 int64_t tiles_in(const gemm_job& job, int rows, int columns) {
-  return int64_t{job.batches} * job.slices * divide_up(job.output.m, rows) *
+  return int64_t{job.batches} * job.k_parts * divide_up(job.output.m, rows) *
          divide_up(job.output.n, columns);
 }
 
@@ -75,18 +75,18 @@ method choose_method(dtype input, precision mode, int64_t n, int64_t k, bool has
   return mode == precision::f16x3 ? method::f16x3 : method::bf16x6;
 }
 
-int64_t choose_slice_depth(method how, dtype input, precision mode, int64_t n, int64_t k) {
+int64_t choose_split_k_depth(method how, dtype input, precision mode, int64_t n, int64_t k) {
   if (input == dtype::f64 || mode == precision::ieee) return k;
-  // Slices give a short, deep product enough blocks. They cost a tall one the traffic of their
-  // sums, so the faster the method, the longer a slice must be to make that a small share.
+  // Split-K gives a short, deep product enough blocks. It costs a tall one the traffic of the
+  // partial sums, so the faster the method, the longer a part must be to make that a small share.
   int64_t least = 512;
   if (how == method::halves) {
     least = std::max<int64_t>(2048, 16 * n);
   } else if (how != method::fma) {
     least = std::max<int64_t>(1024, 4 * n);
   }
-  const int64_t most_slices = how == method::fma ? 256 : 128;  // One round of blocks.
-  return round_up<int64_t>(divide_up(k, std::clamp<int64_t>(k / least, 1, most_slices)), k_block);
+  const int64_t most_k_parts = how == method::fma ? 256 : 128;  // One round of blocks.
+  return round_up<int64_t>(divide_up(k, std::clamp<int64_t>(k / least, 1, most_k_parts)), k_block);
 }
 
 bool is_tiny(const product& whole) {
@@ -100,21 +100,21 @@ bool is_tiny(const product& whole) {
   if (side <= small_side && (whole.k <= small_side || whole.batches > 1)) return true;
   // Otherwise it wins only by sparing the launch that packs.
   return whole.batches * whole.m * whole.n <= most_items &&
-         (grain_of(whole.a, whole.m, whole.k) == grain::none ||
-          grain_of(whole.b, whole.n, whole.k) == grain::none);
+         (major_order_of(whole.a, whole.m, whole.k) == major_order::none ||
+          major_order_of(whole.b, whole.n, whole.k) == major_order::none);
 }
 
 bool is_thin(const product& whole) {
-  // The thin kernel splits B once for each patch of rows, and takes the caller's A first. Its chain
-  // through k is slower than Hopper's own, which a small B does not make up for.
+  // The thin kernel splits B once for each subtile of rows, and takes the caller's A first. Its
+  // chain through k is slower than Hopper's own, which a small B does not make up for.
   constexpr int64_t least_b_items = int64_t{1} << 22;
-  return whole.m <= patch_rows && !whole.mirrored && whole.k >= least_b_items / whole.n;
+  return whole.m <= subtile_rows && !whole.mirrored && whole.k >= least_b_items / whole.n;
 }
 
 gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clusters& resident,
                             const gemm_table& table, const gemm_tile& wanted) {
-  const factor_lines a(job.a, job.output.m, job.k);
-  const factor_lines b(job.b, job.output.n, job.k);
+  const operand_lines a(job.a, job.output.m, job.k);
+  const operand_lines b(job.b, job.output.n, job.k);
   const auto stages = static_cast<double>(stages_per_tile(job));
   const double products = (parts_of(how) + 1) / 2.0;  // For each stage.
   gemm_tile best;
@@ -136,10 +136,10 @@ gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clus
                  table.line_received / 100.0 * (a.received(tile.rows) + b.received(tile.columns)),
                  table.line_from_l2 / 100.0 * fetched * std::max(busy, 0.5)}) +
         (cost.line_power * fetched * busy);
-    const int patches =
-        divide_up(tile.columns - (stored_boxes(job, tile) * box_columns), patch_columns);
+    const int subtiles =
+        divide_up(tile.columns - (stored_boxes(job, tile) * box_columns), subtile_columns);
     return (rounds *
-            ((stages * stage) + table.tile_cycles + (table.patch_cycles * patches * warpgroups))) +
+            ((stages * stage) + table.tile_cycles + (table.patch_cycles * subtiles * warpgroups))) +
            (table.cluster_cycles * std::sqrt(cluster - 1));
   };
 
@@ -172,4 +172,4 @@ int choose_block_tile(const gemm_job& job, std::span<const block_tile> tiles,
   return static_cast<int>(std::ranges::min_element(tiles, {}, score) - tiles.begin());
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::gemm::gpu

@@ -9,35 +9,35 @@
 // Every choice that depends on a problem's size. Those that can change a bit of the result see N
 // and K only, which is what makes rows batch-invariant.
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::gemm::gpu {
 
 method choose_method(dtype input, precision mode, std::int64_t n, std::int64_t k, bool has_wgmma);
 
-/// The items of k in each slice of the sum; all of them if it is not cut.
-std::int64_t choose_slice_depth(method how, dtype input, precision mode, std::int64_t n,
-                                std::int64_t k);
+/// The items of k in each split-K part; all of them without split-K.
+std::int64_t choose_split_k_depth(method how, dtype input, precision mode, std::int64_t n,
+                                  std::int64_t k);
 
 /// The bytes of k in a stage of Hopper's ring: one row of its widest swizzle.
 inline constexpr int stage_row_bytes = 128;
 
 inline std::int64_t stages_per_tile(const gemm_job& job) {
-  return divide_up<std::int64_t>(smaller(job.k, job.slice_depth) * size_of(job.a.type),
+  return divide_up<std::int64_t>(smaller(job.k, job.split_k_depth) * size_of(job.a.type),
                                  stage_row_bytes);
 }
 
-/// The copy engine stores 16-bit results in boxes of `patch_rows` by this.
+/// TMA stores 16-bit results in boxes of `subtile_rows` by this.
 inline constexpr int box_columns = 64;
 
-/// The boxes in a tile's width. Its other columns go to C as patches.
+/// The boxes in a tile's width. Its other columns go to C as subtiles.
 inline int stored_boxes(const gemm_job& job, const gemm_tile& tile) {
   return job.output.takes_vectors && size_of(job.output.c.type) == 2 ? tile.columns / box_columns
                                                                      : 0;
 }
 
 /// The widths of tile that Hopper's kernel is compiled for. Many, so that one of them fills the
-/// last round of tiles. A split's three sets of sums allow half the width, in whole patches.
+/// last round of tiles. A split's three sets of sums allow half the width, in whole subtiles.
 WARPWRIGHT_HOST_DEVICE constexpr bool has_width(method how, int width) {
-  if (parts_of(how) > 1) return width % patch_columns == 0 && width <= 128;
+  if (parts_of(how) > 1) return width % subtile_columns == 0 && width <= 128;
   return width % (width < 128 ? 32 : 16) == 0 && width <= 256;
 }
 
@@ -47,7 +47,7 @@ using resident_clusters = std::array<int, 5>;
 gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clusters& resident,
                             const gemm_table& table, const gemm_tile& wanted);
 
-/// Whether a 16-bit product is quickest straight from its factors as they lie.
+/// Whether a 16-bit product is quickest straight from its operands as they lie.
 bool is_tiny(const product& whole);
 
 /// Whether a split product is quickest with B as it lies.
@@ -71,4 +71,4 @@ int choose_block_tile(const gemm_job& job, std::span<const block_tile> tiles,
                       std::initializer_list<int> speeds, int multiprocessors,
                       const gemm_tile& wanted);
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::gemm::gpu

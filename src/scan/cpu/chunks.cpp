@@ -1,9 +1,9 @@
 #include <atomic>
 #include <thread>
 
-#include <warpwright/detail/host_scan.hpp>
+#include <warpwright/detail/scan/host.hpp>
 
-namespace warpwright::detail {
+namespace warpwright::detail::scan {
 
 void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
                              const std::function<void(std::int64_t, const in_turn&)>& work) {
@@ -38,4 +38,4 @@ void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
   });
 }
 
-}  // namespace warpwright::detail
+}  // namespace warpwright::detail::scan

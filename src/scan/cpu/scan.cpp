@@ -14,7 +14,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace warpwright::detail::cpu::HWY_NAMESPACE {
+namespace warpwright::detail::scan::cpu::HWY_NAMESPACE {
 
 template <class T>
 using four [[gnu::vector_size(4 * sizeof(T))]] = T;
@@ -138,11 +138,11 @@ void scan_wide_sums(const scan_call& call) {
   });
 }
 
-}  // namespace warpwright::detail::cpu::HWY_NAMESPACE
+}  // namespace warpwright::detail::scan::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::scan::cpu {
 
 HWY_EXPORT(scan_wide_sums);
 
@@ -155,5 +155,5 @@ void run_scan(const scan_call& call) {
   });
 }
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::scan::cpu
 #endif

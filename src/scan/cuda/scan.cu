@@ -1,8 +1,8 @@
-#include <warpwright/cuda/grid/scan.cuh>
+#include <warpwright/detail/scan/launch.cuh>
 
 #include "scan/reducers.hpp"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::scan::gpu {
 
 void run_scan(const scan_call& call) {
   with_scanner(call, [&]<class Item>(const auto& reducer) {
@@ -10,4 +10,4 @@ void run_scan(const scan_call& call) {
   });
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::scan::gpu

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <vector>
 
-#include <warpwright/detail/host_fold.hpp>
+#include <warpwright/detail/core/host_fold.hpp>
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -15,7 +15,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace warpwright::detail::cpu::HWY_NAMESPACE {
+namespace warpwright::detail::sort::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using std::int64_t;
@@ -65,11 +65,11 @@ void keep_range(key_order<uint32_t> order, const uint32_t* keys, int64_t count, 
   }
 }
 
-}  // namespace warpwright::detail::cpu::HWY_NAMESPACE
+}  // namespace warpwright::detail::sort::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::sort::cpu {
 
 HWY_EXPORT(count_below);
 HWY_EXPORT(keep_range);
@@ -110,5 +110,5 @@ part_bounds filter_into_parts(const context& ctx, int threads, key_order<std::ui
   return bounds;
 }
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::sort::cpu
 #endif

@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include <warpwright/context.hpp>
-#include <warpwright/detail/key_order.hpp>
+#include <warpwright/detail/core/key_order.hpp>
 
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::sort::cpu {
 
 /// Every thread of a filter reads all the keys, so beyond this many a radix pass is quicker.
 inline constexpr int max_filter_threads = 4;
@@ -19,4 +19,4 @@ using part_bounds = std::array<std::int64_t, max_filter_threads + 1>;
 part_bounds filter_into_parts(const context& ctx, int threads, key_order<std::uint32_t> order,
                               const std::uint32_t* keys, std::uint32_t* codes, std::int64_t count);
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::sort::cpu

@@ -11,7 +11,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace warpwright::detail::cpu::HWY_NAMESPACE {
+namespace warpwright::detail::sort::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -58,11 +58,11 @@ void wide_places(const std::int64_t* codes, int count, std::int64_t* places) {
   count_earlier(codes, count, places);
 }
 
-}  // namespace warpwright::detail::cpu::HWY_NAMESPACE
+}  // namespace warpwright::detail::sort::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::sort::cpu {
 
 HWY_EXPORT(narrow_places);
 HWY_EXPORT(wide_places);
@@ -77,5 +77,5 @@ void find_places(const std::int64_t (&codes)[few_keys], int count,
   HWY_DYNAMIC_DISPATCH(wide_places)(codes, count, places);
 }
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::sort::cpu
 #endif

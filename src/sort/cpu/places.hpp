@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::sort::cpu {
 
 /// Up to here, comparing every key with every other is quicker than a pass over every bucket.
 inline constexpr int few_keys = 64;
@@ -14,4 +14,4 @@ void find_places(const std::int32_t (&codes)[few_keys], int count,
 void find_places(const std::int64_t (&codes)[few_keys], int count,
                  std::int64_t (&places)[few_keys]);
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::sort::cpu

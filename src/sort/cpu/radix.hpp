@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include <warpwright/detail/host_fold.hpp>
+#include <warpwright/detail/core/host_fold.hpp>
 
 // One stable pass of a CPU radix sort: keys and values go to buckets chosen by their keys.
 
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::sort::cpu {
 
 inline constexpr int bucket_count = 256;
 using bucket_sizes = std::array<std::int64_t, bucket_count>;
@@ -118,4 +118,4 @@ bucket_sizes radix_pass(const context& ctx, int threads, const sort_items<Key>& 
   return cursors.back();
 }
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::sort::cpu

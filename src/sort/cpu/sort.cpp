@@ -2,12 +2,12 @@
 
 #include <cstring>
 
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include "core/item_bits.hpp"
 #include "sort/cpu/span_sort.hpp"
 
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::sort::cpu {
 namespace {
 
 using std::int64_t;
@@ -120,4 +120,4 @@ void run_copy(const context& ctx, const strided_copy& copy) {
   });
 }
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::sort::cpu

@@ -15,7 +15,7 @@
 #include "sort/cpu/radix.hpp"
 #include "sort/job.hpp"
 
-namespace warpwright::detail::cpu {
+namespace warpwright::detail::sort::cpu {
 
 /// Less is not worth a thread.
 inline constexpr std::int64_t keys_per_thread = 1 << 15;
@@ -225,4 +225,4 @@ class span_sorter {
   bool bare_;
 };
 
-}  // namespace warpwright::detail::cpu
+}  // namespace warpwright::detail::sort::cpu

@@ -1,9 +1,9 @@
 #include <warpwright/cuda/block/scan.cuh>
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
 
 #include "sort/cuda/columns.cuh"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 namespace {
 
 /// The vectors that a counting thread has in flight.
@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(digit_count)
     fill_bytes_kernel(const __grid_constant__ byte_arguments call) {
   __shared__ block_storage<std::int64_t, digit_count> storage;
   __shared__ std::int64_t ends[digit_count];
-  join_chain();
+  wait_for_prior_grid();
   const auto add = [](std::int64_t a, std::int64_t b) { return a + b; };
   const auto [end, count] =
       block_inclusive_scan(static_cast<std::int64_t>(call.counts[threadIdx.x]), add, storage);
@@ -123,8 +123,8 @@ void sort_bytes(const sort_launch& call, std::byte* scratch) {
   launch("sort", count_bytes_kernel, {.blocks = blocks_for(count_step), .threads = digit_count},
          call.ctx.stream(), arguments);
   launch("sort", fill_bytes_kernel,
-         {.blocks = blocks_for(fill_step), .threads = digit_count, .chained = true},
+         {.blocks = blocks_for(fill_step), .threads = digit_count, .dependent = true},
          call.ctx.stream(), arguments);
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

@@ -3,15 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <warpwright/cuda/arch/memory.cuh>
-#include <warpwright/cuda/block/match_rank.cuh>
+#include <warpwright/detail/ptx/memory.cuh>
+#include <warpwright/detail/sort/match_rank.cuh>
 
 #include "core/item_bits.hpp"
 #include "sort/cuda/plan.hpp"
 
 // Loading keys, and moving keys and values whose size is known only at run time.
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 
 /// Calls `visit(Unit{})` with the unsigned type of `bytes`, which is at most `Most`.
 template <int Most = 8, class Visit>
@@ -209,4 +209,4 @@ struct column_mover {
   }
 };
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

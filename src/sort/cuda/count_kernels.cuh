@@ -4,7 +4,7 @@
 
 #include "sort/cuda/pass_planner.cuh"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 
 /// Turns the warps' counts of a tile into the ranks at which their keys start, and clears them. It
 /// gives each of the first threads its digit's count. `starts` may be null.
@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(pass_threads<Stable>, 1024 / pass_threads<Stab
   unsigned* own = counts[threadIdx.x / warp_width];
   if (threadIdx.x == 0) varying = 0;
   clear_warp_counts(own);
-  join_chain();
+  wait_for_prior_grid();
   const pass_step step = call.counted_step();
   if (!step.runs) return;
 
@@ -87,8 +87,8 @@ __global__ void __launch_bounds__(pass_threads<Stable>, 1024 / pass_threads<Stab
   if (!call.is_first() || blockIdx.x >= tiles.groups()) return;
 
   // Against one key, the same in every block.
-  const Word head = load_code<Stable>(call.order, call.keys.at(home::input), call.keys.item_bytes,
-                                      tiles[0].begin);
+  const Word head = load_code<Stable>(call.order, call.keys.at(ping_pong::input),
+                                      call.keys.item_bytes, tiles[0].begin);
   const Word bits = warp_or<Word>((any_set & ~head) | (~all_set & head));
   if (lane_index() == 0) atomicOr(&varying, bits);
   __syncthreads();  // Every warp's bits are in.
@@ -105,7 +105,7 @@ __global__ void __launch_bounds__(group_scan_threads)
     group_scan_kernel(const __grid_constant__ pass_arguments<Word> call, pass_outline outline) {
   constexpr int warps = group_scan_threads / warp_width;
   __shared__ std::uint64_t totals[warps][warp_width];
-  join_chain();
+  wait_for_prior_grid();
   const pass_step step = call.counted_step();
   if (!step.runs) return;
   const tile_list<Word> tiles(call, step);
@@ -137,4 +137,4 @@ __global__ void __launch_bounds__(group_scan_threads)
   });
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

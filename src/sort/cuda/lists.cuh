@@ -2,14 +2,14 @@
 
 #include <cstdint>
 
-#include <warpwright/cuda/arch/warp.cuh>
+#include <warpwright/detail/ptx/warp.cuh>
 
 #include "sort/cuda/plan.hpp"
 
 // Adding segments to the lists that later kernels work through. Only bad offsets could overfill
 // them.
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 
 /// `size` indexes `medium_lengths`.
 __device__ inline void list_medium(const sort_segments& lists, int size, const key_span& keys) {
@@ -41,4 +41,4 @@ __device__ inline void list_longer(const sort_segments& lists, const key_span& o
   __syncwarp();  // Only brings the lanes together again: later kernels read the lists.
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

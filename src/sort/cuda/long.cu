@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
 
-#include <warpwright/cuda/runtime.cuh>
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/runtime.cuh>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include "core/number_traits.hpp"
 #include "sort/cuda/count_kernels.cuh"
@@ -10,7 +10,7 @@
 #include "sort/cuda/scatter_kernel.cuh"
 #include "sort/cuda/window_kernel.cuh"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 namespace {
 
 int digits_of(const sort_job& job) {
@@ -24,7 +24,7 @@ Word exponent_bits(const sort_job& job) {
   return static_cast<Word>(format_of(job.type).infinity());
 }
 
-/// The ledger has room for this much of records, whatever the data's size.
+/// The tile histograms have room for this many bytes of records, whatever the data's size.
 constexpr std::size_t least_record_bytes = std::size_t{4} << 20;
 
 /// The shared memory that a scatter needs beside its tile, for any keys.
@@ -45,8 +45,8 @@ struct long_buffers {
   std::size_t windows;
   std::size_t group_counts;
   std::size_t group_varying;
-  std::size_t ledger;
-  std::size_t ledger_bytes;
+  std::size_t histograms;
+  std::size_t histogram_bytes;
   bool records_all;
 
   long_buffers(const sort_job& job, const sort_segments& segments) {
@@ -73,10 +73,10 @@ struct long_buffers {
     const std::size_t spent = bytes - copies + (job.count / 64);
     const std::size_t allowed = larger((key_bytes + value_bytes) / 10, spent) - spent;
     const std::size_t wanted = tiles * (tile_count_bytes + record_bytes(!job.bare()));
-    ledger_bytes =
+    histogram_bytes =
         smaller(wanted, larger(allowed, (tiles * tile_count_bytes) + least_record_bytes));
-    records_all = ledger_bytes == wanted;
-    ledger = reserve(bytes, ledger_bytes);
+    records_all = histogram_bytes == wanted;
+    histograms = reserve(bytes, histogram_bytes);
   }
 };
 
@@ -84,9 +84,9 @@ struct long_buffers {
 template <class Word>
 __global__ void __launch_bounds__(widen_threads)
     widen_kernel(const __grid_constant__ pass_arguments<Word> call, std::uint64_t* indices) {
-  join_chain();
+  wait_for_prior_grid();
   const tile_list<Word> tiles(call, {});
-  const auto* narrow = static_cast<const std::uint32_t*>(call.values.at(home::output));
+  const auto* narrow = static_cast<const std::uint32_t*>(call.values.at(ping_pong::output));
   for (unsigned index = blockIdx.x; index < tiles.count(); index += gridDim.x) {
     const key_tile tile = tiles[index];
     write_ranks<widen_threads>(indices, tile.count, [&](int rank) {
@@ -105,7 +105,7 @@ class long_sorter {
   long_sorter(const sort_launch& call, std::byte* scratch)
       : call_(call), job_(call.job), device_(call.ctx.device()) {
     const long_buffers buffers(job_, call.segments);
-    const auto homes_of = [&](const column_move& column, void* output, std::size_t spare) {
+    const auto buffers_of = [&](const column_move& column, void* output, std::size_t spare) {
       return pass_column{
           {const_cast<void*>(column.from), output, output != nullptr ? scratch + spare : nullptr},
           column.item_bytes,
@@ -116,19 +116,19 @@ class long_sorter {
     pass_.ragged = static_cast<bool>(job_.offsets);
     pass_.keys_wanted = job_.keys.to != nullptr;
     pass_.keys =
-        homes_of(call.keys, pass_.keys_wanted ? job_.keys.to : scratch + buffers.output_keys,
-                 buffers.spare_keys);
-    pass_.values = homes_of(call.values, job_.values.to, buffers.spare_values);
+        buffers_of(call.keys, pass_.keys_wanted ? job_.keys.to : scratch + buffers.output_keys,
+                   buffers.spare_keys);
+    pass_.values = buffers_of(call.values, job_.values.to, buffers.spare_values);
     if (job_.narrows_indices()) {
-      pass_.keys = homes_of(call.keys, job_.values.to, buffers.spare_keys);
+      pass_.keys = buffers_of(call.keys, job_.values.to, buffers.spare_keys);
       pass_.keys.output_gap = pass_.ragged ? job_.values.item_bytes - job_.keys.item_bytes : 0;
-      pass_.values = homes_of({nullptr, nullptr, 4, 4}, scratch + buffers.narrow_indices,
-                              buffers.spare_values);
+      pass_.values = buffers_of({nullptr, nullptr, 4, 4}, scratch + buffers.narrow_indices,
+                                buffers.spare_values);
     }
     pass_.plan = reinterpret_cast<pass_plan*>(scratch + buffers.plan);
     pass_.windows = reinterpret_cast<window_bounds*>(scratch + buffers.windows);
-    pass_.ledger = scratch + buffers.ledger;
-    pass_.ledger_bytes = buffers.ledger_bytes;
+    pass_.histograms = scratch + buffers.histograms;
+    pass_.histogram_bytes = buffers.histogram_bytes;
     pass_.group_counts = reinterpret_cast<std::uint64_t*>(scratch + buffers.group_counts);
     pass_.group_varying = reinterpret_cast<Word*>(scratch + buffers.group_varying);
     pass_.groups = static_cast<int>(smaller<std::int64_t>(
@@ -142,8 +142,8 @@ class long_sorter {
 
   void run() {
     if (pass_.segments.may_split) {
-      chain(choose_split_kernel<Word>, {.threads = planner_threads}, outline_,
-            exponent_bits<Word>(job_));
+      launch_dependent(choose_split_kernel<Word>, {.threads = planner_threads}, outline_,
+                       exponent_bits<Word>(job_));
       run_slots(outline_.top_slots);
       sort_runs();
     } else {
@@ -152,8 +152,8 @@ class long_sorter {
     if (!job_.narrows_indices()) return;
     const auto blocks =
         static_cast<int>(smaller<std::int64_t>(pass_.segments.tile_room, most_widen_blocks));
-    chain(widen_kernel<Word>, {.blocks = blocks, .threads = widen_threads},
-          static_cast<std::uint64_t*>(job_.values.to));
+    launch_dependent(widen_kernel<Word>, {.blocks = blocks, .threads = widen_threads},
+                     static_cast<std::uint64_t*>(job_.values.to));
   }
 
  private:
@@ -186,18 +186,19 @@ class long_sorter {
   }
 
   template <class Kernel, class... More>
-  void chain(Kernel kernel, launch_shape shape, const More&... more) const {
-    shape.chained = true;
+  void launch_dependent(Kernel kernel, launch_shape shape, const More&... more) const {
+    shape.dependent = true;
     launch("sort", kernel, shape, call_.ctx.stream(), pass_, more...);
   }
 
   void run_slots(int count) {
     for (const int end = pass_.slot + count; pass_.slot < end; ++pass_.slot) {
       const int planners = pass_.is_first() ? 1 : 0;
-      chain(count_kernel<Word, Stable>, {.blocks = pass_.groups, .threads = threads});
-      chain(group_scan_kernel<Word>,
-            {.blocks = group_scan_blocks + planners, .threads = group_scan_threads}, outline_);
-      chain(scatter_kernel<Word, Stable>, scattering_);
+      launch_dependent(count_kernel<Word, Stable>, {.blocks = pass_.groups, .threads = threads});
+      launch_dependent(group_scan_kernel<Word>,
+                       {.blocks = group_scan_blocks + planners, .threads = group_scan_threads},
+                       outline_);
+      launch_dependent(scatter_kernel<Word, Stable>, scattering_);
     }
   }
 
@@ -205,18 +206,21 @@ class long_sorter {
   /// has work.
   void sort_runs() {
     const std::int64_t windows = most_windows(job_);
-    chain(run_kernel<Word, Stable>,
-          {.blocks = static_cast<int>(divide_up<std::int64_t>(2 * (windows + 1), run_threads)),
-           .threads = run_threads});
+    launch_dependent(
+        run_kernel<Word, Stable>,
+        {.blocks = static_cast<int>(divide_up<std::int64_t>(2 * (windows + 1), run_threads)),
+         .threads = run_threads});
     run_slots(outline_.top_slots);
 
     using sorter = window_sorter<Word, Stable>;
-    chain(window_kernel<Word, Stable>,
-          resident<typename sorter::storage>(window_kernel<Word, Stable>, window_threads,
-                                             sorter::shared_bytes(pass_.values.unit), windows));
-    sort_medium({call_.ctx, job_, pass_.segments, pass_.keys.between(home::output, home::output),
-                 pass_.values.between(home::output, home::output)},
-                1);
+    launch_dependent(
+        window_kernel<Word, Stable>,
+        resident<typename sorter::storage>(window_kernel<Word, Stable>, window_threads,
+                                           sorter::shared_bytes(pass_.values.unit), windows));
+    sort_medium(
+        {call_.ctx, job_, pass_.segments, pass_.keys.between(ping_pong::output, ping_pong::output),
+         pass_.values.between(ping_pong::output, ping_pong::output)},
+        1);
   }
 
   const sort_launch& call_;
@@ -257,4 +261,4 @@ void sort_long(const sort_launch& call, std::byte* scratch) {
                 [&]<class Word, bool Stable>() { long_sorter<Word, Stable>(call, scratch).run(); });
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

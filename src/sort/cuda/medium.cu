@@ -1,8 +1,8 @@
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
 
 #include "sort/cuda/columns.cuh"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 namespace {
 
 constexpr int items = 16;
@@ -121,7 +121,7 @@ __global__ void __launch_bounds__(Threads, (Stable || sizeof(Word) == 8 ? 512 : 
   std::byte* stage = dynamic_shared() + (Stable ? Threads * items * sizeof(*places) : 0);
   auto* codes = reinterpret_cast<Word*>(stage);
   const sort_segments& segments = call.segments;
-  join_chain();
+  wait_for_prior_grid();
 
   std::int64_t count = segments.rows;
   if (segments.counts != nullptr)
@@ -163,7 +163,7 @@ void launch_medium(const sort_launch& call, int size) {
       Stable ? sizeof(std::uint16_t) + larger<std::size_t>(sizeof(Word), call.values.unit)
              : sizeof(Word);
   launch_shape shape{
-      .threads = Threads, .shared_bytes = Threads * items * item_bytes, .chained = true};
+      .threads = Threads, .shared_bytes = Threads * items * item_bytes, .dependent = true};
   allow_shared_bytes(kernel, device, shape.shared_bytes,
                      sizeof(typename segment_sorter<Word, Stable, Threads>::storage));
   const std::int64_t most =
@@ -186,4 +186,4 @@ void sort_medium(const sort_launch& call, int size) {
   });
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include <warpwright/cuda/arch/warp.cuh>
-#include <warpwright/detail/arithmetic.hpp>
+#include <warpwright/detail/core/arithmetic.hpp>
+#include <warpwright/detail/ptx/warp.cuh>
 
 // A bitonic sorting network for teams of lanes, each lane with eight items in registers.
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 
 inline constexpr int lane_items = 8;
 
@@ -78,4 +78,4 @@ __device__ __forceinline__ void sort_in_teams(Item (&items)[lane_items], int tea
   }
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

@@ -8,7 +8,7 @@
 
 // Which passes run, chosen on the GPU from the keys. Sets of digits are bit masks.
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 
 inline constexpr int planner_threads = max_groups;
 
@@ -53,10 +53,10 @@ template <class Word>
 __global__ void __launch_bounds__(planner_threads)
     choose_split_kernel(const __grid_constant__ pass_arguments<Word> call, pass_outline outline,
                         Word exponent_bits) {
-  join_chain();
+  wait_for_prior_grid();
   const std::int64_t count = call.segments.live.of(call.segments.row_length);
   const auto code_at = [&](std::uint64_t index) {
-    return count > 0 ? call.order.rank_code(static_cast<const Word*>(call.keys.homes[0])[index])
+    return count > 0 ? call.order.rank_code(static_cast<const Word*>(call.keys.buffers[0])[index])
                      : 0;
   };
   // Scattered, since keys at even steps through sorted input would never share a top.
@@ -91,19 +91,19 @@ __device__ inline unsigned made_even(unsigned digits) {
 /// output.
 template <class Word>
 __device__ void plan_steps(pass_step* steps, int slots, const pass_outline& outline,
-                           int first_digit, unsigned chosen, home start) {
+                           int first_digit, unsigned chosen, ping_pong start) {
   // A digit past the word's end stands for a copy, and may repeat the top bit.
   const auto shift_of = [&](int slot) {
     return static_cast<std::uint8_t>(
         smaller<int>(outline.shift_of(first_digit + slot), (8 * sizeof(Word)) - 1));
   };
   const std::uint8_t first_shift = shift_of(__ffs(static_cast<int>(chosen)) - 1);
-  home from = start;
+  ping_pong from = start;
   for (int slot = 0, left = __popc(chosen); slot < slots; ++slot) {
     const bool runs = (chosen >> slot & 1) != 0;
     if (runs) --left;
-    const home to = left % 2 == 0 ? home::output : home::spare;
-    steps[slot] = {runs, start != home::input, from, to, shift_of(slot), first_shift};
+    const ping_pong to = left % 2 == 0 ? ping_pong::output : ping_pong::spare;
+    steps[slot] = {runs, start != ping_pong::input, from, to, shift_of(slot), first_shift};
     if (runs) from = to;
   }
 }
@@ -126,10 +126,10 @@ __device__ void make_plan(const pass_arguments<Word>& call, const pass_outline& 
   const unsigned tops = larger(needed >> split, 1U);
   pass_step* steps = call.plan->steps;
   plan_steps<Word>(steps, max_slots, outline, split, outline.in_place ? made_even(tops) : tops,
-                   home::input);
+                   ping_pong::input);
   if (split > 0)
     plan_steps<Word>(steps + outline.top_slots, outline.top_slots, outline, 0,
-                     made_even(needed % (1U << split)), home::output);
+                     made_even(needed % (1U << split)), ping_pong::output);
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

@@ -10,7 +10,7 @@
 // buffers. A split sort (see `may_split`) has passes on its top digits, and then on the others for
 // the runs that are too long for a block.
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 
 /// A split leaves at least this many digits on each side of it.
 inline constexpr int least_split_digits = 2;
@@ -23,7 +23,7 @@ WARPWRIGHT_HOST_DEVICE constexpr int pass_warps(bool stable) { return stable ? 1
 template <bool Stable>
 inline constexpr int pass_threads = pass_warps(Stable) * warp_width;
 
-/// What the ledger holds of a tile: its group's digit counts up to and with it, and if there is
+/// A tile's histograms: its group's digit counts up to and with it, and if there is
 /// room a record of the rank at which each of its warps' keys of each digit start.
 inline constexpr std::size_t tile_count_bytes = digit_count * sizeof(unsigned);
 WARPWRIGHT_HOST_DEVICE constexpr std::size_t record_bytes(bool stable) {
@@ -33,33 +33,34 @@ WARPWRIGHT_HOST_DEVICE constexpr std::size_t record_bytes(bool stable) {
 /// The rounds that a warp ranks at a time.
 inline constexpr int rank_batch = 8;
 
-/// The three homes of a column, as indices into `pass_column::homes`.
-enum class home : std::uint8_t { input, output, spare };
+/// The input of a column and the two ping-pong buffers that passes move it between, as indices
+/// into `pass_column::buffers`.
+enum class ping_pong : std::uint8_t { input, output, spare };
 
 struct pass_step {
   bool runs;
   /// Its segments are a split's long runs.
   bool on_runs;
-  home from;
-  home to;
+  ping_pong from;
+  ping_pong to;
   std::uint8_t shift;
   /// The lowest bit that its segments have been sorted by.
   std::uint8_t first_shift;
 };
 
 struct pass_column {
-  void* homes[3];
+  void* buffers[3];
   int item_bytes;
   int unit;
   /// The output's items are wider by this much, and a segment keeps to its own share of them.
   int output_gap = 0;
 
-  WARPWRIGHT_HOST_DEVICE void* at(home place, std::int64_t segment_begin = 0) const {
-    return static_cast<std::byte*>(homes[static_cast<int>(place)]) +
-           (place == home::output ? segment_begin * output_gap : 0);
+  WARPWRIGHT_HOST_DEVICE void* at(ping_pong place, std::int64_t segment_begin = 0) const {
+    return static_cast<std::byte*>(buffers[static_cast<int>(place)]) +
+           (place == ping_pong::output ? segment_begin * output_gap : 0);
   }
 
-  WARPWRIGHT_HOST_DEVICE column_move between(home from, home to,
+  WARPWRIGHT_HOST_DEVICE column_move between(ping_pong from, ping_pong to,
                                              std::int64_t segment_begin = 0) const {
     return {at(from, segment_begin), at(to, segment_begin), item_bytes, unit};
   }
@@ -103,8 +104,8 @@ struct pass_arguments {
   pass_plan* plan = nullptr;
   window_bounds* windows = nullptr;
   /// Every tile's counts, and then the records.
-  std::byte* ledger = nullptr;
-  std::size_t ledger_bytes = 0;
+  std::byte* histograms = nullptr;
+  std::size_t histogram_bytes = 0;
   /// For each group, the counts of the groups before it.
   std::uint64_t* group_counts = nullptr;
   Word* group_varying = nullptr;
@@ -122,7 +123,9 @@ struct pass_arguments {
   __device__ pass_step step() const { return plan->steps[slot]; }
   __device__ pass_step counted_step() const {
     if (!is_first()) return step();
-    return {true, false, home::input, home::output, static_cast<std::uint8_t>(first_shift()), 0};
+    return {
+        true, false, ping_pong::input, ping_pong::output, static_cast<std::uint8_t>(first_shift()),
+        0};
   }
 };
 
@@ -198,18 +201,18 @@ class tile_list {
   }
 
   __device__ unsigned* counts_of(unsigned tile) const {
-    return reinterpret_cast<unsigned*>(call_.ledger + (tile * tile_count_bytes));
+    return reinterpret_cast<unsigned*>(call_.histograms + (tile * tile_count_bytes));
   }
 
-  /// The records that the ledger has room for.
+  /// The records that the tile histograms have room for.
   template <bool Stable>
   __device__ unsigned records() const {
-    return (call_.ledger_bytes - (count_ * tile_count_bytes)) / record_bytes(Stable);
+    return (call_.histogram_bytes - (count_ * tile_count_bytes)) / record_bytes(Stable);
   }
 
   template <bool Stable>
   __device__ std::uint16_t* record(unsigned index) const {
-    return reinterpret_cast<std::uint16_t*>(call_.ledger + (count_ * tile_count_bytes) +
+    return reinterpret_cast<std::uint16_t*>(call_.histograms + (count_ * tile_count_bytes) +
                                             (index * record_bytes(Stable)));
   }
 
@@ -227,4 +230,4 @@ class tile_list {
   unsigned group_tiles_ = 1;
 };
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

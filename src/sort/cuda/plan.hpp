@@ -9,7 +9,7 @@
 // widened to 32 or 64 bits, and values are moved by their size alone, so each kernel has four
 // forms.
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 
 inline constexpr int digit_bits = 8;
 inline constexpr int digit_count = 1 << digit_bits;
@@ -118,4 +118,4 @@ void sort_long(const sort_launch& call, std::byte* scratch);
 inline constexpr std::size_t byte_sort_scratch = digit_count * sizeof(std::uint64_t);
 void sort_bytes(const sort_launch& call, std::byte* scratch);
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

@@ -5,7 +5,7 @@
 #include "sort/cuda/lists.cuh"
 #include "sort/cuda/passes.cuh"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 
 inline constexpr int run_threads = 128;
 
@@ -15,7 +15,7 @@ inline constexpr int run_threads = 128;
 template <class Word, bool Stable>
 __global__ void __launch_bounds__(run_threads)
     run_kernel(const __grid_constant__ pass_arguments<Word> call) {
-  join_chain();
+  wait_for_prior_grid();
   if (call.split_digit() == 0) return;
   const std::int64_t count = call.segments.live.of(call.segments.row_length);
   const auto windows = divide_up<std::int64_t>(count, window_step);
@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(run_threads)
 
   std::int64_t edge = place;
   if (place < count) {
-    const Word* keys = static_cast<const Word*>(call.keys.at(home::output)) + place;
+    const Word* keys = static_cast<const Word*>(call.keys.at(ping_pong::output)) + place;
     const int shift = call.first_shift();
     const Word top = code_of<Stable>(call.order, *keys) >> shift;
     const auto in_run = [&](std::int64_t gap) {
@@ -53,4 +53,4 @@ __global__ void __launch_bounds__(run_threads)
   list_longer(call.segments, {begin, lists ? end - begin : 0});
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

@@ -6,7 +6,7 @@
 
 #include "sort/cuda/count_kernels.cuh"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 
 /// A block's work on the tiles of a pass. Each warp's counters start where the count found that its
 /// keys go, so one atomic ranks a key. Keys line up by digit in shared memory, and each digit's go
@@ -122,8 +122,8 @@ class tile_scatter {
     return reinterpret_cast<Entry*>(dynamic_shared() + vector_bytes);
   }
 
-  /// If the ledger cannot hold a record of every tile, each block takes one of its last for itself,
-  /// and counts the tiles that have none again.
+  /// If the histograms cannot hold a record of every tile, each block takes one of the last for
+  /// itself, and counts the tiles that have none again.
   __device__ __forceinline__ const std::uint16_t* record_of(const tile_list<Word>& tiles,
                                                             unsigned index,
                                                             const key_tile& tile) const {
@@ -186,7 +186,7 @@ template <class Word, bool Stable>
 __global__ void __launch_bounds__(pass_threads<Stable>, Stable ? 1 : 3)
     scatter_kernel(const __grid_constant__ pass_arguments<Word> call) {
   __shared__ typename tile_scatter<Word, Stable>::storage memory;
-  join_chain();
+  wait_for_prior_grid();
   const pass_step step = call.step();
   if (!step.runs) return;
   const tile_list<Word> tiles(call, step);
@@ -204,4 +204,4 @@ __global__ void __launch_bounds__(pass_threads<Stable>, Stable ? 1 : 3)
   }
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

@@ -1,12 +1,12 @@
 #include <type_traits>
 
-#include <warpwright/cuda/runtime.cuh>
+#include <warpwright/detail/core/runtime.cuh>
 
 #include "sort/cuda/columns.cuh"
 #include "sort/cuda/lists.cuh"
 #include "sort/cuda/network.cuh"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 namespace {
 
 constexpr int warps = 4;
@@ -170,7 +170,7 @@ __global__ void __launch_bounds__(warps* warp_width)
   const sort_segments& segments = call.segments;
   const int warp = block_warp();
   const int lane = lane_index();
-  join_chain();
+  wait_for_prior_grid();
   if (call.checked_first && segments.counts->bad != 0) return;
 
   for (std::int64_t first = grid_warp() * call.segments_per_warp; first < segments.rows;
@@ -225,10 +225,10 @@ void sort_short(const sort_launch& call) {
   dispatch_sort(call.job, [&]<class Word, bool Stable>() {
     launch(
         "sort", short_kernel<Word, Stable>,
-        {.blocks = blocks, .threads = warps * warp_width, .chained = true}, call.ctx.stream(),
+        {.blocks = blocks, .threads = warps * warp_width, .dependent = true}, call.ctx.stream(),
         short_arguments<Word>{call.job.order<Word>(), call.keys, call.values, call.segments,
                               call.job.offsets, per_warp, call.job.offsets && call.job.in_place()});
   });
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

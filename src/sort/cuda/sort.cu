@@ -1,12 +1,12 @@
 // Gives each length of segment to its kernels.
 
-#include <warpwright/cuda/grid/check_offsets.cuh>
-#include <warpwright/cuda/runtime.cuh>
-#include <warpwright/detail/scratch.hpp>
+#include <warpwright/detail/core/check_offsets.cuh>
+#include <warpwright/detail/core/runtime.cuh>
+#include <warpwright/detail/core/scratch.hpp>
 
 #include "sort/cuda/plan.hpp"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 namespace {
 
 /// Tiles are numbered in 32 bits, and a group's counts have 32 too.
@@ -142,4 +142,4 @@ void run_copy(const context& ctx, const strided_copy& copy) {
   launch("sort", copy_kernel, {.blocks = blocks, .threads = threads}, ctx.stream(), copy);
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

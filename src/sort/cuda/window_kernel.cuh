@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include <warpwright/cuda/block/count_scan.cuh>
+#include <warpwright/detail/sort/count_scan.cuh>
 
 #include "sort/cuda/lists.cuh"
 #include "sort/cuda/passes.cuh"
 
-namespace warpwright::detail::gpu {
+namespace warpwright::detail::sort::gpu {
 
 inline constexpr int window_threads = 512;
 
@@ -42,7 +42,7 @@ class window_sorter {
   __device__ window_sorter(const pass_arguments<Word>& call, storage& memory, const key_span& span)
       : call_(call),
         memory_(memory),
-        keys_(static_cast<Word*>(call.keys.at(home::output)) + span.begin),
+        keys_(static_cast<Word*>(call.keys.at(ping_pong::output)) + span.begin),
         begin_(span.begin),
         count_(static_cast<int>(span.length)) {}
 
@@ -64,8 +64,9 @@ class window_sorter {
 #pragma unroll 1
       for (int column = decodes || !call_.keys_wanted ? 1 : 0; column < 2; ++column) {
         __syncthreads();  // The sources are complete, and the stage is free.
-        mover.move((column == 0 ? call_.keys : call_.values).between(home::output, home::output), 0,
-                   [&](int rank) { return item_route{sources[rank], begin_ + rank}; });
+        mover.move(
+            (column == 0 ? call_.keys : call_.values).between(ping_pong::output, ping_pong::output),
+            0, [&](int rank) { return item_route{sources[rank], begin_ + rank}; });
       }
     }
     return true;
@@ -197,7 +198,7 @@ template <class Word, bool Stable>
 __global__ void __launch_bounds__(window_threads, sizeof(Word) == 4 ? 3 : 2)
     window_kernel(const __grid_constant__ pass_arguments<Word> call) {
   __shared__ typename window_sorter<Word, Stable>::storage memory;
-  join_chain();
+  wait_for_prior_grid();
   if (call.split_digit() == 0) return;
   const auto windows = static_cast<unsigned>(
       divide_up<std::int64_t>(call.segments.live.of(call.segments.row_length), window_step));
@@ -208,7 +209,7 @@ __global__ void __launch_bounds__(window_threads, sizeof(Word) == 4 ? 3 : 2)
   const auto prefetch = [](const pass_column& column, const key_span& span) {
     const auto byte = static_cast<int>(threadIdx.x) * line_bytes;
     if (byte < span.length * column.item_bytes)
-      prefetch_to_l2(static_cast<std::byte*>(column.at(home::output)) +
+      prefetch_to_l2(static_cast<std::byte*>(column.at(ping_pong::output)) +
                      (span.begin * column.item_bytes) + byte);
   };
 
@@ -224,4 +225,4 @@ __global__ void __launch_bounds__(window_threads, sizeof(Word) == 4 ? 3 : 2)
   }
 }
 
-}  // namespace warpwright::detail::gpu
+}  // namespace warpwright::detail::sort::gpu

@@ -2,7 +2,7 @@
 // order. Nearly every tile is then ranked out of order at first, so only the kernels' check and
 // their retry with votes can pass those tests.
 
-#include <warpwright/cuda/block/match_rank.cuh>
+#include <warpwright/detail/sort/match_rank.cuh>
 
 #include "tests/support/device_test.hpp"
 #include "tests/support/guarded.hpp"
@@ -17,7 +17,7 @@ __global__ void rank_equal_digits(int* found) {
   if (threadIdx.x == 0) counter = 0;
   __syncwarp();  // The counter is zero.
   int ranks[1];
-  detail::count_digits<1>(&counter, [](int) { return 0U; }, ranks, 1, 1, /*loosely=*/true);
+  detail::sort::count_digits<1>(&counter, [](int) { return 0U; }, ranks, 1, 1, /*loosely=*/true);
   found[threadIdx.x] = ranks[0];
 }
 

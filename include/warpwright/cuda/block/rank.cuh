@@ -2,9 +2,9 @@
 
 #include <type_traits>
 
-#include <warpwright/cuda/block/match_rank.cuh>
-#include <warpwright/cuda/block/packed_rank.cuh>
 #include <warpwright/cuda/key_codec.cuh>
+#include <warpwright/detail/sort/match_rank.cuh>
+#include <warpwright/detail/sort/packed_rank.cuh>
 #include <warpwright/rank_algorithm.hpp>
 
 namespace warpwright {
@@ -27,9 +27,10 @@ class block_rank {
  private:
   using method = std::conditional_t<
       algorithm != rank_algorithm::match,
-      detail::packed_rank<Threads, Items, Bits, algorithm == rank_algorithm::memoize>,
-      std::conditional_t<(Bits <= 5), detail::lane_rank<Threads, Items, detail::smaller(Bits, 5)>,
-                         detail::counter_rank<Threads, Items, Bits>>>;
+      detail::sort::packed_rank<Threads, Items, Bits, algorithm == rank_algorithm::memoize>,
+      std::conditional_t<(Bits <= 5),
+                         detail::sort::lane_rank<Threads, Items, detail::smaller(Bits, 5)>,
+                         detail::sort::counter_rank<Threads, Items, Bits>>>;
 
  public:
   using storage = typename method::storage;

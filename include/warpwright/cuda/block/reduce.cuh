@@ -1,7 +1,7 @@
 #pragma once
 
-#include <warpwright/cuda/block/storage.cuh>
 #include <warpwright/cuda/warp/reduce.cuh>
+#include <warpwright/detail/core/block_storage.cuh>
 
 namespace warpwright {
 

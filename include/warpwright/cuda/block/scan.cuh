@@ -1,7 +1,7 @@
 #pragma once
 
-#include <warpwright/cuda/block/storage.cuh>
 #include <warpwright/cuda/warp/scan.cuh>
+#include <warpwright/detail/core/block_storage.cuh>
 
 // The block may have any shape whose thread count is a multiple of 32, and all of it must call.
 // Put a `__syncthreads()` between two uses of one storage. `combine(a, b)` needs to be associative

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <warpwright/cuda/arch/memory.cuh>
-#include <warpwright/cuda/arch/warp.cuh>
-#include <warpwright/detail/arithmetic.hpp>
+#include <warpwright/detail/core/arithmetic.hpp>
+#include <warpwright/detail/ptx/memory.cuh>
+#include <warpwright/detail/ptx/warp.cuh>
 
 // A tile is the items that a one-dimensional block holds in registers, `Items` in each thread.
 

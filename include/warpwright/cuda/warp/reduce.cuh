@@ -1,6 +1,6 @@
 #pragma once
 
-#include <warpwright/cuda/arch/warp.cuh>
+#include <warpwright/detail/ptx/warp.cuh>
 
 namespace warpwright {
 

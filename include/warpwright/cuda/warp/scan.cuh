@@ -1,6 +1,6 @@
 #pragma once
 
-#include <warpwright/cuda/arch/warp.cuh>
+#include <warpwright/detail/ptx/warp.cuh>
 
 // The whole warp must call these. `combine(a, b)` needs to be associative only.
 

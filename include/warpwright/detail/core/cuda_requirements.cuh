@@ -1,0 +1,7 @@
+#pragma once
+
+#include <warpwright/detail/core/requirements.hpp>
+
+#if __cplusplus >= 202002L && defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#error "Warpwright's CUDA headers need compute capability 8.0: pass -arch=sm_80, or a newer GPU's"
+#endif

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+
+#include <warpwright/context.hpp>
+#include <warpwright/detail/core/arithmetic.hpp>
+#include <warpwright/detail/core/operand.hpp>
+
+namespace warpwright::detail {
+
+/// How many of an array's first items count, as a number in the context's memory.
+struct live_count {
+  /// Null if all do.
+  const void* data = nullptr;
+  dtype type = dtype::i64;
+
+  /// Reads it, and holds it to 0 to `all`.
+  WARPWRIGHT_HOST_DEVICE std::int64_t of(std::int64_t all) const {
+    if (data == nullptr) return all;
+    if (type == dtype::u64)
+      return smaller<std::uint64_t>(*static_cast<const std::uint64_t*>(data), all);
+    if (type == dtype::u32)
+      return smaller<std::int64_t>(*static_cast<const std::uint32_t*>(data), all);
+    const std::int64_t count = type == dtype::i64 ? *static_cast<const std::int64_t*>(data)
+                                                  : *static_cast<const std::int32_t*>(data);
+    return smaller(larger<std::int64_t>(count, 0), all);
+  }
+};
+
+/// `segmented` calls take none.
+live_count checked_count(const context& ctx, std::string_view operation,
+                         const std::optional<array_view>& count, bool segmented,
+                         std::initializer_list<operand> outputs);
+
+}  // namespace warpwright::detail

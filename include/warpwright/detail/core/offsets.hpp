@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <warpwright/context.hpp>
+#include <warpwright/detail/core/arithmetic.hpp>
+#include <warpwright/detail/core/operand.hpp>
+#include <warpwright/host_device.hpp>
+
+namespace warpwright::detail {
+
+struct row_range {
+  std::int64_t begin;
+  std::int64_t end;
+};
+
+/// A caller's offsets into `rows` rows. On a GPU they may be bad, and nothing may trust them.
+struct offset_table {
+  const void* data = nullptr;
+  bool wide = false;
+  /// One less than the offsets.
+  std::int64_t segments = 0;
+  std::int64_t rows = 0;
+  /// On a GPU: where kernels leave the complement of the first bad index, for the next wait.
+  unsigned long long* fault = nullptr;
+
+  WARPWRIGHT_HOST_DEVICE explicit operator bool() const { return data != nullptr; }
+
+  WARPWRIGHT_HOST_DEVICE std::int64_t operator[](std::int64_t index) const {
+    return wide ? static_cast<const std::int64_t*>(data)[index]
+                : static_cast<const std::int32_t*>(data)[index];
+  }
+
+  /// Whether `offset` may come after `previous`.
+  WARPWRIGHT_HOST_DEVICE bool follows(std::int64_t previous, std::int64_t offset) const {
+    return offset >= previous && offset <= rows;
+  }
+
+  /// The first index whose offset is `row` or more; `segments + 1` if there is none. Even on bad
+  /// offsets it never falls as `row` rises.
+  WARPWRIGHT_HOST_DEVICE std::int64_t first_from(std::int64_t row) const {
+    return first_where(segments + 1, [&](std::int64_t index) { return (*this)[index] >= row; });
+  }
+
+  /// The rows from the first offset to the last. Even for bad offsets they are rows of the array.
+  WARPWRIGHT_HOST_DEVICE row_range covered() const {
+    const std::int64_t begin = smaller(larger<std::int64_t>((*this)[0], 0), rows);
+    return {begin, smaller(larger((*this)[segments], begin), rows)};
+  }
+
+#ifdef __CUDACC__
+  __device__ void report(std::int64_t index) const {
+    atomicMax(fault, ~static_cast<unsigned long long>(index));
+  }
+
+  /// Reports `offset`, which was read at `index`, and returns false if it is bad.
+  __device__ bool check(std::int64_t index, std::int64_t offset) const {
+    const bool good = follows(index == 0 ? 0 : (*this)[index - 1], offset);
+    if (!good) report(index);
+    return good;
+  }
+#endif
+};
+
+/// Checks the array of offsets into `input`, but not their values.
+offset_table table_of(const context& ctx, std::string_view operation, const array_view& offsets,
+                      const operand& input, const operand& output);
+
+/// The same, and on the CPU checks their values too.
+offset_table checked_offsets(const context& ctx, std::string_view operation,
+                             const array_view& offsets, const operand& input,
+                             const operand& output);
+
+/// An axis index from 0, or `argument_error`.
+int checked_axis(std::string_view operation, const layout& shape, int axis);
+
+}  // namespace warpwright::detail

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <warpwright/detail/core/cuda_requirements.cuh>
+
+// NOLINTBEGIN(readability-non-const-parameter): it cannot see into inline PTX.
+namespace warpwright::detail {
+
+/// The widest load that a thread can make.
+inline constexpr int vector_bytes = sizeof(uint4);
+/// What L1 and L2 keep under one tag, and one prefetch asks for.
+inline constexpr int line_bytes = 128;
+
+/// Loads read-only data that is wanted once, and so takes no line in L1.
+__device__ inline uint4 load_streaming(const uint4* address) {
+  uint4 value;
+  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
+               : "l"(address));
+  return value;
+}
+
+/// The same for data that the kernel may go on to overwrite.
+__device__ inline uint4 load_once(const uint4* address) {
+  uint4 value;
+  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
+               : "l"(address)
+               : "memory");
+  return value;
+}
+
+/// Stores data that is first to leave L2, so that it does not push out input asked for ahead.
+__device__ inline void store_streaming(uint4* address, uint4 value) {
+  asm volatile("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(address), "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
+               : "memory");
+}
+
+/// Loads a word that other blocks update with atomics.
+__device__ inline unsigned long long load_relaxed(const unsigned long long* address) {
+  unsigned long long value = 0;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+  return value;
+}
+
+__device__ inline void store_relaxed(unsigned long long* address, unsigned long long value) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(address), "l"(value) : "memory");
+}
+
+/// A place in shared memory, as PTX takes it.
+__device__ inline std::uint32_t shared_address(const void* shared) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
+}
+
+/// Starts to copy a vector from global to shared memory, through no register.
+__device__ inline void copy_async(void* shared, const void* global) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+               :
+               : "r"(shared_address(shared)), "l"(global)
+               : "memory");
+}
+
+/// The same for 4, 8 or 16 bytes, if `wanted`, with no branch.
+template <int Bytes>
+__device__ void copy_async_if(bool wanted, std::uint32_t shared, const void* global) {
+  asm volatile(
+      "{\n .reg .pred wanted;\n setp.ne.b32 wanted, %0, 0;\n"
+      "@wanted cp.async.ca.shared.global [%1], [%2], %3;\n}"
+      :
+      : "r"(static_cast<int>(wanted)), "r"(shared), "l"(global), "n"(Bytes)
+      : "memory");
+}
+template <>
+__device__ inline void copy_async_if<vector_bytes>(bool wanted, std::uint32_t shared,
+                                                   const void* global) {
+  asm volatile(
+      "{\n .reg .pred wanted;\n setp.ne.b32 wanted, %0, 0;\n"
+      "@wanted cp.async.cg.shared.global [%1], [%2], 16;\n}"
+      :
+      : "r"(static_cast<int>(wanted)), "r"(shared), "l"(global)
+      : "memory");
+}
+
+/// The same for a vector of which only the first `bytes` are read. The rest become zeros.
+__device__ inline void copy_async_part(void* shared, const void* global, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :
+               : "r"(shared_address(shared)), "l"(global), "r"(bytes)
+               : "memory");
+}
+
+/// The same for a vector that is read whole if `wanted`, and else not at all.
+__device__ inline void copy_async_or_zeros(bool wanted, void* shared, const void* global) {
+  asm volatile(
+      "{\n .reg .pred unwanted;\n setp.eq.b32 unwanted, %0, 0;\n"
+      "cp.async.cg.shared.global [%1], [%2], 16, unwanted;\n}"
+      :
+      : "r"(static_cast<int>(wanted)), "r"(shared_address(shared)), "l"(global)
+      : "memory");
+}
+
+/// Makes a group of this thread's `copy_async` calls since the last one.
+__device__ inline void close_copy_group() { asm volatile("cp.async.commit_group;" : : : "memory"); }
+
+/// Waits until only the latest `Pending` groups can be unfinished.
+template <int Pending>
+__device__ void wait_for_copy_groups() {
+  asm volatile("cp.async.wait_group %0;" : : "n"(Pending) : "memory");
+}
+
+/// Waits for this thread's `copy_async` calls.
+__device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
+
+/// Adds one, and returns the old count. What the caller has seen or written is visible to later
+/// callers, and what earlier ones had is visible to it.
+__device__ inline unsigned take_ticket(unsigned* counter) {
+  unsigned old = 0;
+  asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;"
+               : "=r"(old)
+               : "l"(counter)
+               : "memory");
+  return old;
+}
+
+/// Opens a kernel that uses programmatic dependent launch (see `launch_shape::dependent`). It waits
+/// for the kernel before it to end, and lets the kernel after it get ready.
+__device__ inline void wait_for_prior_grid() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" : : : "memory");
+#endif
+}
+
+__device__ inline void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
+/// The block's dynamic shared memory.
+__device__ inline std::byte* dynamic_shared() {
+  extern __shared__ __align__(128) std::byte warpwright_dynamic_shared[];
+  return warpwright_dynamic_shared;
+}
+
+}  // namespace warpwright::detail
+// NOLINTEND(readability-non-const-parameter)

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <warpwright/detail/ptx/memory.cuh>
+#include <warpwright/detail/scan/column_scan.cuh>
+
+namespace warpwright::detail::scan {
+
+/// Asynchronous copies move these, and a block's rows of them fit in static shared memory.
+template <class Item, class Reducer>
+inline constexpr bool has_narrow_scan =
+    std::is_arithmetic_v<Item> && sizeof(Item) >= 4 && sizeof(result_of<Reducer>) <= 8;
+inline constexpr int narrow_scan_threads = 128;
+
+/// The walks of `column_scan_kernel`, where rows lie end to end and are too short to fill sectors.
+/// A warp takes a few whole pieces, and moves 32 rows of each through shared memory as one stretch.
+template <class Item, class Reducer>
+__global__ void __launch_bounds__(narrow_scan_threads)
+    narrow_scan_kernel(const __grid_constant__ column_scan_arguments<Reducer> arguments,
+                       bool totalling) {
+  using result = result_of<Reducer>;
+  constexpr int batch = warp_width;
+  using slot = unsigned_of_size<larger(sizeof(Item), sizeof(result))>;
+  // One more row starts the pieces in different banks.
+  __shared__ slot all_slots[narrow_scan_threads / warp_width][(batch + 1) * warp_width];
+  slot* slots = all_slots[block_warp()];
+  const auto width = static_cast<int>(arguments.columns.value);
+  const int lanes = warp_width / width * width;
+  const int column = lane_index() % width;
+  const std::int64_t index = (grid_warp() * lanes) + lane_index();
+  column_walk<Item, Reducer> walk(arguments, index, totalling);
+  if (lane_index() >= lanes) walk.rows = 0;
+
+  slot* own = slots + ((lane_index() - column) * (batch + 1)) + column;
+  for (std::int64_t done = 0; done < arguments.piece_rows; done += batch) {
+    const auto rows =
+        static_cast<int>(smaller<std::int64_t>(larger<std::int64_t>(walk.rows - done, 0), batch));
+    const auto for_each_slot = [&](auto* first, auto move) {
+#pragma unroll 1
+      for (int owner = 0; owner < lanes; owner += width) {
+        auto* stretch = shuffle(first + (done * width), owner);
+        const int count = shuffle(rows, owner) * width;
+#pragma unroll 1
+        for (int i = lane_index(); i < count; i += warp_width)
+          move(slots + (owner * (batch + 1)) + i, stretch + i);
+      }
+    };
+    for_each_slot(walk.items, [](slot* near, const Item* far) {
+      copy_async_if<sizeof(Item)>(true, shared_address(near), far);
+    });
+    wait_for_copies();
+    __syncwarp();  // Every lane's copies have landed.
+#pragma unroll 4
+    for (int row = 0; row < rows; ++row) {
+      void* place = own + (row * width);
+      const state_of<Reducer> state = walk.step(arguments, *static_cast<const Item*>(place));
+      if (!totalling) *static_cast<result*>(place) = arguments.reducer.finish(state);
+    }
+    __syncwarp();  // The items have been read, and the results stored.
+    if (!totalling)
+      for_each_slot(walk.results,
+                    [](void* near, result* far) { *far = *static_cast<result*>(near); });
+  }
+  if (totalling && walk.rows > 0) arguments.partials[index] = walk.state;
+}
+
+}  // namespace warpwright::detail::scan

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include <warpwright/detail/core/runtime.cuh>
+#include <warpwright/detail/segmented/plan.cuh>
+
+namespace warpwright::detail::segmented {
+
+/// How the kernels of `tall_columns.cuh` share out a `slice_grid`.
+struct tall_plan {
+  /// A lane takes `tall_columns`, not `long_columns`.
+  bool vectors;
+  /// The matrices as the first kernel sees them: so that vectors fit them, each row may stand for
+  /// several. The items of `odd_columns` then follow the last.
+  slice_grid grid;
+  std::int64_t odd_columns;
+  bool packed;
+  std::int64_t row_lanes;
+  /// A block's threads cover this many of those side by side, as many rows deep as fit.
+  int tile_lanes;
+  divisor tiles;
+  std::int64_t piece_rows;
+  /// In each segment.
+  divisor pieces;
+
+  /// Each column's partial results, and the states from one to the next.
+  std::int64_t partials;
+  std::int64_t partial_stride;
+  int merge_lanes;
+  divisor merge_tiles;
+
+  explicit operator bool() const { return partials > 0; }
+};
+
+/// Every thread's states must fit in static shared memory.
+template <class Item, class State>
+inline constexpr bool has_tall_kernels = sizeof(State) * long_columns<Item, State> <= 128;
+
+/// The columns that a lane takes where one aligned load gets them. That depends on the address, so
+/// it is not for reducers that round; nor, as rows are joined, for those that count them.
+template <class Item, class Reducer>
+inline constexpr int tall_columns =
+    order_free<Reducer> && !lifts_with_index<Reducer, Item> ? short_columns<Item, state_of<Reducer>>
+                                                            : long_columns<Item, state_of<Reducer>>;
+
+/// The partial results that a merging thread takes, where a block has threads enough.
+inline constexpr int merge_share = 4;
+
+/// Of the tiles from half the `widest` up, one that leaves few threads idle. A row that is
+/// little wider stays whole.
+inline int choose_block_lanes(std::int64_t row_lanes, int widest) {
+  if (2 * row_lanes <= 3 * widest) return static_cast<int>(row_lanes);
+  const auto tiles = [&](int lanes) { return divide_up<std::int64_t>(row_lanes, lanes); };
+  const auto depth = [](int lanes) { return segment_tuning::threads / lanes; };
+  int best = widest;
+  for (int lanes = widest - 1; lanes > widest / 2; --lanes) {
+    // A narrower tile wastes more of the sectors at its edges, so it must keep a tenth more busy.
+    if (10 * depth(lanes) * tiles(best) > 11 * depth(best) * tiles(lanes)) best = lanes;
+  }
+  return static_cast<int>(divide_up(row_lanes, tiles(best)));
+}
+
+/// Tiles `grid` for lanes of `columns`.
+inline tall_plan tiled(const slice_grid& grid, int columns, int widest, std::int64_t item_bytes) {
+  tall_plan tall{};
+  tall.grid = grid;
+  tall.packed = packs(grid, columns, item_bytes);
+  tall.row_lanes = divide_up<std::int64_t>(grid.columns, columns);
+  tall.tile_lanes = choose_block_lanes(tall.row_lanes, widest);
+  tall.tiles = divisor(divide_up<std::int64_t>(tall.row_lanes, tall.tile_lanes));
+  return tall;
+}
+
+/// Cuts `tall.grid`, each of whose rows stands for `joined`, into `pieces` at most.
+inline tall_plan in_pieces(tall_plan tall, std::int64_t pieces, int columns, int joined) {
+  constexpr int threads = segment_tuning::threads;
+  tall.piece_rows = divide_up(tall.grid.rows, pieces);
+  tall.pieces = divisor(divide_up(tall.grid.rows, tall.piece_rows));
+  tall.partials = tall.pieces.value * joined;
+  tall.partial_stride = tall.row_lanes * columns / joined;
+  const auto members = std::bit_ceil<std::uint64_t>(
+      smaller<std::int64_t>(divide_up<std::int64_t>(tall.partials, merge_share), threads));
+  tall.merge_lanes = threads / static_cast<int>(members);
+  tall.merge_tiles = divisor(divide_up<std::int64_t>(tall.grid.columns / joined, tall.merge_lanes));
+  return tall;
+}
+
+/// Lanes of several columns have more to merge when they finish, so they pay only in a single wave
+/// of long-lived blocks that fills the GPU. False where there is no such plan.
+inline tall_plan plan_vectors(const slice_grid& grid, int columns, std::int64_t item_bytes,
+                              std::int64_t most_partials, int resident) {
+  constexpr std::int64_t least_block_bytes = std::int64_t{128} * 1024;
+  if (grid.total_rows() * grid.columns < resident * least_block_bytes / item_bytes) return {};
+  const int joined = grid.columns % columns != 0 && grid.row_stride == grid.columns ? columns : 1;
+  slice_grid seen = grid;
+  seen.rows /= joined;
+  seen.columns *= joined;
+  seen.row_stride *= joined;
+  tall_plan tall = tiled(seen, columns, warp_width, item_bytes);
+  const std::int64_t pieces = resident / (grid.segments * tall.tiles.value);
+  // With fewer, what the division drops would leave too much of the GPU idle.
+  constexpr int least_pieces = 8;
+  if (!tall.packed || pieces < least_pieces || pieces * joined > most_partials) return {};
+  if (seen.rows / pieces > 1 << 30) return {};  // A block counts its rows in an `int`.
+  tall.vectors = true;
+  tall.odd_columns = grid.rows % joined * grid.columns;
+  return in_pieces(tall, pieces, columns, joined);
+}
+
+/// False unless the grid has tall matrices. It needs no more partial results than `plan` does.
+/// `Reducer` is the long slices'.
+template <class Item, class Reducer>
+tall_plan plan_tall_columns(const slice_grid& grid, const segment_plan& plan,
+                            const segment_table& table, int device) {
+  using state = state_of<Reducer>;
+  constexpr int columns = long_columns<Item, state>;
+  // Fewer merge in one level of the tree.
+  constexpr int least_pieces = 16;
+  if (!has_tall_kernels<Item, state> || grid.offsets || grid.contiguous() ||
+      plan.pieces.value < least_pieces)
+    return {};
+  if constexpr (tall_columns<Item, Reducer> > columns) {
+    const int resident = segment_tuning::long_blocks<state, tall_columns<Item, Reducer>> *
+                         device_attribute(device, cudaDevAttrMultiProcessorCount);
+    if (const tall_plan tall = plan_vectors(grid, tall_columns<Item, Reducer>, sizeof(Item),
+                                            plan.pieces.value, resident))
+      return tall;
+  }
+
+  const tall_plan tall = tiled(grid, columns, 2 * warp_width, sizeof(Item));
+  const std::int64_t tile_bytes = grid.rows * tall.tile_lanes * columns * sizeof(Item);
+  // A block takes what its warps would, or down to a quarter of that to make this many blocks.
+  constexpr int enough_blocks = 512;
+  const std::int64_t usual_bytes = table.piece_bytes * (segment_tuning::threads / warp_width);
+  const std::int64_t block_bytes = std::clamp(
+      tile_bytes * tall.tiles.value * grid.segments / enough_blocks, usual_bytes / 4, usual_bytes);
+  return in_pieces(tall, smaller(divide_up(tile_bytes, block_bytes), plan.pieces.value), columns,
+                   1);
+}
+
+}  // namespace warpwright::detail::segmented

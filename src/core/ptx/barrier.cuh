@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+
+#include <warpwright/detail/core/cuda_requirements.cuh>
+
+// Hopper's barriers in shared memory, named by their `shared_address`, and its clusters of blocks.
+// A barrier's phase ends when all its arrivals, and all the bytes that it expects, have come.
+
+namespace warpwright::detail {
+
+inline constexpr int barrier_bytes = 8;
+
+__device__ inline void init_barrier(std::uint32_t barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;"
+               :
+               : "r"(barrier), "r"(arrivals)
+               : "memory");
+}
+
+/// Orders `init_barrier` before any use by TMA or, after `sync_cluster`, by other
+/// blocks.
+__device__ inline void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");
+}
+
+/// Waits for the end of the latest phase of this parity. A new barrier has just ended an odd one.
+__device__ inline void wait_for_phase(std::uint32_t barrier, std::uint32_t parity) {
+  asm volatile(
+      "{\n .reg .pred over;\n"
+      "again: mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1;\n"
+      "@!over bra again;\n}"
+      :
+      : "r"(barrier), "r"(parity)
+      : "memory");
+}
+
+__device__ inline void arrive_and_expect(std::uint32_t barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+               :
+               : "r"(barrier), "r"(bytes)
+               : "memory");
+}
+
+/// If `wanted`, arrives at the barrier with this address in the cluster's block `rank`.
+__device__ inline void arrive_in_block(std::uint32_t barrier, int rank, bool wanted) {
+  asm volatile(
+      "{\n .reg .pred wanted;\n .reg .b32 there;\n"
+      "setp.ne.b32 wanted, %2, 0;\n"
+      "@wanted mapa.shared::cluster.u32 there, %0, %1;\n"
+      "@wanted mbarrier.arrive.shared::cluster.b64 _, [there];\n}"
+      :
+      : "r"(barrier), "r"(rank), "r"(static_cast<int>(wanted))
+      : "memory");
+}
+
+/// `__syncthreads` for warps that come to it from different places in the code.
+__device__ inline void sync_roles() { asm volatile("barrier.sync 0;" : : : "memory"); }
+
+/// `sync_roles` for the two warps that name the same `place`, from 0 to 14. Both wait even where
+/// one need not, because racecheck finds hazards across `barrier.arrive`.
+__device__ inline void meet_warp(int place) {
+  asm volatile("barrier.sync %0, 64;" : : "r"(place + 1) : "memory");
+}
+
+/// Waits for every thread of the cluster. It orders nothing but `publish_barriers`.
+__device__ inline void sync_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed;\n barrier.cluster.wait;" : : : "memory");
+}
+
+/// True in one lane of a converged warp, the same one each time.
+__device__ inline bool elect_lane() {
+  int elected = 0;
+  asm volatile("{\n .reg .pred one;\n elect.sync _|one, 0xffffffff;\n selp.b32 %0, 1, 0, one;\n}"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+}  // namespace warpwright::detail

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "exact/superaccumulator.hpp"
+
+// Turning items into additions to a superaccumulator, on either back end. A sink is a back end's
+// digits for one sum; `sink.add(negative, magnitude, exponent)` adds +-magnitude * 2^exponent to
+// them.
+
+namespace warpwright::detail::exact {
+
+template <class Sink>
+WARPWRIGHT_HOST_DEVICE void add_signed(const Sink& sink, std::int64_t value, int exponent) {
+  const auto bits = static_cast<std::uint64_t>(value);
+  sink.add(value < 0, value < 0 ? 0 - bits : bits, exponent);
+}
+
+/// A bit for the `non_finite_word` that the item belongs in; 0 for a finite item.
+template <floating Item>
+WARPWRIGHT_HOST_DEVICE unsigned non_finite_flag(Item item) {
+  constexpr float_format format = format_of<Item>();
+  const auto bits = bit_cast<bits_of<Item>>(item);
+  const auto magnitude = static_cast<bits_of<Item>>(bits & (format.sign_bit() - 1));
+  if (magnitude < format.infinity()) return 0;
+  if (magnitude > format.infinity()) return 1U << nans;
+  return 1U << (bits == magnitude ? plus_infinities : minus_infinities);
+}
+
+/// A finite float as +-significand * 2^exponent.
+struct float_parts {
+  bool negative;
+  std::uint64_t significand;
+  int exponent;
+};
+
+template <floating Item>
+WARPWRIGHT_HOST_DEVICE float_parts parts_of(Item item) {
+  using word = unsigned_of_size<larger<std::size_t>(sizeof(Item), 4)>;
+  constexpr float_format format = format_of<Item>();
+  const word bits = bit_cast<bits_of<Item>>(item);
+  const auto magnitude = static_cast<word>(bits & (format.sign_bit() - 1));
+  return {bits != magnitude, format.significand_of(magnitude), format.exponent_of(magnitude)};
+}
+
+// One finite item, whatever its size: slow, and the last resort of both back ends.
+
+template <floating Item, class Sink>
+WARPWRIGHT_HOST_DEVICE void add_float(Item item, const Sink& sink) {
+  const float_parts parts = parts_of(item);
+  sink.add(parts.negative, parts.significand, parts.exponent);
+}
+
+/// `wide` if the significand may have over 32 bits.
+template <class Sink>
+WARPWRIGHT_HOST_DEVICE void add_square(const float_parts& parts, bool wide, const Sink& sink) {
+  sink.add(false, parts.significand * parts.significand, 2 * parts.exponent);
+  if (wide)
+    sink.add(false, multiply_high(parts.significand, parts.significand), (2 * parts.exponent) + 64);
+}
+
+template <floating Item, class Sink>
+WARPWRIGHT_HOST_DEVICE void add_square(Item item, const Sink& sink) {
+  add_square(parts_of(item), sizeof(Item) == 8, sink);
+}
+
+/// The sum and the squares of up to `capacity` integers, in pieces that 64-bit words can hold.
+template <class Stored, class Layout>
+class integer_totals {
+  using integer = decltype(integer_of(Stored{}));
+
+ public:
+  static constexpr int capacity = 1 << 20;
+
+  /// Adds `Count` items, in 32 bits where that cannot overflow.
+  template <int Count>
+  WARPWRIGHT_HOST_DEVICE void add(const Stored* items) {
+    static_assert(Count <= (1 << 15));
+    std::conditional_t<sizeof(integer) <= 2, std::int32_t, std::int64_t> sum = 0;
+    std::conditional_t<sizeof(integer) == 1, std::uint32_t, std::uint64_t> squares = 0;
+    WARPWRIGHT_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const integer item = integer_of(items[i]);
+      if constexpr (sizeof(integer) == 8) {
+        sum += static_cast<std::int64_t>(item & digit_mask);
+        sums_[1] += static_cast<std::int64_t>(item >> digit_bits);
+      } else {
+        sum += item;
+      }
+
+      using word = unsigned_of_size<larger<std::size_t>(sizeof(integer), 4)>;
+      auto magnitude = static_cast<word>(item);  // NOLINT(bugprone-signed-char-misuse)
+      if constexpr (sizeof(integer) <= 2) {
+        squares += word{magnitude * magnitude};  // Right modulo 2^32, and below it.
+      } else {
+        if constexpr (std::is_signed_v<integer>) magnitude = item < 0 ? 0 - magnitude : magnitude;
+        using square_type = std::conditional_t<sizeof(integer) == 8, uint128, std::uint64_t>;
+        const square_type square = square_type{magnitude} * magnitude;
+        squares += static_cast<std::uint64_t>(square) & piece_mask;
+        squares_[1] += static_cast<std::uint64_t>(square >> piece_bits) & piece_mask;
+        squares_[2] += static_cast<std::uint64_t>(square >> piece_bits >> piece_bits);
+      }
+    }
+    sums_[0] += sum;
+    squares_[0] += squares;
+  }
+
+  template <class Sink>
+  WARPWRIGHT_HOST_DEVICE void add_to(const Sink& sum, const Sink& squares) const {
+    if constexpr (Layout::has_sum) {
+      add_signed(sum, sums_[0], 0);
+      if constexpr (sizeof(integer) == 8) add_signed(sum, sums_[1], digit_bits);
+    }
+    if constexpr (Layout::has_squares) {
+      squares.add(false, squares_[0], 0);
+      if constexpr (sizeof(integer) >= 4) squares.add(false, squares_[1], piece_bits);
+      if constexpr (sizeof(integer) == 8) squares.add(false, squares_[2], 2 * piece_bits);
+    }
+  }
+
+ private:
+  static constexpr int piece_bits = 43;  // Three cover the square of a 64-bit item.
+  static constexpr std::uint64_t piece_mask = (std::uint64_t{1} << piece_bits) - 1;
+
+  std::int64_t sums_[2] = {};
+  std::uint64_t squares_[3] = {};
+};
+
+}  // namespace warpwright::detail::exact

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+
+#include "gemm/cuda/sm80/fma_stages.cuh"
+
+namespace warpwright::detail::gemm::gpu {
+
+/// Each thread runs one fused multiply-add chain, in order of k, for each of its items of C:
+/// 4 x 4 of each of its warp's subtiles.
+template <class Shape, class... Narrow>
+__global__ void __launch_bounds__(Shape::threads, Shape::resident)
+    fma_kernel(const __grid_constant__ gemm_job job, const __grid_constant__ tile_order order) {
+  using number = typename Shape::number;
+  using four = aligned_run<number, 4>;
+  using a_copier = fma_copier<Shape, Shape::rows>;
+  using b_copier = fma_copier<Shape, Shape::columns>;
+  constexpr int stage_items = a_copier::stage_items + b_copier::stage_items;
+  auto* ring = reinterpret_cast<number*>(dynamic_shared());
+
+  const tile_place tile = order[static_cast<int>(blockIdx.x)];
+  const subtile_place corner = Shape::warp_corner(tile);
+  const int warp_row = corner.row - tile.row;
+  const int warp_column = corner.column - tile.column;
+  const unsigned lane_row = threadIdx.x % warp_width / 8 * 4;
+  const unsigned lane_column = threadIdx.x % 8 * 4;
+
+  a_copier a(job.a, tile, tile.row, job.output.m);
+  b_copier b(job.b, tile, tile.column, job.output.n);
+  four a_items[2][Shape::down];
+  four b_items[2][Shape::across];
+  number sums[Shape::down * Shape::across][4][4] = {};
+
+  const auto copy = [&](int stage, int part, bool wanted) {
+    a.copy(ring + (stage * stage_items), part, wanted);
+    b.copy(ring + (stage * stage_items) + a_copier::stage_items, part, wanted);
+  };
+  // Past the end of k the products are -0, which changes no sum, not even a zero's sign.
+  const auto copy_last = [&](int stage) {
+    const int depth = Shape::last_depth(tile);
+    a.copy_last(ring + (stage * stage_items), depth, -number{0});
+    b.copy_last(ring + (stage * stage_items) + a_copier::stage_items, depth, 0);
+  };
+  const auto load = [&](int set, int stage, int k) {
+    const number* from_a =
+        ring + (stage * stage_items) + (k * a_copier::pitch) + warp_row + lane_row;
+    const number* from_b = ring + (stage * stage_items) + a_copier::stage_items +
+                           (k * b_copier::pitch) + warp_column + lane_column;
+#pragma unroll
+    for (int i = 0; i < Shape::down; ++i)
+      a_items[set][i] = *reinterpret_cast<const four*>(from_a + (i * subtile_rows));
+#pragma unroll
+    for (int j = 0; j < Shape::across; ++j)
+      b_items[set][j] = *reinterpret_cast<const four*>(from_b + (j * subtile_columns));
+  };
+  const auto multiply = [&](int set) {
+    constexpr int width = 4 * Shape::across;
+#pragma unroll
+    for (int i = 0; i < 4 * Shape::down; ++i) {
+#pragma unroll
+      for (int step = 0; step < width; ++step) {
+        // To and fro, so that each instruction shares an operand with the last.
+        const int j = i % 2 == 0 ? step : width - 1 - step;
+        number& sum = sums[(i / 4 * Shape::across) + (j / 4)][i % 4][j % 4];
+        sum = fma(a_items[set][i / 4].items[i % 4], b_items[set][j / 4].items[j % 4], sum);
+      }
+    }
+  };
+  wait_for_prior_grid();
+  if (std::uint32_t* count = job.output.split.marked_count;
+      count != nullptr && blockIdx.x + threadIdx.x == 0)
+    *count = 0;
+  staged_loop<Shape::stages, Shape::depth, a_copier::parts>(
+      Shape::stages, divide_up<std::uint64_t>(tile.depth, Shape::depth), copy, copy_last, load,
+      multiply);
+
+  number* subtile = ring + (block_warp() * subtile_items);
+#pragma unroll 1
+  for (int index = 0; index < Shape::down * Shape::across; ++index) {
+#pragma unroll
+    for (int i = 0; i < Shape::down * Shape::across; ++i) {
+      if (i != index) continue;
+#pragma unroll
+      for (int row = 0; row < 4; ++row) {
+        // One at a time, which leaves the compiler free to put each sum in the better register
+        // bank.
+        volatile number* to = subtile + subtile_index(lane_row + row, lane_column);
+#pragma unroll
+        for (int column = 0; column < 4; ++column) to[column] = sums[i][row][column];
+      }
+    }
+    store_subtile<number, Narrow...>(job.output, Shape::subtile_at(corner, index), subtile);
+  }
+}
+
+template <class Shape, class... Narrow>
+void launch_fma(const context& ctx, const gemm_job& job) {
+  launch_chains<Shape>(fma_kernel<Shape, Narrow...>, ctx, job);
+}
+
+}  // namespace warpwright::detail::gemm::gpu

@@ -1,0 +1,85 @@
+#include <map>
+#include <mutex>
+
+#include <warpwright/detail/core/runtime.cuh>
+
+#include "gemm/cuda/sm90/wgmma_kernel.cuh"
+
+namespace warpwright::detail::gemm::gpu {
+namespace {
+
+using kernel_pointer = void (*)(wgmma_plan);
+
+template <class Item, wgmma_type Type>
+kernel_pointer kernel_for_halves(const wgmma_plan& plan) {
+  if (plan.a.across) {
+    return plan.b.across ? wgmma_kernel<plain_method<Item, Type, true, true>>
+                         : wgmma_kernel<plain_method<Item, Type, true, false>>;
+  }
+  return plan.b.across ? wgmma_kernel<plain_method<Item, Type, false, true>>
+                       : wgmma_kernel<plain_method<Item, Type, false, false>>;
+}
+
+kernel_pointer kernel_for(const wgmma_plan& plan, method how, dtype type) {
+  if (how == method::bf16x6) return wgmma_kernel<split_method<method::bf16x6>>;
+  if (how == method::f16x3) return wgmma_kernel<split_method<method::f16x3>>;
+  if (how == method::tf32) return wgmma_kernel<plain_method<float, wgmma_type::tf32, false, false>>;
+  return type == dtype::f16 ? kernel_for_halves<float16, wgmma_type::f16>(plan)
+                            : kernel_for_halves<bfloat16, wgmma_type::bf16>(plan);
+}
+
+/// All zeros if the device cannot run these kernels.
+resident_clusters count_clusters(int device) {
+  const auto kernel = wgmma_kernel<split_method<method::bf16x6>>;
+  cudaFuncAttributes compiled{};
+  check_cuda(cudaFuncGetAttributes(&compiled, kernel), "gemm");
+  resident_clusters counts{};
+  if (compiled.maxThreadsPerBlock < wgmma_threads) return counts;
+  for (const unsigned size : {1, 2, 4}) {
+    cudaLaunchAttribute attribute{};
+    attribute.id = cudaLaunchAttributeClusterDimension;
+    attribute.val.clusterDim = {size, 1, 1};
+    cudaLaunchConfig_t config{};
+    config.gridDim = size;
+    config.blockDim = wgmma_threads;  // Its registers fill a multiprocessor.
+    config.attrs = &attribute;
+    config.numAttrs = 1;
+    check_cuda(cudaOccupancyMaxActiveClusters(&counts[size], kernel, &config), "gemm");
+  }
+  counts[1] = device_attribute(device, cudaDevAttrMultiProcessorCount);
+  return counts;
+}
+
+const resident_clusters& clusters_of(int device) {
+  static std::mutex mutex;
+  // Never destroyed, since other threads may still be in a call while the process exits.
+  static auto& known = *new std::map<int, resident_clusters>;
+  const std::scoped_lock lock(mutex);
+  if (!known.contains(device)) known[device] = count_clusters(device);
+  return known[device];
+}
+
+}  // namespace
+
+bool runs_wgmma(int device) { return clusters_of(device)[1] > 0; }
+
+void multiply_by_wgmma(const context& ctx, const gemm_job& job, method how,
+                       const gemm_tile& wanted) {
+  const resident_clusters& resident = clusters_of(ctx.device());
+  const gemm_tile tile = choose_wgmma_tile(job, how, resident, tables_of(ctx).gemm, wanted);
+  const wgmma_plan plan = plan_wgmma(job, tile, static_cast<int>(max_shared_bytes(ctx.device())));
+  const kernel_pointer kernel = kernel_for(plan, how, job.a.type);
+  // As few clusters as finish in the same number of rounds: those left idle leave power to the
+  // rest.
+  const int rounds = divide_up(plan.order.count(), resident[plan.cluster()]);
+  allow_shared_bytes(kernel, ctx.device(), plan.shared_bytes());
+  launch("gemm", kernel,
+         {.blocks = divide_up(plan.order.count(), rounds) * plan.cluster(),
+          .threads = warpgroup_threads + (plan.warps() * warp_width),
+          .shared_bytes = static_cast<std::size_t>(plan.shared_bytes()),
+          .dependent = true,
+          .cluster = plan.cluster()},
+         ctx.stream(), plan);
+}
+
+}  // namespace warpwright::detail::gemm::gpu

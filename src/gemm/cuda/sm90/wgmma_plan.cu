@@ -1,0 +1,137 @@
+#include "gemm/cuda/sm90/wgmma_plan.cuh"
+
+#include <cudaTypedefs.h>
+
+#include <algorithm>
+#include <array>
+
+#include <warpwright/detail/core/runtime.cuh>
+
+#include "core/text.hpp"
+
+namespace warpwright::detail::gemm::gpu {
+namespace {
+
+/// An array as TMA sees it: contiguous rows, in layers.
+struct box_source {
+  const void* data;
+  dtype type;
+  std::int64_t width;
+  std::int64_t rows;
+  std::int64_t row_stride;
+  std::int64_t layers;
+  std::int64_t layer_stride;
+};
+
+/// TMA rounds f32 to tf32 as it loads.
+CUtensorMap tensor_map(const box_source& source, int box_row_bytes, int box_rows,
+                       CUtensorMapL2promotion promotion) {
+  const auto encode = WARPWRIGHT_DRIVER(cuTensorMapEncodeTiled, 12000);
+  const std::size_t item_bytes = size_of(source.type);
+  const auto stride = [&](std::int64_t extent, std::int64_t items) -> cuuint64_t {
+    return extent > 1 ? items * item_bytes : 16;  // An axis of one item still needs a valid stride.
+  };
+  const std::array<cuuint64_t, 3> extents{static_cast<cuuint64_t>(source.width),
+                                          static_cast<cuuint64_t>(source.rows),
+                                          static_cast<cuuint64_t>(source.layers)};
+  const std::array strides{stride(source.rows, source.row_stride),
+                           stride(source.layers, source.layer_stride)};
+  const std::array<cuuint32_t, 3> box{static_cast<cuuint32_t>(box_row_bytes / item_bytes),
+                                      static_cast<cuuint32_t>(box_rows), 1};
+  const std::array<cuuint32_t, 3> steps{1, 1, 1};
+  CUtensorMap map{};
+  const CUresult status = encode(
+      &map, item_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16, 3,
+      const_cast<void*>(source.data), extents.data(), strides.data(), box.data(), steps.data(),
+      CU_TENSOR_MAP_INTERLEAVE_NONE,
+      box_row_bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B, promotion,
+      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  if (status != CUDA_SUCCESS)
+    throw device_error(
+        "gemm", text("the driver refused a tensor map, with error ", static_cast<int>(status)));
+  return map;
+}
+
+/// `sharers` blocks of a cluster, `sharer_step` apart, need the same lines.
+operand_feed feed_for(const gemm_job& job, const gemm_operand& source, int lines, int tile_lines,
+                      int sharers, int sharer_step, CUtensorMap& map) {
+  const std::int64_t layers = matrices_of(source, job.batches);
+  operand_feed feed{};
+  feed.across = major_order_of(source, lines, job.k) == major_order::mn_major;
+  feed.batch_step = layers > 1 ? 1 : 0;
+  int row_bytes = stage_row_bytes;
+  int rows = k_block;
+  box_source array{source.data, source.type,        lines, job.k, source.k_stride,
+                   layers,      source.batch_stride};
+  if (feed.across) {
+    row_bytes = row_bytes_across(tile_lines);
+    feed.boxes = divide_up(2 * tile_lines, row_bytes);
+  } else {
+    // Where there are few lines, the tensor cores read on into what follows. Those sums are
+    // dropped.
+    rows = std::min(tile_lines, round_up(lines, 8 * sharers));
+    array = {source.data, source.type,        job.k, lines, source.line_stride,
+             layers,      source.batch_stride};
+    feed.boxes = 1;
+  }
+  feed.box_bytes = rows * row_bytes;
+  feed.share_rows = rows / sharers;
+  feed.share_bytes = feed.box_bytes / sharers;
+  for (int i = 0; i < sharers; ++i) feed.sharers |= 1U << (i * sharer_step);
+  // Reading ahead pays where many tiles wait for the same lines. An operand that streams past once
+  // would only crowd L2 with it.
+  const bool reused = std::min(job.output.m, job.output.n) >= 512;
+  map =
+      tensor_map(array, row_bytes, feed.share_rows,
+                 reused ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
+  return feed;
+}
+
+}  // namespace
+
+wgmma_plan plan_wgmma(const gemm_job& job, const gemm_tile& tile, int shared_limit) {
+  const job_output& output = job.output;
+  const destination& c = output.c;
+  wgmma_plan plan{
+      .a = {},
+      .b = {},
+      .order = tile_order(job, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns),
+      .tile = tile,
+      .stages = 0,
+      .stage_bytes = 0,
+      .fetch_turns = 1,
+      .staging_slots = 1,
+      .stored_boxes = stored_boxes(job, tile),
+      .mirrored = job.mirrored,
+      .output = output,
+      .maps = {}};
+  plan.a = feed_for(job, job.a, output.m, tile.rows, tile.cluster_columns, tile.cluster_rows,
+                    plan.maps[0]);
+  plan.b = feed_for(job, job.b, output.n, tile.columns, tile.cluster_rows, 1, plan.maps[1]);
+
+  if (plan.stored_boxes > 0) {
+    // With two slots the widest tile still has room for four stages.
+    plan.staging_slots = std::min(plan.stored_boxes, 2);
+    plan.maps[2] =
+        tensor_map({c.data, c.type, output.n, output.m, c.row_stride, job.batches, c.batch_stride},
+                   stage_row_bytes, subtile_rows, CU_TENSOR_MAP_L2_PROMOTION_NONE);
+  }
+
+  plan.stage_bytes = plan.a.bytes() + plan.b.bytes();
+  // Reading on past the last stage must stay inside the block's memory.
+  const int overrun = ((tile.rows + tile.columns) * stage_row_bytes) - plan.stage_bytes;
+  plan.staging_slots =
+      std::max(plan.staging_slots, divide_up(overrun, plan.warps() * staging_bytes));
+  // Each stage takes time to set up, so a shallow product gets few. It still needs one for each
+  // fetching warp, and some for the next tiles, into which the ring runs on.
+  constexpr int least_stages = 6;
+  const auto useful =
+      static_cast<int>(std::clamp<std::int64_t>(stages_per_tile(job), least_stages, max_stages));
+  plan.stages = std::min(useful, (shared_limit - plan.shared_bytes()) / plan.stage_bytes);
+  // A warp takes some 300 cycles to ask for a stage, which is longer than a small one lasts. Large
+  // ones are better asked for in order, so that the first lands soonest.
+  if (plan.stage_bytes < 32 * 1024) plan.fetch_turns = plan.stage_bytes < 16 * 1024 ? 4 : 2;
+  return plan;
+}
+
+}  // namespace warpwright::detail::gemm::gpu

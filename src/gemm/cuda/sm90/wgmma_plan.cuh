@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+
+#include "gemm/cuda/scheduler.cuh"
+#include "gemm/cuda/tuning.hpp"
+
+namespace warpwright::detail::gemm::gpu {
+
+/// Swizzled tiles repeat their pattern every eight rows, and must start on that boundary.
+inline constexpr int swizzle_alignment = 1024;
+/// The bytes of a box of 16-bit results, and of a subtile of f32.
+inline constexpr int staging_bytes = 2048;
+/// The most stages in the ring. With the narrowest tiles, more would keep no more of memory busy.
+inline constexpr int max_stages = 16;
+
+/// The bytes in a row of a stage, for a 16-bit operand that lies across k.
+__host__ __device__ constexpr int row_bytes_across(int lines) {
+  return smaller(2 * lines, stage_row_bytes);
+}
+
+/// How one operand's share of a stage is fetched. It is
+/// `boxes` boxes side by side. Blocks of a cluster that need the same ones fetch some rows each.
+struct operand_feed {
+  /// A bit for each block that needs what the cluster's first block does.
+  unsigned sharers;
+  int boxes;
+  int box_bytes;
+  int share_rows;
+  int share_bytes;
+  /// 0 if the batch shares one matrix, else 1.
+  int batch_step;
+  bool across;
+
+  __host__ __device__ int bytes() const { return boxes * box_bytes; }
+};
+
+/// All that Hopper's kernel is told. Its shared memory holds the barriers, the ring, and then each
+/// multiplying warp's staging.
+struct wgmma_plan {
+  operand_feed a;
+  operand_feed b;
+  /// Over the tiles of whole clusters.
+  tile_order order;
+  gemm_tile tile;
+  int stages;
+  int stage_bytes;
+  /// The warps that take stages in turn.
+  int fetch_turns;
+  int staging_slots;
+
+  int stored_boxes;
+  bool mirrored;
+  job_output output;
+  /// Of A, B and C.
+  CUtensorMap maps[3];
+
+  __host__ __device__ int warps() const {
+    return static_cast<int>(static_cast<unsigned>(tile.rows) / subtile_rows);
+  }
+  __host__ __device__ int cluster() const { return tile.cluster_rows * tile.cluster_columns; }
+  __host__ __device__ int staging_offset() const { return stages * stage_bytes; }
+  /// With room to align the ring, and a stretch before it for the barriers.
+  int shared_bytes() const {
+    return (2 * swizzle_alignment) + staging_offset() + (warps() * staging_slots * staging_bytes);
+  }
+};
+
+wgmma_plan plan_wgmma(const gemm_job& job, const gemm_tile& tile, int shared_limit);
+
+}  // namespace warpwright::detail::gemm::gpu

@@ -1,0 +1,206 @@
+#pragma once
+
+#include <cstdint>
+
+#include <warpwright/detail/ptx/memory.cuh>
+#include <warpwright/detail/ptx/warp.cuh>
+#include "core/ptx/barrier.cuh"
+#include "core/ptx/tma.cuh"
+#include "core/ptx/wgmma.cuh"
+
+#include "gemm/cuda/sm90/wgmma_plan.cuh"
+
+// The ring of stages between TMA and the tensor cores. A stage holds 128 bytes of k of
+// a tile's lines of A and of B. Its `full` barrier ends a phase when both have landed, and its
+// `empty` one when every multiplying warp of the cluster has read it.
+
+namespace warpwright::detail::gemm::gpu {
+
+/// The widest tile of an operand that lies across k takes this many boxes, each a square.
+inline constexpr int max_boxes = 4;
+
+/// A block's shared memory and its place in its cluster.
+struct block_ring {
+  const wgmma_plan& plan;
+  std::byte* memory;
+  std::uint32_t address;
+  int down;
+  int across;
+
+  __device__ explicit block_ring(const wgmma_plan& given) : plan(given) {
+    const std::uint32_t start = shared_address(dynamic_shared());
+    address = round_up<std::uint32_t>(start, swizzle_alignment) + swizzle_alignment;
+    memory = dynamic_shared() + (address - start);
+    // Clusters have sides of 1, 2 or 4 blocks.
+    down = static_cast<int>(blockIdx.x) & (plan.tile.cluster_rows - 1);
+    across = static_cast<int>(blockIdx.x) >> (plan.tile.cluster_rows >> 1) &
+             (plan.tile.cluster_columns - 1);
+  }
+
+  __device__ std::uint32_t full(int stage) const {
+    return address - swizzle_alignment + (stage * barrier_bytes);
+  }
+  __device__ std::uint32_t empty(int stage) const { return full(max_stages + stage); }
+
+  /// Called by every warp before it touches a barrier or global memory.
+  __device__ void open() const {
+    sync_roles();  // The barriers are set up, here and then in the whole cluster.
+    if (plan.cluster() > 1) sync_cluster();
+    wait_for_prior_grid();
+  }
+
+  __device__ int cluster_shift() const {
+    return (plan.tile.cluster_rows >> 1) + (plan.tile.cluster_columns >> 1);
+  }
+
+  __device__ tile_place tile_at(unsigned index) const {
+    tile_place tile = plan.order[static_cast<int>(index)];
+    tile.row += down * plan.tile.rows;
+    tile.column += across * plan.tile.columns;
+    return tile;
+  }
+
+  /// Every block has one.
+  __device__ tile_place first_tile() const { return tile_at(blockIdx.x >> cluster_shift()); }
+
+  /// Calls `visit` on each of this block's tiles.
+  template <class Visit>
+  __device__ __forceinline__ void for_each_tile(tile_place tile, Visit visit) const {
+    for (unsigned index = blockIdx.x >> cluster_shift();; tile = tile_at(index)) {
+      visit(tile);
+      index += gridDim.x >> cluster_shift();
+      if (index >= plan.order.count()) return;
+    }
+  }
+};
+
+struct ring_cursor {
+  int stage = 0;
+  std::uint32_t parity = 0;
+
+  __device__ void advance(int stages, int steps = 1) {
+    stage += steps;
+    if (stage < stages) return;
+    stage -= stages;
+    parity ^= 1;
+  }
+};
+
+/// Asks for this block's share of one operand's part of a stage.
+template <int StageItems>
+class operand_fetcher {
+ public:
+  /// The block is number `share` of those that need the same lines, and `first_sharer` is their
+  /// first.
+  __device__ operand_fetcher(const operand_feed& feed, const CUtensorMap& map,
+                             std::uint32_t address, int share, int first_sharer)
+      : feed_(feed),
+        map_(&map),
+        target_(address + (share * feed.share_bytes)),
+        share_row_(share * feed.share_rows),
+        sharers_(feed.sharers << first_sharer) {}
+
+  __device__ void fetch(std::uint32_t stage_offset, std::uint32_t full, int batch, int line,
+                        int k) const {
+    const box_origin origin{feed_.across ? line : k, (feed_.across ? k : line) + share_row_,
+                            batch * feed_.batch_step};
+    const auto each_box = [&](auto... sharers) {
+#pragma unroll
+      for (int box = 0; box < max_boxes; ++box) {
+        if (box > 0 && box >= feed_.boxes) break;
+        load_box(target_ + stage_offset + (box * k_block * stage_row_bytes), map_,
+                 {origin.x + (box * StageItems), origin.y, origin.z}, full, sharers...);
+      }
+    };
+    feed_.sharers == 1 ? each_box() : each_box(sharers_);
+  }
+
+ private:
+  const operand_feed& feed_;
+  const CUtensorMap* map_;
+  std::uint32_t target_;
+  int share_row_;
+  std::uint16_t sharers_;
+};
+
+/// A fetching warp's whole work: one lane fills the stages that are its `turn`, for all of the
+/// block's tiles. `StageItems` is a stage's depth.
+template <int StageItems>
+__device__ void fill_ring(const block_ring& ring, int turn) {
+  const wgmma_plan& plan = ring.plan;
+  const operand_fetcher<StageItems> a(plan.a, plan.maps[0], ring.address, ring.across, ring.down);
+  const operand_fetcher<StageItems> b(plan.b, plan.maps[1], ring.address + plan.a.bytes(),
+                                      ring.down, ring.across * plan.tile.cluster_rows);
+  const tile_place first = ring.first_tile();
+  ring.open();
+  if (turn >= plan.fetch_turns || !elect_lane()) return;
+
+  ring_cursor cursor{.stage = turn};
+  int next = turn;  // Of the tile's stages.
+  ring.for_each_tile(first, [&](const tile_place& tile) {
+    const auto stages = static_cast<int>(divide_up<unsigned>(tile.depth, StageItems));
+#pragma unroll 1
+    for (; next < stages; next += plan.fetch_turns, cursor.advance(plan.stages, plan.fetch_turns)) {
+      const std::uint32_t full = ring.full(cursor.stage);
+      const int k = static_cast<int>(tile.first_k) + (next * StageItems);
+      wait_for_phase(ring.empty(cursor.stage), cursor.parity ^ 1);
+      arrive_and_expect(full, plan.stage_bytes);
+      b.fetch(cursor.stage * plan.stage_bytes, full, tile.batch, tile.column, k);
+      a.fetch(cursor.stage * plan.stage_bytes, full, tile.batch, tile.row, k);
+    }
+    next -= stages;
+  });
+
+  // The block must outlive the arrivals that other blocks still owe to its barriers.
+  if (plan.cluster() == 1) return;
+  for (; next < plan.stages;
+       next += plan.fetch_turns, cursor.advance(plan.stages, plan.fetch_turns))
+    wait_for_phase(ring.empty(cursor.stage), cursor.parity ^ 1);
+}
+
+/// A warpgroup's view of a full stage: the low words of its descriptors, and its barrier.
+struct ring_stage {
+  std::uint32_t a;
+  std::uint32_t b;
+  std::uint32_t empty;
+};
+
+class ring_reader {
+ public:
+  __device__ ring_reader(const block_ring& ring, int warpgroup)
+      : ring_(ring),
+        a_(describe(ring.plan.a, ring.address + (warpgroup * wgmma_rows * stage_row_bytes))),
+        b_(describe(ring.plan.b, ring.address + ring.plan.a.bytes())),
+        step_(ring.plan.stage_bytes >> 4),
+        tells_(lane_ < ring.plan.cluster()) {}
+
+  __device__ const wgmma_plan& plan() const { return ring_.plan; }
+
+  __device__ ring_stage take() {
+    const std::uint32_t offset = cursor_.stage * step_;
+    const ring_stage taken{a_ + offset, b_ + offset, ring_.empty(cursor_.stage)};
+    wait_for_phase(ring_.full(cursor_.stage), cursor_.parity);
+    cursor_.advance(plan().stages);
+    return taken;
+  }
+
+  /// A lane tells each block of the cluster.
+  __device__ void release(const ring_stage& stage, bool wanted = true) const {
+    arrive_in_block(stage.empty, lane_, wanted && tells_);
+  }
+
+ private:
+  __device__ static std::uint32_t describe(const operand_feed& feed, std::uint32_t address) {
+    return wgmma_place(address, feed.across ? feed.box_bytes : 16);
+  }
+
+  const block_ring& ring_;
+  std::uint32_t a_;
+  std::uint32_t b_;
+  std::uint32_t step_;
+  int lane_ = lane_index();
+  bool tells_;
+  ring_cursor cursor_;
+};
+
+}  // namespace warpwright::detail::gemm::gpu

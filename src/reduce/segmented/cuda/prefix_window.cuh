@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+
+#include <warpwright/cuda/warp/scan.cuh>
+#include <warpwright/detail/ptx/memory.cuh>
+
+#include "reduce/segmented/estimated_sums.hpp"
+
+namespace warpwright::detail::segmented::gpu {
+
+/// The running sums, in f64, of a few hundred consecutive items, in one warp's shared memory. If
+/// the items' sizes show that no sum of them can round, any stretch's sum is the difference of two.
+/// The whole warp calls its functions.
+template <class Item>
+class prefix_window {
+  using reducer = estimated_sum<Item, 1>;
+  static constexpr int row_items = 16;
+  /// A lane's row has the sum before each of its items, and then that of all earlier rows. An odd
+  /// number of vectors starts the rows in different banks.
+  static constexpr int row_words = row_items + 2;
+  static constexpr int row_vectors = row_items * sizeof(Item) / vector_bytes;
+  /// A stretch takes in two of each row's running sums at most.
+  static constexpr int growth_bits = log2_up(2 * warp_width);
+
+ public:
+  static constexpr int vector_items = vector_bytes / sizeof(Item);
+  static constexpr int items = row_items * warp_width;
+
+  /// One more row stands for the window's end. The items pass through here too.
+  struct alignas(vector_bytes) storage {
+    double rows[warp_width + 1][row_words];
+  };
+
+  /// Windows lie among the `count` items from the aligned `first`, rounded up to a vector.
+  __device__ prefix_window(storage& shared, const Item* first, int count)
+      : shared_(shared), first_(first), count_(count) {}
+
+  __device__ int count() const { return count_; }
+  __device__ int start() const { return start_; }
+
+  /// Moves to the vector that holds item `place`. False if the sums might round, and then there are
+  /// none to read.
+  __device__ bool move_to(int place) {
+    start_ = place & -vector_items;
+    auto* staged = reinterpret_cast<uint4*>(&shared_);
+    const unsigned lane = threadIdx.x % warp_width;
+    const uint4* from = reinterpret_cast<const uint4*>(first_ + start_) + lane;
+    const int left = count_ - start_ - (static_cast<int>(lane) * vector_items);
+    __syncwarp();  // The last window's sums have been read.
+#pragma unroll
+    for (int i = 0; i < row_vectors * warp_width; i += warp_width)
+      copy_async_or_zeros(i * vector_items < left, staged + swizzled(lane) + i, from + i);
+    wait_for_copies();
+    __syncwarp();  // Every lane's copies have landed.
+
+    uint4 vectors[row_vectors];
+#pragma unroll
+    for (int i = 0; i < row_vectors; ++i) vectors[i] = staged[swizzled(lane * row_vectors) ^ i];
+    Item row[row_items];
+    memcpy(static_cast<void*>(row), vectors, sizeof(row));
+    __syncwarp();  // Every lane has its items, whose place the sums now take.
+    return store_sums(row);
+  }
+
+  /// Of the window's items `[begin, end)`, counted from its start.
+  __device__ double sum(unsigned begin, unsigned end) const { return before(end) - before(begin); }
+
+ private:
+  /// Both a warp's consecutive vectors and those of its rows then lie in different banks.
+  __device__ static unsigned swizzled(unsigned vector) {
+    return vector ^ ((vector / (line_bytes / vector_bytes)) % row_vectors);
+  }
+
+  __device__ double before(unsigned index) const {
+    const double* row = shared_.rows[index / row_items];
+    return row[row_items] + row[index % row_items];
+  }
+
+  __device__ bool store_sums(const Item (&row)[row_items]) {
+    double* sums = shared_.rows[lane_index()];
+    typename reducer::state state = reducer{}.identity();
+#pragma unroll
+    for (int i = 0; i < row_items; i += 2) {
+      const typename reducer::state next = reducer{}.fold_item(state, row[i]);
+      reinterpret_cast<double2*>(sums)[i / 2] = {state.sum.terms[0], next.sum.terms[0]};
+      state = reducer{}.fold_item(next, row[i + 1]);
+    }
+    const double through =
+        warp_inclusive_scan(state.sum.terms[0], [](double a, double b) { return a + b; });
+    sums[row_words + row_items] = through;
+    if (lane_index() == 0) sums[row_items] = shared_.rows[warp_width][0] = 0;
+    __syncwarp();  // The sums are stored.
+
+    const std::uint32_t least = __reduce_min_sync(all_lanes, state.least);
+    // The peak overlooks infinities and NaNs.
+    const std::uint32_t peak =
+        __reduce_max_sync(all_lanes, larger(state.peak, exact::size_key(state.sum.terms[0])));
+    return exact::tracked_sum<1>::exact(peak,
+                                        lowest_bit<float>(least, dtype_of<Item>) - growth_bits);
+  }
+
+  storage& shared_;
+  const Item* first_;
+  int count_;
+  int start_ = -items;
+};
+
+}  // namespace warpwright::detail::segmented::gpu

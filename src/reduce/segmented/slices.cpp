@@ -1,0 +1,45 @@
+#include <warpwright/detail/segmented/slices.hpp>
+
+#include <utility>
+
+#include <warpwright/detail/core/checks.hpp>
+
+#include "core/places.hpp"
+#include "core/text.hpp"
+
+namespace warpwright::detail::segmented {
+
+slice_grid checked_slices(const context& ctx, std::string_view operation, const operand& input,
+                          const segments& cut, const operand& output, std::int64_t results_each) {
+  check_operand(ctx, operation, "input", input);
+  check_operand(ctx, operation, "output", output);
+  check_apart(operation, input, output);
+
+  slice_grid grid{};
+  if (cut.offsets) grid.offsets = checked_offsets(ctx, operation, *cut.offsets, input, output);
+  const int axis = checked_axis(operation, input.layout, cut.along);
+  auto outer = merge_axes(input, 0, axis);
+  auto inner = merge_axes(input, axis + 1, input.layout.rank());
+  if (!outer || !inner) {
+    throw argument_error(operation, text("input's axes on each side of axis ", axis,
+                                         " must be evenly spaced, as one axis is"));
+  }
+  grid.data = input.data;
+  grid.rows = input.layout.extent(axis);
+  grid.row_stride = grid.rows > 1 ? input.layout.stride(axis) : 1;
+  grid.span = offsets_of(input.layout);
+  // With one side only, the results are in the same order either way: choose by what is contiguous.
+  if (!cut.offsets && (grid.row_stride == 1 ? outer->extent == 1 : inner->extent == 1))
+    std::swap(outer, inner);
+  grid.segments = cut.offsets ? grid.offsets.segments : outer->extent;
+  grid.segment_stride = outer->stride;
+  grid.columns = inner->extent;
+  grid.column_stride = inner->stride;
+
+  check_output_size(operation, output, layout({grid.segments, grid.columns, results_each}).size());
+  if (!in_row_major_order(output).contiguous())
+    throw argument_error(operation, "output must be contiguous");
+  return grid;
+}
+
+}  // namespace warpwright::detail::segmented

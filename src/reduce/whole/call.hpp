@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string_view>
+
+#include <warpwright/detail/core/sequence.hpp>
+#include <warpwright/reduce.hpp>
+
+#include "exact/result.hpp"
+
+namespace warpwright::detail::reduce {
+
+/// A built-in reduction whose arguments have been checked.
+struct reduce_call {
+  context ctx;
+  op operation;
+  dtype type;
+  sequence items;
+  output_view output;
+  reduce_options options;
+  exact::outcome_kind outcome = exact::outcome_kind::rounded;
+  /// What errors call it.
+  std::string_view title = warpwright::name(operation);
+
+  std::string_view name() const { return title; }
+
+  exact::result_request exact() const {
+    return {.operation = operation,
+            .type = output.type,
+            .output = output.data,
+            .output_stride = in_row_major_order(operand_of(output)).row_stride(),
+            .count = items.count,
+            .ddof = options.ddof,
+            .outcome = outcome};
+  }
+};
+
+/// Throws unless `operation` can turn `input` into `output`.
+void check_dtypes(op operation, dtype input, dtype output);
+
+namespace cpu {
+/// The sums, `mean` and `var`.
+void reduce_exactly(const reduce_call& call);
+/// `min`, `max`, `argmin` and `argmax`.
+void reduce_extremum(const reduce_call& call);
+void sum_plainly(const reduce_call& call);
+}  // namespace cpu
+
+namespace gpu {
+void reduce_exactly(const reduce_call& call);
+void reduce_extremum(const reduce_call& call);
+/// `plain_sum`, and sums of integers modulo 2^64.
+void sum_plainly(const reduce_call& call);
+void round_state(const context& ctx, std::string_view operation, const std::int64_t* state,
+                 const exact::result_request& request);
+}  // namespace gpu
+
+}  // namespace warpwright::detail::reduce

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include <warpwright/reduce.hpp>
+
+namespace warpwright::detail::reduce::cpu {
+
+/// A block and its f64 remainders stay in L1 for the passes that follow the first.
+inline constexpr int block_items = 1024;
+
+/// Adds `block_items` items to the words of a superaccumulator.
+using block_adder = void (*)(const void* items, std::int64_t* words);
+
+/// The adder for the state that `dispatch_superaccumulator` gives, in this CPU's best instructions.
+block_adder choose_block_adder(dtype type, op operation);
+
+/// The f64 sum of some items, in any order, and their extreme magnitudes, zeros aside. The sum
+/// means nothing unless the largest is finite.
+struct span_survey {
+  double sum;
+  double smallest;
+  double largest;
+};
+
+/// Surveys a multiple of `survey_step` items.
+using span_surveyor = span_survey (*)(const void* items, std::int64_t count);
+inline constexpr int survey_step = 16;
+
+/// For f16, bf16 or f32.
+span_surveyor choose_span_surveyor(dtype type);
+
+}  // namespace warpwright::detail::reduce::cpu

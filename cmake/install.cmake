@@ -9,7 +9,8 @@ add_library(warpwright_shared SHARED $<TARGET_OBJECTS:warpwright>)
 target_link_libraries(warpwright_shared PRIVATE $<TARGET_PROPERTY:warpwright,LINK_LIBRARIES>)
 # Its threads may outlive a dlclose, so it is never unloaded.
 target_link_options(warpwright_shared PRIVATE
-                    LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,nodelete)
+                    LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map
+                    LINKER:--no-undefined LINKER:-z,nodelete)
 target_compile_features(warpwright_shared INTERFACE cxx_std_20)
 set_target_properties(warpwright_shared PROPERTIES
   OUTPUT_NAME warpwright EXPORT_NAME warpwright LINKER_LANGUAGE CXX

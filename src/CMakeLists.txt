@@ -14,6 +14,7 @@ add_library(warpwright STATIC
   core/scratch.cpp
   core/sequence.cpp
   core/system.cpp
+  core/trace.cpp
   core/tuning.cpp
   core/tuning_file.cpp
   core/uncovered.cpp
@@ -34,6 +35,7 @@ add_library(warpwright STATIC
   reduce/whole/cpu/extremum.cpp
   reduce/whole/cpu/plain.cpp
   reduce/whole/reduce.cpp
+  reduce/whole/route.cpp
   reduce/whole/sum_state.cpp
   scan/cpu/chunks.cpp
   scan/cpu/scan.cpp
@@ -45,7 +47,8 @@ add_library(warpwright STATIC
   sort/sort.cpp)
 add_library(warpwright::warpwright ALIAS warpwright)
 warpwright_configure(warpwright)
-set_target_properties(warpwright PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(warpwright PROPERTIES POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 target_compile_features(warpwright PUBLIC cxx_std_20)
 target_include_directories(warpwright PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(warpwright PRIVATE Threads::Threads ${CMAKE_DL_LIBS} hwy::hwy hwy::hwy_contrib
@@ -88,6 +91,7 @@ if(WARPWRIGHT_WITH_CUDA)
     sort/cuda/bytes.cu
     sort/cuda/long.cu
     sort/cuda/medium.cu
+    sort/cuda/route.cpp
     sort/cuda/short.cu
     sort/cuda/sort.cu)
   target_link_libraries(warpwright PRIVATE CUDA::cudart_static)

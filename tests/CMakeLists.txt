@@ -31,6 +31,7 @@ add_executable(warpwright_tests
   core/reference_test.cpp
   core/scratch_test.cpp
   core/thread_test.cpp
+  core/route_test.cpp
   core/tuning_test.cpp
   gemm/argument_test.cpp
   gemm/gemm_test.cpp
@@ -85,7 +86,7 @@ if(WARPWRIGHT_WITH_CUDA)
   gtest_discover_tests(warpwright_retry_tests TEST_FILTER */gpu:gpu_* TEST_PREFIX retry.
                        NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 
-  add_executable(warpwright_mock_tests cuda/mock_runtime_test.cpp)
+  add_executable(warpwright_mock_tests cuda/mock_profiler_test.cpp cuda/mock_runtime_test.cpp)
   warpwright_configure(warpwright_mock_tests)
   target_link_libraries(warpwright_mock_tests PRIVATE warpwright_test_support CUDA::cudart_static)
   target_link_options(warpwright_mock_tests PRIVATE LINKER:--allow-multiple-definition)
@@ -121,7 +122,8 @@ function(add_pytest name directory)
 endfunction()
 add_pytest(command cli)
 set(compilers CXX=${CMAKE_CXX_COMPILER} CUDACXX=$<$<BOOL:${WARPWRIGHT_WITH_CUDA}>:${CMAKE_CUDA_COMPILER}>)
-add_pytest(builds builds ${compilers})
+add_pytest(builds builds ${compilers}
+           WARPWRIGHT_SHARED=$<$<TARGET_EXISTS:warpwright_shared>:$<TARGET_FILE:warpwright_shared>>)
 if(WARPWRIGHT_BUILD_PYTHON)
   add_pytest(python python)
   add_pytest(manual manual ${compilers})

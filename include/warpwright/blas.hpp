@@ -1,6 +1,6 @@
 #pragma once
 
-#include <warpwright/detail/core/requirements.hpp>
+#include <warpwright/detail/core/api.hpp>
 #if __cplusplus >= 202002L
 
 // Matrix multiply in BLAS's argument order, on column-major matrices in the context's memory.
@@ -16,12 +16,12 @@ enum class transpose : std::uint8_t { no, yes };
 namespace detail {
 
 /// The batch of `rows` x `columns` matrices that BLAS's arguments describe, after `turned`.
-layout blas_layout(std::string_view matrix, transpose turned, std::int64_t rows,
-                   std::int64_t columns, std::int64_t leading, std::int64_t batch_stride,
-                   std::int64_t batches);
+WARPWRIGHT_API layout blas_layout(std::string_view matrix, transpose turned, std::int64_t rows,
+                                  std::int64_t columns, std::int64_t leading,
+                                  std::int64_t batch_stride, std::int64_t batches);
 
 /// Reads `*alpha` or `*beta`.
-double blas_scalar(std::string_view argument, const void* value, dtype type);
+WARPWRIGHT_API double blas_scalar(std::string_view argument, const void* value, dtype type);
 
 }  // namespace detail
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 
 namespace warpwright {
 
@@ -12,13 +13,13 @@ namespace warpwright {
 class buffer {
  public:
   /// Throws `memory_error` if the device has too little.
-  buffer(const context& ctx, std::size_t bytes);
+  WARPWRIGHT_API buffer(const context& ctx, std::size_t bytes);
 
   void* data() const { return data_.get(); }
   std::size_t bytes() const { return bytes_; }
 
   /// The first `shape.size()` items, if the buffer holds them; else `argument_error`.
-  output_view view(dtype type, const layout& shape) const;
+  WARPWRIGHT_API output_view view(dtype type, const layout& shape) const;
 
   template <class T>
   typed_view<T> view(const layout& shape) const {
@@ -28,11 +29,11 @@ class buffer {
 
   /// Copy from and to CPU memory, in order on the context's stream, and wait for the copy. As
   /// `context::synchronize` does, `download` then throws if an earlier call had bad offsets.
-  void upload(const void* source, std::size_t bytes, std::size_t offset = 0) const;
-  void download(void* destination, std::size_t bytes, std::size_t offset = 0) const;
+  WARPWRIGHT_API void upload(const void* source, std::size_t bytes, std::size_t offset = 0) const;
+  WARPWRIGHT_API void download(void* destination, std::size_t bytes, std::size_t offset = 0) const;
 
  private:
-  void check_holds(const layout& shape, std::size_t item_bytes) const;
+  WARPWRIGHT_API void check_holds(const layout& shape, std::size_t item_bytes) const;
   std::byte* checked_range(std::size_t bytes, std::size_t offset) const;
 
   context context_;

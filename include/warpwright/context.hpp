@@ -6,6 +6,7 @@
 #include <optional>
 
 #include <warpwright/array.hpp>
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/tuning.hpp>
 
 struct CUstream_st;  // NOLINT(readability-identifier-naming)
@@ -53,24 +54,24 @@ struct context_state;
 /// and to copy, and many threads may use one at once.
 class context {
  public:
-  static context cpu(const cpu_options& options = {});
+  WARPWRIGHT_API static context cpu(const cpu_options& options = {});
   /// Throws `device_error` if there is no such GPU, and `argument_error` if the tuning is
   /// damaged or for another.
-  static context cuda(const cuda_options& options = {});
+  WARPWRIGHT_API static context cuda(const cuda_options& options = {});
   static context cuda(cuda_stream stream) { return cuda({.stream = stream}); }
 
-  device_kind kind() const;
+  WARPWRIGHT_API device_kind kind() const;
   /// The GPU's index; 0 on the CPU.
-  int device() const;
+  WARPWRIGHT_API int device() const;
   /// Null on the CPU.
-  cuda_stream stream() const;
+  WARPWRIGHT_API cuda_stream stream() const;
   /// The most CPU threads that a call from this thread would use now; 0 on a GPU.
-  int threads() const;
+  WARPWRIGHT_API int threads() const;
 
   /// Whether the stream is being captured in a graph, so that nothing may wait for it.
-  bool capturing() const;
+  WARPWRIGHT_API bool capturing() const;
   /// Waits for everything on the stream, and throws if any of it failed or had bad offsets.
-  void synchronize() const;
+  WARPWRIGHT_API void synchronize() const;
 
   /// For the library's own use.
   explicit context(std::shared_ptr<detail::context_state> state) : state_(std::move(state)) {}
@@ -82,10 +83,11 @@ class context {
 
 /// The size of `scratch_buffer` that serves every operation in `calls`. They get a stand-in for
 /// `ctx`, on which arguments are checked and nothing runs.
-std::size_t scratch_bytes(const context& ctx, const std::function<void(const context&)>& calls);
+WARPWRIGHT_API std::size_t scratch_bytes(const context& ctx,
+                                         const std::function<void(const context&)>& calls);
 
 /// Gives back to the driver the scratch that the library keeps on each GPU. If there is any, it
 /// first waits for that GPU, so it must not be called during a graph capture.
-void release_memory();
+WARPWRIGHT_API void release_memory();
 
 }  // namespace warpwright

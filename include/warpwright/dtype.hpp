@@ -7,6 +7,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/error.hpp>
 #include <warpwright/float16.hpp>
 
@@ -105,6 +106,6 @@ WARPWRIGHT_HOST_DEVICE constexpr bool is_unsigned(dtype type) {
 }
 
 /// "f32" and so on.
-std::string_view name(dtype type);
+WARPWRIGHT_API std::string_view name(dtype type);
 
 }  // namespace warpwright

@@ -7,6 +7,7 @@
 
 #include <warpwright/array.hpp>
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 
 namespace warpwright {
 
@@ -21,7 +22,7 @@ enum class precision : std::uint8_t {
 inline constexpr std::array all_precisions{precision::full, precision::ieee, precision::f16x3,
                                            precision::tf32};
 
-std::string_view name(precision mode);
+WARPWRIGHT_API std::string_view name(precision mode);
 
 /// A GPU block's part of C, and the blocks down and across that share their fetches on Hopper.
 struct gemm_tile {
@@ -49,7 +50,7 @@ struct gemm_options {
 /// `c = alpha * a * b + beta * c`, for `a` of M x K, `b` of K x N and `c` of M x N, with any
 /// strides. A third axis in front is a batch; an input without one, or with a batch of 1, serves
 /// all of it. `a` and `b` have one float dtype, and `c` has the same or, for 16-bit inputs, f32.
-void gemm(const context& ctx, const array_view& a, const array_view& b, const output_view& c,
-          const gemm_options& options = {});
+WARPWRIGHT_API void gemm(const context& ctx, const array_view& a, const array_view& b,
+                         const output_view& c, const gemm_options& options = {});
 
 }  // namespace warpwright

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <span>
 
-#include <warpwright/detail/core/requirements.hpp>
+#include <warpwright/detail/core/api.hpp>
 
 namespace warpwright {
 
@@ -22,17 +22,18 @@ class layout {
   layout(std::int64_t count) : layout({count}) {}
 
   /// Row-major, with no gaps.
-  layout(std::span<const std::int64_t> shape);
+  WARPWRIGHT_API layout(std::span<const std::int64_t> shape);
   layout(std::initializer_list<std::int64_t> shape) : layout(std::span(shape)) {}
 
-  static layout strided(std::span<const std::int64_t> shape, std::span<const std::int64_t> strides);
+  WARPWRIGHT_API static layout strided(std::span<const std::int64_t> shape,
+                                       std::span<const std::int64_t> strides);
   static layout strided(std::initializer_list<std::int64_t> shape,
                         std::initializer_list<std::int64_t> strides) {
     return strided(std::span(shape), std::span(strides));
   }
 
   /// With the last two axes swapped.
-  layout transposed() const;
+  WARPWRIGHT_API layout transposed() const;
 
   int rank() const { return rank_; }
   std::int64_t size() const { return size_; }

@@ -6,6 +6,7 @@
 
 #include <warpwright/array.hpp>
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/reduce_options.hpp>
 
 namespace warpwright {
@@ -28,10 +29,10 @@ inline constexpr std::array all_ops{
     op::sum, op::sum_of_squares, op::sum_and_squares, op::mean,     op::var, op::min,
     op::max, op::argmin,         op::argmax,          op::plain_sum};
 
-std::string_view name(op operation);
+WARPWRIGHT_API std::string_view name(op operation);
 
 /// The usual output dtype of `operation` on items of `input`.
-dtype result_dtype(op operation, dtype input);
+WARPWRIGHT_API dtype result_dtype(op operation, dtype input);
 
 /// The items that `operation` writes.
 constexpr std::int64_t result_size(op operation) {
@@ -40,12 +41,13 @@ constexpr std::int64_t result_size(op operation) {
 
 /// Reduces all of `input` into `output`, whose dtype chooses the result's. On a GPU the call is
 /// asynchronous and can be captured in a graph.
-void reduce(const context& ctx, const array_view& input, const output_view& output, op operation,
-            const reduce_options& options = {});
+WARPWRIGHT_API void reduce(const context& ctx, const array_view& input, const output_view& output,
+                           op operation, const reduce_options& options = {});
 
 /// As `reduce`, with `output` in CPU memory whatever the context. Waits for the result.
-void reduce_to_host(const context& ctx, const array_view& input, const output_view& output,
-                    op operation, const reduce_options& options = {});
+WARPWRIGHT_API void reduce_to_host(const context& ctx, const array_view& input,
+                                   const output_view& output, op operation,
+                                   const reduce_options& options = {});
 
 namespace detail {
 template <class T>

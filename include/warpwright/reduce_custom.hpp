@@ -5,6 +5,7 @@
 #include <warpwright/array.hpp>
 #include <warpwright/context.hpp>
 #include <warpwright/detail/core/checks.hpp>
+#include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/reduce/host.hpp>
 #include <warpwright/error.hpp>
 #include <warpwright/reduce_options.hpp>
@@ -19,6 +20,7 @@ sequence checked_items(const context& ctx, const typed_view<Item>& input,
   check_reduction(ctx, "reduce", operand_of(input), operand_of(output), 1, options);
   if (uses_tensor_cores(options.strategy))
     throw argument_error("reduce", "tensor cores cannot run a reducer");
+  trace_route(ctx, "reduce", {"custom"});
   return in_row_major_order(operand_of(input));
 }
 }  // namespace detail::reduce
@@ -31,6 +33,7 @@ void reduce(const context& ctx, const typed_view<Item>& input,
             const typed_view<result_of<Reducer>>& output, const Reducer& custom,
             const reduce_options& options = {}) {
   detail::check_on_cpu(ctx, "reduce", "reduce.cuh");
+  const detail::profiler_range range("reduce");
   const detail::sequence items = detail::reduce::checked_items(ctx, input, output, options);
   detail::reduce::host_reduce<std::remove_const_t<Item>>(ctx, "reduce", items, output.data, custom);
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <warpwright/detail/core/api.hpp>
 
 namespace warpwright {
 
@@ -31,7 +32,7 @@ inline constexpr std::array generic_strategies{
     strategy::automatic,         strategy::two_pass_tree, strategy::two_pass_shuffle,
     strategy::two_pass_unrolled, strategy::single_pass,   strategy::cooperative};
 
-std::string_view name(strategy how);
+WARPWRIGHT_API std::string_view name(strategy how);
 
 struct reduce_options {
   static constexpr int max_blocks = 65536;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <type_traits>
 
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/checks.hpp>
 #include <warpwright/detail/scan/host.hpp>
 #include <warpwright/detail/scan/task.hpp>
@@ -32,17 +33,17 @@ struct custom_scan_options {
 };
 
 /// The usual output dtype of a scan: the input's, but 64 bits for sums of integers.
-dtype scan_dtype(op operation, dtype input);
+WARPWRIGHT_API dtype scan_dtype(op operation, dtype input);
 
 /// Scans all of `input` in row-major order into `output`, which has as many items and may be the
 /// very same array.
-void scan(const context& ctx, const array_view& input, const output_view& output,
-          const scan_options& options = {});
+WARPWRIGHT_API void scan(const context& ctx, const array_view& input, const output_view& output,
+                         const scan_options& options = {});
 
 /// Scans each segment on its own. Along an axis, `output` has the input's shape. By offsets, the
 /// input has one axis, and outputs before the first offset or from the last are left as they are.
-void segmented_scan(const context& ctx, const array_view& input, const segments& cut,
-                    const output_view& output, const scan_options& options = {});
+WARPWRIGHT_API void segmented_scan(const context& ctx, const array_view& input, const segments& cut,
+                                   const output_view& output, const scan_options& options = {});
 
 /// A reducer that a scan can use: its `lift` takes no index, and its items and results are small.
 template <class Reducer, class Item>
@@ -58,6 +59,7 @@ template <class Item, class Reducer>
 void scan(const context& ctx, const typed_view<Item>& input,
           const typed_view<result_of<Reducer>>& output, const Reducer& custom,
           const custom_scan_options& options = {}) {
+  const detail::profiler_range range("scan");
   detail::check_on_cpu(ctx, "scan", "scan.cuh");
   detail::scan::host_scan<std::remove_const_t<Item>>(
       ctx,
@@ -71,6 +73,7 @@ template <class Item, class Reducer>
 void segmented_scan(const context& ctx, const typed_view<Item>& input, const segments& cut,
                     const typed_view<result_of<Reducer>>& output, const Reducer& custom,
                     const custom_scan_options& options = {}) {
+  const detail::profiler_range range("segmented_scan");
   detail::check_on_cpu(ctx, "segmented_scan", "scan.cuh");
   detail::scan::host_scan<std::remove_const_t<Item>>(
       ctx,

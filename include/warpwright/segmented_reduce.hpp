@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/checks.hpp>
 #include <warpwright/detail/reduce/host.hpp>
 #include <warpwright/detail/segmented/host.hpp>
@@ -31,15 +32,16 @@ struct segmented_options {
 /// Along an axis, `output` has the other axes. By offsets, it has one row for each segment, in
 /// place of the input's rows. It is contiguous, and only its item count is checked.
 /// `sum_and_squares` adds a last axis of 2.
-void segmented_reduce(const context& ctx, const array_view& input, const segments& cut,
-                      const output_view& output, op operation,
-                      const segmented_options& options = {});
+WARPWRIGHT_API void segmented_reduce(const context& ctx, const array_view& input,
+                                     const segments& cut, const output_view& output, op operation,
+                                     const segmented_options& options = {});
 
 namespace detail::segmented {
 
 template <class Item, class Reducer>
 void host_segmented_reduce(const context& ctx, const slice_grid& grid, result_of<Reducer>* output,
                            const Reducer& reducer) {
+  trace_host_route(ctx, "segmented_reduce", grid);
   reduce_slices<Item>(ctx, grid, reducer, storing_result<Reducer>{reducer, output},
                       [&](const context& threads, const sequence& items, std::int64_t index) {
                         reduce::host_reduce<Item>(threads, "segmented_reduce", items,
@@ -56,6 +58,7 @@ template <class Item, class Reducer>
 void segmented_reduce(const context& ctx, const typed_view<Item>& input, const segments& cut,
                       const typed_view<result_of<Reducer>>& output, const Reducer& custom) {
   detail::check_on_cpu(ctx, "segmented_reduce", "segmented_reduce.cuh");
+  const detail::profiler_range range("segmented_reduce");
   const detail::segmented::slice_grid grid = detail::segmented::checked_slices(
       ctx, "segmented_reduce", detail::operand_of(input), cut, detail::operand_of(output));
   detail::segmented::host_segmented_reduce<std::remove_const_t<Item>>(ctx, grid, output.data,

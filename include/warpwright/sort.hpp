@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/operand.hpp>
 #include <warpwright/segments.hpp>
 
@@ -40,30 +41,34 @@ using values_output = basic_values<void>;
 // Each output has as many items as its input, and may be the very same array. These three take all
 // of an array, in row-major order.
 
-void sort(const context& ctx, const array_view& keys, const output_view& sorted,
-          const sort_options& options = {});
+WARPWRIGHT_API void sort(const context& ctx, const array_view& keys, const output_view& sorted,
+                         const sort_options& options = {});
 
 /// Stable.
-void sort_pairs(const context& ctx, const array_view& keys, const values_view& values,
-                const output_view& sorted_keys, const values_output& sorted_values,
-                const sort_options& options = {});
+WARPWRIGHT_API void sort_pairs(const context& ctx, const array_view& keys,
+                               const values_view& values, const output_view& sorted_keys,
+                               const values_output& sorted_values,
+                               const sort_options& options = {});
 
 /// Stable. `indices` are integers of 32 or 64 bits.
-void argsort(const context& ctx, const array_view& keys, const output_view& indices,
-             const sort_options& options = {});
+WARPWRIGHT_API void argsort(const context& ctx, const array_view& keys, const output_view& indices,
+                            const sort_options& options = {});
 
 // These sort each segment on its own. Along an axis, all arrays have one shape. By offsets, the
 // keys have one axis, and outputs before the first offset or from the last are left as they are.
 // Indices count from the segment's start.
 
-void segmented_sort(const context& ctx, const array_view& keys, const segments& cut,
-                    const output_view& sorted, const sort_options& options = {});
+WARPWRIGHT_API void segmented_sort(const context& ctx, const array_view& keys, const segments& cut,
+                                   const output_view& sorted, const sort_options& options = {});
 
-void segmented_sort_pairs(const context& ctx, const array_view& keys, const values_view& values,
-                          const segments& cut, const output_view& sorted_keys,
-                          const values_output& sorted_values, const sort_options& options = {});
+WARPWRIGHT_API void segmented_sort_pairs(const context& ctx, const array_view& keys,
+                                         const values_view& values, const segments& cut,
+                                         const output_view& sorted_keys,
+                                         const values_output& sorted_values,
+                                         const sort_options& options = {});
 
-void segmented_argsort(const context& ctx, const array_view& keys, const segments& cut,
-                       const output_view& indices, const sort_options& options = {});
+WARPWRIGHT_API void segmented_argsort(const context& ctx, const array_view& keys,
+                                      const segments& cut, const output_view& indices,
+                                      const sort_options& options = {});
 
 }  // namespace warpwright

@@ -4,6 +4,7 @@
 
 #include <warpwright/array.hpp>
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 
 // Exact sums of data that is spread over ranks, or arrives in chunks.
 
@@ -15,13 +16,17 @@ namespace warpwright {
 inline constexpr std::int64_t sum_state_words = 73;
 
 /// Writes the state of all of `input`.
-void sum_state(const context& ctx, const array_view& input, const output_view& state);
+WARPWRIGHT_API void sum_state(const context& ctx, const array_view& input,
+                              const output_view& state);
 
 /// Adds all of `input` to a state.
-void accumulate(const context& ctx, const array_view& input, const output_view& state);
+WARPWRIGHT_API void accumulate(const context& ctx, const array_view& input,
+                               const output_view& state);
 
 /// These write one item of any float dtype: the bits that `reduce` gives for all of the items.
-void round_sum(const context& ctx, const array_view& state, const output_view& output);
-void round_mean(const context& ctx, const array_view& state, const output_view& output);
+WARPWRIGHT_API void round_sum(const context& ctx, const array_view& state,
+                              const output_view& output);
+WARPWRIGHT_API void round_mean(const context& ctx, const array_view& state,
+                               const output_view& output);
 
 }  // namespace warpwright

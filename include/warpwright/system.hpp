@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <vector>
+#include <warpwright/detail/core/api.hpp>
 
 namespace warpwright {
 
@@ -26,9 +27,9 @@ struct gpu_info {
   std::size_t l2_bytes = 0;
 };
 
-build_info this_build();
+WARPWRIGHT_API build_info this_build();
 
 /// The GPUs that the library can run on: none without a driver, or in a build without CUDA.
-std::vector<gpu_info> gpus();
+WARPWRIGHT_API std::vector<gpu_info> gpus();
 
 }  // namespace warpwright

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/launch_tables.hpp>
-#include <warpwright/detail/core/requirements.hpp>
 
 namespace warpwright {
 
@@ -18,23 +18,23 @@ struct tuning_setting {
   std::vector<int> choices;
 };
 
-std::span<const tuning_setting> tuning_settings();
+WARPWRIGHT_API std::span<const tuning_setting> tuning_settings();
 
 /// A value for every setting, for one model of GPU. No value changes a bit of any result.
 class tuning {
  public:
   /// The built-in values, for the GPU that `gpu_info::name` calls `gpu`.
-  explicit tuning(std::string gpu);
+  WARPWRIGHT_API explicit tuning(std::string gpu);
 
   /// These read what `json` writes, and throw `argument_error` with the cause if it is damaged.
-  static tuning load(const std::string& path);
-  static tuning parse(std::string_view json);
-  std::string json() const;
+  WARPWRIGHT_API static tuning load(const std::string& path);
+  WARPWRIGHT_API static tuning parse(std::string_view json);
+  WARPWRIGHT_API std::string json() const;
 
   const std::string& gpu() const { return gpu_; }
-  int get(std::string_view setting) const;
+  WARPWRIGHT_API int get(std::string_view setting) const;
   /// `value` must be one of the setting's choices.
-  void set(std::string_view setting, int value);
+  WARPWRIGHT_API void set(std::string_view setting, int value);
 
   /// For the library's own use.
   const detail::launch_tables& tables() const { return tables_; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/sort.hpp>
 
 // A scan or a sort leaves alone the outputs that its offsets or its count do not cover. These write
@@ -10,9 +11,11 @@
 namespace warpwright {
 
 /// Zeros the items before the first offset, and those from the last on.
-void zero_outside(const context& ctx, const values_output& output, const array_view& offsets);
+WARPWRIGHT_API void zero_outside(const context& ctx, const values_output& output,
+                                 const array_view& offsets);
 
 /// Zeros all but the first `count` items.
-void zero_past(const context& ctx, const values_output& output, const array_view& count);
+WARPWRIGHT_API void zero_past(const context& ctx, const values_output& output,
+                              const array_view& count);
 
 }  // namespace warpwright

@@ -25,6 +25,7 @@
 #include <warpwright/sort.hpp>
 #include <warpwright/sum_state.hpp>
 #include <warpwright/system.hpp>
+#include <warpwright/trace.hpp>
 #include <warpwright/tuning.hpp>
 #include <warpwright/uncovered.hpp>
 

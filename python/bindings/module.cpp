@@ -132,6 +132,7 @@ void bind_system(nb::module_& module) {
     return found;
   });
   module.def("release_memory", release_memory, nb::call_guard<without_gil>());
+  module.def("routes_of", [](const nb::callable& calls) { return routes_of([&] { calls(); }); });
   module.def("hold_other_threads", [] { exiting_thread = PyThreadState_Get(); });
   module.attr("sum_state_words") = sum_state_words;
 }

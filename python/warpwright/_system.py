@@ -1,6 +1,7 @@
 """The build, the devices, and waiting for them."""
 
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 from . import _core
@@ -55,6 +56,15 @@ def release_memory() -> None:
     Scratch that came from PyTorch's, CuPy's or JAX's allocator is theirs to release.
     """
     _core.release_memory()
+
+
+def routes_of(function: Callable[[], object]) -> list[str]:
+    """Calls `function`, and gives a line for each operation that it starts on this thread.
+
+    The line names the kernels that the operation chose. `WARPWRIGHT_TRACE=1` prints the same lines
+    to standard error. They are for people, and may change with any release.
+    """
+    return _core.routes_of(function)
 
 
 def set_tuning(path: str | os.PathLike[str] | None) -> None:

@@ -5,6 +5,7 @@
 #include <warpwright/detail/core/checks.hpp>
 #include <warpwright/detail/core/scratch.hpp>
 #include <warpwright/detail/core/sequence.hpp>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "core/backend.hpp"
 #include "core/uncovered.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 void write_zeros(const context& ctx, std::string_view operation, const detail::operand& output,
                  const detail::offset_table& offsets, const detail::live_count& live) {
+  const detail::profiler_range range(operation);
   detail::check_operand(ctx, operation, "output", output);
   if (!detail::in_row_major_order(output).contiguous())
     throw argument_error(operation, "output must be contiguous");
@@ -21,6 +23,7 @@ void write_zeros(const context& ctx, std::string_view operation, const detail::o
                                       output.layout.size(),
                                       static_cast<std::int64_t>(output.item_bytes), offsets, live};
   if (detail::scratch_lease(ctx, operation, {}).measuring() || items.count == 0) return;
+  detail::trace_route(ctx, operation, {"zeros"});
   if constexpr (detail::with_cuda) {
     if (ctx.kind() == device_kind::cuda) return detail::gpu::write_zeros(ctx, operation, items);
   }

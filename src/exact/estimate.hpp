@@ -6,6 +6,7 @@
 #include <warpwright/detail/core/arithmetic.hpp>
 
 #include "core/number_traits.hpp"
+#include "exact/proof.hpp"
 
 // A correctly rounded answer is unique, so any path that can prove its answer may give it. Here
 // sums are kept in one or two f64, with enough beside them to show that they are exact or to bound
@@ -34,15 +35,6 @@ WARPWRIGHT_HOST_DEVICE inline float_pair two_product(double a, double b) {
   const double product = a * b;
 #endif
   return {product, fma(a, b, -product)};
-}
-
-/// The top word of a magnitude.
-WARPWRIGHT_HOST_DEVICE inline std::uint32_t size_key(double value) {
-  return static_cast<std::uint32_t>(bit_cast<std::uint64_t>(value) >> 32) & 0x7fffffff;
-}
-
-WARPWRIGHT_HOST_DEVICE inline int exponent_of_key(std::uint32_t key) {
-  return static_cast<int>(key >> 20) - 1023;
 }
 
 /// What stands in an output for a result that is yet to be redone. No real result has these bits.
@@ -140,18 +132,14 @@ struct tracked_sum {
     if constexpr (Terms == 2) add_small(other.terms[1], peak);
   }
 
-  /// Multiples of 2^low add exactly while they stay below 2^(low + 53).
-  WARPWRIGHT_HOST_DEVICE static bool exact(std::uint32_t peak, int low) {
-    return exponent_of_key(peak) < low + 53;
-  }
-
   /// An item brings about `additions` at most, each off by 2^-53 of the peak at most.
   WARPWRIGHT_HOST_DEVICE estimate value(std::uint32_t peak, int low, std::int64_t count,
                                         int additions) const {
     const auto above_peak = bit_cast<double>(std::uint64_t{peak + 1} << 32);
     const double error =
-        exact(peak, low) ? 0
-                         : above_peak * (static_cast<double>(count) * ((additions + 1) * 0x1p-53));
+        span_of_sums(peak, low).fits_f64()
+            ? 0
+            : above_peak * (static_cast<double>(count) * ((additions + 1) * 0x1p-53));
     return {terms[0], Terms == 2 ? terms[Terms - 1] : 0, error};
   }
 };

@@ -5,6 +5,7 @@
 #include <warpwright/detail/core/arithmetic.hpp>
 
 #include "core/number_traits.hpp"
+#include "exact/proof.hpp"
 
 // Exact sums in f64 arithmetic. A level is an f64 that starts at the anchor 1.5 * 2^(unit + 52), so
 // its last bit has weight 2^unit and adding a term rounds that term to a multiple of it. What the
@@ -14,23 +15,14 @@
 
 namespace warpwright::detail::exact {
 
-/// Some numbers are all multiples of 2^low, and below 2^top in magnitude.
-struct bit_span {
-  int low;
-  int top;
-
-  WARPWRIGHT_HOST_DEVICE int bits() const { return top - low; }
-  WARPWRIGHT_HOST_DEVICE bit_span squared() const { return {2 * low, 2 * top}; }
-};
-
 /// The bits that one level covers when it takes up to `terms` terms: its total must stay within
 /// 2^51 units of the anchor, or the last bit's weight would change.
-WARPWRIGHT_HOST_DEVICE constexpr int level_bits(int terms) { return 51 - log2_up(terms); }
+WARPWRIGHT_HOST_DEVICE constexpr int level_bits(int terms) { return f64_bits - 2 - log2_up(terms); }
 
 /// Whether levels with units from 2^finest to 2^coarsest can be held in normal, finite f64.
 WARPWRIGHT_HOST_DEVICE constexpr bool levels_exist(int finest, int coarsest) {
   constexpr float_format f64 = format_of<double>();
-  return finest >= f64.min_exponent() && coarsest + 53 < f64.max_exponent();
+  return finest >= f64.min_exponent() && coarsest + f64_bits < f64.max_exponent();
 }
 
 WARPWRIGHT_HOST_DEVICE inline double level_anchor(int unit) {
@@ -57,27 +49,6 @@ struct f32_bins {
   /// The last bit of an f32 whose exponent field is the bin's least.
   WARPWRIGHT_HOST_DEVICE static constexpr int unit_of(int bin) {
     return (bin * 16) + format_of<float>().min_exponent() - 1;
-  }
-};
-
-/// The sizes of some floats, judged by their leading bits: all of them but for f64, which gives 32
-/// with the last one set if any later bit is. Signs are left out.
-template <floating Item>
-struct magnitude_range {
-  static constexpr int dropped_bits = sizeof(Item) == 8 ? 32 : 0;
-
-  std::uint32_t smallest;  ///< Zeros aside; 0 if there are only zeros.
-  std::uint32_t largest;
-
-  WARPWRIGHT_HOST_DEVICE static constexpr float_format format() {
-    return {format_of<Item>().exponent_bits, format_of<Item>().fraction_bits - dropped_bits};
-  }
-
-  WARPWRIGHT_HOST_DEVICE bool finite() const { return largest < format().infinity(); }
-
-  WARPWRIGHT_HOST_DEVICE bit_span span() const {
-    return {format().exponent_of(smallest) - dropped_bits,
-            format().exponent_of(largest) + format().fraction_bits + 1};
   }
 };
 

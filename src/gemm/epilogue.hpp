@@ -7,14 +7,9 @@
 #include <warpwright/float16.hpp>
 #include <warpwright/host_device.hpp>
 
-namespace warpwright::detail::gemm {
+#include "gemm/product.hpp"
 
-/// The last step of every item of C, the same on every device. With `beta == 0` it is
-/// `alpha * sum` instead.
-template <class Sum>
-WARPWRIGHT_HOST_DEVICE Sum blend(Sum alpha, Sum sum, Sum beta, Sum old) {
-  return std::fma(alpha, sum, beta * old);
-}
+namespace warpwright::detail::gemm {
 
 /// Rounds a sum into C's type. Every NaN becomes the one with all bits set but the sign, which is
 /// what a GPU's f32 instructions give.
@@ -34,5 +29,37 @@ WARPWRIGHT_HOST_DEVICE Item to_output(Sum sum) {
     return std::isnan(sum) ? bit_cast<Item>(bits{nan}) : Item(sum);
   }
 }
+
+/// The last step of every item of C, `alpha * sum + beta * old`, the same in every kernel and on
+/// every device.
+template <class Sum>
+class epilogue {
+ public:
+  WARPWRIGHT_HOST_DEVICE explicit epilogue(const destination& c)
+      : alpha_(static_cast<Sum>(c.alpha)), beta_(static_cast<Sum>(c.beta)) {}
+
+  /// If it does not, C may hold anything beforehand, even NaNs.
+  WARPWRIGHT_HOST_DEVICE bool reads_c() const { return beta_ != 0; }
+
+  /// An item's value before it is rounded to C's type: the first where C is not read, and the
+  /// second where it is.
+  WARPWRIGHT_HOST_DEVICE Sum operator()(Sum sum) const { return alpha_ * sum; }
+  template <class Item>
+  WARPWRIGHT_HOST_DEVICE Sum operator()(Sum sum, Item old) const {
+    return std::fma(alpha_, sum, beta_ * static_cast<Sum>(old));
+  }
+
+  /// Writes `count` items of C, `stride` apart.
+  template <class Item, class Count, class Stride>
+  WARPWRIGHT_HOST_DEVICE void write(const Sum* sums, Item* items, Count count,
+                                    Stride stride) const {
+    if (reads_c()) {
+      for (int i = 0; i < count; ++i)
+        items[i * stride] = to_output<Item>((*this)(sums[i], items[i * stride]));
+    } else {
+      for (int i = 0; i < count; ++i) items[i * stride] = to_output<Item>((*this)(sums[i]));
+    }
+  }
+};
 
 }  // namespace warpwright::detail::gemm

@@ -1,3 +1,4 @@
+#include <warpwright/detail/core/trace.hpp>
 #include <warpwright/gemm.hpp>
 
 #include "core/backend.hpp"
@@ -13,6 +14,7 @@ std::string_view name(precision mode) {
 
 void gemm(const context& ctx, const array_view& a, const array_view& b, const output_view& c,
           const gemm_options& options) {
+  const detail::profiler_range range("gemm");
   // A subnormal alpha or beta must not compare equal to zero, nor be flushed on its way to a
   // kernel.
   const detail::default_float_environment environment;

@@ -28,7 +28,7 @@ struct gemm_operand {
   }
 };
 
-/// C, and how sums are blended into it.
+/// C, and the scalars of its epilogue.
 struct destination {
   void* data;
   dtype type;

@@ -4,6 +4,7 @@
 #include <limits>
 #include <type_traits>
 
+#include <warpwright/detail/core/monotone_code.hpp>
 #include <warpwright/detail/core/sequence.hpp>
 #include <warpwright/reduce.hpp>
 
@@ -20,8 +21,7 @@ constexpr bool is_extremum(op operation) {
 }
 
 /// Maps an item's bits to a signed key, such that the item that min or max wants has the largest:
-/// NaN beats everything, and -0 is below +0. Keys fill the top of `Key`. What else tells one dtype
-/// or direction from another is data, so one kernel serves all of a width. Without `Float` it is
+/// NaN beats everything, and -0 is below +0. Keys fill the top of `Key`. Without `Float` it is
 /// quicker, and for integers only.
 template <class Bits, bool Float, class Key>
 class ordering {
@@ -33,13 +33,11 @@ class ordering {
   using key_type = Key;
   static constexpr Key lowest = std::numeric_limits<Key>::min();
 
-  ordering(dtype type, op operation) {
-    if (operation == op::min || operation == op::argmin) flip_ = used;
-    if (is_unsigned(type)) flip_ ^= sign;
+  ordering(dtype type, op operation)
+      : code_(type, operation == op::min || operation == op::argmin, nan_place::highest) {
+    code_.flip ^= sign;  // Keys are signed.
     if (Float && is_float(type)) {
-      magnitude_ = used & ~sign;
-      nans_per_sign_ = static_cast<word>(format_of(type).fraction_mask() << spare_bits);
-      most_ = static_cast<Key>(sign - (2 * nans_per_sign_));
+      most_ = static_cast<Key>(sign + (2 * code_.rotation));
       nan_ = static_cast<Bits>(format_of(type).nan());
       if (gives_index(operation)) {
         negative_zero_ = key(static_cast<Bits>(format_of(type).sign_bit()));
@@ -54,9 +52,7 @@ class ordering {
 
   WARPWRIGHT_HOST_DEVICE Key key(Bits bits) const {
     const auto aligned = static_cast<word>(word{bits} << spare_bits);
-    // The subtraction wraps the NaNs at the bottom round to join those at the top.
-    if constexpr (Float) return static_cast<Key>((fold_sign(aligned) ^ flip_) - nans_per_sign_);
-    return static_cast<Key>(aligned ^ flip_);
+    return static_cast<Key>(Float ? code_.encode(aligned) : aligned ^ code_.flip);
   }
 
   /// Gives one key to items that count as equal: all NaNs, all true bools, and for an index both
@@ -70,25 +66,15 @@ class ordering {
   WARPWRIGHT_HOST_DEVICE Bits bits(Key key) const {
     if constexpr (sizeof(Bits) == 1) key = tie(key);
     if (Float && nan_ != 0 && key >= most_) return nan_;
-    const auto plain = static_cast<word>((static_cast<word>(key) + nans_per_sign_) ^ flip_);
-    return static_cast<Bits>((Float ? fold_sign(plain) : plain) >> spare_bits);
+    const auto coded = static_cast<word>(key);
+    return static_cast<Bits>((Float ? code_.decode(coded) : coded ^ code_.flip) >> spare_bits);
   }
 
  private:
   /// The low bits of a key, which are always zero.
   static constexpr int spare_bits = 8 * (sizeof(Key) - sizeof(Bits));
-  static constexpr word used =
-      static_cast<word>(word{std::numeric_limits<Bits>::max()} << spare_bits);
 
-  /// Between sign-and-magnitude and two's complement order, either way.
-  WARPWRIGHT_HOST_DEVICE word fold_sign(word value) const {
-    const auto negative = static_cast<word>(static_cast<Key>(value) >> ((8 * sizeof(Key)) - 1));
-    return static_cast<word>(value ^ (negative & magnitude_));
-  }
-
-  word flip_ = 0;
-  word nans_per_sign_ = 0;
-  word magnitude_ = 0;
+  monotone_code<word> code_;
   /// The range of tied keys. For floats, `most_` is the key of every NaN.
   Key least_ = lowest;
   Key most_ = std::numeric_limits<Key>::max();

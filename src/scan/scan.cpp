@@ -1,3 +1,4 @@
+#include <warpwright/detail/core/trace.hpp>
 #include <warpwright/scan.hpp>
 
 #include "core/backend.hpp"
@@ -32,7 +33,8 @@ void check_dtypes(std::string_view title, op operation, dtype input, dtype outpu
 
 void run(const context& ctx, const array_view& input, const segments* cut,
          const output_view& output, const scan_options& options) {
-  const std::string_view title = detail::scan::scan_title(cut);
+  const std::string_view title = detail::scan::scan_title(cut != nullptr);
+  const detail::profiler_range range(title);
   check_dtypes(title, options.operation, input.type, output.type);
   detail::check_options(title, {.strategy = options.strategy, .threads = options.threads});
   const detail::scan::scan_call call{

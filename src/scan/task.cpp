@@ -30,7 +30,7 @@ column_shape columns_of(const operand& input, const operand& output, int axis) {
 scan_task checked_scan(const context& ctx, const operand& input, const segments* cut,
                        const operand& output, bool exclusive,
                        const std::optional<array_view>& live) {
-  const std::string_view operation = scan_title(cut);
+  const std::string_view operation = scan_title(cut != nullptr);
   check_operand(ctx, operation, "input", input);
   check_operand(ctx, operation, "output", output);
   const std::int64_t count = input.layout.size();
@@ -42,7 +42,8 @@ scan_task checked_scan(const context& ctx, const operand& input, const segments*
                  divisor(std::max<std::int64_t>(count, 1)),
                  {},
                  {},
-                 exclusive};
+                 exclusive,
+                 cut != nullptr};
   if (!same_places(input, output)) check_apart(operation, input, output);
   task.live = checked_count(ctx, operation, live, cut != nullptr, {output});
   if (ctx.kind() == device_kind::cpu) task.input.count = task.output.count = task.live.of(count);

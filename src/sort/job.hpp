@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include <warpwright/detail/core/key_order.hpp>
 #include <warpwright/detail/core/live_count.hpp>
@@ -39,6 +40,10 @@ struct sort_job {
   std::int64_t row_length;
   offset_table offsets;
   live_count live;
+  /// The function that the user called.
+  std::string_view title;
+  /// Some arrays have gaps, so the columns are their copies.
+  bool copies;
 
   /// Keys that compare equal are then the same bits, so nothing needs their first order.
   bool bare() const { return values.item_bytes == 0 && end_bit - begin_bit == 8 * keys.item_bytes; }

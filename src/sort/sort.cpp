@@ -6,6 +6,7 @@
 
 #include <warpwright/detail/core/checks.hpp>
 #include <warpwright/detail/core/scratch.hpp>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "core/backend.hpp"
 #include "core/number_traits.hpp"
@@ -34,9 +35,10 @@ class sort_call {
   /// `arrays` start with the keys, and each input comes before its output.
   sort_call(const context& ctx, std::string_view operation, dtype type,
             std::vector<sort_array> arrays, const segments* cut, const sort_options& options)
-      : ctx_(ctx), operation_(operation), arrays_(std::move(arrays)) {
+      : range_(operation), ctx_(ctx), operation_(operation), arrays_(std::move(arrays)) {
     const operand keys = arrays_.front().items;
     const auto bits = static_cast<int>(8 * size_of(type));
+    job_.title = operation;
     job_.type = type;
     job_.descending = options.descending;
     job_.begin_bit = options.begin_bit;
@@ -78,6 +80,7 @@ class sort_call {
         staged.back() = stage_for(each, staged, bytes);
       point_job_at(each, each.items.data);
     }
+    job_.copies = bytes > 0;
     // Bare bools keep their bytes, so every device puts true ones in the order of those bytes.
     if (job_.type == dtype::boolean && job_.bare()) job_.type = dtype::u8;
     const bool on_gpu = ctx_.kind() == device_kind::cuda;
@@ -171,6 +174,7 @@ class sort_call {
     }
   }
 
+  detail::profiler_range range_;
   const context& ctx_;
   std::string_view operation_;
   std::vector<sort_array> arrays_;

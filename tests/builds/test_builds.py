@@ -145,3 +145,12 @@ def test_block_rank_does_not_depend_on_strict_aliasing(tmp_path, nvcc):
     tags = re.findall(r"(?:load|store) i16.*!tbaa (!\d+)", done.stdout)
     assert tags
     assert {nodes[nodes[tag].split(", ")[1]].split('"')[1] for tag in tags} == {"omnipotent char"}
+
+
+def test_the_shared_library_exports_what_the_headers_declare_and_no_more():
+    library = os.environ.get("WARPWRIGHT_SHARED") or pytest.skip("the build has no shared library")
+    listing = run("nm", "--dynamic", "--defined-only", "--demangle", library).stdout
+    exported = {re.split(r"[(\[]", line)[0].rpartition("::")[2] for line in listing.splitlines()}
+    headers = "".join(path.read_text() for path in INCLUDE.rglob("*.hpp"))
+    marked = re.findall(r"(?m)^ *(?:class )?WARPWRIGHT_API (?:(\w+) :|[^;(]*?([\w~]+)\()", headers)
+    assert exported == {exception or function for exception, function in marked}

@@ -179,3 +179,18 @@ def test_an_exit_handler_may_still_wait_for_a_daemon_threads_call():
     # Registered before the package is imported, so it runs after the package's own.
     first = "import atexit; atexit.register(lambda: (handlers_started.set(), worker.join()))"
     assert printed_by(code, first) == ["3"]
+
+
+@pytest.mark.parametrize(("setting", "lines"), [("1", 2), ("0", 0), ("", 0)])
+def test_the_trace_prints_the_routes_that_routes_of_gives(setting, lines):
+    code = "print(*ww.routes_of(lambda: (ww.sum(ONES), ww.cumsum(ONES))), sep=',')"
+    done = subprocess.run(
+        [sys.executable, "-c", PRELUDE + code],
+        env={**os.environ, "WARPWRIGHT_TRACE": setting},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    routes = ["sum on cpu: exact", "scan on cpu: chunks"]
+    assert done.stdout.strip().split(",") == routes
+    assert done.stderr.splitlines() == [f"warpwright: {route}" for route in routes[:lines]]

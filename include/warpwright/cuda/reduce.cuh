@@ -18,6 +18,7 @@ void reduce(const context& ctx, const typed_view<Item>& input,
             const typed_view<result_of<Reducer>>& output, const Reducer& custom,
             const reduce_options& options = {}) {
   using item = std::remove_const_t<Item>;
+  const detail::profiler_range range("reduce");
   const detail::sequence items = detail::reduce::checked_items(ctx, input, output, options);
   if (ctx.kind() == device_kind::cpu) {
     detail::reduce::host_reduce<item>(ctx, "reduce", items, output.data, custom);

@@ -11,6 +11,7 @@ template <class Item, class Reducer>
 void scan_anywhere(const context& ctx, const typed_view<Item>& input, const segments* cut,
                    const typed_view<result_of<Reducer>>& output, const Reducer& custom,
                    const custom_scan_options& options) {
+  const profiler_range range(scan_title(cut != nullptr));
   const scan_task task = checked_scan(ctx, operand_of(input), cut, operand_of(output),
                                       options.exclusive, options.count);
   if (ctx.kind() == device_kind::cpu)

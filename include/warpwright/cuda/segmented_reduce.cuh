@@ -14,6 +14,7 @@ template <class Item, class Reducer>
 void segmented_reduce(const context& ctx, const typed_view<Item>& input, const segments& cut,
                       const typed_view<result_of<Reducer>>& output, const Reducer& custom) {
   using item = std::remove_const_t<Item>;
+  const detail::profiler_range range("segmented_reduce");
   const detail::segmented::slice_grid grid = detail::segmented::checked_slices(
       ctx, "segmented_reduce", detail::operand_of(input), cut, detail::operand_of(output));
   if (ctx.kind() == device_kind::cpu)

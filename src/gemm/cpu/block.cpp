@@ -139,32 +139,22 @@ void pack_columns(const Item* b, const gemm_operand& strides, int64_t columns, i
   }
 }
 
-/// Blends `rows` x `columns` sums, which lie in tiles, into `c`.
+/// Runs the epilogue on `rows` x `columns` sums, which lie in tiles.
 template <class Output, class Sum>
 void finish(const Sum* HWY_RESTRICT tiles, int rows, int64_t columns, const destination& c) {
   using shape = blocking<Sum>;
-  const auto alpha = static_cast<Sum>(c.alpha);
-  const auto beta = static_cast<Sum>(c.beta);
-  const auto write = [&](const Sum* sums, Output* items, auto count, auto stride) {
-    if (beta == 0) {
-      for (int i = 0; i < count; ++i) items[i * stride] = to_output<Output>(alpha * sums[i]);
-    } else {
-      for (int i = 0; i < count; ++i) {
-        items[i * stride] =
-            to_output<Output>(blend(alpha, sums[i], beta, static_cast<Sum>(items[i * stride])));
-      }
-    }
-  };
+  const epilogue<Sum> last_step(c);
   for (int row = 0; row < rows; ++row) {
     for (int64_t first = 0; first < columns; first += shape::columns) {
       const Sum* sums = tiles + (first * shape::rows) + (row * shape::columns);
       Output* items =
           static_cast<Output*>(c.data) + (row * c.row_stride) + (first * c.column_stride);
       if (c.column_stride == 1 && first + shape::columns <= columns) {
-        write(sums, items, std::integral_constant<int, shape::columns>{},
-              std::integral_constant<int, 1>{});
+        last_step.write(sums, items, std::integral_constant<int, shape::columns>{},
+                        std::integral_constant<int, 1>{});
       } else {
-        write(sums, items, std::min<int64_t>(shape::columns, columns - first), c.column_stride);
+        last_step.write(sums, items, std::min<int64_t>(shape::columns, columns - first),
+                        c.column_stride);
       }
     }
   }

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include <warpwright/detail/core/host_fold.hpp>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "gemm/cpu/block.hpp"
 
@@ -64,6 +65,7 @@ void multiply(const context& ctx, const product& given) {
   const scratch_lease scratch(ctx, "gemm", {.bytes = threads * bytes});
   if (scratch.measuring()) return;
 
+  trace_route(ctx, "gemm", {"blocks"});
   std::atomic<std::int64_t> taken = 0;
   parallel_for(ctx, threads, [&](int thread) {
     for (std::int64_t index = taken++; index < blocks; index = taken++) {

@@ -9,8 +9,8 @@
 #include "gemm/cuda/job.hpp"
 #include "gemm/epilogue.hpp"
 
-// The way from any kernel's sums to any C. A warp passes a subtile through shared memory, so that
-// its stores run along rows.
+// The epilogue on a GPU: the way from any kernel's sums to any C. A warp passes a subtile through
+// shared memory, so that its stores run along rows.
 
 namespace warpwright::detail::gemm::gpu {
 
@@ -87,12 +87,11 @@ __device__ Item* item_at(const destination& c, const subtile_place& place, int r
 template <class Item, class Sum>
 __device__ void write_column(const destination& c, Item* items, const Sum (&sums)[subtile_rows],
                              unsigned wanted) {
-  const auto alpha = static_cast<Sum>(c.alpha);
-  const auto beta = static_cast<Sum>(c.beta);
+  const epilogue<Sum> last_step(c);
   Sum results[subtile_rows];
-  if (beta == 0) {
+  if (!last_step.reads_c()) {
 #pragma unroll
-    for (int i = 0; i < subtile_rows; ++i) results[i] = alpha * sums[i];
+    for (int i = 0; i < subtile_rows; ++i) results[i] = last_step(sums[i]);
   } else {
     Item old[subtile_rows] = {};  // All loads go out before the first is used.
 #pragma unroll
@@ -100,8 +99,7 @@ __device__ void write_column(const destination& c, Item* items, const Sum (&sums
       if ((wanted >> i & 1) != 0) old[i] = items[i * c.row_stride];
     }
 #pragma unroll
-    for (int i = 0; i < subtile_rows; ++i)
-      results[i] = blend(alpha, sums[i], beta, static_cast<Sum>(old[i]));
+    for (int i = 0; i < subtile_rows; ++i) results[i] = last_step(sums[i], old[i]);
   }
 #pragma unroll
   for (int i = 0; i < subtile_rows; ++i) {
@@ -139,7 +137,7 @@ __device__ void write_vectors(const destination& c, const subtile_place& place, 
   const auto lane = static_cast<unsigned>(lane_index());
   const auto first_row = static_cast<int>(lane / row_lanes);
   const auto column = static_cast<int>(lane % row_lanes * count);
-  const auto alpha = static_cast<Sum>(c.alpha);
+  const epilogue<Sum> last_step(c);
   Item* to = item_at<Item>(c, place, first_row, column);
 #pragma unroll
   for (int row = 0; row < subtile_rows; row += rows_at_once, to += rows_at_once * c.row_stride) {
@@ -147,13 +145,13 @@ __device__ void write_vectors(const destination& c, const subtile_place& place, 
         subtile + subtile_index(first_row + row, column));
     aligned_run<Item, count> results;
 #pragma unroll
-    for (int i = 0; i < count; ++i) results.items[i] = to_output<Item>(alpha * sums.items[i]);
+    for (int i = 0; i < count; ++i) results.items[i] = to_output<Item>(last_step(sums.items[i]));
     if (first_row + row < rows && column < columns)
       *reinterpret_cast<uint4*>(to) = bit_cast<uint4>(results);
   }
 }
 
-/// Blends the first `width` columns of a subtile that the warp has just written into C, as far as C
+/// Writes to C the first `width` columns of a subtile that the warp has just filled, as far as C
 /// reaches. C's items are `Sum` or one of `Narrow`. The subtile may be written again at once.
 template <class Sum, class... Narrow>
 __device__ void store_subtile(const job_output& output, const subtile_place& place,

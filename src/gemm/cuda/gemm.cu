@@ -117,6 +117,7 @@ void multiply(const context& ctx, const product& given, const gemm_options& opti
   const scratch_lease scratch(ctx, "gemm", {.bytes = places.bytes});
   if (scratch.measuring()) return;
 
+  trace(ctx, whole, chosen);
   const panel_runner runner(ctx, chosen, places, scratch);
   product_part box = chosen.panel;
   for (box.batch = 0; box.batch < whole.batches; box.batch += box.batches) {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include <warpwright/detail/core/scratch.hpp>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "core/text.hpp"
 #include "gemm/cuda/pack.hpp"
@@ -140,6 +141,20 @@ route choose_route(const product& whole, const gemm_options& options, bool has_w
   chosen.panel = {.batches = whole.batches, .m = whole.m, .n = whole.n};
   cut_into_panels(whole, chosen, options.scratch_limit);
   return chosen;
+}
+
+void trace(const context& ctx, const product& whole, const route& chosen) {
+  const product_part& panel = chosen.panel;
+  const bool in_panels = panel.batches < whole.batches || panel.m < whole.m || panel.n < whole.n;
+  const std::string_view parts =
+      name_from("method", chosen.how, {"", "", "tf32", "bf16x6", "f16x3"});
+  trace_route(
+      ctx, "gemm",
+      {step_if(in_panels, "panels"),
+       step_if(whole.mirrored ? chosen.packs_b : chosen.packs_a, "pack_a"),
+       step_if(whole.mirrored ? chosen.packs_a : chosen.packs_b, "pack_b"), parts,
+       name_from("engine", chosen.runs_on, {"fma", "f64_mma", "tiny", "thin", "mma", "wgmma"}),
+       step_if(chosen.k_parts > 1, "split_k")});
 }
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -28,6 +28,8 @@ struct route {
 /// `whole` may be mirrored.
 route choose_route(const product& whole, const gemm_options& options, bool has_wgmma);
 
+void trace(const context& ctx, const product& whole, const route& chosen);
+
 /// Where a panel's buffers lie in the scratch.
 struct panel_scratch {
   panel_scratch(const product& whole, const route& chosen);

@@ -10,25 +10,6 @@
 
 namespace warpwright::detail::segmented {
 
-/// Twice a float's magnitude in its top 32 bits, less one so that a minimum ignores zeros.
-WARPWRIGHT_HOST_DEVICE inline std::uint32_t smallness(float value) {
-  return (2 * bit_cast<std::uint32_t>(value)) - 1;
-}
-WARPWRIGHT_HOST_DEVICE inline std::uint32_t smallness(double value) {
-  const auto low_word = static_cast<std::uint32_t>(bit_cast<std::uint64_t>(value));
-  return (2 * exact::size_key(value)) - (low_word == 0 ? 1 : 0);
-}
-
-/// The items of `type` are multiples of 2^this, given their least `smallness` as a `Float`.
-template <class Float>
-WARPWRIGHT_HOST_DEVICE int lowest_bit(std::uint32_t least, dtype type) {
-  if (!is_float(type) || least == 0xffffffff) return 0;
-  constexpr float_format seen = format_of<Float>();
-  const int exponent =
-      static_cast<int>((least + 1) >> (32 - seen.exponent_bits)) + 1 - seen.max_exponent();
-  return larger(exponent - format_of(type).fraction_bits, format_of(type).min_exponent());
-}
-
 /// Below this, products and quotients might underflow in f64.
 inline constexpr int safe_lowest_bit = -400;
 
@@ -47,6 +28,7 @@ WARPWRIGHT_HOST_DEVICE inline bool is_finite(double value) {
 template <floating Item, int Terms>
 struct estimated_sum : built_in {
   static constexpr bool ignores_zeros = true;
+  static constexpr bool sums_by_windows = Terms == 1;
   using exact_float = std::conditional_t<sizeof(Item) == 8, double, float>;
 
   struct state {
@@ -62,7 +44,7 @@ struct estimated_sum : built_in {
   WARPWRIGHT_HOST_DEVICE state fold_item(state total, Item item) const {
     const auto value = static_cast<exact_float>(item);
     total.sum.add(value, total.peak);
-    total.least = smaller(total.least, smallness(value));
+    total.least = smaller(total.least, exact::smallness(value));
     return total;
   }
 
@@ -74,19 +56,20 @@ struct estimated_sum : built_in {
   /// Carries on from a sum in one term. If that has rounded, its peak says so and by how much.
   template <class Narrow>
   WARPWRIGHT_HOST_DEVICE state adopt(const Narrow& part) const {
-    const bool exact =
-        part.sum.exact(part.peak, lowest_bit<exact_float>(part.least, dtype_of<Item>));
-    return {{part.sum.terms[0]}, exact ? 0 : part.peak, part.least};
+    const bool unrounded =
+        exact::span_of_sums(part.peak, exact::lowest_bit<exact_float>(part.least, dtype_of<Item>))
+            .fits_f64();
+    return {{part.sum.terms[0]}, unrounded ? 0 : part.peak, part.least};
   }
 
   WARPWRIGHT_HOST_DEVICE static bool write(const state& total, std::int64_t index,
                                            std::int64_t count, const segment_output& output) {
-    const int low = lowest_bit<exact_float>(total.least, dtype_of<Item>);
+    const int low = exact::lowest_bit<exact_float>(total.least, dtype_of<Item>);
     const double leading = total.sum.terms[0];
     // By far the usual case, in the fewest instructions.
     if (Terms == 1 && output.operation == op::sum && output.type == dtype::f32 &&
         is_finite(leading)) {
-      if (!total.sum.exact(total.peak, low)) {
+      if (!exact::span_of_sums(total.peak, low).fits_f64()) {
         const double error = total.sum.value(total.peak, low, count, 1).error;
         if (bit_cast<std::uint32_t>(static_cast<float>(leading - error)) !=
             bit_cast<std::uint32_t>(static_cast<float>(leading + error))) {
@@ -139,7 +122,7 @@ struct estimated_moments : built_in {
       total.squares.add(square.high, total.square_peak);
       total.squares.add_small(square.low, total.square_peak);
     }
-    total.least = smaller(total.least, smallness(value));
+    total.least = smaller(total.least, exact::smallness(value));
     total.all_bits &= item;
     total.any_bits |= item;
     return total;
@@ -160,7 +143,7 @@ struct estimated_moments : built_in {
   WARPWRIGHT_HOST_DEVICE static bool write(const state& total, std::int64_t index,
                                            std::int64_t count, const segment_output& output) {
     const op operation = output.operation;
-    const int low = lowest_bit<double>(total.least, output.input);
+    const int low = exact::lowest_bit<double>(total.least, output.input);
     exact::estimate first = total.sum.value(total.sum_peak, low, count, 3);
     const exact::estimate squares = total.squares.value(total.square_peak, 2 * low, count, 4);
     if (low < safe_lowest_bit || (sizeof(Bits) == 8 && !is_finite(squares.high)))

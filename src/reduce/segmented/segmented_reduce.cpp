@@ -4,6 +4,7 @@
 #include <limits>
 
 #include <warpwright/detail/core/checks.hpp>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "core/backend.hpp"
 #include "core/text.hpp"
@@ -74,6 +75,7 @@ void run_on_device(const detail::segmented::segmented_call& call) {
 void segmented_reduce(const context& ctx, const array_view& input, const segments& cut,
                       const output_view& output, op operation, const segmented_options& options) {
   const std::string_view title = name(operation);
+  const detail::profiler_range range(title);
   detail::reduce::check_dtypes(operation, input.type, output.type);
   detail::check_options(
       title, {.strategy = options.strategy, .threads = options.threads, .ddof = options.ddof});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include <warpwright/detail/core/sequence.hpp>
@@ -9,10 +10,13 @@
 
 namespace warpwright::detail::reduce {
 
+enum class method : std::uint8_t { exact, extremum, plain };
+
 /// A built-in reduction whose arguments have been checked.
 struct reduce_call {
   context ctx;
   op operation;
+  method how;
   dtype type;
   sequence items;
   output_view output;
@@ -36,6 +40,14 @@ struct reduce_call {
 
 /// Throws unless `operation` can turn `input` into `output`.
 void check_dtypes(op operation, dtype input, dtype output);
+
+/// The arguments must have been checked.
+reduce_call call_of(const context& ctx, const array_view& input, const output_view& output,
+                    op operation, const reduce_options& options);
+
+/// `run` is for a reduction that is part of another operation, which reports its own route.
+void run(const reduce_call& call);
+void run_traced(const reduce_call& call);
 
 namespace cpu {
 /// The sums, `mean` and `var`.

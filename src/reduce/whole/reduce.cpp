@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include <warpwright/detail/core/checks.hpp>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "core/backend.hpp"
 #include "core/text.hpp"
@@ -12,32 +13,8 @@
 #include "reduce/whole/call.hpp"
 
 namespace warpwright {
-namespace {
-
 using detail::text;
-
-enum class method : std::uint8_t { exact, extremum, plain };
-
-method method_of(op operation, dtype output) {
-  if (detail::reduce::is_extremum(operation)) return method::extremum;
-  const bool wraps = operation == op::sum && !is_float(output);
-  return wraps || operation == op::plain_sum ? method::plain : method::exact;
-}
-
-void run(const detail::reduce::reduce_call& call, method how) {
-  if constexpr (detail::with_cuda) {
-    if (call.ctx.kind() == device_kind::cuda) {
-      if (how == method::exact) return detail::reduce::gpu::reduce_exactly(call);
-      if (how == method::extremum) return detail::reduce::gpu::reduce_extremum(call);
-      return detail::reduce::gpu::sum_plainly(call);
-    }
-  }
-  if (how == method::extremum) return detail::reduce::cpu::reduce_extremum(call);
-  if (call.operation == op::plain_sum) return detail::reduce::cpu::sum_plainly(call);
-  detail::reduce::cpu::reduce_exactly(call);
-}
-
-}  // namespace
+using detail::reduce::method;
 
 void detail::reduce::check_dtypes(op operation, dtype input, dtype output) {
   const auto require = [&](bool met, std::string_view wanted) {
@@ -79,6 +56,7 @@ dtype result_dtype(op operation, dtype input) {
 
 void reduce(const context& ctx, const array_view& input, const output_view& output, op operation,
             const reduce_options& options) {
+  const detail::profiler_range range(name(operation));
   const detail::operand items = detail::operand_of(input);
   detail::check_reduction(ctx, name(operation), items, detail::operand_of(output),
                           result_size(operation), options);
@@ -96,29 +74,21 @@ void reduce(const context& ctx, const array_view& input, const output_view& outp
             static_cast<float*>(output.data));
       }
     }
-    return run({ctx, op::sum, input.type, detail::in_memory_order(items), output, {}},
-               method::exact);
+    return run_traced(detail::reduce::call_of(ctx, input, output, op::sum, {}));
   }
 
-  const method how = method_of(operation, output.type);
-  if (how == method::extremum && input.layout.size() == 0) {
+  const detail::reduce::reduce_call call =
+      detail::reduce::call_of(ctx, input, output, operation, options);
+  if (call.how == method::extremum && input.layout.size() == 0) {
     throw argument_error(name(operation), "input is empty, so it has no least or greatest item");
   }
-  if (how == method::exact && options.strategy != strategy::automatic &&
+  if (call.how == method::exact && options.strategy != strategy::automatic &&
       options.strategy != strategy::single_pass) {
     throw argument_error(name(operation),
                          text("an exact sum always takes a single pass, so strategy ",
                               name(options.strategy), " does not apply"));
   }
-
-  const bool order_matters = detail::reduce::gives_index(operation) || operation == op::plain_sum;
-  run({.ctx = ctx,
-       .operation = operation,
-       .type = input.type,
-       .items = order_matters ? detail::in_row_major_order(items) : detail::in_memory_order(items),
-       .output = output,
-       .options = options},
-      how);
+  run_traced(call);
 }
 
 void reduce_to_host(const context& ctx, const array_view& input, const output_view& output,

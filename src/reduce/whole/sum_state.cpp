@@ -5,6 +5,7 @@
 
 #include <warpwright/detail/core/checks.hpp>
 #include <warpwright/detail/core/scratch.hpp>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "core/backend.hpp"
 #include "core/text.hpp"
@@ -28,25 +29,25 @@ void check_state(const context& ctx, std::string_view operation, const array_vie
 
 void write_state(const context& ctx, std::string_view operation, const array_view& input,
                  const output_view& state, detail::exact::outcome_kind outcome) {
+  const detail::profiler_range range(operation);
   detail::check_operand(ctx, operation, "input", operand_of(input));
   check_state(ctx, operation, state);
   detail::check_apart(operation, operand_of(input), operand_of(state));
   const detail::reduce::reduce_call call{.ctx = ctx,
                                          .operation = op::sum,
+                                         .how = detail::reduce::method::exact,
                                          .type = input.type,
                                          .items = detail::in_memory_order(operand_of(input)),
                                          .output = state,
                                          .options = {},
                                          .outcome = outcome,
                                          .title = operation};
-  if constexpr (detail::with_cuda) {
-    if (ctx.kind() == device_kind::cuda) return detail::reduce::gpu::reduce_exactly(call);
-  }
-  detail::reduce::cpu::reduce_exactly(call);
+  run_traced(call);
 }
 
 void round_state(const context& ctx, std::string_view operation, op result, const array_view& state,
                  const output_view& output) {
+  const detail::profiler_range range(operation);
   check_state(ctx, operation, state);
   detail::check_operand(ctx, operation, "output", operand_of(output));
   detail::check_results(operation, operand_of(output), 1);
@@ -55,6 +56,7 @@ void round_state(const context& ctx, std::string_view operation, op result, cons
     throw argument_error(operation, text("output is ", name(output.type), "; it must be a float"));
   if (detail::scratch_lease(ctx, operation, {}).measuring()) return;
 
+  detail::trace_route(ctx, operation, {"round"});
   const auto* given = static_cast<const std::int64_t*>(state.data);
   const detail::exact::result_request request{result, output.type, output.data, 1, 0, 0};
   if constexpr (detail::with_cuda) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include <warpwright/detail/core/scratch.hpp>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "core/item_bits.hpp"
 #include "sort/cpu/span_sort.hpp"
@@ -95,6 +96,7 @@ std::size_t sort_scratch(const context& /*ctx*/, const sort_job& job) {
 }
 
 void run_sort(const context& ctx, const sort_job& job, std::byte* scratch) {
+  trace_route(ctx, job.title, {step_if(job.copies, "copy"), job.bare() ? "bare_keys" : "stable"});
   switch (job.keys.item_bytes) {
     case 1: return sort_segments<std::uint8_t>(ctx, job, scratch);
     case 2: return sort_segments<std::uint16_t>(ctx, job, scratch);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <warpwright/detail/core/staging.cuh>
 #include <warpwright/detail/ptx/memory.cuh>
 #include <warpwright/detail/sort/match_rank.cuh>
 
@@ -147,30 +148,15 @@ struct column_mover {
     const int bytes = count * column.unit;
     if (column.unit == column.item_bytes &&
         (reinterpret_cast<std::uintptr_t>(from) | bytes) % vector_bytes == 0) {
-#pragma unroll 4
-      for (int byte = static_cast<int>(threadIdx.x) * vector_bytes; byte < bytes;
-           byte += Threads * vector_bytes)
-        copy_async(stage + byte, from + byte);
-      return;
+      return stage_items<uint4, Threads>(stage, from, bytes / vector_bytes);
     }
     with_unit(column.unit, [&]<class Unit>(Unit) {
-#pragma unroll 4
-      for (int i = static_cast<int>(threadIdx.x); i < count; i += Threads) {
-        if constexpr (sizeof(Unit) >= 4) {
-          copy_async_if<sizeof(Unit)>(true, shared_address(stage) + (i * sizeof(Unit)),
-                                      from + (i * column.item_bytes));
-        } else {
-          reinterpret_cast<Unit*>(stage)[i] =
-              *reinterpret_cast<const Unit*>(from + (i * column.item_bytes));
-        }
-      }
+      stage_items<Unit, Threads>(stage, from, count, column.item_bytes);
     });
   }
 
-  __device__ void finish_load() const {
-    wait_for_copies();
-    __syncthreads();  // Every item is in the stage, so its place in memory may be written.
-  }
+  /// After this the items' places in memory may be written, as every item is in the stage.
+  __device__ void finish_load() const { finish_staging<Threads>(); }
 
   /// `route(rank)` gives an `item_route`.
   template <class Route>

@@ -13,10 +13,6 @@
 namespace warpwright::detail::sort::gpu {
 namespace {
 
-int digits_of(const sort_job& job) {
-  return larger(divide_up(job.end_bit - job.begin_bit, digit_bits), 1);
-}
-
 /// Those of a float key's code; none for an integer.
 template <class Word>
 Word exponent_bits(const sort_job& job) {
@@ -232,13 +228,6 @@ class long_sorter {
 };
 
 }  // namespace
-
-bool may_split(const context& ctx, const sort_job& job) {
-  const sort_table& table = tables_of(ctx).sort;
-  const int bits =
-      job.bare() && job.keys.item_bytes == 4 ? table.narrow_split_bits : table.split_bits;
-  return job.whole() && job.count >> bits > 0 && digits_of(job) >= 2 * least_split_digits;
-}
 
 int tile_length(const context& ctx, const sort_job& job) {
   const sort_table& table = tables_of(ctx).sort;

@@ -12,8 +12,6 @@
 
 namespace warpwright::detail::sort::gpu {
 
-/// A split leaves at least this many digits on each side of it.
-inline constexpr int least_split_digits = 2;
 /// The host launches a pass's kernels for each slot, and the plan says what they do.
 inline constexpr int max_slots = 2 * ((64 / digit_bits) - least_split_digits);
 

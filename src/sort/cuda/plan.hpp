@@ -28,12 +28,17 @@ inline constexpr int max_groups = 1024;
 
 /// One long array may be split: sorted by its top digits only, which leaves runs of equal tops.
 /// Whole runs then make up windows, about this far apart, and a block sorts each in shared memory.
-bool may_split(const context& ctx, const sort_job& job);
 inline constexpr int window_step = 3072;
+/// A split leaves at least this many digits on each side of it.
+inline constexpr int least_split_digits = 2;
 /// A longer run is sorted as a segment.
 inline constexpr int longest_run = longest_medium - window_step;
 /// Two top digits leave runs this long of 2^28 even keys.
 inline constexpr int usual_run = 4096;
+
+inline int digits_of(const sort_job& job) {
+  return larger(divide_up(job.end_bit - job.begin_bit, digit_bits), 1);
+}
 
 inline std::int64_t most_windows(const sort_job& job) {
   return divide_up<std::int64_t>(job.count, window_step);
@@ -114,7 +119,6 @@ void sort_medium(const sort_launch& call, int size);
 std::size_t long_scratch(const sort_job& job, const sort_segments& segments);
 void sort_long(const sort_launch& call, std::byte* scratch);
 
-/// A whole array of bare bytes needs only counting.
 inline constexpr std::size_t byte_sort_scratch = digit_count * sizeof(std::uint64_t);
 void sort_bytes(const sort_launch& call, std::byte* scratch);
 

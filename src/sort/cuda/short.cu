@@ -56,8 +56,7 @@ __device__ key_span checked_span(const offset_table& offsets, list_counts& count
                                  std::int64_t index) {
   const std::int64_t begin = offsets[index];
   const std::int64_t end = offsets[smaller(index + 1, offsets.segments)];
-  if (begin >= 0 && offsets.follows(begin, end)) return {begin, end - begin};
-  offsets.report(offsets.follows(0, begin) ? index + 1 : index);
+  if (offsets.check(index, begin, end)) return {begin, end - begin};
   counts.bad = 1;
   return {0, 0};
 }

@@ -1,20 +1,18 @@
-// Gives each length of segment to its kernels.
+// Lays out a sort's scratch, and starts the kernels of its route.
 
 #include <warpwright/detail/core/check_offsets.cuh>
 #include <warpwright/detail/core/runtime.cuh>
 #include <warpwright/detail/core/scratch.hpp>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "sort/cuda/plan.hpp"
+#include "sort/cuda/route.hpp"
 
 namespace warpwright::detail::sort::gpu {
 namespace {
 
 /// Tiles are numbered in 32 bits, and a group's counts have 32 too.
 constexpr std::int64_t max_keys = std::int64_t{1} << 36;
-
-bool only_counts(const sort_job& job) {
-  return job.keys.item_bytes == 1 && job.bare() && job.whole() && job.count > longest_medium;
-}
 
 /// A job's segments with the room that its lists need, and where those lie in the scratch.
 struct sort_buffers {
@@ -26,10 +24,10 @@ struct sort_buffers {
   std::size_t tile_owners = 0;
   std::size_t passes = 0;
 
-  sort_buffers(const context& ctx, const sort_job& job) {
+  sort_buffers(const context& ctx, const sort_job& job, const route& chosen) {
     if (job.count > max_keys) throw memory_error("sort", "out of GPU memory for over 2^36 keys");
     segments.tile_length = tile_length(ctx, job);
-    segments.may_split = may_split(ctx, job);
+    segments.may_split = chosen.may_split;
     job.offsets ? count_ragged(job) : count_rows(job);
     if (job.offsets || segments.may_split) {
       counts = reserve(bytes, sizeof(list_counts));
@@ -41,8 +39,8 @@ struct sort_buffers {
     for (const int size : {0, 1})
       mediums[size] = reserve(with_mediums, segments.medium_room[size] * sizeof(key_span));
     if (!job.offsets) bytes = with_mediums;
-    if (job.row_length > longest_medium)
-      passes = reserve(bytes, only_counts(job) ? byte_sort_scratch : long_scratch(job, segments));
+    if (chosen.counts_bytes) passes = reserve(bytes, byte_sort_scratch);
+    if (chosen.passes) passes = reserve(bytes, long_scratch(job, segments));
     bytes = larger(bytes, with_mediums);
   }
 
@@ -108,29 +106,30 @@ __global__ void copy_kernel(const __grid_constant__ strided_copy copy) {
 }  // namespace
 
 std::size_t sort_scratch(const context& ctx, const sort_job& job) {
-  return sort_buffers(ctx, job).bytes;
+  return sort_buffers(ctx, job, choose_route(ctx, job)).bytes;
 }
 
 void run_sort(const context& ctx, const sort_job& job, std::byte* scratch) {
   const device_scope scope(ctx.device());
-  const sort_buffers buffers(ctx, job);
+  const route chosen = choose_route(ctx, job);
+  trace_route(ctx, job.title,
+              {step_if(job.copies, "copy"), step_if(chosen.checks_first, "check_offsets"),
+               step_if(chosen.networks, "networks"), step_if(chosen.blocks[0], "small_blocks"),
+               step_if(chosen.blocks[1], "large_blocks"), step_if(chosen.passes, "passes"),
+               step_if(chosen.may_split, "split"), step_if(chosen.counts_bytes, "byte_counts")});
+  const sort_buffers buffers(ctx, job, chosen);
   const bool has_lists = job.offsets || buffers.segments.may_split;
   const sort_launch call{ctx, job, has_lists ? buffers.segments_in(scratch) : buffers.segments,
                          move_of(job.keys), move_of(job.values)};
-  if (!job.offsets) {
-    if (job.row_length <= short_length) return sort_short(call);
-    if (job.row_length <= longest_medium)
-      return sort_medium(call, job.row_length <= medium_lengths[0] ? 0 : 1);
-    return only_counts(job) ? sort_bytes(call, scratch + buffers.passes)
-                            : sort_long(call, scratch + buffers.passes);
+  if (job.offsets)
+    check_cuda(cudaMemsetAsync(call.segments.counts, 0, sizeof(list_counts), ctx.stream()), "sort");
+  if (chosen.checks_first) check_offsets(ctx, "sort", job.offsets, &call.segments.counts->bad);
+  if (chosen.networks) sort_short(call);
+  for (const int size : {0, 1}) {
+    if (chosen.blocks[size]) sort_medium(call, size);
   }
-
-  check_cuda(cudaMemsetAsync(call.segments.counts, 0, sizeof(list_counts), ctx.stream()), "sort");
-  if (job.in_place()) check_offsets(ctx, "sort", job.offsets, &call.segments.counts->bad);
-  sort_short(call);
-  if (job.count > short_length) sort_medium(call, 0);
-  if (job.count > medium_lengths[0]) sort_medium(call, 1);
-  if (job.count > longest_medium) sort_long(call, scratch + buffers.passes);
+  if (chosen.passes) sort_long(call, scratch + buffers.passes);
+  if (chosen.counts_bytes) sort_bytes(call, scratch + buffers.passes);
 }
 
 void run_copy(const context& ctx, const strided_copy& copy) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/operand.hpp>
 #include <warpwright/reduce_options.hpp>
 
@@ -12,27 +13,31 @@ namespace warpwright::detail {
 // Each throws `argument_error`, naming the operation and the argument.
 
 /// The array is in the context's memory, aligned, and clear of the caller's scratch.
-void check_operand(const context& ctx, std::string_view operation, std::string_view argument,
-                   const operand& array);
+WARPWRIGHT_API void check_operand(const context& ctx, std::string_view operation,
+                                  std::string_view argument, const operand& array);
 
 /// The address ranges that the two arrays span do not meet.
-void check_apart(std::string_view operation, const operand& input, const operand& output,
-                 std::string_view input_name = "input");
+WARPWRIGHT_API void check_apart(std::string_view operation, const operand& input,
+                                const operand& output, std::string_view input_name = "input");
 
 /// The output has just `count` items.
-void check_output_size(std::string_view operation, const operand& output, std::int64_t count);
+WARPWRIGHT_API void check_output_size(std::string_view operation, const operand& output,
+                                      std::int64_t count);
 
 /// The output has a place of its own for each of a whole-array reduction's results.
-void check_results(std::string_view operation, const operand& output, std::int64_t results);
+WARPWRIGHT_API void check_results(std::string_view operation, const operand& output,
+                                  std::int64_t results);
 
 /// The options are in range.
-void check_options(std::string_view operation, const reduce_options& options);
+WARPWRIGHT_API void check_options(std::string_view operation, const reduce_options& options);
 
 /// A user's type from plain C++ runs on the CPU only; `header` is the one that lifts the limit.
-void check_on_cpu(const context& ctx, std::string_view operation, std::string_view header);
+WARPWRIGHT_API void check_on_cpu(const context& ctx, std::string_view operation,
+                                 std::string_view header);
 
 /// All that a whole-array reduction asks of its arguments, dtypes aside.
-void check_reduction(const context& ctx, std::string_view operation, const operand& input,
-                     const operand& output, std::int64_t results, const reduce_options& options);
+WARPWRIGHT_API void check_reduction(const context& ctx, std::string_view operation,
+                                    const operand& input, const operand& output,
+                                    std::int64_t results, const reduce_options& options);
 
 }  // namespace warpwright::detail

@@ -2,17 +2,18 @@
 
 #include <cstdint>
 
+#include <warpwright/detail/core/reducer_hooks.hpp>
 #include <warpwright/host_device.hpp>
 #include <warpwright/reducer.hpp>
 
 namespace warpwright::detail {
 
-/// `state` with one more item. A built-in reducer may have a quicker way than lifting it.
+/// `state` with one more item.
 template <class Reducer, class Item>
 WARPWRIGHT_HOST_DEVICE state_of<Reducer> fold_item(const Reducer& reducer,
                                                    const state_of<Reducer>& state, const Item& item,
                                                    std::int64_t index) {
-  if constexpr (requires { reducer.fold_item(state, item); }) {
+  if constexpr (folds_items<Reducer, Item>) {
     return reducer.fold_item(state, item);
   } else if constexpr (lifts_with_index<Reducer, Item>) {
     return reducer.combine(state, reducer.lift(item, index));
@@ -21,10 +22,10 @@ WARPWRIGHT_HOST_DEVICE state_of<Reducer> fold_item(const Reducer& reducer,
   }
 }
 
-/// A built-in reducer may have a vectorised `fold_span`.
+/// The state of `count` contiguous items, on the CPU.
 template <class Item, class Reducer>
 state_of<Reducer> fold_contiguous(const Reducer& reducer, const Item* items, std::int64_t count) {
-  if constexpr (requires { reducer.fold_span(items, count); }) {
+  if constexpr (folds_spans<Reducer, Item>) {
     return reducer.fold_span(items, count);
   } else {
     state_of<Reducer> state = reducer.identity();

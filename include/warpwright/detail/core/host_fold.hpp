@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/arithmetic.hpp>
 #include <warpwright/detail/core/scratch.hpp>
 #include <warpwright/detail/core/sequence.hpp>
@@ -31,7 +32,8 @@ inline int threads_for(const context& ctx, std::int64_t wanted) {
 /// Runs `task(0)` to `task(count - 1)` on the context's threads, each under the default
 /// floating-point environment, and rethrows an exception from any of them. The tasks may all run on
 /// one thread, in order, so none may wait for a later one.
-void parallel_for(const context& ctx, int count, const std::function<void(int)>& task);
+WARPWRIGHT_API void parallel_for(const context& ctx, int count,
+                                 const std::function<void(int)>& task);
 
 /// Calls `visit(items, count, first_index)` on contiguous spans that cover `[begin, end)` in order.
 /// Strided items are gathered first.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <warpwright/detail/core/api.hpp>
 // The choices of a GPU launch that can change no bit of a result. `src/core/tuning.cpp` has their
 // built-in values, and the others that each may take.
 
@@ -77,7 +78,7 @@ struct launch_tables {
 };
 
 /// What rounds as it goes must use these, so that no tuning changes its bits.
-const launch_tables& built_in_tables();
-const launch_tables& tables_of(const context& ctx);
+WARPWRIGHT_API const launch_tables& built_in_tables();
+WARPWRIGHT_API const launch_tables& tables_of(const context& ctx);
 
 }  // namespace warpwright::detail

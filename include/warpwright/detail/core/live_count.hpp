@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/arithmetic.hpp>
 #include <warpwright/detail/core/operand.hpp>
 
@@ -31,8 +32,8 @@ struct live_count {
 };
 
 /// `segmented` calls take none.
-live_count checked_count(const context& ctx, std::string_view operation,
-                         const std::optional<array_view>& count, bool segmented,
-                         std::initializer_list<operand> outputs);
+WARPWRIGHT_API live_count checked_count(const context& ctx, std::string_view operation,
+                                        const std::optional<array_view>& count, bool segmented,
+                                        std::initializer_list<operand> outputs);
 
 }  // namespace warpwright::detail

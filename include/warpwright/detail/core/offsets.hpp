@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/arithmetic.hpp>
 #include <warpwright/detail/core/operand.hpp>
 #include <warpwright/host_device.hpp>
@@ -37,6 +38,11 @@ struct offset_table {
     return offset >= previous && offset <= rows;
   }
 
+  /// Whether these are the bounds of a segment.
+  WARPWRIGHT_HOST_DEVICE bool spans(std::int64_t begin, std::int64_t end) const {
+    return begin >= 0 && follows(begin, end);
+  }
+
   /// The first index whose offset is `row` or more; `segments + 1` if there is none. Even on bad
   /// offsets it never falls as `row` rises.
   WARPWRIGHT_HOST_DEVICE std::int64_t first_from(std::int64_t row) const {
@@ -50,29 +56,33 @@ struct offset_table {
   }
 
 #ifdef __CUDACC__
-  __device__ void report(std::int64_t index) const {
-    atomicMax(fault, ~static_cast<unsigned long long>(index));
+  /// Whether `begin` and `end`, which were read at `segment` and after it, make a segment. If they
+  /// do not, it reports the first bad one.
+  __device__ bool check(std::int64_t segment, std::int64_t begin, std::int64_t end) const {
+    if (spans(begin, end)) return true;
+    const std::int64_t bad = follows(0, begin) ? segment + 1 : segment;
+    atomicMax(fault, ~static_cast<unsigned long long>(bad));
+    return false;
   }
 
-  /// Reports `offset`, which was read at `index`, and returns false if it is bad.
+  /// The same for one `offset`, which was read at `index`, and the offset before it.
   __device__ bool check(std::int64_t index, std::int64_t offset) const {
-    const bool good = follows(index == 0 ? 0 : (*this)[index - 1], offset);
-    if (!good) report(index);
-    return good;
+    return check(index - 1, index == 0 ? 0 : (*this)[index - 1], offset);
   }
 #endif
 };
 
 /// Checks the array of offsets into `input`, but not their values.
-offset_table table_of(const context& ctx, std::string_view operation, const array_view& offsets,
-                      const operand& input, const operand& output);
+WARPWRIGHT_API offset_table table_of(const context& ctx, std::string_view operation,
+                                     const array_view& offsets, const operand& input,
+                                     const operand& output);
 
 /// The same, and on the CPU checks their values too.
-offset_table checked_offsets(const context& ctx, std::string_view operation,
-                             const array_view& offsets, const operand& input,
-                             const operand& output);
+WARPWRIGHT_API offset_table checked_offsets(const context& ctx, std::string_view operation,
+                                            const array_view& offsets, const operand& input,
+                                            const operand& output);
 
 /// An axis index from 0, or `argument_error`.
-int checked_axis(std::string_view operation, const layout& shape, int axis);
+WARPWRIGHT_API int checked_axis(std::string_view operation, const layout& shape, int axis);
 
 }  // namespace warpwright::detail

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <warpwright/array.hpp>
+#include <warpwright/detail/core/api.hpp>
 
 namespace warpwright::detail {
 
@@ -31,6 +32,6 @@ struct offset_range {
   std::int64_t highest = 0;
 };
 
-offset_range offsets_of(const layout& shape);
+WARPWRIGHT_API offset_range offsets_of(const layout& shape);
 
 }  // namespace warpwright::detail

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <warpwright/context.hpp>
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/arithmetic.hpp>
 
 namespace warpwright::detail {
@@ -37,7 +38,8 @@ inline std::size_t reserve(std::size_t& total, std::size_t bytes) {
 /// and holds it until its work is done (CPU) or on the stream (GPU).
 class scratch_lease {
  public:
-  scratch_lease(const context& ctx, std::string_view operation, scratch_request request);
+  WARPWRIGHT_API scratch_lease(const context& ctx, std::string_view operation,
+                               scratch_request request);
 
   /// The caller only wants the size, and the operation must return without running.
   bool measuring() const { return measuring_; }

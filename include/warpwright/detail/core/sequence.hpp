@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/arithmetic.hpp>
 #include <warpwright/detail/core/operand.hpp>
 #include <warpwright/host_device.hpp>
@@ -41,10 +42,10 @@ struct sequence {
 };
 
 /// The last index varies fastest, as in NumPy's `ravel`.
-sequence in_row_major_order(const operand& array);
+WARPWRIGHT_API sequence in_row_major_order(const operand& array);
 
 /// By rising address, for results that no order can change. A transposed or reversed array then
 /// reads like a plain one.
-sequence in_memory_order(const operand& array);
+WARPWRIGHT_API sequence in_memory_order(const operand& array);
 
 }  // namespace warpwright::detail

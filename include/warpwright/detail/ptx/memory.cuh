@@ -94,12 +94,12 @@ __device__ inline void copy_async_part(void* shared, const void* global, int byt
 }
 
 /// The same for a vector that is read whole if `wanted`, and else not at all.
-__device__ inline void copy_async_or_zeros(bool wanted, void* shared, const void* global) {
+__device__ inline void copy_async_or_zeros(bool wanted, std::uint32_t shared, const void* global) {
   asm volatile(
       "{\n .reg .pred unwanted;\n setp.eq.b32 unwanted, %0, 0;\n"
       "cp.async.cg.shared.global [%1], [%2], 16, unwanted;\n}"
       :
-      : "r"(static_cast<int>(wanted)), "r"(shared_address(shared)), "l"(global)
+      : "r"(static_cast<int>(wanted)), "r"(shared), "l"(global)
       : "memory");
 }
 
@@ -115,15 +115,16 @@ __device__ void wait_for_copy_groups() {
 /// Waits for this thread's `copy_async` calls.
 __device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 
-/// Adds one, and returns the old count. What the caller has seen or written is visible to later
-/// callers, and what earlier ones had is visible to it.
-__device__ inline unsigned take_ticket(unsigned* counter) {
-  unsigned old = 0;
-  asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;"
-               : "=r"(old)
-               : "l"(counter)
+/// True for the last of `callers` threads that come to a counter, which starts and ends as zero.
+/// What each caller had seen or written before its call is visible to the last one after its call.
+/// This is how one block or warp learns that it is to finish the work of the others.
+__device__ inline bool arrives_last(unsigned* counter, unsigned callers) {
+  unsigned earlier = 0;
+  asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+               : "=r"(earlier)
+               : "l"(counter), "r"(callers - 1)
                : "memory");
-  return old;
+  return earlier == callers - 1;
 }
 
 /// Opens a kernel that uses programmatic dependent launch (see `launch_shape::dependent`). It waits

@@ -4,6 +4,7 @@
 
 #include <warpwright/cuda/block/reduce.cuh>
 #include <warpwright/detail/core/fold.hpp>
+#include <warpwright/detail/ptx/memory.cuh>
 #include <warpwright/detail/reduce/tile_reader.cuh>
 #include <warpwright/detail/reduce/tree_reduce.cuh>
 #include <warpwright/reduce_options.hpp>
@@ -32,11 +33,11 @@ WARPWRIGHT_HOST_DEVICE constexpr bool is_two_pass(strategy how) {
          how == strategy::two_pass_unrolled;
 }
 
-/// Built-in reducers may have a `fold_run` that is quicker than going item by item.
+/// `state` with a run of a lane's neighbouring items.
 template <class Reducer, class Run>
 __device__ state_of<Reducer> fold_run(const Reducer& reducer, state_of<Reducer> state,
                                       const Run& run, std::int64_t first_index) {
-  if constexpr (requires { reducer.fold_run(state, run.items, first_index); }) {
+  if constexpr (folds_runs<Reducer, decltype(run.items)>) {
     return reducer.fold_run(state, run.items, first_index);
   } else {
 #pragma unroll
@@ -129,18 +130,17 @@ __device__ inline bool wait_to_merge(strategy how, unsigned* ticket) {
   if (is_two_pass(how)) return false;
   bool last = false;
   if (threadIdx.x == 0) {
-    __threadfence();  // This block's partial is visible before its ticket is.
-    last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;  // The last one wraps it to zero.
+    last = arrives_last(ticket, gridDim.x);
     if (how == strategy::cooperative) {
       // A grid sync, at which only the block with more to do stays. The launch has made sure that
       // all run at once. <cooperative_groups.h> would add seconds to each user's build.
       last = blockIdx.x == 0;
       while (last && *static_cast<volatile unsigned*>(ticket) != 0) {
       }
+      __threadfence();  // The partials of all blocks are visible from here.
     }
-    __threadfence();  // The partials of all earlier tickets are visible from here.
   }
-  // Thread 0's fence comes before any thread reads the partials, and the block is done with its
+  // Thread 0's arrival comes before any thread reads the partials, and the block is done with its
   // shared slots before the merge uses them again.
   return __syncthreads_or(static_cast<int>(last)) != 0;
 }

@@ -4,8 +4,10 @@
 #include <functional>
 #include <memory>
 
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/fold.hpp>
 #include <warpwright/detail/core/host_fold.hpp>
+#include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/scan/task.hpp>
 
 namespace warpwright::detail::scan {
@@ -14,23 +16,22 @@ namespace warpwright::detail::scan {
 using in_turn = std::function<void(const std::function<void()>& step)>;
 
 /// Calls `work(chunk, turn)` for each chunk in parallel. Each must call its `turn` exactly once.
-void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
-                             const std::function<void(std::int64_t, const in_turn&)>& work);
+WARPWRIGHT_API void for_each_chunk_in_order(
+    const context& ctx, std::int64_t chunks,
+    const std::function<void(std::int64_t, const in_turn&)>& work);
 
-/// A built-in reducer may `mend` results that it has written, given the state after the last.
 template <class Reducer>
 void mend_results(const Reducer& reducer, const state_of<Reducer>& last,
                   result_of<Reducer>* results, std::int64_t count, std::int64_t stride) {
-  if constexpr (requires { reducer.mend(last, results, count, stride); })
-    reducer.mend(last, results, count, stride);
+  if constexpr (mends_results<Reducer>) reducer.mend(last, results, count, stride);
 }
 
-/// Scans on from `state`. A built-in reducer may have a vectorised `scan_span`.
+/// Scans on from `state`.
 template <class Item, class Reducer>
 void scan_contiguous(const Reducer& reducer, state_of<Reducer> state, const Item* items,
                      result_of<Reducer>* results, std::int64_t count, bool exclusive) {
   std::int64_t i = 0;
-  if constexpr (requires { reducer.scan_span(state, items, results, count, exclusive); }) {
+  if constexpr (scans_spans<Reducer, Item>) {
     i = reducer.scan_span(state, items, results, count, exclusive);
   }
   for (; i < count; ++i) {
@@ -143,6 +144,7 @@ void scan_by_columns(const context& ctx, const scan_task& task, const Reducer& r
 template <class Item, class Reducer>
 void host_scan(const context& ctx, const scan_task& task, const Reducer& reducer) {
   if (scratch_lease(ctx, "scan", {}).measuring() || task.input.count == 0) return;
+  trace_route(ctx, task.title(), {task.by_columns.columns > 0 ? "columns" : "chunks"});
   if (task.by_columns.columns > 0) return scan_by_columns<Item>(ctx, task, reducer);
   scan_in_chunks<Item>(ctx, task, reducer);
 }

@@ -5,8 +5,10 @@
 #include <warpwright/detail/core/check_offsets.cuh>
 #include <warpwright/detail/core/grid_size.cuh>
 #include <warpwright/detail/core/runtime.cuh>
+#include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/scan/kernel.cuh>
 #include <warpwright/detail/scan/narrow_scan.cuh>
+#include <warpwright/detail/scan/route.cuh>
 
 namespace warpwright::detail::scan {
 
@@ -18,7 +20,8 @@ inline int checked_blocks(std::int64_t blocks) {
 }
 
 template <class Item, class Reducer>
-void scan_in_tiles(const context& ctx, const scan_task& task, const Reducer& reducer) {
+void scan_in_tiles(const context& ctx, const scan_task& task, const route& chosen,
+                   const Reducer& reducer) {
   using arguments_type = scan_arguments<Item, Reducer>;
   const int tiles =
       checked_blocks(divide_up<std::int64_t>(task.input.count, arguments_type::tile_items));
@@ -44,7 +47,7 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const Reducer& red
     launch("scan", find_first_offsets<arguments_type::tile_items>,
            {.blocks = (tiles / threads) + 1, .threads = threads}, ctx.stream(), task.offsets,
            static_cast<unsigned>(tiles), window, first_offsets);
-    if (task.input.data == task.output.data) check_offsets(ctx, "scan", task.offsets, &window->bad);
+    if (chosen.checks_first) check_offsets(ctx, "scan", task.offsets, &window->bad);
   }
   const launch_shape shape{
       .blocks = tiles, .threads = scan_threads, .shared_bytes = arguments.shared_bytes()};
@@ -59,26 +62,16 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const Reducer& red
 }
 
 template <class Item, class Reducer>
-void scan_down_columns(const context& ctx, const scan_task& task, const Reducer& reducer) {
-  // Pieces follow from the shape alone, since they group a float scan's additions. They aim at this
-  // many threads, within the scratch allowed.
-  constexpr auto enough_threads =
-      smaller<std::int64_t>(1 << 17, max_partial_bytes / sizeof(state_of<Reducer>));
-  constexpr std::int64_t min_piece_rows = 64;
+void scan_down_columns(const context& ctx, const scan_task& task, const route& chosen,
+                       const Reducer& reducer) {
   const column_shape& shape = task.by_columns;
   const std::int64_t all_columns = shape.matrices * shape.columns;
-  const std::int64_t piece_rows = larger(
-      divide_up(shape.rows, larger<std::int64_t>(enough_threads / all_columns, 1)), min_piece_rows);
-  const std::int64_t pieces = divide_up(shape.rows, piece_rows);
+  const std::int64_t pieces = chosen.pieces;
   auto kernel = column_scan_kernel<Item, Reducer>;
   int threads = column_scan_threads;
   auto warps = divide_up<std::int64_t>(all_columns * pieces, warp_width);
   if constexpr (has_narrow_scan<Item, Reducer>) {
-    // Rows of whole pairs of sectors use memory well as they are.
-    const bool narrow =
-        shape.columns < warp_width && shape.columns * sizeof(Item) % (line_bytes / 2) != 0;
-    if (narrow && shape.rows >= warp_width && shape.input.row == shape.columns &&
-        shape.output.row == shape.columns) {
+    if (chosen.kernel == kernel_kind::narrow_columns) {
       kernel = narrow_scan_kernel<Item, Reducer>;
       threads = narrow_scan_threads;
       warps = divide_up(shape.matrices * pieces, warp_width / shape.columns);
@@ -100,7 +93,7 @@ void scan_down_columns(const context& ctx, const scan_task& task, const Reducer&
       shape,
       divisor(shape.columns),
       divisor(pieces),
-      piece_rows,
+      chosen.piece_rows,
       scratch.data<state>(),
       groups > 1 ? scratch.data<state>() + partials : nullptr,
       reducer,
@@ -126,8 +119,12 @@ template <class Item, class Reducer>
 void device_scan(const context& ctx, const scan_task& task, const Reducer& reducer) {
   if (task.input.count == 0) return;
   const device_scope scope(ctx.device());
-  if (task.by_columns.columns > 0) return scan_down_columns<Item>(ctx, task, reducer);
-  scan_in_tiles<Item>(ctx, task, reducer);
+  const route chosen = choose_route<Item, Reducer>(task);
+  trace_route(ctx, task.title(),
+              {step_if(chosen.checks_first, "check_offsets"),
+               step_if(chosen.pieces > 1, "piece_totals"), name_of(chosen.kernel)});
+  if (chosen.pieces > 0) return scan_down_columns<Item>(ctx, task, chosen, reducer);
+  scan_in_tiles<Item>(ctx, task, chosen, reducer);
 }
 
 }  // namespace warpwright::detail::scan

@@ -5,6 +5,7 @@
 
 #include <warpwright/cuda/warp/reduce.cuh>
 #include <warpwright/detail/core/block_storage.cuh>
+#include <warpwright/detail/core/last_arrival.cuh>
 #include <warpwright/detail/core/runtime.cuh>
 #include <warpwright/detail/core/scratch.hpp>
 #include <warpwright/detail/ptx/memory.cuh>
@@ -109,12 +110,8 @@ class look_back {
   /// zeros.
   __device__ void leave() const {
     if (levels_ == 0 || !cleans_up() || warp_index() > 0) return;
-    unsigned left = 0;
-    if (lane_index() == 0) {
-      __threadfence();  // This block's node is written before its ticket is.
-      left = atomicInc(reinterpret_cast<unsigned*>(words_ + (nodes_ * node_words)), tiles_ - 1);
-    }
-    if (shuffle(left, 0) != tiles_ - 1) return;
+    auto* counter = reinterpret_cast<unsigned*>(words_ + (nodes_ * node_words));
+    if (!warp_arrives_last(counter, tiles_)) return;
     for (unsigned i = lane_index(); i < nodes_ * node_words; i += warp_width)
       store_relaxed(words_ + i, 0);
   }

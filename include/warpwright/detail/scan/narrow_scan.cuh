@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <warpwright/detail/ptx/memory.cuh>
+#include <warpwright/detail/core/staging.cuh>
 #include <warpwright/detail/scan/column_scan.cuh>
 
 namespace warpwright::detail::scan {
@@ -37,21 +37,17 @@ __global__ void __launch_bounds__(narrow_scan_threads)
   for (std::int64_t done = 0; done < arguments.piece_rows; done += batch) {
     const auto rows =
         static_cast<int>(smaller<std::int64_t>(larger<std::int64_t>(walk.rows - done, 0), batch));
-    const auto for_each_slot = [&](auto* first, auto move) {
+    const auto for_each_stretch = [&](auto* first, auto move) {
 #pragma unroll 1
       for (int owner = 0; owner < lanes; owner += width) {
-        auto* stretch = shuffle(first + (done * width), owner);
-        const int count = shuffle(rows, owner) * width;
-#pragma unroll 1
-        for (int i = lane_index(); i < count; i += warp_width)
-          move(slots + (owner * (batch + 1)) + i, stretch + i);
+        move(slots + (owner * (batch + 1)), shuffle(first + (done * width), owner),
+             shuffle(rows, owner) * width);
       }
     };
-    for_each_slot(walk.items, [](slot* near, const Item* far) {
-      copy_async_if<sizeof(Item)>(true, shared_address(near), far);
+    for_each_stretch(walk.items, [](slot* near, const Item* far, int count) {
+      stage_items<Item, warp_width, 1>(near, far, count, sizeof(Item), sizeof(slot));
     });
-    wait_for_copies();
-    __syncwarp();  // Every lane's copies have landed.
+    finish_staging();
 #pragma unroll 4
     for (int row = 0; row < rows; ++row) {
       void* place = own + (row * width);
@@ -59,9 +55,12 @@ __global__ void __launch_bounds__(narrow_scan_threads)
       if (!totalling) *static_cast<result*>(place) = arguments.reducer.finish(state);
     }
     __syncwarp();  // The items have been read, and the results stored.
-    if (!totalling)
-      for_each_slot(walk.results,
-                    [](void* near, result* far) { *far = *static_cast<result*>(near); });
+    if (totalling) continue;
+    for_each_stretch(walk.results, [](slot* near, result* far, int count) {
+#pragma unroll 1
+      for (int i = lane_index(); i < count; i += warp_width)
+        far[i] = *reinterpret_cast<result*>(near + i);
+    });
   }
   if (totalling && walk.rows > 0) arguments.partials[index] = walk.state;
 }

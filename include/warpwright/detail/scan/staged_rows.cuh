@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <numeric>
 
+#include <warpwright/detail/core/staging.cuh>
 #include <warpwright/detail/ptx/memory.cuh>
 #include <warpwright/detail/ptx/warp.cuh>
 #include <warpwright/detail/scan/task.hpp>
@@ -54,9 +55,14 @@ class staged_rows {
   /// The last row is filled up with copies of the last item. `finish_load` must follow.
   __device__ void start_load(const sequence& input) const {
     const Item* items = static_cast<const Item*>(input.data);
-    const int moved =
-        for_each_vector(input, items + first_, items_offset,
-                        [](std::byte* near, const Item* far) { copy_async(near, far); });
+    const int rows = vector_rows(input, items + first_);
+    if (rows > 0) {
+      stage_vectors<row_vectors<Item> * warp_width>(
+          items + first_, rows * row_vectors<Item>, [&](unsigned lane, int round) {
+            return shared_address(vector_at<Item>(lane + round, items_offset));
+          });
+    }
+    const int moved = rows * row_items;
 #pragma unroll 4
     for (int i = moved + lane_index(); i < round_up(count_, row_items); i += warp_width) {
       *place_of<Item>(i, items_offset) =
@@ -64,10 +70,7 @@ class staged_rows {
     }
   }
 
-  __device__ void finish_load() const {
-    wait_for_copies();
-    __syncwarp();  // Every lane's copies have landed.
-  }
+  __device__ void finish_load() const { finish_staging(); }
 
   __device__ run<Item> read(int index) const {
     return reinterpret_cast<const run<Item>*>(shared_ + (lane_index() * row_bytes) +
@@ -81,13 +84,17 @@ class staged_rows {
   /// Leaves out the first `skipped` results.
   __device__ void store(const sequence& output, Result* results, int skipped) const {
     __syncwarp();  // Every row holds its results.
-    const int moved =
-        skipped > 0
-            ? skipped
-            : for_each_vector(output, results + first_, 0, [](std::byte* near, Result* far) {
-                store_streaming(reinterpret_cast<uint4*>(far),
-                                *reinterpret_cast<const uint4*>(near));
-              });
+    const unsigned rows = skipped > 0 ? 0 : vector_rows(output, results + first_);
+    if (rows > 0) {
+#pragma unroll
+      for (unsigned turn = 0; turn < row_vectors<Result>; ++turn) {
+        const unsigned vector = (turn * warp_width) + (threadIdx.x % warp_width);
+        if (vector < rows * row_vectors<Result>)
+          store_streaming(reinterpret_cast<uint4*>(results + first_) + vector,
+                          *vector_at<Result>(vector, 0));
+      }
+    }
+    const int moved = skipped + (static_cast<int>(rows) * row_items);
 #pragma unroll 1
     for (int i = moved + lane_index(); i < count_; i += warp_width) {
       results[output.locate(first_ + i).offset] = *place_of<Result>(i, 0);
@@ -101,28 +108,22 @@ class staged_rows {
            (index % row_items);
   }
 
-  /// Calls `move(shared, global)` on the vectors of all whole rows, if the array allows vectors,
-  /// and returns the items that they hold.
-  template <class T, class Move>
-  __device__ int for_each_vector(const sequence& array, T* first, int offset, Move move) const {
-    if constexpr (row_items * sizeof(T) % vector_bytes == 0) {
-      if (!array.contiguous() || reinterpret_cast<std::uintptr_t>(first) % vector_bytes != 0)
-        return 0;
-      constexpr unsigned row_vectors = row_items * sizeof(T) / vector_bytes;
-      using byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
-      const unsigned rows = static_cast<unsigned>(count_) / row_items;
-#pragma unroll
-      for (unsigned turn = 0; turn < row_vectors; ++turn) {
-        const unsigned vector = (turn * warp_width) + (threadIdx.x % warp_width);
-        if (vector < rows * row_vectors) {
-          constexpr unsigned padding = row_bytes - (row_vectors * vector_bytes);
-          move(shared_ + offset + (vector * vector_bytes) + (vector / row_vectors * padding),
-               reinterpret_cast<T*>(reinterpret_cast<byte*>(first) + (vector * vector_bytes)));
-        }
-      }
-      return static_cast<int>(rows) * row_items;
-    }
-    return 0;
+  template <class T>
+  static constexpr unsigned row_vectors = divide_up<unsigned>(row_items * sizeof(T), vector_bytes);
+
+  /// The rows that can move as vectors: all whole ones, if the array allows vectors.
+  template <class T>
+  __device__ int vector_rows(const sequence& array, const T* first) const {
+    const bool allowed = row_items * sizeof(T) % vector_bytes == 0 && array.contiguous() &&
+                         reinterpret_cast<std::uintptr_t>(first) % vector_bytes == 0;
+    return allowed ? static_cast<int>(static_cast<unsigned>(count_) / row_items) : 0;
+  }
+
+  template <class T>
+  __device__ uint4* vector_at(unsigned vector, int offset) const {
+    constexpr unsigned padding = row_bytes - (row_vectors<T> * vector_bytes);
+    return reinterpret_cast<uint4*>(shared_ + offset + (vector * vector_bytes) +
+                                    (vector / row_vectors<T> * padding));
   }
 
   std::byte* shared_;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/live_count.hpp>
 #include <warpwright/detail/core/offsets.hpp>
 #include <warpwright/detail/core/sequence.hpp>
@@ -30,6 +31,11 @@ struct column_shape {
   strides output;
 };
 
+/// The function that the user called.
+constexpr std::string_view scan_title(bool segmented) {
+  return segmented ? "segmented_scan" : "scan";
+}
+
 /// A scan whose arguments have been checked. Unless it is by columns, it runs through `input` in
 /// order, and starts afresh at each head: the first item of a row or of a segment.
 struct scan_task {
@@ -40,8 +46,11 @@ struct scan_task {
   offset_table offsets;
   column_shape by_columns;
   bool exclusive;
+  bool segmented;
   /// On the CPU, the sequences are already cut short to it.
   live_count live = {};
+
+  std::string_view title() const { return scan_title(segmented); }
 
   template <class T>
   WARPWRIGHT_HOST_DEVICE T* output_data() const {
@@ -49,14 +58,9 @@ struct scan_task {
   }
 };
 
-/// The function that the user called.
-inline std::string_view scan_title(const segments* cut) {
-  return cut != nullptr ? "segmented_scan" : "scan";
-}
-
 /// Checks all that a scan asks of its arguments, dtypes aside. `cut` is null for a whole array.
-scan_task checked_scan(const context& ctx, const operand& input, const segments* cut,
-                       const operand& output, bool exclusive,
-                       const std::optional<array_view>& live);
+WARPWRIGHT_API scan_task checked_scan(const context& ctx, const operand& input, const segments* cut,
+                                      const operand& output, bool exclusive,
+                                      const std::optional<array_view>& live);
 
 }  // namespace warpwright::detail::scan

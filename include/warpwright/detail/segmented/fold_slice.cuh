@@ -38,14 +38,6 @@ __device__ row_share share_of(int rows, team lanes) {
   }
 }
 
-/// A built-in reducer whose result no grouping of its items can change.
-template <class Reducer>
-concept order_free = Reducer::order_free;
-
-/// A built-in reducer to which an item of zero bits adds nothing.
-template <class Reducer>
-concept ignores_zeros = Reducer::ignores_zeros;
-
 /// The states of neighbouring columns.
 template <class State, int Columns>
 struct state_row {
@@ -73,6 +65,7 @@ __device__ auto adopted(const Reducer& reducer,
   if constexpr (std::is_same_v<LaneReducer, Reducer>) {
     return shares;
   } else {
+    static_assert(adopts_from<Reducer, LaneReducer>);
     state_row<state_of<Reducer>, Columns> totals;
 #pragma unroll
     for (int i = 0; i < Columns; ++i) totals.of[i] = reducer.adopt(shares.of[i]);

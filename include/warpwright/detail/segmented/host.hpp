@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <functional>
 
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/fold.hpp>
 #include <warpwright/detail/core/host_fold.hpp>
+#include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/segmented/slices.hpp>
 
 namespace warpwright::detail::segmented {
@@ -26,19 +28,24 @@ using whole_reduction = std::function<void(const context&, const sequence&, std:
 /// whole-array code to be quicker go to `whole`: on one thread, or if they are huge on all. Which
 /// slices those are depends on their lengths and on the grid's columns, which follow from the
 /// input's shape and strides. It never depends on the number of threads.
-void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_t item_bytes,
-                          const std::function<void(const slice_block&)>& reduce_block,
-                          const whole_reduction& whole);
+WARPWRIGHT_API void for_each_slice_block(
+    const context& ctx, const slice_grid& grid, std::size_t item_bytes,
+    const std::function<void(const slice_block&)>& reduce_block, const whole_reduction& whole);
+
+inline void trace_host_route(const context& ctx, std::string_view operation,
+                             const slice_grid& grid) {
+  trace_route(ctx, operation, {grid.contiguous() ? "slices" : "columns"});
+}
 
 /// The items of one result.
-sequence items_of_result(const slice_grid& grid, std::size_t item_bytes, std::int64_t index);
+WARPWRIGHT_API sequence items_of_result(const slice_grid& grid, std::size_t item_bytes,
+                                        std::int64_t index);
 
-/// Folds `columns` neighbouring columns of the grid, from `items` down. A built-in reducer may have
-/// a vectorised `fold_side_by_side`.
+/// Folds `columns` neighbouring columns of the grid, from `items` down.
 template <class Item, class Reducer>
 void fold_columns(const Reducer& reducer, const slice_grid& grid, const Item* items,
                   std::int64_t rows, int columns, state_of<Reducer>* states) {
-  if constexpr (requires { &Reducer::fold_side_by_side; }) {
+  if constexpr (folds_columns<Reducer>) {
     if (grid.column_stride == 1)
       return reducer.fold_side_by_side(items, rows, grid.row_stride, columns, states);
   }

@@ -5,7 +5,9 @@
 
 #include <warpwright/detail/core/runtime.cuh>
 #include <warpwright/detail/core/scratch.hpp>
+#include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/segmented/long_segments.cuh>
+#include <warpwright/detail/segmented/route.cuh>
 #include <warpwright/detail/segmented/short_segments.cuh>
 #include <warpwright/detail/segmented/staged_slices.cuh>
 #include <warpwright/detail/segmented/tall_columns.cuh>
@@ -13,7 +15,7 @@
 
 namespace warpwright::detail::segmented {
 
-/// The plan, scratch and launches of one segmented reduction of checked arguments. Short and long
+/// The route, scratch and launches of one segmented reduction of checked arguments. Short and long
 /// slices may have different reducers.
 template <class Item, class ShortReducer, class LongReducer = ShortReducer>
 class segmented_launch {
@@ -29,8 +31,7 @@ class segmented_launch {
         grid_(grid),
         table_(table),
         scope_(ctx.device()),
-        plan_(plan_segments<Item, long_state>(grid, table)),
-        tall_(plan_tall_columns<Item, LongReducer>(grid, plan_, table, ctx.device())),
+        route_(choose_route<Item, ShortReducer, LongReducer>(grid, table, ctx.device())),
         scratch_(ctx, operation, lay_out(extra)) {}
 
   bool measuring() const { return scratch_.measuring(); }
@@ -43,67 +44,21 @@ class segmented_launch {
     return scratch_.data<T>();
   }
 
-  template <class Emit>
-  void run(const ShortReducer& for_short, const LongReducer& for_long, const Emit& emit) const {
-    run(for_short, for_long, emit, [this](const auto& arguments) { start_short(arguments); });
-  }
-
-  /// The same, where `start_first(arguments)` stands in for `start_short`.
-  template <class Emit, class Start>
+  /// `start_windows(arguments, run)` starts the kernel of a reducer that `sums_by_windows`.
+  template <class Emit, class StartWindows = std::nullptr_t>
   void run(const ShortReducer& for_short, const LongReducer& for_long, const Emit& emit,
-           const Start& start_first) const {
-    segment_plan plan = plan_;
+           const StartWindows& start_windows = nullptr) const {
+    trace_route(ctx_, operation_, {name_of(route_.first), name_of(route_.second)});
+    segment_plan plan = route_.plan;
     plan.listed = scratch_.zeroed<unsigned long long>(listed_at_);
     plan.tickets = scratch_.zeroed<unsigned>(tickets_at_);
     plan.list = scratch_.data<listed_piece>(list_at_);
     plan.partials = scratch_.data<void>(partials_at_);
 
-    if (tall_)
-      return start_tall(for_short,
-                        segment_arguments<LongReducer, Emit>{grid_, plan, for_long, emit});
-
-    const bool any_long = grid_.rows > plan.short_rows;
-    const bool any_short = grid_.offsets || !any_long;
-    if (any_short) start_first(segment_arguments<ShortReducer, Emit>{grid_, plan, for_short, emit});
-    if (any_long) {
-      const int waves = grid_.offsets && grid_.contiguous() ? table_.few_waves : table_.many_waves;
-      const std::int64_t pieces =
-          grid_.offsets ? plan.list_capacity : grid_.segments * plan.pieces.value;
-      start(grid_.contiguous() ? long_slices_kernel<Item, 0, ShortReducer, LongReducer, Emit>
-                               : long_slices_kernel<Item, long_columns<Item, long_state>,
-                                                    ShortReducer, LongReducer, Emit>,
-            {pieces * plan.tiles.value, waves, any_short},
-            segment_arguments<LongReducer, Emit>{grid_, plan, for_long, emit}, for_short);
-    }
-  }
-
-  template <class Emit>
-  void start_short(const segment_arguments<ShortReducer, Emit>& arguments) const {
-    const auto warps_at = [&](std::int64_t each) { return divide_up(grid_.segments, each); };
-    if (!grid_.contiguous()) {
-      const auto warps =
-          divide_up<std::int64_t>(grid_.segments * plan_.row_threads.value, warp_width);
-      return start(short_columns_kernel<Item, short_columns<Item, long_state>, ShortReducer, Emit>,
-                   {warps, table_.many_waves}, arguments);
-    }
-    // With a large state or item, folding outweighs what the kernels for tiny slices save.
-    if constexpr (sizeof(state_of<ShortReducer>) <= 16 && sizeof(Item) <= 8) {
-      if (plan_.tiny && !grid_.offsets)
-        return start(tiny_rows_kernel<Item, ShortReducer, Emit>,
-                     {warps_at(tiny_row_turns<Item> * warp_width), table_.many_waves}, arguments);
-      if (plan_.tiny)
-        return start(tiny_slices_kernel<Item, ShortReducer, Emit>,
-                     {warps_at(segment_tuning::tiny_turns * warp_width), table_.few_waves},
-                     arguments);
-      if constexpr (order_free<ShortReducer>) {
-        if (const int lanes = staged_team(grid_, sizeof(Item)); lanes > 0)
-          return start(staged_slices_kernel<Item, ShortReducer, Emit>,
-                       {warps_at(warp_width / lanes), table_.many_waves}, arguments,
-                       log2_up(lanes));
-      }
-    }
-    start(short_slices_kernel<Item, ShortReducer, Emit>, {warps_at(plan_.batch), table_.few_waves},
-          arguments);
+    start_short(segment_arguments<ShortReducer, Emit>{grid_, plan, for_short, emit}, start_windows);
+    const segment_arguments<LongReducer, Emit> arguments{grid_, plan, for_long, emit};
+    if (route_.tall) return start_tall(for_short, arguments);
+    if (route_.second != long_kernel::none) start_long(for_short, arguments);
   }
 
   struct grid_wish {
@@ -124,19 +79,76 @@ class segmented_launch {
 
  private:
   scratch_request lay_out(scratch_request request) {
-    listed_at_ = reserve(request.zeroed_bytes, plan_.list_capacity > 0 ? sizeof(*plan_.listed) : 0);
+    const segment_plan& plan = route_.plan;
+    listed_at_ = reserve(request.zeroed_bytes, plan.list_capacity > 0 ? sizeof(*plan.listed) : 0);
     tickets_at_ = reserve(request.zeroed_bytes,
-                          tall_ ? 0 : plan_.slots * plan_.tiles.value * sizeof(unsigned));
-    list_at_ = reserve(request.bytes, plan_.list_capacity * sizeof(listed_piece));
-    partials_at_ = reserve(request.bytes, plan_.slots * plan_.slot_bytes);
+                          route_.tall ? 0 : plan.slots * plan.tiles.value * sizeof(unsigned));
+    list_at_ = reserve(request.bytes, plan.list_capacity * sizeof(listed_piece));
+    partials_at_ = reserve(request.bytes, plan.slots * plan.slot_bytes);
     request.leaves_zeros = false;
     return request;
+  }
+
+  template <class Emit, class StartWindows>
+  void start_short(const segment_arguments<ShortReducer, Emit>& arguments,
+                   [[maybe_unused]] const StartWindows& start_windows) const {
+    const auto warps_at = [&](std::int64_t each) { return divide_up(grid_.segments, each); };
+    constexpr bool small_states = has_tiny_kernels<Item, ShortReducer>;
+    switch (route_.first) {
+      case short_kernel::none: break;
+      case short_kernel::short_slices:
+        start(short_slices_kernel<Item, ShortReducer, Emit>,
+              {warps_at(route_.plan.batch), table_.few_waves}, arguments);
+        break;
+      case short_kernel::short_columns:
+        start(short_columns_kernel<Item, short_columns<Item, long_state>, ShortReducer, Emit>,
+              {divide_up<std::int64_t>(grid_.segments * route_.plan.row_threads.value, warp_width),
+               table_.many_waves},
+              arguments);
+        break;
+      case short_kernel::tiny_rows:
+        if constexpr (small_states)
+          start(tiny_rows_kernel<Item, ShortReducer, Emit>,
+                {warps_at(tiny_row_turns<Item> * warp_width), table_.many_waves}, arguments);
+        break;
+      case short_kernel::tiny_slices:
+        if constexpr (small_states)
+          start(tiny_slices_kernel<Item, ShortReducer, Emit>,
+                {warps_at(segment_tuning::tiny_turns * warp_width), table_.few_waves}, arguments);
+        break;
+      case short_kernel::staged_slices:
+        if constexpr (small_states && order_free<ShortReducer>)
+          start(staged_slices_kernel<Item, ShortReducer, Emit>,
+                {warps_at(warp_width / route_.staged_lanes), table_.many_waves}, arguments,
+                log2_up(route_.staged_lanes));
+        break;
+      case short_kernel::windowed_sums:
+        if constexpr (sums_by_windows<ShortReducer>) start_windows(arguments, route_.run);
+        break;
+    }
+  }
+
+  template <class Emit>
+  void start_long(const ShortReducer& for_lanes,
+                  const segment_arguments<LongReducer, Emit>& arguments) const {
+    const segment_plan& plan = route_.plan;
+    const bool slices = route_.second == long_kernel::long_slices;
+    const std::int64_t pieces =
+        grid_.offsets ? plan.list_capacity : grid_.segments * plan.pieces.value;
+    start(slices ? long_slices_kernel<Item, 0, ShortReducer, LongReducer, Emit>
+                 : long_slices_kernel<Item, long_columns<Item, long_state>, ShortReducer,
+                                      LongReducer, Emit>,
+          {.warps = pieces * plan.tiles.value,
+           .waves = grid_.offsets && slices ? table_.few_waves : table_.many_waves,
+           .dependent = route_.first != short_kernel::none},
+          arguments, for_lanes);
   }
 
   template <class Emit>
   void start_tall(const ShortReducer& for_lanes,
                   const segment_arguments<LongReducer, Emit>& arguments) const {
     if constexpr (has_tall_kernels<Item, long_state>) {
+      const tall_plan& tall = route_.tall;
       const auto shape = [&](std::int64_t blocks_each, bool dependent) {
         return launch_shape{.blocks = static_cast<int>(grid_.segments * blocks_each),
                             .threads = segment_tuning::threads,
@@ -144,13 +156,13 @@ class segmented_launch {
       };
       launch(
           operation_,
-          tall_.vectors
+          tall.vectors
               ? tall_pieces_kernel<Item, tall_columns<Item, LongReducer>, ShortReducer, LongReducer>
               : tall_pieces_kernel<Item, long_columns<Item, long_state>, ShortReducer, LongReducer>,
-          shape(tall_.pieces.value * tall_.tiles.value, false), ctx_.stream(), tall_,
+          shape(tall.pieces.value * tall.tiles.value, false), ctx_.stream(), tall,
           arguments.plan.partials, for_lanes, arguments.reducer);
-      launch(operation_, tall_merge_kernel<LongReducer, Emit>, shape(tall_.merge_tiles.value, true),
-             ctx_.stream(), arguments, tall_);
+      launch(operation_, tall_merge_kernel<LongReducer, Emit>, shape(tall.merge_tiles.value, true),
+             ctx_.stream(), arguments, tall);
     }
   }
 
@@ -159,8 +171,7 @@ class segmented_launch {
   slice_grid grid_;
   segment_table table_;
   device_scope scope_;
-  segment_plan plan_;
-  tall_plan tall_;
+  route route_;
   std::size_t listed_at_ = 0;
   std::size_t tickets_at_ = 0;
   std::size_t list_at_ = 0;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <warpwright/detail/core/last_arrival.cuh>
 #include <warpwright/detail/segmented/short_segments.cuh>
 
 namespace warpwright::detail::segmented {
@@ -32,12 +33,9 @@ __device__ bool merge_pieces(Row& total, const Row& identity, Combine combine, s
         smaller<std::int64_t>(1 << radix_bits, ((pieces - 1 - first) >> shift) + 1));
     if (children == 1) continue;
     if (active && lanes.member == 0) place.partials[piece * place.partial_stride] = total;
-    __syncwarp();  // The partials are stored before the ticket is taken.
     // A node's ticket is at its second child, which is second in no other node.
     unsigned* ticket = place.tickets + ((first + (std::int64_t{1} << shift)) * place.ticket_stride);
-    const unsigned arrived = lane_index() == 0 ? take_ticket(ticket) + 1 : 0;
-    if (shuffle(arrived, 0) != static_cast<unsigned>(children)) return false;
-    __syncwarp();  // The other children's partials are visible to every lane from here.
+    if (!warp_arrives_last(ticket, children)) return false;
 
     const int share = divide_up(children, lanes.size);
     total = identity;

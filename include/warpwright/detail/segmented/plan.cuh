@@ -19,6 +19,8 @@ struct segment_tuning {
   static constexpr int tiny_mean = 12;
   static constexpr int tiny_rows = 8;
   static constexpr int tiny_turns = 4;
+  /// The bytes of rows that a warp stages in shared memory. Five such blocks fit Hopper's.
+  static constexpr int staged_bytes = 5120;
   /// Longer slices are listed and cut into pieces. The list then takes under 1% of the input.
   static constexpr int short_bytes = 4096;
   /// A thread walks down this many rows of a wide matrix before they count as long.

@@ -58,10 +58,7 @@ class pending_bounds {
                            bool exists) const {
     if (!exists) return {0, 0};
     if (!grid.offsets) return grid[segment];
-    if (begin(grid) < 0 || !grid.offsets.follows(begin(grid), end(grid))) {
-      grid.offsets.report(grid.offsets.follows(0, begin(grid)) ? segment + 1 : segment);
-      plan.abandon_list();
-    }
+    if (!grid.offsets.check(segment, begin(grid), end(grid))) plan.abandon_list();
     return grid.between(begin(grid), end(grid));
   }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/offsets.hpp>
 #include <warpwright/detail/core/sequence.hpp>
 #include <warpwright/segments.hpp>
@@ -39,7 +40,7 @@ struct slice_grid {
 
   /// A segment with bad offsets is empty.
   WARPWRIGHT_HOST_DEVICE slice between(std::int64_t begin, std::int64_t end) const {
-    if (begin < 0 || !offsets.follows(begin, end)) return {0, 0};
+    if (!offsets.spans(begin, end)) return {0, 0};
     return {begin * row_stride, end - begin};
   }
 
@@ -50,8 +51,8 @@ struct slice_grid {
 };
 
 /// Checks all that a segmented reduction asks of its arguments, dtypes aside.
-slice_grid checked_slices(const context& ctx, std::string_view operation, const operand& input,
-                          const segments& cut, const operand& output,
-                          std::int64_t results_each = 1);
+WARPWRIGHT_API slice_grid checked_slices(const context& ctx, std::string_view operation,
+                                         const operand& input, const segments& cut,
+                                         const operand& output, std::int64_t results_each = 1);
 
 }  // namespace warpwright::detail::segmented

@@ -110,18 +110,13 @@ inline tall_plan plan_vectors(const slice_grid& grid, int columns, std::int64_t 
   return in_pieces(tall, pieces, columns, joined);
 }
 
-/// False unless the grid has tall matrices. It needs no more partial results than `plan` does.
-/// `Reducer` is the long slices'.
+/// For a grid of tall matrices. It needs no more partial results than `plan` does. `Reducer` is the
+/// long slices'.
 template <class Item, class Reducer>
 tall_plan plan_tall_columns(const slice_grid& grid, const segment_plan& plan,
                             const segment_table& table, int device) {
   using state = state_of<Reducer>;
   constexpr int columns = long_columns<Item, state>;
-  // Fewer merge in one level of the tree.
-  constexpr int least_pieces = 16;
-  if (!has_tall_kernels<Item, state> || grid.offsets || grid.contiguous() ||
-      plan.pieces.value < least_pieces)
-    return {};
   if constexpr (tall_columns<Item, Reducer> > columns) {
     const int resident = segment_tuning::long_blocks<state, tall_columns<Item, Reducer>> *
                          device_attribute(device, cudaDevAttrMultiProcessorCount);

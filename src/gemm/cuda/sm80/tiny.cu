@@ -65,15 +65,13 @@ __global__ void __launch_bounds__(warp_width) tiny_kernel(const __grid_constant_
     multiply(std::integral_constant<int, steps>{});
   }
 
-  const auto alpha = static_cast<float>(output.c.alpha);
-  const auto beta = static_cast<float>(output.c.beta);
+  const epilogue<float> last_step(output.c);
   auto* corner = item_at<Output>(output.c, {batch, row, first_column}, 0, pair);
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     if (row + (i / 2 * 8) >= output.m || first_column + pair + (i % 2) >= output.n) continue;
     Output& item = corner[(i / 2 * 8 * output.c.row_stride) + (i % 2 * output.c.column_stride)];
-    item = to_output<Output>(beta == 0 ? alpha * sums[i]
-                                       : blend(alpha, sums[i], beta, static_cast<float>(item)));
+    last_step.write(sums + i, &item, 1, 0);
   }
 }
 

@@ -40,7 +40,7 @@ __device__ __forceinline__ void store_boxes(const wgmma_plan& plan, const float 
                                             const subtile_place& corner, int boxes,
                                             std::uint32_t staging) {
   const int lane = lane_index();
-  const auto alpha = static_cast<float>(plan.output.c.alpha);
+  const epilogue<float> last_step(plan.output.c);
 #pragma unroll
   for (int box = 0; box < 2 * Size / box_columns; ++box) {
     if (box == boxes) break;
@@ -51,7 +51,7 @@ __device__ __forceinline__ void store_boxes(const wgmma_plan& plan, const float 
     for (int i = 0; i < box_columns / 4; ++i) {
       const float* two = sums + (box * box_columns / 2) + (2 * i);
       pairs[i / 4][i % 4] =
-          pack_halves<std::is_same_v<Item, bfloat16>>(alpha * two[0], alpha * two[1]);
+          pack_halves<std::is_same_v<Item, bfloat16>>(last_step(two[0]), last_step(two[1]));
     }
     // TMA has read what the slot held before.
     if (box == 0) wait_for_box_reads<0>();

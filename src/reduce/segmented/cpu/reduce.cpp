@@ -2,6 +2,7 @@
 
 #include "reduce/segmented/call.hpp"
 #include "reduce/segmented/cpu/column_sums.hpp"
+#include "reduce/whole/call.hpp"
 #include "reduce/whole/cpu/exact_blocks.hpp"
 
 namespace warpwright::detail::segmented::cpu {
@@ -22,7 +23,9 @@ struct vectorised_sum : estimated_sum<Item, 1> {
       // No partial sum can have been larger than this.
       const double reach = seen.largest * static_cast<double>(bulk);
       if (is_finite(reach)) {
-        total = {{seen.sum}, exact::size_key(reach), smallness(static_cast<float>(seen.smallest))};
+        total = {{seen.sum},
+                 exact::size_key(reach),
+                 exact::smallness(static_cast<float>(seen.smallest))};
       } else {
         bulk = 0;
       }
@@ -67,7 +70,7 @@ void reduce_whole(const segment_output& output, const context& ctx, const sequen
       results, device_kind::cpu};
   const array_view view{items.data, output.input,
                         layout::strided({items.count}, {items.row_stride()}), device_kind::cpu};
-  warpwright::reduce(ctx, view, place, output.operation, {.ddof = output.ddof});
+  reduce::run(reduce::call_of(ctx, view, place, output.operation, {.ddof = output.ddof}));
 }
 
 [[gnu::noinline]] void redo(const segmented_call& call, std::int64_t index) {
@@ -89,6 +92,7 @@ void reduce_with(const segmented_call& call, const Reducer& reducer) {
 
 template <reducer_kind Kind>
 void reduce_segments(const segmented_call& call) {
+  trace_host_route(call.ctx, call.name(), call.grid);
   with_reducers<Kind>(call.output, [&]<class Item>(const auto& reducer, const auto& /*for_long*/) {
     if constexpr (Kind == reducer_kind::float_sum && sizeof(Item) < 8) {
       reduce_with<Item>(call, vectorised_sum<Item>{});

@@ -39,20 +39,16 @@ void reduce_segments(const segmented_call& call) {
     if (launch.measuring()) return;
     redo.count = launch.template extra_zeroed<redo_list::counts>();
     redo.entries = launch.template extra_data<std::int64_t>();
-    const auto start_first = [&](const auto& arguments) {
-      if constexpr (Kind == reducer_kind::float_sum && sizeof(Item) < 8) {
-        if (const int run = plan_run(call.grid, sizeof(Item), table); run > 0) {
-          return launch.start(windowed_sums_kernel<Item, writing_result<Short, Long>>,
-                              {.warps = divide_up<std::int64_t>(call.grid.segments, run),
-                               .waves = table.many_waves,
-                               .threads = window_threads},
-                              arguments, run);
-        }
-      }
-      launch.start_short(arguments);
+    const auto start_windows = [&]<class Emit>(const segment_arguments<Short, Emit>& arguments,
+                                               int run) {
+      launch.start(windowed_sums_kernel<Item, Emit>,
+                   {.warps = divide_up<std::int64_t>(call.grid.segments, run),
+                    .waves = table.many_waves,
+                    .threads = window_threads},
+                   arguments, run);
     };
     launch.run(for_short, for_long,
-               writing_result<Short, Long>{for_short, for_long, call.output, redo}, start_first);
+               writing_result<Short, Long>{for_short, for_long, call.output, redo}, start_windows);
     if (estimates) redo_undecided(call, redo);
   });
 }

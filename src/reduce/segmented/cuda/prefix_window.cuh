@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include <warpwright/cuda/warp/scan.cuh>
-#include <warpwright/detail/ptx/memory.cuh>
+#include <warpwright/detail/core/staging.cuh>
 
 #include "reduce/segmented/estimated_sums.hpp"
 
@@ -45,14 +45,11 @@ class prefix_window {
     start_ = place & -vector_items;
     auto* staged = reinterpret_cast<uint4*>(&shared_);
     const unsigned lane = threadIdx.x % warp_width;
-    const uint4* from = reinterpret_cast<const uint4*>(first_ + start_) + lane;
-    const int left = count_ - start_ - (static_cast<int>(lane) * vector_items);
     __syncwarp();  // The last window's sums have been read.
-#pragma unroll
-    for (int i = 0; i < row_vectors * warp_width; i += warp_width)
-      copy_async_or_zeros(i * vector_items < left, staged + swizzled(lane) + i, from + i);
-    wait_for_copies();
-    __syncwarp();  // Every lane's copies have landed.
+    stage_vectors<row_vectors * warp_width, unfilled::zeroed>(
+        first_ + start_, static_cast<int>(divide_up<unsigned>(count_ - start_, vector_items)),
+        [&](unsigned own, int round) { return shared_address(staged + swizzled(own) + round); });
+    finish_staging();
 
     uint4 vectors[row_vectors];
 #pragma unroll
@@ -96,8 +93,8 @@ class prefix_window {
     // The peak overlooks infinities and NaNs.
     const std::uint32_t peak =
         __reduce_max_sync(all_lanes, larger(state.peak, exact::size_key(state.sum.terms[0])));
-    return exact::tracked_sum<1>::exact(peak,
-                                        lowest_bit<float>(least, dtype_of<Item>) - growth_bits);
+    return exact::span_of_sums(peak, exact::lowest_bit<float>(least, dtype_of<Item>) - growth_bits)
+        .fits_f64();
   }
 
   storage& shared_;

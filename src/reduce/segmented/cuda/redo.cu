@@ -1,6 +1,7 @@
 #include "reduce/segmented/cuda/redo.cuh"
 
 #include <warpwright/cuda/warp/reduce.cuh>
+#include <warpwright/detail/core/last_arrival.cuh>
 #include <warpwright/detail/core/runtime.cuh>
 #include <warpwright/detail/ptx/lanes.cuh>
 #include <warpwright/detail/ptx/memory.cuh>
@@ -194,21 +195,21 @@ __device__ void redo_listed(const lane_state<Layout>& state, const redo_list& li
     auto* shared_words = reinterpret_cast<unsigned long long*>(entry) + 1;
     const slice rows = state.slice_of(entry[0]);
     const std::int64_t chunks = divide_up(rows.count, chunk_rows);
-    for (std::int64_t chunk = (blockIdx.x + chunks_before) % gridDim.x; chunk < chunks;
-         chunk += gridDim.x) {
+    const std::int64_t first = (blockIdx.x + chunks_before) % gridDim.x;
+    chunks_before += chunks;
+    if (first >= chunks) continue;
+    for (std::int64_t chunk = first; chunk < chunks; chunk += gridDim.x) {
       state.fold_together(rows, chunk * chunk_rows, smaller((chunk + 1) * chunk_rows, rows.count));
-      if (lane_index() != 0) continue;
-      for (int i = 0; i < Layout::words; ++i) {
+      for (int i = 0; lane_index() == 0 && i < Layout::words; ++i) {
         if (state.words()[i] != 0) atomicAdd(shared_words + 1 + i, state.words()[i]);
       }
-      __threadfence();  // The additions are visible before the ticket is.
-      if (atomicAdd(shared_words, 1) + 1 != static_cast<unsigned long long>(chunks)) continue;
-      __threadfence();  // Every chunk's additions are visible from here.
+    }
+    const auto warps = static_cast<unsigned>(smaller<std::int64_t>(chunks, gridDim.x));
+    if (warp_arrives_last(reinterpret_cast<unsigned*>(shared_words), warps) && lane_index() == 0) {
       for (int i = 0; i < Layout::words; ++i)
         state.words()[i] = static_cast<std::int64_t>(load_relaxed(shared_words + 1 + i));
       state.write(entry[0], rows.count);
     }
-    chunks_before += chunks;
   }
 }
 

@@ -27,7 +27,7 @@ template <class Item>
 __device__ run_span span_of_run(const slice_grid& grid, std::int64_t begin, std::int64_t end) {
   constexpr int vector_items = prefix_window<Item>::vector_items;
   constexpr std::int64_t most = 1 << 30;
-  if (begin < 0 || end < begin || end > grid.rows) begin = end = 0;
+  if (!grid.offsets.spans(begin, end)) begin = end = 0;
   const auto address = reinterpret_cast<std::uintptr_t>(grid.data) + (begin * sizeof(Item));
   std::int64_t origin = begin - static_cast<std::int64_t>(address % vector_bytes / sizeof(Item));
   if (origin < 0) origin = smaller(origin + vector_items, grid.rows);
@@ -167,23 +167,6 @@ __global__ void __launch_bounds__(window_threads, window_blocks) windowed_sums_k
       queue.reduce<Item>(arguments, last_run && batch + 1 >= batches);
     }
   }
-}
-
-/// The segments in a warp's run; 0 where the usual kernels are faster.
-inline int plan_run(const slice_grid& grid, int item_bytes, const segment_table& table) {
-  if (!grid.contiguous() || !grid.offsets) return 0;
-  // Longer segments keep the usual kernel's teams as busy, however uneven they are.
-  constexpr std::int64_t most_mean_bytes = 768;
-  const auto mean_bytes = larger<std::int64_t>(divide_up(grid.rows, grid.segments), 1) * item_bytes;
-  if (mean_bytes > most_mean_bytes) return 0;
-  // `prefetch_offsets` reaches this far.
-  constexpr std::int64_t longest = 512;
-  const std::int64_t fitting = table.batch_bytes / mean_bytes;
-  // Few segments are spread over about as many warps as a GPU holds.
-  constexpr int enough_warps = 4096;
-  const auto spread = larger<std::int64_t>(grid.segments / enough_warps, warp_width);
-  const auto run = std::clamp<std::int64_t>(smaller(fitting, spread), 1, longest);
-  return static_cast<int>(run < warp_width ? run : run - (run % warp_width));
 }
 
 }  // namespace warpwright::detail::segmented::gpu

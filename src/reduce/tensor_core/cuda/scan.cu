@@ -1,4 +1,5 @@
 #include <warpwright/cuda/block/scan.cuh>
+#include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/scan/look_back.cuh>
 
 #include "reduce/tensor_core/cuda/passes.cuh"
@@ -140,6 +141,7 @@ void run_scan(const tensor_core_call& call, const scan_output& output) {
 }  // namespace
 
 void scan_on_tensor_cores(const tensor_core_call& call, const output_view& output, bool exclusive) {
+  trace_route(call.ctx, call.name, {name(call.how)});
   const bool aligned = reinterpret_cast<std::uintptr_t>(output.data) % vector_bytes == 0 &&
                        (call.rows.count == 1 || call.rows.stride % vector_items == 0);
   const scan_output results{output.data, output.type == dtype::f32, aligned, exclusive};

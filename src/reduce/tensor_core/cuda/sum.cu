@@ -1,4 +1,5 @@
 #include <warpwright/cuda/block/reduce.cuh>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "reduce/tensor_core/cuda/passes.cuh"
 
@@ -26,6 +27,7 @@ __global__ void __launch_bounds__(max_tensor_core_threads, 2)
 }  // namespace
 
 void sum_on_tensor_cores(const tensor_core_call& call, float* sums) {
+  trace_route(call.ctx, call.name, {name(call.how)});
   const auto kernel = call.type == dtype::bf16 ? tensor_sum_kernel<true> : tensor_sum_kernel<false>;
   pass_launch(call, kernel).run(call.rows.count, sums);
 }

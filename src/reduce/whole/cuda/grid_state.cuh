@@ -30,7 +30,7 @@ struct grid_state {
 
   /// Adds a block's words; one warp calls it. The block that completes the first word gets true,
   /// and the totals in `mine`. Since each word says itself whether it is complete, this takes one
-  /// round trip to L2 and no fence.
+  /// round trip to L2 and no fence, where `arrives_last` would take two trips and a fence.
   __device__ bool merge(std::int64_t (&mine)[Words]) {
     constexpr int rounds = divide_up(Words, warp_width);
     unsigned long long totals[rounds] = {};

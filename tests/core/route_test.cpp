@@ -1,0 +1,191 @@
+// Every route is reached by some ordinary call. The other suites check the results.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tests/support/device_test.hpp"
+
+namespace warpwright::testing {
+namespace {
+
+class routes : public device_test {
+ protected:
+  /// Zeros that live as long as the test.
+  output_view zeros(dtype type, const layout& shape) {
+    const std::vector<std::byte> bytes(shape.size() * size_of(type));
+    buffers_.emplace_back(context_, bytes.size()).upload(bytes.data(), bytes.size());
+    return buffers_.back().view(type, shape);
+  }
+
+  /// Cuts `count` rows into segments of `length`.
+  segments every(std::int64_t length, std::int64_t count) {
+    std::vector<std::int64_t> offsets;
+    for (std::int64_t offset = 0; offset <= count; offset += length) offsets.push_back(offset);
+    const auto size = static_cast<std::int64_t>(offsets.size());
+    buffers_.emplace_back(context_, size * 8).upload(offsets.data(), size * 8);
+    return buffers_.back().view(dtype::i64, size);
+  }
+
+  /// The call must start one operation, with the route that is given for this back end.
+  template <class Call>
+  void expect(const std::string& operation, const std::string& cpu, const std::string& gpu,
+              Call call) {
+    const std::string wanted = operation + (on_gpu() ? " on gpu: " + gpu : " on cpu: " + cpu);
+    EXPECT_EQ(routes_of([&] { call(context_); }), std::vector{wanted});
+    context_.synchronize();
+  }
+
+  void SetUp() override {
+    device_test::SetUp();
+    if (!IsSkipped() && !HasFailure()) context_ = ctx();
+  }
+
+ private:
+  context context_ = context::cpu();
+  std::vector<buffer> buffers_;
+};
+WARPWRIGHT_ON_EACH_DEVICE(routes);
+
+TEST_P(routes, of_whole_reductions) {
+  const auto check = [&](op operation, dtype type, const std::string& cpu, const std::string& gpu) {
+    expect(std::string(name(operation)), cpu, gpu, [&](const context& on) {
+      reduce(on, zeros(type, 100), zeros(result_dtype(operation, type), 1), operation);
+    });
+  };
+  check(op::sum, dtype::f32, "exact", "exact");
+  check(op::sum, dtype::i32, "exact", "plain");
+  check(op::plain_sum, dtype::f32, "plain", "plain");
+  check(op::argmax, dtype::f32, "extremum", "extremum");
+  expect("sum", "exact", "tensor_core", [&](const context& on) {
+    reduce(on, zeros(dtype::f16, 100), zeros(dtype::f32, 1), op::sum,
+           {.strategy = strategy::tensor_core});
+  });
+}
+
+TEST_P(routes, of_reductions_along_an_axis) {
+  const auto check = [&](dtype type, const layout& shape, int along, const std::string& gpu) {
+    expect("max", along == 0 ? "columns" : "slices", gpu, [&](const context& on) {
+      segmented_reduce(on, zeros(type, shape), axis{along}, zeros(type, shape.extent(1 - along)),
+                       op::max);
+    });
+  };
+  check(dtype::f32, {100, 4}, 1, "tiny_rows");
+  check(dtype::f32, {100, 33}, 1, "staged_slices");
+  check(dtype::f32, {100, 64}, 1, "short_slices");
+  check(dtype::f32, {4, 100'000}, 1, "long_slices");
+  check(dtype::f32, {10, 100}, 0, "short_columns");
+  check(dtype::f32, {200, 100}, 0, "long_columns");
+  check(dtype::f32, {20'000, 100}, 0, "tall_columns");
+  check(dtype::f32, {1 << 19, 64}, 0, "tall_vectors");
+}
+
+TEST_P(routes, of_reductions_by_offsets) {
+  const auto check = [&](op operation, std::int64_t length, std::int64_t count,
+                         const std::string& gpu) {
+    expect(std::string(name(operation)), "slices", gpu, [&](const context& on) {
+      segmented_reduce(on, zeros(dtype::f32, count), every(length, count),
+                       zeros(dtype::f32, count / length), operation);
+    });
+  };
+  check(op::sum, 10, 1000, "windowed_sums");
+  check(op::max, 4, 1000, "tiny_slices");
+  check(op::max, 100, 1000, "short_slices");
+  check(op::sum, 100'000, 200'000, "short_slices + long_slices");
+}
+
+TEST_P(routes, of_scans) {
+  const auto check = [&](const layout& shape, const segments& cut, const std::string& cpu,
+                         const std::string& gpu) {
+    expect("segmented_scan", cpu, gpu, [&](const context& on) {
+      segmented_scan(on, zeros(dtype::f32, shape), cut, zeros(dtype::f32, shape));
+    });
+  };
+  check({10, 100}, axis{1}, "chunks", "tiles");
+  check(1000, every(10, 1000), "chunks", "tiles_by_offsets");
+  check({10, 100}, axis{0}, "columns", "columns");
+  check({1000, 3}, axis{0}, "columns", "piece_totals + narrow_columns");
+  const output_view both = zeros(dtype::f32, 1000);
+  expect("segmented_scan", "chunks", "check_offsets + tiles_by_offsets",
+         [&](const context& on) { segmented_scan(on, both, every(10, 1000), both); });
+  expect("scan", "chunks", "tiles", [&](const context& on) { scan(on, both, both); });
+}
+
+TEST_P(routes, of_sorts) {
+  const auto check = [&](dtype type, std::int64_t count, const std::string& gpu) {
+    expect("sort", "bare_keys", gpu,
+           [&](const context& on) { sort(on, zeros(type, count), zeros(type, count)); });
+  };
+  check(dtype::u32, 200, "networks");
+  check(dtype::u32, 2000, "small_blocks");
+  check(dtype::u32, 8000, "large_blocks");
+  check(dtype::u32, 100'000, "passes");
+  check(dtype::u64, 1 << 20, "passes + split");
+  check(dtype::u8, 100'000, "byte_counts");
+  const output_view both = zeros(dtype::f32, 10'000);
+  expect("segmented_sort", "bare_keys",
+         "check_offsets + networks + small_blocks + large_blocks + passes",
+         [&](const context& on) { segmented_sort(on, both, every(10, 10'000), both); });
+  expect("segmented_argsort", "copy + stable", "copy + networks", [&](const context& on) {
+    segmented_argsort(on, zeros(dtype::f32, {10, 20}), axis{0}, zeros(dtype::i64, {10, 20}));
+  });
+}
+
+TEST_P(routes, of_portable_products) {
+  const auto check = [&](dtype type, std::int64_t side, std::int64_t k, const std::string& gpu) {
+    expect("gemm", "blocks", gpu, [&](const context& on) {
+      gemm(on, zeros(type, {side, k}), zeros(type, {k, side}), zeros(type, {side, side}),
+           {.portable = true});
+    });
+  };
+  check(dtype::f64, 64, 64, "fma");
+  check(dtype::f16, 16, 16, "tiny");
+  check(dtype::f16, 256, 256, "mma");
+  check(dtype::f16, 255, 255, "pack_a + pack_b + mma");
+  check(dtype::f16, 16, 1 << 16, "mma + split_k");
+}
+
+TEST_P(routes, of_products_on_hopper) {
+  if (on_gpu() && (gpus().front().compute_capability != 90 ||
+                   this_build().cuda_architectures.find("90a") == std::string::npos))
+    GTEST_SKIP() << "these routes need Hopper";
+  const auto check = [&](dtype type, std::int64_t m, std::int64_t side, precision mode,
+                         const std::string& gpu) {
+    expect("gemm", "blocks", gpu, [&](const context& on) {
+      gemm(on, zeros(type, {m, side}), zeros(type, {side, side}), zeros(type, {m, side}),
+           {.precision = mode});
+    });
+  };
+  check(dtype::f64, 64, 64, precision::full, "f64_mma");
+  check(dtype::f16, 256, 256, precision::full, "wgmma");
+  check(dtype::f32, 512, 512, precision::full, "pack_a + pack_b + bf16x6 + wgmma");
+  check(dtype::f32, 512, 512, precision::f16x3, "pack_a + pack_b + f16x3 + wgmma");
+  check(dtype::f32, 512, 512, precision::tf32, "pack_b + tf32 + wgmma");
+  check(dtype::f32, 4, 4096, precision::full, "pack_a + bf16x6 + thin");
+}
+
+TEST_P(routes, are_not_reported_by_calls_that_only_measure_scratch) {
+  const output_view items = zeros(dtype::f32, 100'000);
+  const output_view total = zeros(dtype::f32, 1);
+  const auto calls = [&](const context& on) {
+    sort(on, items, items);
+    reduce(on, items, total, op::sum);
+  };
+  EXPECT_TRUE(routes_of([&] { scratch_bytes(ctx(), calls); }).empty());
+}
+
+TEST_P(routes, reach_nested_recorders_and_stop_with_them) {
+  const output_view items = zeros(dtype::f32, 10);
+  std::vector<std::string> inner;
+  const std::vector<std::string> outer = routes_of([&] {
+    EXPECT_THROW(routes_of([&] { scan(ctx(), items, zeros(dtype::f32, 3)); }), argument_error);
+    inner = routes_of([&] { scan(ctx(), items, items); });
+    sort(ctx(), items, items);
+  });
+  ctx().synchronize();
+  ASSERT_EQ(outer.size(), 2);
+  EXPECT_EQ(inner, std::vector{outer.front()});
+}
+
+}  // namespace
+}  // namespace warpwright::testing

@@ -43,9 +43,11 @@ if(SKBUILD)
   ]])
 else()
   # With these links, the build directory's python/ is the whole package.
-  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} warpwright/*.py*)
-  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/warpwright)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+       warpwright/*.py warpwright/*.pyi)
   foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source}
          SYMBOLIC)
   endforeach()

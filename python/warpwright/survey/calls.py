@@ -1,0 +1,74 @@
+"""The description of a call, which holds no data and is the same on every device."""
+
+from dataclasses import dataclass
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Array:
+    """An input. Its strides, and its start past an aligned address, are counted in items."""
+
+    dtype: str
+    data: str
+    shape: Shape
+    layout: str
+    strides: Shape
+    start: int = 0
+
+    def __str__(self) -> str:
+        text = f"{self.dtype} {list(self.shape)} of {self.data}"
+        if self.layout == "contiguous":
+            return text
+        return f"{text} ({self.layout}: strides {list(self.strides)}, start {self.start})"
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Offsets that cut all of the first axis."""
+
+    lengths: str
+    count: int
+    dtype: str
+
+    def __str__(self) -> str:
+        return f"{self.count} {self.lengths} segments by {self.dtype} offsets"
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What an operation is called on. With neither axes nor segments, it takes the whole array."""
+
+    arrays: tuple[Array, ...]
+    axes: Shape | None = None
+    segments: Segments | None = None
+    descending: bool = False
+
+    def __str__(self) -> str:
+        parts = [" and ".join(map(str, self.arrays))]
+        if self.axes is not None:
+            parts.append(f"axes {list(self.axes)}")
+        if self.segments is not None:
+            parts.append(str(self.segments))
+        if self.descending:
+            parts.append("descending")
+        return ", ".join(parts)
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a family."""
+
+    family: str
+    index: int
+    operation: str
+    arguments: Arguments
+    #: Seeds the inputs' items, and the choice of the results that are verified.
+    data_seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}:{self.index}"
+
+    def __str__(self) -> str:
+        return f"{self.operation} of {self.arguments}"

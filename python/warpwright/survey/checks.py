@@ -1,0 +1,203 @@
+"""Verifies our results against references in float64 and int64, on the same device."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .inputs import Inputs
+from .sampling import sample_size, sampled_slices, some_of, widened
+
+#: Takes the inputs, our result and a generator for sampling, and raises WrongResult.
+Check = Callable[[Inputs, Any, torch.Generator], None]
+#: Takes slices as the rows of a matrix, and our results for them.
+RowCheck = Callable[[Tensor, Tensor], None]
+
+_UNIT_ROUNDOFF = 2.0**-53
+# A pairwise sum rounds once for each halving, of which there are at most 56. The rest of this
+# relative error covers the roundings that make the terms and that divide their sum.
+_PAIRWISE_ERROR = 64 * _UNIT_ROUNDOFF
+
+
+class WrongResult(Exception):
+    """Our result disagrees with the reference."""
+
+
+def _require(right: Tensor, got: Tensor, wanted: Tensor) -> None:
+    right = right | (got == wanted) | (got.isnan() & wanted.isnan())
+    if not right.all():
+        wrong = ~right
+        raise WrongResult(
+            f"{int(wrong.sum())} of {wrong.numel()} sampled items are wrong; "
+            f"the first is {got[wrong][0].item()!r}, for {wanted[wrong][0].item()!r}"
+        )
+
+
+def _equal(got: Tensor, wanted: Tensor) -> None:
+    _require(torch.zeros_like(got, dtype=torch.bool), widened(got), wanted)
+
+
+def _near(got: Tensor, wanted: Tensor, error: Tensor) -> None:
+    """Requires `got` to be the rounding of some value within `error` of `wanted`.
+
+    Rounding is monotonic, so it is enough to round the interval's ends. That allows for overflow
+    and underflow in the result's dtype too.
+    """
+    if got.element_size() == 2:  # PyTorch rounds to 16 bits by way of float32.
+        error = error + 2.0**-22 * wanted.abs() + 2.0**-148
+    low, high = (wanted - error).to(got.dtype), (wanted + error).to(got.dtype)
+    _require(wanted.isfinite() & (low <= got) & (got <= high), got.double(), wanted)
+
+
+def _shaped(got: Tensor, shape: tuple[int, ...]) -> Tensor:
+    if tuple(got.shape) != tuple(shape):
+        raise WrongResult(f"the result has shape {list(got.shape)}, for {list(shape)}")
+    return got.view(torch.int64) if got.dtype == torch.uint64 else got
+
+
+def _pairwise_sum(rows: Tensor) -> Tensor:
+    """Row sums in a known order, so that their error has a bound that is tight at any length."""
+    while rows.shape[1] > 1:
+        half = (rows.shape[1] + 1) // 2
+        rows, rest = rows[:, :half].clone(), rows[:, half:]
+        rows[:, : rest.shape[1]] += rest
+    return rows.sum(1)
+
+
+def _near_sum(got: Tensor, terms: Tensor, divisor: int = 1) -> None:
+    underflow = terms.shape[1] * 2.0**-1070
+    error = _PAIRWISE_ERROR * terms.abs().sum(1) / divisor + underflow
+    _near(got, _pairwise_sum(terms) / divisor, error)
+
+
+def sums(rows: Tensor, got: Tensor) -> None:
+    if rows.is_floating_point():
+        _near_sum(got, rows)
+    else:
+        _equal(got, rows.sum(1))
+
+
+def sums_of_squares(rows: Tensor, got: Tensor) -> None:
+    _near_sum(got, rows.double().square())
+
+
+def means(rows: Tensor, got: Tensor) -> None:
+    _near_sum(got, rows.double(), rows.shape[1])
+
+
+def variances(rows: Tensor, got: Tensor) -> None:
+    """Two passes over the items less the first, so that a large mean costs no accuracy."""
+    length = rows.shape[1]
+    shifted = (rows - rows[:, :1]).double()
+    deviations = shifted - _pairwise_sum(shifted)[:, None] / length
+    error = 2 * _PAIRWISE_ERROR * shifted.square().mean(1) + 2.0**-1070
+    _near(got, _pairwise_sum(deviations.square()) / length, error)
+
+
+def extrema(largest: bool) -> RowCheck:
+    return lambda rows, got: _equal(got, rows.amax(1) if largest else rows.amin(1))
+
+
+def places_of_extrema(largest: bool) -> RowCheck:
+    def check(rows: Tensor, got: Tensor) -> None:
+        extreme = rows.amax(1) if largest else rows.amin(1)
+        places = torch.arange(rows.shape[1], device=rows.device)
+        found = (rows == extreme[:, None]) | rows.isnan()
+        _equal(got, torch.where(found, places, rows.shape[1]).amin(1))
+
+    return check
+
+
+def _held_in(dtype: torch.dtype, fill: float) -> float:
+    """An infinite fill stands for the end of an integer type's range."""
+    if dtype.is_floating_point or math.isfinite(fill):
+        return fill
+    if dtype == torch.bool:
+        return fill > 0
+    return int(torch.iinfo(dtype).max if fill > 0 else torch.iinfo(dtype).min)
+
+
+def reduction(check_rows: RowCheck, fill: float) -> Check:
+    """Checks a result that has an item for each slice, which is `fill` for an empty one."""
+
+    def check(inputs: Inputs, got: Tensor, generator: torch.Generator) -> None:
+        shape = inputs.x.shape
+        if inputs.offsets is None:
+            got = _shaped(got, tuple(shape[axis] for axis in inputs.kept_axes))
+        else:
+            got = _shaped(got, (len(inputs.lengths), *shape[1:]))
+        for slices in sampled_slices(inputs, generator):
+            results = slices.results(got)
+            if slices.length:
+                check_rows(slices.items(inputs.x), results)
+            else:
+                _equal(results, torch.full_like(widened(results), _held_in(got.dtype, fill)))
+
+    return check
+
+
+def running_sums(inputs: Inputs, got: Tensor, generator: torch.Generator) -> None:
+    got = _shaped(got, inputs.x.shape)
+    # In any order, a sum of n items is within n roundoffs of the sum of their magnitudes. That
+    # holds for our running value and for the reference's.
+    roundoff = 2.0**-23 if got.element_size() == 2 else 4 * _UNIT_ROUNDOFF
+    for slices in sampled_slices(inputs, generator):
+        rows, results = slices.items(inputs.x), slices.items(got)
+        if rows.is_floating_point():
+            counts = torch.arange(slices.length, dtype=torch.float64, device=rows.device)
+            _near(results.to(got.dtype), rows.cumsum(1), roundoff * counts * rows.abs().cumsum(1))
+        else:
+            _equal(results, rows.cumsum(1))
+
+
+def running_extrema(combine: Callable[[Tensor, Tensor], Tensor]) -> Check:
+    """Each output must follow from the one before it, which proves them all by induction."""
+
+    def check(inputs: Inputs, got: Tensor, generator: torch.Generator) -> None:
+        got = _shaped(got, inputs.x.shape)
+        for slices in sampled_slices(inputs, generator):
+            rows, results = slices.items(inputs.x), slices.items(got)
+            _equal(results, torch.cat([rows[:, :1], combine(results[:, :-1], rows[:, 1:])], 1))
+
+    return check
+
+
+def sorting(*outputs: str) -> Check:
+    """Checks a sort whose outputs are the named ones of "keys", "values" and "indices"."""
+
+    def check(inputs: Inputs, got: Any, generator: torch.Generator) -> None:
+        results = [_shaped(each, inputs.x.shape) for each in (got if outputs[1:] else [got])]
+        for slices in sampled_slices(inputs, generator):
+            keys = slices.items(inputs.x)
+            if keys.is_floating_point():  # The reference must not see the sign of a zero or a NaN.
+                keys = (keys + 0.0).masked_fill(keys.isnan(), math.nan)
+            order = keys.argsort(dim=1, descending=inputs.arguments.descending, stable=True)
+            for name, result in zip(outputs, results, strict=True):
+                source = slices.items(inputs.y) if name == "values" else keys
+                _equal(
+                    slices.items(result), order if name == "indices" else source.gather(1, order)
+                )
+
+    return check
+
+
+def product(inputs: Inputs, got: Tensor, generator: torch.Generator) -> None:
+    """Checks sampled items of a matrix product, each as a sum of its terms."""
+    x, y = inputs.x, inputs.y
+    a, b = (x if x.ndim > 1 else x[None]), (y.mT if y.ndim > 1 else y[None])
+    batch, depth = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-1]
+    got = _shaped(got, (*batch, *x.shape[-2:-1], *(y.shape[-1:] if y.ndim > 1 else ())))
+
+    chosen = some_of(got.numel(), sample_size(inputs) // depth, generator)
+    *matrix, row, column = torch.unravel_index(chosen, (*batch, a.shape[-2], b.shape[-2]))
+    rows = a.expand(*batch, -1, -1)[(*matrix, row)].double()
+    terms = rows * b.expand(*batch, -1, -1)[(*matrix, column)].double()
+
+    # The manual's bound for tensor cores, which a chain of float32 additions also keeps.
+    wide = got.dtype == torch.float64
+    relative = (depth + 1) * (2 * _UNIT_ROUNDOFF if wide else 2.0**-22) + _PAIRWISE_ERROR
+    underflow = depth * torch.finfo(torch.float64 if wide else torch.float32).tiny
+    error = relative * terms.abs().sum(1) + underflow
+    _near(got.reshape(-1)[chosen], _pairwise_sum(terms), error)

@@ -1,0 +1,112 @@
+"""Makes a call's arrays on a device."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from .calls import Arguments, Array, Segments, Shape
+from .data import KINDS, LENGTHS, Source
+
+
+@dataclass
+class Inputs:
+    """A call's arrays, all of PyTorch or all of NumPy.
+
+    The properties are worked out on first use, which is a warm-up, so nobody is timed for them.
+    """
+
+    arguments: Arguments
+    x: Any
+    y: Any = None
+    offsets: Any = None
+
+    def in_numpy(self) -> "Inputs":
+        """Views of the same memory."""
+        x, y, offsets = (
+            None if each is None else each.numpy() for each in (self.x, self.y, self.offsets)
+        )
+        return replace(self, x=x, y=y, offsets=offsets)
+
+    def _dtype(self, name: str) -> Any:
+        return getattr(torch, name) if torch.is_tensor(self.x) else name
+
+    def _like_x(self, tensor: torch.Tensor) -> Any:
+        return tensor if torch.is_tensor(self.x) else tensor.numpy()
+
+    @cached_property
+    def is_float(self) -> bool:
+        return "float" in self.arguments.arrays[0].dtype
+
+    @cached_property
+    def real_dtype(self) -> Any:
+        """The dtype of our mean."""
+        narrow = self.is_float and self.arguments.arrays[0].dtype != "float64"
+        return self._dtype("float32" if narrow else "float64")
+
+    @cached_property
+    def sum_dtype(self) -> Any:
+        """The dtype of our sum, but for its sign."""
+        return self.real_dtype if self.is_float else self._dtype("int64")
+
+    @cached_property
+    def axes(self) -> Shape:
+        return self.arguments.axes or tuple(range(self.x.ndim))
+
+    @cached_property
+    def kept_axes(self) -> Shape:
+        return tuple(axis for axis in range(self.x.ndim) if axis not in self.axes)
+
+    @cached_property
+    def cut(self) -> dict[str, Any]:
+        """The keywords that tell our function how the input is cut."""
+        if self.offsets is not None:
+            return {"offsets": self.offsets, "check": False}
+        axes = self.arguments.axes
+        return {} if axes is None else {"axis": axes if len(axes) > 1 else axes[0]}
+
+    @cached_property
+    def lengths(self) -> Any:
+        return self._like_x(torch.as_tensor(self.offsets).long().diff())
+
+    @cached_property
+    def segment_ids(self) -> Any:
+        """The segment of each place on the first axis."""
+        offsets = torch.as_tensor(self.offsets)
+        places = torch.arange(len(self.x), dtype=offsets.dtype, device=offsets.device)
+        return self._like_x(torch.searchsorted(offsets, places, right=True, out_int32=True) - 1)
+
+    @cached_property
+    def occupied(self) -> tuple[Any, Any]:
+        """The indices of the segments that are not empty, and their starts."""
+        indices = torch.as_tensor(self.lengths).nonzero()[:, 0]
+        return self._like_x(indices), self._like_x(torch.as_tensor(self.offsets)[indices].long())
+
+
+def _tensor(array: Array, generator: torch.Generator) -> torch.Tensor:
+    dtype = getattr(torch, array.dtype)
+    steps = list(zip(array.shape, array.strides, strict=True))
+    stored = tuple(extent if stride else 1 for extent, stride in steps)
+    span = array.start + 1 + sum((extent - 1) * stride for extent, stride in steps)
+    memory = torch.zeros(span, dtype=dtype, device=generator.device)
+    items = KINDS[array.data].make(Source(generator, stored, dtype))
+    memory.as_strided(stored, array.strides, array.start).copy_(items)
+    return memory.as_strided(array.shape, array.strides, array.start)
+
+
+def _offsets(segments: Segments, rows: int, generator: torch.Generator) -> torch.Tensor:
+    weights = LENGTHS[segments.lengths](Source(generator, (segments.count,), torch.float64))
+    # The running sum is of integers, because one of floats is not repeatable on a GPU.
+    ends = (1024 * weights).long().cumsum(0).double()
+    ends = (ends / ends[-1].clamp(min=1) * rows).round()
+    ends[-1] = rows
+    return torch.cat([ends.new_zeros(1), ends]).to(getattr(torch, segments.dtype))
+
+
+def make_inputs(arguments: Arguments, generator: torch.Generator) -> Inputs:
+    """Tensors on the generator's device."""
+    inputs = Inputs(arguments, *(_tensor(array, generator) for array in arguments.arrays))
+    if arguments.segments is not None:
+        inputs.offsets = _offsets(arguments.segments, len(inputs.x), generator)
+    return inputs

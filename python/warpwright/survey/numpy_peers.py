@@ -1,0 +1,121 @@
+"""NumPy's best equivalents of our calls. Each returns None where there is no equivalent."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .inputs import Inputs
+
+Peer = Callable[[Inputs], Any]
+
+
+def _reduce(inputs: Inputs, ufunc: np.ufunc, items: Any, dtype: Any) -> Any:
+    if inputs.offsets is None:
+        return ufunc.reduce(items, inputs.axes, dtype)
+    # `reduceat` cannot take an empty segment, so those get a zero.
+    indices, starts = inputs.occupied
+    reduced = ufunc.reduceat(items, starts, 0, dtype)
+    if len(indices) == len(inputs.lengths):
+        return reduced
+    result = np.zeros((len(inputs.lengths), *items.shape[1:]), dtype)
+    result[indices] = reduced
+    return result
+
+
+def _mean(inputs: Inputs, items: Any) -> Any:
+    totals = _reduce(inputs, np.add, items, inputs.real_dtype)
+    if inputs.offsets is None:
+        return totals / (items.size // totals.size)
+    return np.divide(totals.T, inputs.lengths, dtype=inputs.real_dtype).T
+
+
+def sums(inputs: Inputs) -> Any:
+    return _reduce(inputs, np.add, inputs.x, inputs.sum_dtype)
+
+
+def means(inputs: Inputs) -> Any:
+    return _mean(inputs, inputs.x)
+
+
+def sums_of_squares(inputs: Inputs) -> Any:
+    x, dtype = inputs.x, inputs.real_dtype
+    if inputs.offsets is not None:
+        return _reduce(inputs, np.add, np.square(x, dtype=dtype), dtype)
+    every = list(range(x.ndim))
+    return np.einsum(x, every, x, every, list(inputs.kept_axes), dtype=dtype)
+
+
+def variances(inputs: Inputs) -> Any:
+    if inputs.offsets is None:
+        result = inputs.x.var(inputs.axes, inputs.real_dtype)
+    else:
+        deviations = inputs.x - means(inputs).repeat(inputs.lengths, 0)
+        result = _mean(inputs, np.square(deviations, out=deviations))
+    return result.astype(inputs.x.dtype, copy=False) if inputs.is_float else result
+
+
+def extrema(ufunc: np.ufunc) -> Peer:
+    return lambda inputs: _reduce(inputs, ufunc, inputs.x, inputs.x.dtype)
+
+
+def places_of_extrema(along_axis: Callable[..., Any]) -> Peer:
+    def peer(inputs: Inputs) -> Any:
+        if inputs.offsets is not None:
+            return None
+        if len(inputs.axes) == 1:
+            return along_axis(inputs.x, inputs.axes[0])
+        moved = inputs.x.transpose(inputs.kept_axes + inputs.axes)
+        return along_axis(moved.reshape(*moved.shape[: len(inputs.kept_axes)], -1), -1)
+
+    return peer
+
+
+def running_sums(inputs: Inputs) -> Any:
+    return inputs.x.cumsum(inputs.axes[0]) if inputs.offsets is None else None
+
+
+def running_extrema(ufunc: np.ufunc) -> Peer:
+    def peer(inputs: Inputs) -> Any:
+        return ufunc.accumulate(inputs.x, inputs.axes[0]) if inputs.offsets is None else None
+
+    return peer
+
+
+def _order(inputs: Inputs) -> Any:
+    """The stable order. To descend, it reverses the ascending order of the reversed input."""
+    x, axis = inputs.x, inputs.axes[0]
+    if not inputs.arguments.descending:
+        if inputs.offsets is None:
+            return x.argsort(axis, kind="stable")
+        return np.lexsort((x, inputs.segment_ids))
+    if inputs.offsets is None:
+        order = np.flip(x, axis).argsort(axis, kind="stable")
+    else:
+        order = np.lexsort((x[::-1], -inputs.segment_ids[::-1]))
+    return x.shape[axis] - 1 - np.flip(order, axis)
+
+
+def sort(inputs: Inputs) -> Any:
+    if inputs.offsets is not None:
+        return inputs.x[_order(inputs)]
+    keys = np.sort(inputs.x, inputs.axes[0])
+    return np.flip(keys, inputs.axes[0]) if inputs.arguments.descending else keys
+
+
+def argsort(inputs: Inputs) -> Any:
+    if inputs.offsets is None:
+        return _order(inputs)
+    return _order(inputs) - inputs.offsets[inputs.segment_ids]
+
+
+def sort_pairs(inputs: Inputs) -> Any:
+    order, axis = _order(inputs), inputs.axes[0]
+    return np.take_along_axis(inputs.x, order, axis), np.take_along_axis(inputs.y, order, axis)
+
+
+def matmul(inputs: Inputs) -> Any:
+    x, y = inputs.x, inputs.y
+    if x.dtype != np.float16:
+        return x @ y
+    return (x.astype(np.float32) @ y.astype(np.float32)).astype(np.float16)  # BLAS has no float16.

@@ -1,0 +1,235 @@
+"""Draws each family's arguments: dtypes, shapes, layouts, axes and segments."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from random import Random
+
+from .calls import Arguments, Array, Segments, Shape
+from .data import FLOATS, KINDS, LENGTHS
+
+LEAST_ITEMS = 10
+
+#: How often each is drawn. PyTorch has few operations on the wider unsigned types.
+DTYPES = {
+    "float32": 10,
+    "float64": 6,
+    "bfloat16": 4,
+    "float16": 2,
+    "int32": 3,
+    "int64": 3,
+    "int16": 1,
+    "int8": 1,
+    "uint8": 1,
+    "bool": 1,
+}
+LAYOUTS = {"contiguous": 12, "permuted": 3, "padded": 1, "stepped": 1, "shifted": 1, "broadcast": 1}
+
+# On a GPU, PyTorch gives a column of a scan or of a segment to one thread. These limits keep such a
+# call under a second.
+_LONGEST_SCANNED_AXIS = 2**20
+_MOST_SEGMENTED_ROWS = 2**21
+
+
+def _weighted(random: Random, weights: dict[str, int]) -> str:
+    return random.choices(list(weights), list(weights.values()))[0]
+
+
+def _between(random: Random, low: float, high: float) -> int:
+    """A log-uniform extent of at most `high`. One in three is a power of two."""
+    high = max(int(high), 1)
+    low = min(max(low, 1), high)
+    extent = round(math.exp(random.uniform(math.log(low), math.log(high))))
+    power = 1 << round(math.log2(extent))
+    return power if random.random() < 1 / 3 and low <= power <= high else extent
+
+
+def _shape(random: Random, items: int, rank: int) -> Shape:
+    """At most `items` items. Extents are drawn one by one, so thin and deep shapes are common."""
+    extents: list[int] = []
+    for later in range(rank - 1, 0, -1):
+        room = items // math.prod(extents)
+        extents.append(_between(random, 2, room ** (1 / max(later, 2))))
+    extents.append(items // math.prod(extents))
+    random.shuffle(extents)
+    return tuple(extents)
+
+
+def _dense_strides(shape: Sequence[int], order: Sequence[int]) -> Shape:
+    """The strides of an array whose axes lie in memory in `order`, the outermost first."""
+    strides, step = [0] * len(shape), 1
+    for axis in reversed(order):
+        strides[axis], step = step, step * shape[axis]
+    return tuple(strides)
+
+
+def _array(random: Random, dtype: str, data: str, shape: Shape) -> Array:
+    layout = _weighted(random, LAYOUTS)
+    if len(shape) == 1 and layout in ("permuted", "padded", "broadcast"):
+        layout = "contiguous"
+    room, order = list(shape), list(range(len(shape)))
+    if layout == "permuted":
+        order.append(order.pop(random.randrange(len(shape) - 1)))
+    elif layout == "padded":
+        room[-1] += random.randint(1, min(8, shape[-1]))
+    elif layout == "broadcast":
+        room[random.randrange(len(shape))] = 1
+    step = 2 if layout == "stepped" else 1
+    strides = tuple(
+        0 if room[axis] < shape[axis] else step * stride
+        for axis, stride in enumerate(_dense_strides(room, order))
+    )
+    return Array(dtype, data, shape, layout, strides, start=int(layout == "shifted"))
+
+
+def _data(random: Random, dtype: str) -> str:
+    return random.choice([name for name, kind in KINDS.items() if dtype in kind.dtypes])
+
+
+def _any_array(random: Random, shape: Shape) -> Array:
+    dtype = _weighted(random, DTYPES)
+    return _array(random, dtype, _data(random, dtype), shape)
+
+
+def _by_offsets(random: Random, rows: int, width: Shape = ()) -> Arguments:
+    lengths = random.choice(list(LENGTHS))
+    mean = _between(random, 2, rows / 2)
+    count = max(1, rows // mean)
+    shape = (count * mean if lengths == "even" else rows, *width)
+    segments = Segments(
+        lengths, count, random.choice(["int32", "int64"]) if rows < 2**31 else "int64"
+    )
+    return Arguments((_any_array(random, shape),), segments=segments)
+
+
+def for_reduce(random: Random, max_items: int) -> Arguments:
+    """A whole array, or any of its axes."""
+    rank = random.choice([1, 2, 2, 2, 3, 4])
+    array = _any_array(random, _shape(random, _between(random, LEAST_ITEMS, max_items), rank))
+    if rank == 1 or random.random() < 0.1:
+        return Arguments((array,))
+    axes = random.sample(range(rank), random.randint(1, rank - 1))
+    return Arguments((array,), tuple(sorted(axes)))
+
+
+def for_segmented(random: Random, max_items: int) -> Arguments:
+    """Segments of items, or of a matrix's rows."""
+    items = _between(random, LEAST_ITEMS, max_items)
+    if random.random() < 0.7:
+        return _by_offsets(random, items)
+    width = _between(random, 2, min(1024, items / 4))
+    return _by_offsets(random, min(items // width, _MOST_SEGMENTED_ROWS), (width,))
+
+
+def _for_rows(random: Random, max_items: int, longest_axis: int) -> Arguments:
+    items = _between(random, LEAST_ITEMS, max_items)
+    if random.random() < 0.2:
+        return _by_offsets(random, items)
+    rank = random.choice([1, 1, 2, 2, 2, 3])
+    if rank == 1:
+        return Arguments((_any_array(random, (items,)),))
+    shape, axis = list(_shape(random, items, rank)), random.randrange(rank)
+    shape[axis] = min(shape[axis], longest_axis)
+    return Arguments((_any_array(random, tuple(shape)),), (axis,))
+
+
+def for_scan(random: Random, max_items: int) -> Arguments:
+    """A vector, its segments, or one axis of an array."""
+    return _for_rows(random, max_items, _LONGEST_SCANNED_AXIS)
+
+
+def for_sort(random: Random, max_items: int) -> Arguments:
+    """As for a scan, in either direction."""
+    return replace(_for_rows(random, max_items, max_items), descending=random.random() < 0.25)
+
+
+def for_pairs(random: Random, max_items: int) -> Arguments:
+    """As for a sort, with values."""
+    arguments = for_sort(random, max_items)
+    (keys,) = arguments.arrays
+    values = replace(keys, dtype=random.choice(["int32", "int64", "float32"]), data="uniform")
+    return replace(arguments, arrays=(keys, values))
+
+
+# Each form of product gives the operands' shapes, so that no operand or result passes `items`.
+
+
+def _vectors(random: Random, items: int) -> tuple[Shape, Shape]:
+    rows, depth = _shape(random, items, 2)
+    forms = [((items,), (items,)), ((rows, depth), (depth,)), ((depth,), (depth, rows))]
+    return random.choice(forms)
+
+
+def _thin(random: Random, items: int) -> tuple[Shape, Shape]:
+    long, depth = _shape(random, items, 2)
+    few = _between(random, 2, min(32, items / max(long, depth)))
+    return random.choice([((few, depth), (depth, long)), ((long, depth), (depth, few))])
+
+
+def _deep(random: Random, items: int) -> tuple[Shape, Shape]:
+    m, n = (_between(random, 2, min(128, items ** (1 / 3))) for _ in range(2))
+    depth = items // max(m, n)
+    return (m, depth), (depth, n)
+
+
+def _sides(random: Random, items: float) -> Shape:
+    return tuple(_between(random, items**0.5 / 8, items**0.5) for _ in range(3))
+
+
+def _general(random: Random, items: int) -> tuple[Shape, Shape]:
+    m, n, depth = _sides(random, items)
+    return (m, depth), (depth, n)
+
+
+def _tiny_batched(random: Random, items: int) -> tuple[Shape, Shape]:
+    side = _between(random, 2, min(32, (items / 2) ** 0.5))
+    batch = items // side**2
+    return (batch, side, side), (batch, side, random.choice([side, side, 1]))
+
+
+def _batched(random: Random, items: int) -> tuple[Shape, Shape]:
+    batch = _between(random, 2, items**0.5)
+    m, n, depth = _sides(random, items / batch)
+    return (batch, m, depth), (batch, depth, n)
+
+
+def _shared_operand(random: Random, items: int) -> tuple[Shape, Shape]:
+    a, b = _batched(random, items)
+    return random.choice([(a, b[1:]), (a, b[1:]), (a[1:], b)])
+
+
+def _heads(random: Random, items: int) -> tuple[Shape, Shape]:
+    batch, heads = (_between(random, 2, min(32, items**0.2)) for _ in range(2))
+    room = items // (batch * heads)
+    width = min(random.choice([64, 128]), math.isqrt(room))
+    tokens = _between(random, room**0.5 / 4, room**0.5)
+    return (batch, heads, tokens, width), (batch, heads, width, tokens)
+
+
+_PRODUCTS: list[Callable[[Random, int], tuple[Shape, Shape]]] = [
+    _vectors,
+    _thin,
+    _deep,
+    _general,
+    _general,
+    _tiny_batched,
+    _batched,
+    _shared_operand,
+    _heads,
+]
+
+
+def for_matmul(random: Random, max_items: int) -> Arguments:
+    """Two operands. The second holds the first's kind of data, or gaussian weights."""
+    form = random.choice(_PRODUCTS)
+    # A product costs more for each item than the other operations do, so its arrays are smaller.
+    a, b = form(random, _between(random, LEAST_ITEMS, max(LEAST_ITEMS, max_items / 4)))
+    dtype = _weighted(random, {name: DTYPES[name] for name in FLOATS})
+    first = _data(random, dtype)
+    second = random.choice([first, "gaussian"])
+    if form is not _heads:
+        return Arguments((_array(random, dtype, first, a), _array(random, dtype, second, b)))
+    # Attention's queries and keys both lie in memory as (batch, tokens, heads, width).
+    queries = Array(dtype, first, a, "transposed heads", _dense_strides(a, (0, 2, 1, 3)))
+    keys = Array(dtype, second, b, "transposed heads", _dense_strides(b, (0, 3, 1, 2)))
+    return Arguments((queries, keys))

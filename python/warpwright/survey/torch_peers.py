@@ -1,0 +1,118 @@
+"""PyTorch's best equivalents of our calls. Each returns None where there is no equivalent."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .inputs import Inputs
+
+Peer = Callable[[Inputs], Any]
+
+
+def _by_segment(inputs: Inputs, items: Tensor, reduce: str) -> Tensor:
+    return torch.segment_reduce(items, reduce, offsets=inputs.offsets, unsafe=True)
+
+
+def _by_segment_in(inputs: Inputs, dtype: torch.dtype, reduce: str) -> Tensor:
+    """`segment_reduce` takes floats only, and float64 holds every integer type but int64."""
+    if dtype.is_floating_point:
+        return _by_segment(inputs, inputs.x.to(dtype), reduce)
+    if inputs.x.dtype == torch.int64:
+        return None
+    return _by_segment(inputs, inputs.x.double(), reduce).to(dtype)
+
+
+def sums(inputs: Inputs) -> Tensor:
+    if inputs.offsets is not None:
+        return _by_segment_in(inputs, inputs.sum_dtype, "sum")
+    return inputs.x.sum(inputs.axes, dtype=inputs.sum_dtype)
+
+
+def means(inputs: Inputs) -> Tensor:
+    if inputs.offsets is not None:
+        return _by_segment_in(inputs, inputs.real_dtype, "mean")
+    return inputs.x.mean(inputs.axes, dtype=inputs.real_dtype)
+
+
+def sums_of_squares(inputs: Inputs) -> Tensor:
+    if inputs.offsets is not None:
+        return _by_segment(inputs, inputs.x.to(inputs.real_dtype).square(), "sum")
+    # A norm reads the input once, and writes no array of squares.
+    x = inputs.x if inputs.is_float else inputs.x.double()
+    return torch.linalg.vector_norm(x, dim=inputs.axes, dtype=inputs.real_dtype).square_()
+
+
+def variances(inputs: Inputs) -> Tensor:
+    x = inputs.x if inputs.is_float else inputs.x.double()
+    if inputs.offsets is None:
+        return x.var(inputs.axes, correction=0)
+    wide = x.to(inputs.real_dtype)
+    deviations = wide - _by_segment(inputs, wide, "mean").index_select(0, inputs.segment_ids)
+    return _by_segment(inputs, deviations.square_(), "mean").to(x.dtype)
+
+
+def extrema(along_axes: Callable[..., Tensor], reduce: str) -> Peer:
+    def peer(inputs: Inputs) -> Tensor:
+        if inputs.offsets is not None:
+            return _by_segment_in(inputs, inputs.x.dtype, reduce)
+        return along_axes(inputs.x, inputs.axes)
+
+    return peer
+
+
+def places_of_extrema(along_axis: Callable[..., Tensor]) -> Peer:
+    def peer(inputs: Inputs) -> Tensor:
+        if inputs.offsets is not None:
+            return None
+        x = inputs.x.view(torch.uint8) if inputs.x.dtype == torch.bool else inputs.x
+        if len(inputs.axes) == 1:
+            return along_axis(x, inputs.axes[0])
+        return along_axis(x.permute(inputs.kept_axes + inputs.axes).flatten(-len(inputs.axes)), -1)
+
+    return peer
+
+
+def running_sums(inputs: Inputs) -> Tensor:
+    return inputs.x.cumsum(inputs.axes[0]) if inputs.offsets is None else None
+
+
+def running_extrema(along_axis: Callable[..., Any]) -> Peer:
+    return lambda inputs: (
+        along_axis(inputs.x, inputs.axes[0])[0] if inputs.offsets is None else None
+    )
+
+
+def _sorted(inputs: Inputs, stable: bool) -> Any:
+    return inputs.x.sort(dim=inputs.axes[0], descending=inputs.arguments.descending, stable=stable)
+
+
+def _segmented_order(inputs: Inputs) -> Tensor:
+    """Sorts by key, and then stably by segment."""
+    order = _sorted(inputs, True).indices
+    return order[inputs.segment_ids[order].argsort(stable=True)]
+
+
+def sort(inputs: Inputs) -> Tensor:
+    if inputs.offsets is None:
+        return _sorted(inputs, False).values
+    return inputs.x[_segmented_order(inputs)]
+
+
+def argsort(inputs: Inputs) -> Tensor:
+    if inputs.offsets is None:
+        return _sorted(inputs, True).indices
+    return _segmented_order(inputs) - inputs.offsets[inputs.segment_ids]
+
+
+def sort_pairs(inputs: Inputs) -> tuple[Tensor, Tensor]:
+    if inputs.offsets is None:
+        keys, order = _sorted(inputs, True)
+        return keys, inputs.y.gather(inputs.axes[0], order)
+    order = _segmented_order(inputs)
+    return inputs.x[order], inputs.y[order]
+
+
+def matmul(inputs: Inputs) -> Tensor:
+    return inputs.x @ inputs.y

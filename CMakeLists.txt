@@ -9,7 +9,7 @@ option(WARPWRIGHT_INSTALL "Install the library and the command" ${PROJECT_IS_TOP
 option(WARPWRIGHT_WERROR "Treat compiler warnings as errors" OFF)
 option(WARPWRIGHT_NATIVE "Unless architectures are named, compile for this machine's GPUs or none" OFF)
 set(WARPWRIGHT_CUDA AUTO CACHE STRING "Build the GPU back end: ON, OFF, or AUTO if nvcc is found")
-set(WARPWRIGHT_PEER_CCCL "" CACHE PATH "The directory that holds a newer cub/ for the benchmark")
+set(WARPWRIGHT_PEER_CCCL "" CACHE PATH "The directory that holds the benchmark's cub/; if empty, pip gets it")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

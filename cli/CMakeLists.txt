@@ -47,9 +47,10 @@ target_link_libraries(warpwright_commands
   PRIVATE benchmark::benchmark OpenMP::OpenMP_CXX PkgConfig::libzip)
 
 if(WARPWRIGHT_WITH_CUDA)
-  target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_segmented.cu peers/cub_sum.cu
-                 peers/cub_sort.cu peers/cublas.cu)
-  target_include_directories(warpwright_peers BEFORE PRIVATE ${WARPWRIGHT_PEER_CCCL})
+  include(${PROJECT_SOURCE_DIR}/cmake/peer_cccl.cmake)
+  target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_segmented.cu
+                 peers/cub_sum.cu peers/cub_sort.cu peers/cublas.cu)
+  target_include_directories(warpwright_peers BEFORE PRIVATE ${WARPWRIGHT_PEER_INCLUDE})
   target_sources(warpwright_commands PRIVATE bench/gpu_meter.cu gpu_stream.cu)
 endif()
 
@@ -73,7 +74,7 @@ if(WARPWRIGHT_WITH_CUDA)
   warpwright_configure(warpwright_rank_kernels)
   set_target_properties(warpwright_rank_kernels PROPERTIES CUDA_ARCHITECTURES OFF)
   target_compile_options(warpwright_rank_kernels PRIVATE -arch=compute_80 -code=${rank_code})
-  target_include_directories(warpwright_rank_kernels BEFORE PRIVATE ${WARPWRIGHT_PEER_CCCL})
+  target_include_directories(warpwright_rank_kernels BEFORE PRIVATE ${WARPWRIGHT_PEER_INCLUDE})
   target_link_libraries(warpwright_rank_kernels PRIVATE warpwright_reference)
   target_link_libraries(warpwright_cli PRIVATE warpwright_rank_kernels)
 endif()

@@ -19,8 +19,8 @@ struct sort_operands {
 /// `DeviceSegmentedSort` for bare u32 keys.
 std::optional<peer> cub_sort(const context& ctx, const sort_operands& operands);
 
-/// For u32 keys, on one thread, after a copy to the output: VQSort, or for pairs
-/// `std::stable_sort`.
+/// VQSort on one thread, for u32 keys. The call includes copying bare keys to the output, or
+/// packing pairs into 64-bit words and unpacking them.
 std::optional<peer> cpu_sort(const sort_operands& operands);
 
 }  // namespace warpwright::cli::peers

@@ -57,7 +57,7 @@ void set_counters(benchmark::State& state, const outcome& result, const ceilings
                     {"bytes_per_second", result.work.bytes / seconds},
                     {"flops_per_second", result.work.flops / seconds},
                     {"keys_per_second", result.work.keys / seconds},
-                    {"ceiling_share", result.ceiling_share(measured)},
+                    {"ceiling_share", result.ceiling_share(measured).value_or(0)},
                     {"error", result.ours.error},
                     {"peer_time", peer.time.median * 1e6},
                     {"peer_spread", peer.time.spread},

@@ -21,7 +21,9 @@ struct outcome {
   std::optional<score> peer;
   work_amount work;
 
-  double ceiling_share(const ceilings& measured) const {
+  /// Of the memory's speed. A row that counts FLOP has none, as no arithmetic peak is measured.
+  std::optional<double> ceiling_share(const ceilings& measured) const {
+    if (work.flops > 0) return std::nullopt;
     return work.bytes / ours.time.median / (work.copies ? measured.copy : measured.read);
   }
 

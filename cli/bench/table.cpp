@@ -18,6 +18,8 @@ std::string time_text(double seconds) {
 
 std::string error_text(double error) { return error == 0 ? "0" : fmt::format("{:.1e}", error); }
 
+std::string percent_text(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
 std::string rate_text(const outcome& result, double seconds) {
   if (result.work.keys > 0) return fmt::format("{:.4g} Gkeys/s", result.work.keys / seconds / 1e9);
   if (result.work.flops == 0) return fmt::format("{:.1f} GB/s", result.work.bytes / seconds / 1e9);
@@ -28,14 +30,13 @@ std::string rate_text(const outcome& result, double seconds) {
 
 std::string figures(const outcome& result, const ceilings& measured) {
   const double seconds = result.ours.time.median;
-
+  const std::optional<double> share = result.ceiling_share(measured);
   const std::optional<score>& peer = result.peer;
   return fmt::format(
-      columns, time_text(seconds), fmt::format("{:.1f}%", 100 * result.ours.time.spread),
-      rate_text(result, seconds), fmt::format("{:.1f}%", 100 * result.ceiling_share(measured)),
-      error_text(result.ours.error), peer ? peer->name : "-",
-      peer ? time_text(peer->time.median) : "-", peer ? error_text(peer->error) : "-",
-      peer ? fmt::format("{:.2f}x", result.ratio()) : "-");
+      columns, time_text(seconds), percent_text(result.ours.time.spread),
+      rate_text(result, seconds), share ? percent_text(*share) : "-", error_text(result.ours.error),
+      peer ? peer->name : "-", peer ? time_text(peer->time.median) : "-",
+      peer ? error_text(peer->error) : "-", peer ? fmt::format("{:.2f}x", result.ratio()) : "-");
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ target_link_libraries(warpwright_commands
 
 if(WARPWRIGHT_WITH_CUDA)
   include(${PROJECT_SOURCE_DIR}/cmake/peer_cccl.cmake)
-  target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_segmented.cu
+  target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_scan.cu peers/cub_segmented.cu
                  peers/cub_sum.cu peers/cub_sort.cu peers/cublas.cu)
   target_include_directories(warpwright_peers BEFORE PRIVATE ${WARPWRIGHT_PEER_INCLUDE})
   target_sources(warpwright_commands PRIVATE bench/gpu_meter.cu gpu_stream.cu)

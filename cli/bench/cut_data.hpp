@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include <warpwright/segments.hpp>
 
@@ -55,6 +56,14 @@ struct cut_data {
     const layout shape = slices.columns == 1 ? layout(rows) : layout({rows, slices.columns});
     return {data, shaped(*data, shape), offsets->device.view(),
             std::make_shared<reference::slicing>(std::move(slices)), offsets};
+  }
+
+  std::int64_t longest_segment() const {
+    const std::vector<std::int64_t>& bounds = slices->offsets;
+    std::int64_t longest = 0;
+    for (std::size_t i = 1; i < bounds.size(); ++i)
+      longest = std::max(longest, bounds[i] - bounds[i - 1]);
+    return longest;
   }
 
   /// Of the items and the offsets.

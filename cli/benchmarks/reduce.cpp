@@ -59,11 +59,7 @@ std::vector<variant> variants_for(const workload& work, const data_spec& spec, b
   if (!all && !headline) return {};
 
   std::vector<variant> list{{op::sum}};
-  if constexpr (has_cuda) {
-    if (f32 && work.on_gpu() && peers::cub_has_reproducible_sum()) {
-      list.push_back({.operation = op::sum, .reproducible_peer = true});
-    }
-  }
+  if (f32 && work.on_gpu()) list.push_back({.operation = op::sum, .reproducible_peer = true});
   if (all || (f32 && usual_data)) list.push_back({op::sum_and_squares});
   if (!usual_data) return list;
   if (all || size_of(spec.type) == 4) list.insert(list.end(), {{op::min}, {op::max}, {op::argmax}});

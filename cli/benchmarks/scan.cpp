@@ -13,17 +13,29 @@
 namespace warpwright::cli::bench {
 namespace {
 
-std::optional<peers::peer> peer_for(const context& ctx, const array_view& input,
-                                    const output_view& output) {
+struct variant {
+  strategy how = strategy::automatic;
+  /// Time it beside CUB's reproducible scan, not its plain one.
+  bool reproducible_peer = false;
+};
+
+std::optional<peers::peer> peer_for(const context& ctx, const cut_data& work,
+                                    const output_view& output, const variant& what) {
+  const array_view& input = work.input;
   if (input.type != dtype::f32 && input.type != dtype::i32) return std::nullopt;
   if constexpr (has_cuda) {
-    if (ctx.kind() == device_kind::cuda) return peers::cub_scan(ctx, input, output);
+    if (ctx.kind() == device_kind::cuda) {
+      if (work.cut) return peers::cub_segmented_scan(ctx, input, *work.cut, output);
+      if (what.reproducible_peer) return peers::cub_reproducible_scan(ctx, input, output);
+      return peers::cub_scan(ctx, input, output);
+    }
   }
+  if (work.cut) return std::nullopt;
   return peers::cpu_scan(input, output);
 }
 
 /// The output has the input's type, so the work is a copy's.
-contest prepare(const workload& load, const cut_data& work, strategy how = strategy::automatic) {
+contest prepare(const workload& load, const cut_data& work, const variant& what = {}) {
   const context& ctx = load.ctx();
   const large_result result(ctx, work.input.type, work.input.layout.size());
   const output_view output = result.view(work.input.layout);
@@ -41,10 +53,10 @@ contest prepare(const workload& load, const cut_data& work, strategy how = strat
   };
 
   contest entrants;
-  entrants.ours = scan_by(how);
-  if (how != strategy::automatic) {
+  entrants.ours = scan_by(what.how);
+  if (what.how != strategy::automatic) {
     entrants.peer = scan_by(strategy::automatic);
-  } else if (const auto peer = work.cut ? std::nullopt : peer_for(ctx, work.input, output)) {
+  } else if (const auto peer = peer_for(ctx, work, output, what)) {
     entrants.peer = result.entrant(peer->name, peer->run, compare);
   }
   entrants.work.bytes = work.bytes() + static_cast<double>(result.bytes());
@@ -96,6 +108,13 @@ void add_whole(std::vector<row>& list, workload& work, dtype type) {
     list.push_back({"whole/" + work.label(spec),
                     [&work, spec] { return prepare(work, cut_data::whole(work.data(spec))); },
                     group});
+    if (type != dtype::f32 || !work.on_gpu()) return;
+    list.push_back({fmt::format("whole/{}/run_to_run", work.label(spec)),
+                    [&work, spec] {
+                      return prepare(work, cut_data::whole(work.data(spec)),
+                                     {.reproducible_peer = true});
+                    },
+                    group.empty() ? "" : group + ", against run_to_run"});
   };
   if (!work.chosen_size() && (work.full() || work.on_gpu())) {
     for (int power = 12; power <= 24; power += work.full() ? 1 : 4)
@@ -129,7 +148,7 @@ std::vector<row> rows(workload& work) {
   const data_spec halves = tensor_core_spec(work);
   for (const tensor_core_case& each : tensor_core_cases(work, halves)) {
     list.push_back({each.name, [&work, halves, each] {
-                      return prepare(work, each.cut(work.data(halves)), each.how);
+                      return prepare(work, each.cut(work.data(halves)), {each.how});
                     }});
   }
   if (!work.chosen_type()) add_whole(list, work, dtype::i32);

@@ -31,7 +31,7 @@ std::optional<peers::peer> peer_for(const context& ctx, const cut_data& work,
   if (work.input.type != dtype::f32 || work.slices->columns != 1 || !work.cut) return std::nullopt;
   if constexpr (has_cuda) {
     if (ctx.kind() == device_kind::cuda)
-      return peers::cub_segment_sums(ctx, work.input, *work.cut, sums);
+      return peers::cub_segment_sums(ctx, work.input, *work.cut, work.longest_segment(), sums);
   }
   return peers::cpu_segment_sums(ctx, work.input, *work.cut, sums);
 }

@@ -2,13 +2,7 @@
 #include <cub/version.cuh>
 
 #include "cli/benchmarks/reducers.hpp"
-#include "cli/peers/cub_call.cuh"
-
-#if CUB_VERSION >= 300200
-#include <cuda/__execution/determinism.h>
-#include <cuda/__execution/require.h>
-#include <cuda/memory_resource>
-#endif
+#include "cli/peers/cub_deterministic.cuh"
 
 namespace warpwright::cli::peers {
 namespace {
@@ -69,27 +63,6 @@ std::optional<peer> transform_reduce(const context& ctx, const Item* items, std:
 
 }  // namespace
 
-#if CUB_VERSION >= 300200
-/// Hands CUB one block that was allocated beforehand.
-struct fixed_resource {
-  const buffer* block;
-
-  void* allocate_sync(std::size_t bytes, std::size_t /*alignment*/) const {
-    if (bytes > block->bytes()) throw std::bad_alloc();
-    return block->data();
-  }
-  void deallocate_sync(void* /*data*/, std::size_t /*bytes*/, std::size_t /*alignment*/) const {}
-  template <class Stream>
-  void* allocate(Stream /*stream*/, std::size_t bytes, std::size_t alignment = 0) const {
-    return allocate_sync(bytes, alignment);
-  }
-  template <class Stream>
-  void deallocate(Stream /*stream*/, void* /*data*/, std::size_t /*bytes*/,
-                  std::size_t /*alignment*/ = 0) const {}
-  bool operator==(const fixed_resource&) const = default;
-};
-#endif
-
 std::string cub_version() {
   return "CUB " + std::to_string(CUB_MAJOR_VERSION) + "." + std::to_string(CUB_MINOR_VERSION) +
          "." + std::to_string(CUB_SUBMINOR_VERSION);
@@ -127,31 +100,15 @@ std::optional<peer> cub_reduce(const context& ctx, const array_view& input,
   });
 }
 
-bool cub_has_reproducible_sum() { return CUB_VERSION >= 300200; }
-
-std::optional<peer> cub_reproducible_sum([[maybe_unused]] const context& ctx,
-                                         [[maybe_unused]] const array_view& input,
-                                         [[maybe_unused]] const output_view& output) {
-#if CUB_VERSION >= 300200
-  const auto block = std::make_shared<buffer>(ctx, std::size_t{16} << 20);
-  return cub_peer(
-      "CUB gpu_to_gpu", ctx, input.layout.size(),
-      [=](void* scratch, std::size_t& bytes, int count, cudaStream_t stream) {
-        namespace execution = ::cuda::execution;
-        bytes = 1;
-        if (scratch == nullptr) return cudaSuccess;
-        using memory =
-            ::cuda::std::execution::prop<::cuda::mr::__get_memory_resource_t, fixed_resource>;
-        const auto mode = execution::require(execution::determinism::gpu_to_gpu);
-        const ::cuda::std::execution::env<std::remove_const_t<decltype(mode)>, ::cuda::stream_ref,
-                                          memory>
-            environment{mode, ::cuda::stream_ref{stream}, memory{{}, fixed_resource{block.get()}}};
-        return cub::DeviceReduce::Sum(static_cast<const float*>(input.data),
-                                      static_cast<float*>(output.data), count, environment);
-      });
-#else
-  return std::nullopt;
-#endif
+std::optional<peer> cub_reproducible_sum(const context& ctx, const array_view& input,
+                                         const output_view& output) {
+  const auto* items = static_cast<const float*>(input.data);
+  auto* sum = static_cast<float*>(output.data);
+  return cub_deterministic_peer("CUB gpu_to_gpu", ctx, input.layout.size(),
+                                ::cuda::execution::determinism::gpu_to_gpu,
+                                [=](int count, const auto& environment) {
+                                  return cub::DeviceReduce::Sum(items, sum, count, environment);
+                                });
 }
 
 template <class Item, class State, class Reducer>

@@ -25,7 +25,6 @@ std::optional<peer> cub_reduce(const context& ctx, const array_view& input,
                                const output_view& output, op operation);
 
 /// CUB's `gpu_to_gpu` mode, for f32.
-bool cub_has_reproducible_sum();
 std::optional<peer> cub_reproducible_sum(const context& ctx, const array_view& input,
                                          const output_view& output);
 

@@ -55,6 +55,43 @@ def test_gemm_takes_the_users_shapes(warpwright, device):
     assert 0 < row["peer_error"] < 1e-6
 
 
+def rows_of(warpwright, *arguments):
+    done = warpwright("bench", *arguments, *QUICK, "--benchmark_format=json")
+    return {row["name"].split("/iter")[0]: row for row in json.loads(done.stdout)["benchmarks"]}
+
+
+def test_a_product_shows_no_share_of_the_memorys_speed(warpwright, device):
+    chosen = ["gemm", "--dtype", "f32", "--device", device]
+    assert {row["ceiling_share"] for row in rows_of(warpwright, *chosen).values()} == {0}
+    table = warpwright("bench", *chosen, *QUICK).stdout
+    lines = [line for line in table.splitlines() if line.startswith("gemm/")]
+    assert {line.split("FLOP/s")[1].split()[0] for line in lines} == {"-"}
+
+
+def test_the_cpus_pairs_meet_vqsort(warpwright):
+    rows = rows_of(warpwright, "sort", "--dtype", "u32", "--device", "cpu")
+    assert rows["sort/pairs/u32/uniform/5000"]["label"].startswith("VQSort")
+
+
+def test_sums_and_scans_meet_cubs_matching_calls(warpwright, has_gpu):
+    if not has_gpu:
+        pytest.skip("no GPU was found")
+    rows = rows_of(warpwright, "reduce", "segmented", "scan", "--dtype", "f32", "--device", "cuda")
+    for name, peer in {
+        "reduce/sum/{}/gpu_to_gpu": "CUB gpu_to_gpu",
+        "segmented/offsets/4/{}": "CUB by offsets",
+        "segmented/offsets/0..32/{}": "CUB by offsets",
+        "segmented/offsets/pareto/{}": "CUB by offsets",
+        "scan/whole/{}": "CUB",
+        "scan/whole/{}/run_to_run": "CUB run_to_run",
+        "scan/offsets/pareto/{}": "CUB segmented",
+        "scan/rows/100/{}": "CUB segmented",
+    }.items():
+        row = rows[name.format("f32/gaussian/5000")]
+        assert row["label"] == peer
+        assert row["peer_error"] < 1e-4, name
+
+
 def test_a_users_file_is_the_data(warpwright, saved, device):
     values = np.float32([[1e30, 1, -1e30, np.nan]] * 100)
     shown = warpwright("bench", "reduce", "--input", saved(values), "--device", device).stdout

@@ -195,9 +195,10 @@ def product(inputs: Inputs, got: Tensor, generator: torch.Generator) -> None:
     rows = a.expand(*batch, -1, -1)[(*matrix, row)].double()
     terms = rows * b.expand(*batch, -1, -1)[(*matrix, column)].double()
 
-    # The manual's bound for tensor cores, which a chain of float32 additions also keeps.
+    # The manual's bound for tensor cores, which a chain of float32 additions also keeps. A float32
+    # product of only a few terms may be a few units in the last place off.
     wide = got.dtype == torch.float64
-    relative = (depth + 1) * (2 * _UNIT_ROUNDOFF if wide else 2.0**-22) + _PAIRWISE_ERROR
+    relative = (depth + 4) * (2 * _UNIT_ROUNDOFF if wide else 2.0**-22) + _PAIRWISE_ERROR
     underflow = depth * torch.finfo(torch.float64 if wide else torch.float32).tiny
     error = relative * terms.abs().sum(1) + underflow
     _near(got.reshape(-1)[chosen], _pairwise_sum(terms), error)

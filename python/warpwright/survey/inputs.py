@@ -78,6 +78,13 @@ class Inputs:
         return self._like_x(torch.searchsorted(offsets, places, right=True, out_int32=True) - 1)
 
     @cached_property
+    def places_in_segments(self) -> Any:
+        """Each place's distance from its segment's start, shaped to broadcast against `x`."""
+        starts = torch.as_tensor(self.offsets)[torch.as_tensor(self.segment_ids)]
+        places = torch.arange(len(self.x), device=starts.device) - starts
+        return self._like_x(places.view(-1, *[1] * (self.x.ndim - 1)))
+
+    @cached_property
     def occupied(self) -> tuple[Any, Any]:
         """The indices of the segments that are not empty, and their starts."""
         indices = torch.as_tensor(self.lengths).nonzero()[:, 0]

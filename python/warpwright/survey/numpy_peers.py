@@ -59,10 +59,17 @@ def extrema(ufunc: np.ufunc) -> Peer:
     return lambda inputs: _reduce(inputs, ufunc, inputs.x, inputs.x.dtype)
 
 
-def places_of_extrema(along_axis: Callable[..., Any]) -> Peer:
+def _places_by_segment(inputs: Inputs, ufunc: np.ufunc) -> Any:
+    """Finds each segment's extreme, and then the least place that holds it."""
+    x = inputs.x
+    found = (x == _reduce(inputs, ufunc, x, x.dtype).repeat(inputs.lengths, 0)) | np.isnan(x)
+    return _reduce(inputs, np.minimum, np.where(found, inputs.places_in_segments, len(x)), np.int64)
+
+
+def places_of_extrema(along_axis: Callable[..., Any], ufunc: np.ufunc) -> Peer:
     def peer(inputs: Inputs) -> Any:
         if inputs.offsets is not None:
-            return None
+            return _places_by_segment(inputs, ufunc)
         if len(inputs.axes) == 1:
             return along_axis(inputs.x, inputs.axes[0])
         moved = inputs.x.transpose(inputs.kept_axes + inputs.axes)

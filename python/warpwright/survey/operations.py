@@ -88,14 +88,14 @@ _REDUCTIONS = {
     "argmin": Operation(
         _on_slices(ww.argmin),
         checks.reduction(checks.places_of_extrema(largest=False), -1),
-        torch_peers.places_of_extrema(torch.argmin),
-        numpy_peers.places_of_extrema(np.ndarray.argmin),
+        torch_peers.places_of_extrema(torch.argmin, "min"),
+        numpy_peers.places_of_extrema(np.ndarray.argmin, np.minimum),
     ),
     "argmax": Operation(
         _on_slices(ww.argmax),
         checks.reduction(checks.places_of_extrema(largest=True), -1),
-        torch_peers.places_of_extrema(torch.argmax),
-        numpy_peers.places_of_extrema(np.ndarray.argmax),
+        torch_peers.places_of_extrema(torch.argmax, "max"),
+        numpy_peers.places_of_extrema(np.ndarray.argmax, np.maximum),
     ),
 }
 

@@ -62,10 +62,20 @@ def extrema(along_axes: Callable[..., Tensor], reduce: str) -> Peer:
     return peer
 
 
-def places_of_extrema(along_axis: Callable[..., Tensor]) -> Peer:
+def _places_by_segment(inputs: Inputs, reduce: str) -> Tensor:
+    """Finds each segment's extreme, and then the least place that holds it."""
+    x = inputs.x
+    if (extremes := _by_segment_in(inputs, x.dtype, reduce)) is None:
+        return None
+    found = (x == extremes.index_select(0, inputs.segment_ids)) | x.isnan()
+    places = torch.where(found, inputs.places_in_segments.double(), torch.inf)
+    return _by_segment(inputs, places, "min").nan_to_num_(posinf=-1).long()
+
+
+def places_of_extrema(along_axis: Callable[..., Tensor], reduce: str) -> Peer:
     def peer(inputs: Inputs) -> Tensor:
         if inputs.offsets is not None:
-            return None
+            return _places_by_segment(inputs, reduce)
         x = inputs.x.view(torch.uint8) if inputs.x.dtype == torch.bool else inputs.x
         if len(inputs.axes) == 1:
             return along_axis(x, inputs.axes[0])

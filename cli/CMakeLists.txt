@@ -5,8 +5,11 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 # The peers have a target of their own, so that a newer CUB reaches them alone.
-add_library(warpwright_peers STATIC peers/cpu_reduce.cpp peers/cpu_segmented.cpp peers/cpu_sort.cpp
-            peers/openblas.cpp)
+add_library(warpwright_peers STATIC
+  bench/peers/cpu_reduce.cpp
+  bench/peers/cpu_segmented.cpp
+  bench/peers/cpu_sort.cpp
+  bench/peers/openblas.cpp)
 warpwright_configure(warpwright_peers)
 target_link_libraries(warpwright_peers PRIVATE warpwright_reference OpenMP::OpenMP_CXX hwy::hwy
                       hwy::hwy_contrib ${CMAKE_DL_LIBS})
@@ -23,13 +26,13 @@ add_library(warpwright_commands STATIC
   bench/workload.cpp
   device.cpp
   info.cpp
-  npy/file.cpp
-  npy/header.cpp
-  npy/source.cpp
   replace_file.cpp
-  run.cpp
-  run_array.cpp
-  run_matmul.cpp
+  run/array.cpp
+  run/matmul.cpp
+  run/npy/file.cpp
+  run/npy/header.cpp
+  run/npy/source.cpp
+  run/run.cpp
   shmoo/shmoo.cpp
   shmoo/sweep.cpp
   tune/suite.cpp
@@ -48,13 +51,25 @@ target_link_libraries(warpwright_commands
 
 if(WARPWRIGHT_WITH_CUDA)
   include(${PROJECT_SOURCE_DIR}/cmake/peer_cccl.cmake)
-  target_sources(warpwright_peers PRIVATE peers/cub_extremum.cu peers/cub_scan.cu peers/cub_segmented.cu
-                 peers/cub_sum.cu peers/cub_sort.cu peers/cublas.cu)
+  target_sources(warpwright_peers PRIVATE
+    bench/peers/cub_extremum.cu
+    bench/peers/cub_scan.cu
+    bench/peers/cub_sort.cu
+    bench/peers/cub_sum.cu
+    bench/peers/cublas.cu)
+  if(has_current_cub)
+    target_sources(warpwright_peers PRIVATE
+      bench/peers/cub_deterministic.cu
+      bench/peers/cub_segmented.cu
+      bench/peers/cub_segmented_scan.cu)
+  else()
+    target_sources(warpwright_peers PRIVATE bench/peers/older_cub.cpp)
+  endif()
   target_include_directories(warpwright_peers BEFORE PRIVATE ${WARPWRIGHT_PEER_INCLUDE})
   target_sources(warpwright_commands PRIVATE bench/gpu_meter.cu gpu_stream.cu)
 endif()
 
-file(GLOB benchmarks CONFIGURE_DEPENDS benchmarks/*.cpp benchmarks/*.cu)
+file(GLOB benchmarks CONFIGURE_DEPENDS bench/cases/*.cpp bench/cases/*.cu)
 add_executable(warpwright_cli main.cpp)
 warpwright_portable_sources(warpwright_cli ${benchmarks})
 warpwright_configure(warpwright_cli)
@@ -70,7 +85,7 @@ if(WARPWRIGHT_WITH_CUDA)
   list(TRANSFORM rank_code REPLACE "^([0-9]+).*" "sm_\\1")
   list(APPEND rank_code compute_80)
   list(JOIN rank_code , rank_code)
-  add_library(warpwright_rank_kernels STATIC peers/cub_rank.cu rank/our_rank.cu)
+  add_library(warpwright_rank_kernels STATIC bench/peers/cub_rank.cu bench/rank/our_rank.cu)
   warpwright_configure(warpwright_rank_kernels)
   set_target_properties(warpwright_rank_kernels PROPERTIES CUDA_ARCHITECTURES OFF)
   target_compile_options(warpwright_rank_kernels PRIVATE -arch=compute_80 -code=${rank_code})

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "cli/bench/meter.hpp"
+#include "cli/bench/peers/reduce.hpp"
 #include "cli/commands.hpp"
 #include "cli/device.hpp"
-#include "cli/peers/reduce.hpp"
 
 namespace warpwright::cli {
 namespace {

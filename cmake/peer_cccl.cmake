@@ -1,11 +1,9 @@
-# Sets WARPWRIGHT_PEER_INCLUDE to the directory of the CUB that the benchmark's peers are built with.
+# Sets WARPWRIGHT_PEER_INCLUDE to the directory of the CUB that the benchmark's peers are built with,
+# and has_current_cub to whether it has the calls of all of them.
 # Toolkits lag behind CUB's releases, so by default the headers come from NVIDIA's Python package.
 
 set(warpwright_cccl_package cuda-cccl==1.2.1)
-set(warpwright_least_cub 300600) # That package's CUB_VERSION.
-string(CONCAT warpwright_cccl_advice
-       "Set WARPWRIGHT_PEER_CCCL to a directory that holds the cub/, cuda/ and thrust/ of CCCL 3.6 or "
-       "later, or build the library alone with WARPWRIGHT_BUILD_CLI=OFF and WARPWRIGHT_BUILD_TESTS=OFF.")
+set(warpwright_current_cub 300600) # That package's CUB_VERSION.
 
 # `destination` appears only once it is whole, so an interrupted download is repeated.
 function(warpwright_download_cccl destination)
@@ -15,11 +13,11 @@ function(warpwright_download_cccl destination)
   # Only the headers are used, so one wheel serves every machine and every version of Python.
   execute_process(
     COMMAND pip3 download ${warpwright_cccl_package} --dest ${staging} --no-deps --only-binary=:all:
-            --python-version 3.12 --platform manylinux_2_26_x86_64 --quiet --disable-pip-version-check
+            --python-version 3.12 --platform manylinux_2_26_x86_64 --quiet --retries 1
+            --disable-pip-version-check
     RESULT_VARIABLE failure)
   if(failure)
-    message(FATAL_ERROR "The benchmark needs CUB 3.6, and `pip3 download ${warpwright_cccl_package}` "
-            "failed (${failure}). ${warpwright_cccl_advice}")
+    return()
   endif()
   file(GLOB wheel ${staging}/*.whl)
   set(headers cuda/cccl/headers/include)
@@ -37,12 +35,18 @@ if(NOT cccl)
   endif()
 endif()
 
-set(cub_version "")
-if(EXISTS ${cccl}/cub/version.cuh)
-  file(STRINGS ${cccl}/cub/version.cuh cub_version REGEX "^#define CUB_VERSION ")
-  string(REGEX MATCH "[0-9]+" cub_version "${cub_version}")
-endif()
-if(NOT cub_version GREATER_EQUAL warpwright_least_cub)
-  message(FATAL_ERROR "${cccl} does not hold CUB 3.6 or later. ${warpwright_cccl_advice}")
-endif()
+find_file(cub_header cub/version.cuh NO_CACHE NO_DEFAULT_PATH
+          PATHS ${cccl} ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES . cccl REQUIRED)
+file(STRINGS ${cub_header} cub_version REGEX "^#define CUB_VERSION ")
+string(REGEX MATCH "[0-9]+" cub_version "${cub_version}")
+cmake_path(APPEND cub_header .. .. OUTPUT_VARIABLE cccl)
+cmake_path(NORMAL_PATH cccl)
 set(WARPWRIGHT_PEER_INCLUDE ${cccl} CACHE INTERNAL "The peers' CUB, which scripts/lint reads too")
+
+set(has_current_cub ON)
+if(cub_version LESS warpwright_current_cub)
+  set(has_current_cub OFF)
+  message(WARNING "The CUB in ${cccl} is older than 3.6, so some of the benchmark's rows will have no "
+          "peer. Let `pip3 download ${warpwright_cccl_package}` succeed, or set WARPWRIGHT_PEER_CCCL "
+          "to a directory that holds the cub/, cuda/ and thrust/ of a later CCCL.")
+endif()

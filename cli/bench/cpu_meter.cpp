@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "cli/bench/meter.hpp"
-#include "cli/peers/reduce.hpp"
+#include "cli/bench/peers/reduce.hpp"
 #include "reference/generate.hpp"
 
 namespace warpwright::cli::bench {

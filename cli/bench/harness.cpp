@@ -8,10 +8,10 @@
 #include <set>
 
 #include "cli/bench/measure.hpp"
+#include "cli/bench/peers/reduce.hpp"
 #include "cli/bench/results_file.hpp"
 #include "cli/bench/table.hpp"
 #include "cli/bench/workload.hpp"
-#include "cli/peers/reduce.hpp"
 #include "cli/usage_error.hpp"
 
 namespace warpwright::cli {

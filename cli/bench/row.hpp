@@ -61,7 +61,7 @@ struct row {
 
 class workload;
 
-/// Declare one of these in a file under `cli/benchmarks/`, and its rows join `warpwright bench`.
+/// Declare one of these in a file under `cli/bench/cases/`, and its rows join `warpwright bench`.
 /// Several files may add to one family.
 struct family {
   using row_maker = std::vector<row> (*)(workload& work);

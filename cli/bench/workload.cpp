@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "cli/npy/file.hpp"
+#include "cli/run/npy/file.hpp"
 #include "cli/usage_error.hpp"
 
 namespace warpwright::cli::bench {

@@ -64,7 +64,7 @@ class Call:
             ) from None
 
     def run(self, function: Callable[..., None], *arguments: object) -> None:
-        """Calls the library on this call's context. Errors name the function that the user called."""
+        """Calls the library on this call's context. Errors name the user's function."""
         for input_name, original in self.copied:
             for name, array in self.written:
                 if overlap(original, addresses(array)):

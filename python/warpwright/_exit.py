@@ -15,7 +15,7 @@ _GRACE_SECONDS = 0.02
 
 
 class _AfterExitHandlers:
-    """`atexit` drops its arguments after the last handler, which may have joined a daemon thread."""
+    """`atexit` drops its arguments after its last handler, which may join a daemon thread."""
 
     def __del__(self) -> None:
         # `multiprocessing` also drops the handlers when it starts a child.

@@ -21,6 +21,8 @@ struct float_pair {
   double low;
 };
 
+/// This and `two_product` are the error-free transformations of Ogita, Rump and Oishi, "Accurate
+/// sum and dot product", 2005.
 WARPWRIGHT_HOST_DEVICE inline float_pair two_sum(double a, double b) {
   const double sum = a + b;
   const double from_b = sum - a;

@@ -7,11 +7,12 @@
 #include "core/number_traits.hpp"
 #include "exact/proof.hpp"
 
-// Exact sums in f64 arithmetic. A level is an f64 that starts at the anchor 1.5 * 2^(unit + 52), so
-// its last bit has weight 2^unit and adding a term rounds that term to a multiple of it. What the
-// rounding left out, `term - (after - before)`, is exact and goes to a finer level. If the terms
-// are multiples of the finest unit, nothing is lost; each level's bits, less the anchor's, are then
-// its total as an integer.
+// Error-free extraction: exact sums in f64 arithmetic (Rump, Ogita and Oishi, "Accurate
+// floating-point summation part I: faithful rounding", 2008). A level is an f64 that starts at the
+// anchor 1.5 * 2^(unit + 52), so its last bit has weight 2^unit and adding a term rounds that term
+// to a multiple of it. What the rounding left out, `term - (after - before)`, is exact and goes to
+// a finer level. If the terms are multiples of the finest unit, nothing is lost; each level's bits,
+// less the anchor's, are then its total as an integer.
 
 namespace warpwright::detail::exact {
 

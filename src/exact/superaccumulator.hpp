@@ -7,10 +7,11 @@
 
 #include "core/number_traits.hpp"
 
-// An exact sum is a fixed-point integer wide enough for any sum of its items. It is kept as digits
-// of 32 bits, each in a signed 64-bit word, so two states merge by adding words: no carries, and
-// therefore no order. A state's words are the counts of non-finite items, then the digits of the
-// sum, then those of the sum of squares.
+// A superaccumulator is a fixed-point integer wide enough for any sum of its items (Neal, "Fast
+// exact summation using small and large superaccumulators", 2015). It is kept as digits of 32 bits,
+// each in a signed 64-bit word, so two states merge by adding words: no carries, and therefore no
+// order. A state's words are the counts of non-finite items, then the digits of the sum, then those
+// of the sum of squares.
 
 namespace warpwright::detail::exact {
 

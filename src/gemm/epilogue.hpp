@@ -60,6 +60,10 @@ class epilogue {
       for (int i = 0; i < count; ++i) items[i * stride] = to_output<Item>((*this)(sums[i]));
     }
   }
+
+ private:
+  Sum alpha_;
+  Sum beta_;
 };
 
 }  // namespace warpwright::detail::gemm

@@ -92,18 +92,18 @@ def test_a_native_build_has_code_for_this_machines_gpus_or_none(tmp_path, nvcc):
     assert architectures("OFF", "9.0") == ["80-real;90a-real;100-real;120-real;80-virtual"]
 
 
-def test_a_missing_cub_is_refused_with_the_option_that_names_one(tmp_path, nvcc):
-    def refusal(*flags):
+def test_an_offline_build_takes_an_older_cub_and_says_what_that_costs(tmp_path, nvcc):
+    def peers(*flags):
         done = configure(ROOT, tmp_path, "-DWARPWRIGHT_BUILD_CLI=ON", *flags, CUDACXX=nvcc)
-        assert done.returncode != 0
-        assert "WARPWRIGHT_PEER_CCCL" in done.stdout
+        assert done.returncode == 0, done.stdout
         return " ".join(done.stdout.split())
 
     stand_in(tmp_path, "pip3", "No matching distribution", status=1)
-    assert "pip3 download cuda-cccl" in refusal()
+    peers()
     (tmp_path / "cub").mkdir()
     (tmp_path / "cub/version.cuh").write_text("#define CUB_VERSION 300200\n")
-    assert "does not hold CUB 3.6" in refusal(f"-DWARPWRIGHT_PEER_CCCL={tmp_path}")
+    said = peers(f"-DWARPWRIGHT_PEER_CCCL={tmp_path}")
+    assert f"The CUB in {tmp_path}/ is older than 3.6" in said
 
 
 def test_a_parent_projects_old_architecture_is_not_inherited(tmp_path, nvcc):

@@ -3,7 +3,7 @@
 #include <warpwright/cuda/block/reduce.cuh>
 #include <warpwright/cuda/block/scan.cuh>
 
-#include "cli/benchmarks/reducers.hpp"
+#include "cli/bench/cases/reducers.hpp"
 #include "tests/cuda/handles.cuh"
 #include "tests/support/reductions.hpp"
 

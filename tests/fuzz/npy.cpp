@@ -6,7 +6,7 @@
 #include <fstream>
 #include <string>
 
-#include "cli/npy/file.hpp"
+#include "cli/run/npy/file.hpp"
 #include "cli/usage_error.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)

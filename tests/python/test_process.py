@@ -52,7 +52,9 @@ def test_a_data_loaders_worker_sums_within_its_limit_after_a_threaded_torch_call
         torch.set_num_threads(2)
         torch.ones(1 << 22).exp().sum()
         for _ in range(2):  # Before the parent has threads of ours, and after.
-            loader = torch.utils.data.DataLoader(Sums(), None, num_workers=2, multiprocessing_context="fork")
+            loader = torch.utils.data.DataLoader(
+                Sums(), None, num_workers=2, multiprocessing_context="fork"
+            )
             print(*loader)
             ww.sum(ONES)
     """
@@ -67,7 +69,8 @@ def test_a_call_follows_torchs_limit_on_any_thread_unless_a_count_is_named():
         import torch
 
         torch.set_num_threads(1)
-        print(threads_started_by_a_sum(), ThreadPoolExecutor().submit(threads_started_by_a_sum).result())
+        print(threads_started_by_a_sum(), end=" ")
+        print(ThreadPoolExecutor().submit(threads_started_by_a_sum).result())
         torch.set_num_threads(2)
         print(threads_started_by_a_sum())
         ww.set_cpu_threads(5)

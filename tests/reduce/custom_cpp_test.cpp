@@ -1,6 +1,6 @@
 // The reducer that custom_test.cu runs, from a file that nvcc never sees.
 
-#include "cli/benchmarks/reducers.hpp"
+#include "cli/bench/cases/reducers.hpp"
 #include "tests/support/reductions.hpp"
 
 namespace warpwright::testing {

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "cli/benchmarks/reducers.hpp"
+#include "cli/bench/cases/reducers.hpp"
 #include "tests/support/reductions.hpp"
 
 namespace warpwright::testing {

@@ -6,7 +6,7 @@
 #include <warpwright/cuda/segmented_reduce.cuh>
 #endif
 
-#include "cli/benchmarks/reducers.hpp"
+#include "cli/bench/cases/reducers.hpp"
 #include "tests/support/slicings.hpp"
 
 namespace warpwright::testing {

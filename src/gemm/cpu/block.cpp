@@ -1,6 +1,7 @@
 // The vector code of matrix multiply. A slab of k is packed, and then a few rows of A stay in L1
-// while a band of B streams past them from L2. Sums carry on from slab to slab, so every item of C
-// is one fused multiply-add chain in order of k.
+// while a band of B streams past them from L2 (Goto and van de Geijn, "Anatomy of high-performance
+// matrix multiplication", 2008). Sums carry on from slab to slab, so every item of C is one fused
+// multiply-add chain in order of k.
 
 #include "gemm/cpu/block.hpp"
 

@@ -8,7 +8,10 @@
 
 #include "gemm/cuda/job.hpp"
 
-// How f32 items become the 16-bit parts that tensor cores multiply.
+// How f32 items become the 16-bit parts that tensor cores multiply. `bf16x6` follows Henry, Tang
+// and Heinecke, "Leveraging the bfloat16 artificial intelligence datatype for higher-precision
+// computations", 2019. `f16x3` follows Ootomo and Yokota, "Recovering single precision accuracy
+// from tensor cores while surpassing the FP32 theoretical peak performance", 2022.
 
 namespace warpwright::detail::gemm::gpu {
 

@@ -7,8 +7,9 @@
 #include <warpwright/detail/segmented/slices.hpp>
 #include <warpwright/reduce.hpp>
 
-// The tensor-core strategies of reductions and scans. The CPU checks the same arguments and then
-// takes its usual path, whose results are within the same bounds.
+// The tensor-core strategies of reductions and scans, which multiply by matrices of ones (Dakkak
+// and others, "Accelerating reduction and scan using tensor core units", 2019). The CPU checks the
+// same arguments and then takes its usual path, whose results are within the same bounds.
 
 namespace warpwright::detail::tensor_core {
 

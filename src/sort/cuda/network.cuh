@@ -5,7 +5,8 @@
 #include <warpwright/detail/core/arithmetic.hpp>
 #include <warpwright/detail/ptx/warp.cuh>
 
-// A bitonic sorting network for teams of lanes, each lane with eight items in registers.
+// A bitonic sorting network for teams of lanes, each lane with eight items in registers (Batcher,
+// "Sorting networks and their applications", 1968).
 
 namespace warpwright::detail::sort::gpu {
 

@@ -48,7 +48,9 @@ __device__ void prefetch_items_at(const void* items, std::int64_t first, std::in
 }
 
 /// Gives each tile of a single-pass scan the total of the tiles before it, with a grouping that
-/// follows from the tile's number alone and never from timing.
+/// follows from the tile's number alone and never from timing. It is decoupled look-back (Merrill
+/// and Garland, "Single-pass parallel prefix scan with decoupled look-back", 2016) over a fixed
+/// tree.
 ///
 /// Tiles are the leaves of a tree of radix 32. A tile publishes its total, and the last tile under
 /// a node publishes the node's. Each digit of a tile's number then says how many nodes of that

@@ -36,7 +36,7 @@ HWY_INLINE void add_rows(const Item* items, std::int64_t row_stride, int columns
       const auto value = static_cast<float>(items[(row * row_stride) + i]);
       sum += value;
       peak = larger(peak, std::fabs(sum));
-      least = smaller(least, smallness(value));
+      least = smaller(least, exact::smallness(value));
     }
     result.sums[i] = sum;
     result.peaks[i] = peak;
@@ -52,7 +52,7 @@ void sum_items(const void* data, std::int64_t rows, std::int64_t row_stride, int
   const int rows_ahead = std::max(lines_ahead * line_items / columns, rows_at_once);
   std::fill_n(result.sums, columns, 0);
   std::fill_n(result.peaks, columns, 0);
-  std::fill_n(result.leasts, columns, smallness(0.0F));
+  std::fill_n(result.leasts, columns, exact::smallness(0.0F));
   std::int64_t row = 0;
   for (; row + rows_at_once <= rows; row += rows_at_once) {
     for (auto next = row + rows_ahead; next < smaller(row + rows_ahead + rows_at_once, rows);

@@ -12,7 +12,6 @@
 // environment allocate their own scratch from its memory resource.
 
 namespace warpwright::cli::peers {
-namespace {
 
 /// A memory resource that hands CUB one block that was allocated beforehand.
 struct fixed_resource {
@@ -31,6 +30,8 @@ struct fixed_resource {
                   std::size_t /*alignment*/) const {}
   bool operator==(const fixed_resource&) const = default;
 };
+
+namespace {
 
 /// Wraps `call(count, environment)`, with an environment that requires `level`.
 template <class Level, class Call>

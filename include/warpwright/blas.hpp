@@ -15,7 +15,8 @@ enum class transpose : std::uint8_t { no, yes };
 
 namespace detail {
 
-/// The batch of `rows` x `columns` matrices that BLAS's arguments describe, after `turned`.
+/// The layout of a batch of matrices given by BLAS's arguments. Each matrix is `rows` x `columns`
+/// once the transpose `turned` is applied.
 WARPWRIGHT_API layout blas_layout(std::string_view matrix, transpose turned, std::int64_t rows,
                                   std::int64_t columns, std::int64_t leading,
                                   std::int64_t batch_stride, std::int64_t batches);

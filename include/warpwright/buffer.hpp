@@ -18,7 +18,7 @@ class buffer {
   void* data() const { return data_.get(); }
   std::size_t bytes() const { return bytes_; }
 
-  /// The first `shape.size()` items, if the buffer holds them; else `argument_error`.
+  /// A view of the first `shape.size()` items. Throws `argument_error` if the buffer is too small.
   WARPWRIGHT_API output_view view(dtype type, const layout& shape) const;
 
   template <class T>

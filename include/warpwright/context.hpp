@@ -22,8 +22,8 @@ struct scratch_buffer {
   std::size_t bytes = 0;
 };
 
-/// Gives so many bytes of GPU memory, or throws. The library lets go of them as soon as a call's
-/// work is on the stream, so they may be reused only by later work on that stream.
+/// Returns `bytes` of GPU memory, or throws. The library releases the memory as soon as a call's
+/// work is enqueued, so only later work on the same stream may reuse it.
 using scratch_allocator = std::function<std::shared_ptr<void>(std::size_t bytes)>;
 
 struct cpu_options {
@@ -39,7 +39,7 @@ struct cuda_options {
   std::optional<int> device = std::nullopt;
   /// Null is CUDA's legacy default stream. The context does not own it.
   cuda_stream stream = nullptr;
-  /// With neither of these, scratch comes from a stream-ordered pool.
+  /// If neither `scratch` nor `allocator` is set, scratch comes from a stream-ordered pool.
   std::optional<scratch_buffer> scratch = std::nullopt;
   scratch_allocator allocator = nullptr;
   /// Left out, the file that `WARPWRIGHT_TUNING` names, or else the built-in values.
@@ -55,8 +55,8 @@ struct context_state;
 class context {
  public:
   WARPWRIGHT_API static context cpu(const cpu_options& options = {});
-  /// Throws `device_error` if there is no such GPU, and `argument_error` if the tuning is
-  /// damaged or for another.
+  /// Throws `device_error` if there is no such GPU, and `argument_error` if the tuning is damaged
+  /// or was made for another model of GPU.
   WARPWRIGHT_API static context cuda(const cuda_options& options = {});
   static context cuda(cuda_stream stream) { return cuda({.stream = stream}); }
 
@@ -81,13 +81,13 @@ class context {
   std::shared_ptr<detail::context_state> state_;
 };
 
-/// The size of `scratch_buffer` that serves every operation in `calls`. They get a stand-in for
-/// `ctx`, on which arguments are checked and nothing runs.
+/// The size of `scratch_buffer` that serves every operation in `calls`. `calls` receives a stand-in
+/// for `ctx`, on which operations check their arguments and do not run.
 WARPWRIGHT_API std::size_t scratch_bytes(const context& ctx,
                                          const std::function<void(const context&)>& calls);
 
-/// Gives back to the driver the scratch that the library keeps on each GPU. If there is any, it
-/// first waits for that GPU, so it must not be called during a graph capture.
+/// Returns to the driver the scratch that the library caches on each GPU. It first waits for every
+/// GPU that has such scratch, so it must not be called during a graph capture.
 WARPWRIGHT_API void release_memory();
 
 }  // namespace warpwright

@@ -30,7 +30,7 @@ struct basic_float16 {
 #ifdef __CUDA_ARCH__
       return detail::half_to_float(bits);
 #else
-      constexpr std::uint32_t bias_gap = (127 - 15) << 23;  // Twice that reaches infinity.
+      constexpr std::uint32_t bias_gap = (127 - 15) << 23;  // Added twice for inf and NaN.
       const std::int32_t magnitude = bits & 0x7fff;
       const auto subnormal =
           detail::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);

@@ -24,7 +24,8 @@ inline constexpr std::array all_precisions{precision::full, precision::ieee, pre
 
 WARPWRIGHT_API std::string_view name(precision mode);
 
-/// A GPU block's part of C, and the blocks down and across that share their fetches on Hopper.
+/// The tile of C that one GPU block computes, and the shape of the thread block cluster whose
+/// blocks share their loads on Hopper.
 struct gemm_tile {
   static constexpr int max_side = 1024;
 
@@ -41,15 +42,17 @@ struct gemm_options {
   warpwright::precision precision = precision::full;
   /// On Hopper, run the code that serves every other GPU.
   bool portable = false;
-  /// With `rows` above 0, a GPU takes the nearest tile that it has. That changes no bit.
+  /// If `rows` is above 0, a GPU uses the nearest tile that it has. The tile never changes a
+  /// result.
   gemm_tile tile = {};
   /// A GPU problem that would need more scratch than this runs in panels, with the same bits.
   std::size_t scratch_limit = std::size_t{2} << 30;
 };
 
 /// `c = alpha * a * b + beta * c`, for `a` of M x K, `b` of K x N and `c` of M x N, with any
-/// strides. A third axis in front is a batch; an input without one, or with a batch of 1, serves
-/// all of it. `a` and `b` have one float dtype, and `c` has the same or, for 16-bit inputs, f32.
+/// strides. A third axis in front is a batch; an input with no batch axis, or with a batch of 1, is
+/// broadcast. `a` and `b` have the same float dtype. `c` has that dtype too or, for 16-bit inputs,
+/// f32.
 WARPWRIGHT_API void gemm(const context& ctx, const array_view& a, const array_view& b,
                          const output_view& c, const gemm_options& options = {});
 

@@ -8,12 +8,12 @@ namespace warpwright {
 enum class rank_algorithm : std::uint8_t {
   automatic,
   basic,    ///< Packed counters for each thread; blocked keys.
-  memoize,  ///< The same, with the counters kept in registers while they are scanned.
+  memoize,  ///< As `basic`, with the counters kept in registers while they are scanned.
   match,    ///< Votes in each warp; warp-striped keys.
 };
 
-/// What `automatic` stands for. Packed counters cost each thread work for every digit, which only
-/// enough keys can repay.
+/// The algorithm that `automatic` picks. Packed counters cost each thread work for every possible
+/// digit, which pays only if the thread has enough keys.
 constexpr rank_algorithm fastest_rank(int threads, int items, int bits) {
   // Counters of 16 bits then take at most 32 KiB of the 48 KiB of shared memory that a block has.
   const bool fits = threads << bits <= 16384;

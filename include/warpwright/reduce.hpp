@@ -59,7 +59,7 @@ T reduced_value(const context& ctx, const array_view& input, op operation,
 }
 }  // namespace detail
 
-// These wait, and return the result as a `T`.
+// These functions wait for the result, and return it as a `T`.
 
 template <number T>
 T sum(const context& ctx, const array_view& input) {

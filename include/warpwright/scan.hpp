@@ -20,10 +20,11 @@ struct scan_options {
   bool exclusive = false;
   /// `automatic`, or for sums of f16 and bf16 a tensor-core strategy.
   warpwright::strategy strategy = strategy::automatic;
-  /// Threads in a block of a tensor-core strategy, a multiple of 32 up to 512; 0 lets it choose.
+  /// Threads in a block of a tensor-core strategy, a multiple of 32 up to 512; 0 lets the library
+  /// choose.
   int threads = 0;
-  /// One integer in the context's memory, read when the scan runs. Only that many of the first
-  /// items are scanned, and the other outputs are left as they are.
+  /// One integer in the context's memory, read when the scan runs. Only the first `count` items are
+  /// scanned, and the other outputs are left as they are.
   std::optional<array_view> count = std::nullopt;
 };
 
@@ -40,8 +41,8 @@ WARPWRIGHT_API dtype scan_dtype(op operation, dtype input);
 WARPWRIGHT_API void scan(const context& ctx, const array_view& input, const output_view& output,
                          const scan_options& options = {});
 
-/// Scans each segment on its own. Along an axis, `output` has the input's shape. By offsets, the
-/// input has one axis, and outputs before the first offset or from the last are left as they are.
+/// Scans each segment on its own. Along an axis, `output` has the input's shape. With offsets, the
+/// input has one axis, and outputs that lie outside every segment are left as they are.
 WARPWRIGHT_API void segmented_scan(const context& ctx, const array_view& input, const segments& cut,
                                    const output_view& output, const scan_options& options = {});
 

@@ -17,21 +17,24 @@ namespace warpwright {
 struct segmented_options {
   /// `automatic`, or for row sums of f16 and bf16 a tensor-core strategy.
   warpwright::strategy strategy = strategy::automatic;
-  /// Threads in a block of a tensor-core strategy, a multiple of 32 up to 512; 0 lets it choose.
+  /// Threads in a block of a tensor-core strategy, a multiple of 32 up to 512; 0 lets the library
+  /// choose.
   int threads = 0;
-  /// `var` divides by the item count less this.
+  /// `var` divides by the item count minus `ddof`.
   std::int64_t ddof = 0;
-  /// The result of an empty segment. Left out: the identity, -1 for an index, NaN for `mean` and
-  /// `var`; but an empty axis is an error for `min`, `max` and their indices. A `long double`, so
-  /// that it holds any item exactly. A float output gets the nearest value.
+  /// The result of an empty segment. The default is the identity, or -1 for an index, or NaN for
+  /// `mean` and `var`. Without a `fill`, an empty axis is an error for `min`, `max`, `argmin` and
+  /// `argmax`. The type is `long double` so that it holds any item exactly. A float output gets the
+  /// nearest value.
   std::optional<long double> fill = std::nullopt;
 };
 
-/// Reduces each segment of `input`, to the bits that `reduce` gives for that slice alone.
+/// Reduces each segment of `input`. Each result has the bits that `reduce` gives for that slice
+/// alone.
 ///
-/// Along an axis, `output` has the other axes. By offsets, it has one row for each segment, in
-/// place of the input's rows. It is contiguous, and only its item count is checked.
-/// `sum_and_squares` adds a last axis of 2.
+/// Along an axis, `output` has the input's other axes. With offsets, it has one row for each
+/// segment, in place of the input's rows. `output` must be contiguous, and its item count is
+/// checked but not its shape. `sum_and_squares` adds a last axis of 2.
 WARPWRIGHT_API void segmented_reduce(const context& ctx, const array_view& input,
                                      const segments& cut, const output_view& output, op operation,
                                      const segmented_options& options = {});
@@ -51,8 +54,9 @@ void host_segmented_reduce(const context& ctx, const slice_grid& grid, result_of
 
 }  // namespace detail::segmented
 
-/// The same with a user's reducer, on CPU threads; `lift` gets indices from the segment's start.
-/// In a `.cu` file, `<warpwright/cuda/segmented_reduce.cuh>` makes the call run on GPUs too.
+/// Reduces each segment with a user's reducer, on CPU threads; `lift` gets indices from the
+/// segment's start. In a `.cu` file, `<warpwright/cuda/segmented_reduce.cuh>` makes the call run on
+/// GPUs too.
 template <class Item, class Reducer>
   requires reducer<Reducer, std::remove_const_t<Item>>
 void segmented_reduce(const context& ctx, const typed_view<Item>& input, const segments& cut,

@@ -13,8 +13,8 @@ struct axis {
 
 /// How an array is cut up: along an axis, or by offsets into its first axis.
 ///
-/// Offsets are i32 or i64, side by side, in the context's memory. Segment `i` is `[offsets[i],
-/// offsets[i + 1])`, so there is one more of them than there are segments.
+/// Offsets are contiguous i32 or i64 in the context's memory. Segment `i` runs from `offsets[i]` up
+/// to `offsets[i + 1]`, so n segments need n + 1 offsets.
 struct segments {
   segments(axis chosen) : along(chosen.index) {}
   segments(const array_view& bounds) : offsets(bounds) {}

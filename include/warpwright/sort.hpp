@@ -12,12 +12,13 @@ namespace warpwright {
 
 struct sort_options {
   bool descending = false;
-  /// Only the bits from `begin_bit` up to `end_bit` count, by default all of them. They are those
-  /// of the unsigned integer that has the key's order, which for an unsigned key is the key.
+  /// Only the bits from `begin_bit` up to `end_bit` are compared; by default all bits are. The
+  /// range applies to the unsigned integer that has the key's order, which for an unsigned key is
+  /// the key itself.
   int begin_bit = 0;
   std::optional<int> end_bit = std::nullopt;
-  /// One integer in the context's memory, read when the sort runs. Only that many of the first
-  /// items are sorted, and the other outputs are left as they are.
+  /// One integer in the context's memory, read when the sort runs. Only the first `count` items are
+  /// sorted, and the other outputs are left as they are.
   std::optional<array_view> count = std::nullopt;
 };
 
@@ -38,8 +39,8 @@ struct basic_values {
 using values_view = basic_values<const void>;
 using values_output = basic_values<void>;
 
-// Each output has as many items as its input, and may be the very same array. These three take all
-// of an array, in row-major order.
+// Each output has as many items as its input, and may be the very same array. The next three
+// functions sort a whole array, taken in row-major order.
 
 WARPWRIGHT_API void sort(const context& ctx, const array_view& keys, const output_view& sorted,
                          const sort_options& options = {});
@@ -54,9 +55,9 @@ WARPWRIGHT_API void sort_pairs(const context& ctx, const array_view& keys,
 WARPWRIGHT_API void argsort(const context& ctx, const array_view& keys, const output_view& indices,
                             const sort_options& options = {});
 
-// These sort each segment on its own. Along an axis, all arrays have one shape. By offsets, the
-// keys have one axis, and outputs before the first offset or from the last are left as they are.
-// Indices count from the segment's start.
+// The next three functions sort each segment on its own. Along an axis, all arrays have the same
+// shape. With offsets, the keys have one axis, and outputs that lie outside every segment are left
+// as they are. Indices count from the segment's start.
 
 WARPWRIGHT_API void segmented_sort(const context& ctx, const array_view& keys, const segments& cut,
                                    const output_view& sorted, const sort_options& options = {});

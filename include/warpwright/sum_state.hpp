@@ -23,7 +23,8 @@ WARPWRIGHT_API void sum_state(const context& ctx, const array_view& input,
 WARPWRIGHT_API void accumulate(const context& ctx, const array_view& input,
                                const output_view& state);
 
-/// These write one item of any float dtype: the bits that `reduce` gives for all of the items.
+/// `round_sum` and `round_mean` write one item of any float dtype, with the bits that `reduce`
+/// gives for all the items that the state has summed.
 WARPWRIGHT_API void round_sum(const context& ctx, const array_view& state,
                               const output_view& output);
 WARPWRIGHT_API void round_mean(const context& ctx, const array_view& state,

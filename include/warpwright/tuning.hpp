@@ -12,7 +12,7 @@ namespace warpwright {
 
 /// One choice in how GPU work is launched.
 struct tuning_setting {
-  /// Its family and what it sets, such as "reduce.threads".
+  /// The family of operations and the quantity that is set, such as "reduce.threads".
   std::string_view name;
   /// In rising order.
   std::vector<int> choices;
@@ -23,10 +23,11 @@ WARPWRIGHT_API std::span<const tuning_setting> tuning_settings();
 /// A value for every setting, for one model of GPU. No value changes a bit of any result.
 class tuning {
  public:
-  /// The built-in values, for the GPU that `gpu_info::name` calls `gpu`.
+  /// The built-in values, for the GPU whose `gpu_info::name` is `gpu`.
   WARPWRIGHT_API explicit tuning(std::string gpu);
 
-  /// These read what `json` writes, and throw `argument_error` with the cause if it is damaged.
+  /// `load` and `parse` read the text that `json()` writes. If the text is damaged, they throw
+  /// `argument_error` with the cause.
   WARPWRIGHT_API static tuning load(const std::string& path);
   WARPWRIGHT_API static tuning parse(std::string_view json);
   WARPWRIGHT_API std::string json() const;

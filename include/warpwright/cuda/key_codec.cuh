@@ -5,13 +5,14 @@
 
 namespace warpwright {
 
-/// Between a key and an unsigned integer of the same width that rises in the order of `sort`.
+/// Converts between a key and an unsigned integer of the same width that rises in the order of
+/// `sort`.
 template <number Key>
 struct key_codec {
   using code = detail::unsigned_of_size<sizeof(Key)>;
   static constexpr int bits = 8 * sizeof(Key);
 
-  /// One to one.
+  /// The mapping is one to one, so `decode` restores the key's bits.
   __host__ __device__ static code encode(Key key) {
     return order().encode(detail::bit_cast<code>(key));
   }

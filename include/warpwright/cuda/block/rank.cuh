@@ -43,16 +43,17 @@ class block_rank {
   static constexpr int digit_count = 1 << Bits;
   static constexpr int digits_per_thread = detail::divide_up(digit_count, Threads);
 
-  /// By `bits` bits, at most `Bits`, from `first_bit` up of each key's `key_codec::rank_code`.
+  /// Ranks by the `bits` bits, at most `Bits`, that start at `first_bit` of each key's
+  /// `key_codec::rank_code`.
   template <number Key>
   __device__ static void rank(const Key (&keys)[Items], int first_bit, int (&ranks)[Items],
                               storage& memory, int bits = Bits) {
     ranked(keys, first_bit, bits, ranks, memory);
   }
 
-  /// Also gives the count of keys that rank before those of each digit: `counts[i]` of thread t is
-  /// for the digit `t * digits_per_thread + i`, in either direction. Digits past the last get the
-  /// tile's size.
+  /// Also gives, for each digit, the number of keys that rank before the keys with that digit.
+  /// `counts[i]` of thread t is for the digit `t * digits_per_thread + i`, whether the order is
+  /// ascending or descending. Entries past the last digit get the tile's size.
   template <number Key>
   __device__ static void rank(const Key (&keys)[Items], int first_bit, int (&ranks)[Items],
                               storage& memory, int (&counts)[digits_per_thread], int bits = Bits) {

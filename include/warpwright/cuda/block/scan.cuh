@@ -12,14 +12,14 @@ namespace warpwright {
 template <class T>
 struct block_scan_result {
   T prefix;
-  /// Of the whole block, in every thread.
+  /// The whole block's total, which every thread receives.
   T total;
 };
 
 namespace detail {
 
-/// Given each warp's total in its last lane: the totals of the warps before this one, which mean
-/// nothing in warp 0, and of all.
+/// Takes each warp's total from `inclusive` in its last lane. Returns the combined totals of the
+/// earlier warps as `prefix`, which is meaningless in warp 0, and of all warps as `total`.
 template <class T, class Combine, int MaxThreads>
 __device__ block_scan_result<T> scan_warp_totals(const T& inclusive, Combine combine,
                                                  block_storage<T, MaxThreads>& storage) {

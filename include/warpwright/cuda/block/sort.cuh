@@ -23,7 +23,8 @@ class block_sort {
     exchange_storage<value, Threads, Items> values;
   };
 
-  /// By the bits from `begin_bit` up to `end_bit` of `key_codec::rank_code`. The result is blocked.
+  /// Sorts by the bits from `begin_bit` up to `end_bit` of `key_codec::rank_code`. The result is in
+  /// the blocked arrangement.
   __device__ static void sort(Key (&keys)[Items], storage& memory, int begin_bit = 0,
                               int end_bit = key_codec<Key>::bits) {
     run(keys, memory, begin_bit, end_bit, [](auto /*move*/) {});

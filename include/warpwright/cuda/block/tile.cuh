@@ -15,7 +15,7 @@ namespace warpwright {
 enum class arrangement : std::uint8_t {
   blocked,       ///< A thread's items are neighbours.
   warp_striped,  ///< A warp's items are neighbours, and its lanes take them in turn.
-  striped,       ///< All threads take them in turn.
+  striped,       ///< All the block's threads take the items in turn.
 };
 
 /// The place in the tile of this thread's `item`.
@@ -32,7 +32,8 @@ __device__ int tile_index(int item) {
 
 namespace detail {
 
-/// A thread's neighbouring items, aligned so that they move in the widest pieces that divide them.
+/// A thread's consecutive items, aligned so that they move with the widest loads and stores that
+/// divide their total size.
 template <class T, int Items>
 struct alignas(larger(alignof(T), smaller<std::size_t>((sizeof(T) * Items) & -(sizeof(T) * Items),
                                                        vector_bytes))) aligned_run {
@@ -47,7 +48,7 @@ __device__ bool moves_as_runs(const T* tile, int count) {
 
 }  // namespace detail
 
-/// Places from `count` on get `fill`.
+/// Loads a tile. Items at index `count` and beyond are not read, and get `fill`.
 template <arrangement Order, int Threads, class T, int Items>
 __device__ void block_load(const T* tile, T (&items)[Items], int count = Threads * Items,
                            const T& fill = T{}) {
@@ -64,7 +65,7 @@ __device__ void block_load(const T* tile, T (&items)[Items], int count = Threads
   }
 }
 
-/// Places from `count` on are left as they are.
+/// Stores a tile. Memory at index `count` and beyond is left as it is.
 template <arrangement Order, int Threads, class T, int Items>
 __device__ void block_store(T* tile, const T (&items)[Items], int count = Threads * Items) {
   if (detail::moves_as_runs<Order, Threads, T, Items>(tile, count)) {
@@ -81,10 +82,10 @@ __device__ void block_store(T* tile, const T (&items)[Items], int count = Thread
   }
 }
 
-/// Shared memory through which a tile changes hands.
+/// Shared memory through which a block's threads exchange the items of a tile.
 template <class T, int Threads, int Items>
 struct exchange_storage {
-  /// A spare item after every 32 keeps blocked threads off each other's banks.
+  /// One item of padding after every 32 avoids bank conflicts in the blocked arrangement.
   __device__ T& operator[](unsigned index) {
     return reinterpret_cast<T*>(bytes)[index + (index / warp_width)];
   }

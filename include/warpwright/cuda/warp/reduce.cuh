@@ -37,7 +37,8 @@ __device__ auto interleave_rows(Row row, Combine combine) {
 }
 
 /// Combines every lane's `row(0)` in lane order, then every lane's `row(1)`, and so on, into lane
-/// 0. The rows share their shuffles, so four take 8 where a `warp_reduce` for each would take 20.
+/// 0. The rows share their shuffles: four rows take 8 shuffles, where a `warp_reduce` for each row
+/// would take 20.
 template <int Rows, class Row, class Combine>
 __device__ auto warp_reduce_rows(Row row, Combine combine) {
   auto value = interleave_rows<0, Rows>(row, combine);

@@ -43,7 +43,8 @@ WARPWRIGHT_HOST_DEVICE constexpr std::uint64_t multiply_high(std::uint64_t a, st
   return static_cast<std::uint64_t>((uint128{a} * b) >> 64);
 }
 
-/// Division by a number that is known ahead, since a GPU has no instruction to divide.
+/// Divides by multiplying with a precomputed reciprocal, since a GPU has no integer divide
+/// instruction.
 struct divisor {
   std::int64_t value = 1;
   std::uint64_t reciprocal = ~std::uint64_t{0};
@@ -56,7 +57,7 @@ struct divisor {
   WARPWRIGHT_HOST_DEVICE std::int64_t quotient(std::int64_t dividend) const {
     const auto estimate = static_cast<std::int64_t>(multiply_high(dividend, reciprocal));
     return estimate +
-           (dividend - (estimate * value) >= value ? 1 : 0);  // It is short by one at most.
+           (dividend - (estimate * value) >= value ? 1 : 0);  // The estimate is at most 1 too low.
   }
 };
 

@@ -6,8 +6,8 @@
 #include <warpwright/detail/core/offsets.hpp>
 #include <warpwright/detail/core/runtime.cuh>
 
-// Kernels check offsets as they use them, and by then other blocks have written. A call whose
-// output is its input therefore checks them all beforehand.
+// Kernels check offsets as they use them, and by then other blocks may have written output. An
+// in-place call therefore checks all the offsets first, so that bad offsets leave its input intact.
 
 namespace warpwright::detail {
 

@@ -10,7 +10,8 @@
 
 namespace warpwright::detail {
 
-// Each throws `argument_error`, naming the operation and the argument.
+// Each check throws `argument_error`, naming the operation and the argument, unless the condition
+// in its comment holds.
 
 /// The array is in the context's memory, aligned, and clear of the caller's scratch.
 WARPWRIGHT_API void check_operand(const context& ctx, std::string_view operation,
@@ -31,7 +32,8 @@ WARPWRIGHT_API void check_results(std::string_view operation, const operand& out
 /// The options are in range.
 WARPWRIGHT_API void check_options(std::string_view operation, const reduce_options& options);
 
-/// A user's type from plain C++ runs on the CPU only; `header` is the one that lifts the limit.
+/// The context is a CPU's, as a user's reducer needs when it is called from plain C++. `header`
+/// names the CUDA header that would let the call run on a GPU.
 WARPWRIGHT_API void check_on_cpu(const context& ctx, std::string_view operation,
                                  std::string_view header);
 

@@ -11,7 +11,7 @@
 
 namespace warpwright::detail {
 
-/// What a grid may store of partial results, so that its scratch stays under 1 MiB.
+/// The most bytes of partial results that a grid may store, so that its scratch stays under 1 MiB.
 inline constexpr int max_partial_bytes = 1000 * 1000;
 
 inline int stream_threads(const stream_table& table, std::int64_t tiles, int device) {

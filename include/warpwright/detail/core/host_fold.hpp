@@ -13,7 +13,7 @@
 
 namespace warpwright::detail {
 
-/// Fewer items are quicker done than a thread is woken.
+/// With fewer items, doing the work takes less time than waking a thread.
 inline constexpr std::int64_t min_task_items = 32768;
 /// Enough to balance a large machine.
 inline constexpr std::int64_t max_tasks = 256;
@@ -23,8 +23,8 @@ inline std::int64_t tasks_for(std::int64_t items) {
   return larger<std::int64_t>(smaller(items / min_task_items, max_tasks), 1);
 }
 
-/// The threads to plan for, of work that could keep `wanted` busy. Small work does not ask for the
-/// thread limit, which takes a system call.
+/// The number of threads to plan for, when the work could keep `wanted` threads busy. Small work
+/// skips the query of the thread limit, which takes a system call.
 inline int threads_for(const context& ctx, std::int64_t wanted) {
   return wanted <= 1 ? 1 : static_cast<int>(smaller<std::int64_t>(wanted, ctx.threads()));
 }
@@ -82,7 +82,7 @@ void fold_in_pieces(const context& ctx, std::string_view operation, std::int64_t
       new (partials + index) State(fold(index * piece, smaller((index + 1) * piece, count)));
     });
   }
-  // A task too, for the sake of its floating-point environment.
+  // The merge runs as a task too, so that it gets the default floating-point environment.
   parallel_for(ctx, 1, [&](int) {
     State total = pieces > 1 ? partials[0] : fold(std::int64_t{0}, count);
     for (int index = 1; index < pieces; ++index) merge(total, partials[index]);

@@ -17,7 +17,7 @@ class key_order {
  public:
   static constexpr int word_bits = 8 * sizeof(Word);
 
-  /// `end_bit` above the key's width means all of it.
+  /// An `end_bit` above the key's width is treated as that width.
   WARPWRIGHT_HOST_DEVICE constexpr key_order(dtype type, bool descending, int begin_bit = 0,
                                              int end_bit = 64)
       : code_(type, descending, descending ? nan_place::lowest : nan_place::highest),
@@ -33,7 +33,7 @@ class key_order {
     infinity_ = code::infinity(type);
   }
 
-  /// Below the key, in a word.
+  /// The number of unused bits below the key in a `Word`.
   WARPWRIGHT_HOST_DEVICE constexpr int spare_bits() const { return spare_bits_; }
   /// Whether keys with different bits can be equal. If not, a code is its key with some bits
   /// flipped.
@@ -46,7 +46,7 @@ class key_order {
   WARPWRIGHT_HOST_DEVICE constexpr Word encode(Word bits) const { return code_.encode(bits); }
   WARPWRIGHT_HOST_DEVICE constexpr Word decode(Word coded) const { return code_.decode(coded); }
 
-  /// The same for keys that compare equal: both zeros, all NaNs, and all true bools.
+  /// A code that is shared by keys that compare equal: both zeros, all NaNs, and all true bools.
   WARPWRIGHT_HOST_DEVICE constexpr Word rank_code(Word bits) const {
     constexpr bool holds_bools =
         sizeof(Word) < 8;  // The widest kernels have no registers to spare.

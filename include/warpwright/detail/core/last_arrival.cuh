@@ -5,8 +5,8 @@
 
 namespace warpwright::detail {
 
-/// `arrives_last` for whole warps. Every lane of the last one gets true, and sees what every lane
-/// of the others wrote.
+/// `arrives_last` for whole warps. Every lane of the last warp to arrive gets true, and sees what
+/// every lane of the other warps wrote.
 __device__ inline bool warp_arrives_last(unsigned* counter, unsigned warps) {
   __syncwarp();  // All lanes have written before lane 0 arrives.
   const bool last = shuffle(lane_index() == 0 && arrives_last(counter, warps) ? 1 : 0, 0) != 0;

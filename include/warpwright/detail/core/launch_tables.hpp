@@ -1,8 +1,8 @@
 #pragma once
 
 #include <warpwright/detail/core/api.hpp>
-// The choices of a GPU launch that can change no bit of a result. `src/core/tuning.cpp` has their
-// built-in values, and the others that each may take.
+// The GPU launch parameters that cannot change any bit of a result. `src/core/tuning.cpp` has each
+// parameter's built-in value and its other allowed values.
 
 namespace warpwright {
 class context;
@@ -12,57 +12,60 @@ namespace warpwright::detail {
 
 /// For a kernel that streams tiles (2 KiB a warp) and merges at the end.
 struct stream_table {
-  /// Up to here one block is quicker than merging several.
+  /// Up to this many tiles, one block is quicker than merging the results of several.
   int single_block_tiles;
-  /// Until every multiprocessor has one of these, small blocks spread the loads over more of them.
+  /// The block size until every multiprocessor has a block. Small blocks spread the loads over more
+  /// multiprocessors.
   int small_threads;
-  /// Beyond that, larger blocks leave fewer partials to merge.
+  /// The block size for more tiles than that. Larger blocks leave fewer partial results to merge.
   int threads;
-  /// Times the blocks that the GPU holds at once.
+  /// The largest grid, as a multiple of the blocks that the GPU holds at once.
   int waves;
 };
 
 struct segment_table {
   /// A lane folds a contiguous slice alone if it is of a usual length and no larger than this.
   int lane_bytes;
-  /// What a warp takes at a time, of short slices and of a long one.
+  /// The bytes that a warp takes at a time: a batch of short slices, or a piece of a long slice.
   int batch_bytes;
   int piece_bytes;
-  /// Grids are at most this many times what the GPU holds. Many even out the blocks' luck; few cost
-  /// less where there turns out to be little to do.
+  /// The largest grids, as multiples of the blocks that the GPU holds at once. Many waves balance
+  /// uneven blocks; few waves cost less when there turns out to be little work.
   int few_waves;
   int many_waves;
 };
 
 struct scan_table {
-  /// How far ahead of its own tile a block asks for the input, in percent of L2. Memory then has
-  /// work while blocks wait for each other. Too far, and the output pushes it out before it is
-  /// read.
+  /// How far ahead of its own tile a block prefetches the input, in percent of the L2 cache.
+  /// Prefetching keeps memory busy while blocks wait for each other. If the distance is too great,
+  /// the output evicts the prefetched input before it is read.
   int prefetch_percent;
 };
 
 struct sort_table {
-  /// Runs of one digit must be long, as memory is slow at the sectors that two of them share.
+  /// Tiles must be large enough to write long runs of each digit, because a memory sector that two
+  /// runs share is slow to write.
   int tile_bytes;
-  /// A small sort's time is that of a few tiles, one after another, so it gets this many short
-  /// ones.
+  /// A small sort takes as long as a few tiles in sequence, so its tiles are shortened until there
+  /// are this many.
   int enough_tiles;
-  /// Under 2^this keys, the launches of a split that turn out to have no work cost more than it
-  /// saves. The first is for bare keys of 32 bits, whose passes are the cheapest.
+  /// With fewer than 2^bits keys, a split costs more in launches that turn out to have no work than
+  /// it saves. `narrow_split_bits` is for 32-bit keys without values, whose passes are the
+  /// cheapest.
   int narrow_split_bits;
   int split_bits;
 };
 
 struct gemm_table {
-  // Hopper's costs, by which a tile is chosen: in cycles, and for a line of 128 bytes in
-  // hundredths.
+  // The cost model that chooses a tile on Hopper. Costs are in cycles, except that the costs of a
+  // 128-byte line are in hundredths of a cycle.
   int stage_cycles;
   int line_received;  ///< By one multiprocessor.
-  int line_from_l2;   ///< When all of them fetch at once.
+  int line_from_l2;   ///< When all multiprocessors fetch at once.
   int tile_cycles;
   int patch_cycles;
   int cluster_cycles;
-  // The other kernels' smaller tiles, in percent of the speed of their largest.
+  // The speed of the other kernels' smaller tiles, in percent of the speed of their largest tile.
   int f32_medium_speed;
   int f32_small_speed;
   int f64_small_speed;
@@ -77,7 +80,8 @@ struct launch_tables {
   gemm_table gemm;
 };
 
-/// What rounds as it goes must use these, so that no tuning changes its bits.
+/// Operations that round as they add must use the built-in tables, so that tuning cannot change
+/// their results.
 WARPWRIGHT_API const launch_tables& built_in_tables();
 WARPWRIGHT_API const launch_tables& tables_of(const context& ctx);
 

@@ -12,13 +12,13 @@
 
 namespace warpwright::detail {
 
-/// How many of an array's first items count, as a number in the context's memory.
+/// The number of leading items that an operation works on, stored in the context's memory.
 struct live_count {
-  /// Null if all do.
+  /// Null if the operation takes all the items.
   const void* data = nullptr;
   dtype type = dtype::i64;
 
-  /// Reads it, and holds it to 0 to `all`.
+  /// Reads the count, and clamps it to `[0, all]`.
   WARPWRIGHT_HOST_DEVICE std::int64_t of(std::int64_t all) const {
     if (data == nullptr) return all;
     if (type == dtype::u64)
@@ -31,7 +31,7 @@ struct live_count {
   }
 };
 
-/// `segmented` calls take none.
+/// Checks a call's `count` option. A `segmented` call may not have that option.
 WARPWRIGHT_API live_count checked_count(const context& ctx, std::string_view operation,
                                         const std::optional<array_view>& count, bool segmented,
                                         std::initializer_list<operand> outputs);

@@ -18,8 +18,8 @@ struct monotone_code {
   static constexpr int word_bits = 8 * sizeof(Word);
 
   Word flip = 0;
-  /// For floats: the bits below the sign, and what wraps the NaNs at one end round to join those at
-  /// the other.
+  /// For floats only. `magnitude` masks the bits below the sign. Adding `rotation` wraps the NaNs
+  /// at one end of the code range round to join the NaNs at the other end.
   Word magnitude = 0;
   Word rotation = 0;
 
@@ -57,8 +57,8 @@ struct monotone_code {
   }
 
  private:
-  /// A negative float's magnitude runs backwards. This goes between that order and two's
-  /// complement, either way.
+  /// Converts a float's sign-magnitude order to two's complement order, or back, by inverting the
+  /// magnitude of a negative value.
   WARPWRIGHT_HOST_DEVICE constexpr Word fold(Word bits) const {
     const auto negative =
         static_cast<Word>(static_cast<std::make_signed_t<Word>>(bits) >> (word_bits - 1));

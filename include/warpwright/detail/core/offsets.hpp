@@ -20,10 +20,11 @@ struct row_range {
 struct offset_table {
   const void* data = nullptr;
   bool wide = false;
-  /// One less than the offsets.
+  /// One less than the number of offsets.
   std::int64_t segments = 0;
   std::int64_t rows = 0;
-  /// On a GPU: where kernels leave the complement of the first bad index, for the next wait.
+  /// On a GPU: where kernels store the complement of the first bad index. The next call that waits
+  /// for the stream reports the error.
   unsigned long long* fault = nullptr;
 
   WARPWRIGHT_HOST_DEVICE explicit operator bool() const { return data != nullptr; }
@@ -43,8 +44,8 @@ struct offset_table {
     return begin >= 0 && follows(begin, end);
   }
 
-  /// The first index whose offset is `row` or more; `segments + 1` if there is none. Even on bad
-  /// offsets it never falls as `row` rises.
+  /// The first index whose offset is `row` or more; `segments + 1` if there is none. Even with bad
+  /// offsets, the result never decreases as `row` increases.
   WARPWRIGHT_HOST_DEVICE std::int64_t first_from(std::int64_t row) const {
     return first_where(segments + 1, [&](std::int64_t index) { return (*this)[index] >= row; });
   }
@@ -56,8 +57,8 @@ struct offset_table {
   }
 
 #ifdef __CUDACC__
-  /// Whether `begin` and `end`, which were read at `segment` and after it, make a segment. If they
-  /// do not, it reports the first bad one.
+  /// Whether `begin` and `end`, the offsets at `segment` and `segment + 1`, bound a valid segment.
+  /// If not, reports the index of the first bad offset.
   __device__ bool check(std::int64_t segment, std::int64_t begin, std::int64_t end) const {
     if (spans(begin, end)) return true;
     const std::int64_t bad = follows(0, begin) ? segment + 1 : segment;
@@ -65,7 +66,7 @@ struct offset_table {
     return false;
   }
 
-  /// The same for one `offset`, which was read at `index`, and the offset before it.
+  /// Checks `offset`, which was read at `index`, against the offset before it, and reports a fault.
   __device__ bool check(std::int64_t index, std::int64_t offset) const {
     return check(index - 1, index == 0 ? 0 : (*this)[index - 1], offset);
   }

@@ -26,9 +26,10 @@ class backend {
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void release(void* data) noexcept = 0;
 
-  /// Memory for work that is put on the stream while the result lives.
+  /// Memory for the work that is enqueued on the stream while the returned pointer is alive.
   virtual std::shared_ptr<void> borrow(std::string_view operation, std::size_t bytes) = 0;
-  /// Zeros that belong to the stream (see `scratch_request`), or null if it has none this large.
+  /// The stream's own zeroed scratch (see `scratch_request`), or null if the stream has fewer than
+  /// `bytes` of it.
   virtual void* stream_zeros(std::size_t bytes) = 0;
   virtual void fill_zeros(void* data, std::size_t bytes) = 0;
 
@@ -51,7 +52,7 @@ struct placement {
   cuda_stream stream = nullptr;
   /// The most CPU threads that a call plans for; 0 for the thread limit at the time of the call.
   int threads = 0;
-  /// False if the caller named the count, which then holds whatever the limit.
+  /// False if the caller named the thread count, which then overrides the thread limit.
   bool follows_limit = false;
   launch_tables tables = built_in_tables();
 };

@@ -39,7 +39,7 @@ WARPWRIGHT_HOST_DEVICE inline float_pair two_product(double a, double b) {
   return {product, fma(a, b, -product)};
 }
 
-/// What stands in an output for a result that is yet to be redone. No real result has these bits.
+/// Marks an output whose result is yet to be recomputed. No real result has these bits.
 inline constexpr std::uint64_t undecided = ~std::uint64_t{0};
 
 /// The bits of `value` in a float type.
@@ -53,14 +53,14 @@ WARPWRIGHT_HOST_DEVICE inline std::uint64_t rounded_bits(double value, dtype typ
 WARPWRIGHT_HOST_DEVICE inline std::uint64_t rounded_bits(double a, double b, dtype type) {
   const float_pair sum = two_sum(a, b);
   auto bits = bit_cast<std::uint64_t>(sum.high);
-  // An odd last bit on the right side tells a narrower type that there is more.
+  // Round to odd, so that the second rounding, to a narrower type, sees that the sum was inexact.
   if (type != dtype::f64 && sum.low != 0 && (bits & 1) == 0)
     bits += (sum.low < 0) == (sum.high < 0) ? 1 : -1;
   return rounded_bits(bit_cast<double>(bits), type);
 }
 
-/// A real number within `error` of `high + low`. An error that is not zero has room to spare for
-/// the rounding of `low +- error`.
+/// A real number within `error` of `high + low`. A nonzero `error` includes a margin for the
+/// rounding of `low +- error`.
 struct estimate {
   double high;
   double low;
@@ -73,7 +73,7 @@ struct estimate {
     return error == 0 || rounded_bits(high, low - error, type) == above ? above : undecided;
   }
 
-  /// Must not come near underflow.
+  /// The estimate divided by `count`. The quotient must not come near underflow.
   WARPWRIGHT_HOST_DEVICE estimate over(std::int64_t count) const {
     const auto divisor = static_cast<double>(count);
     const float_pair value = two_sum(high, low);
@@ -101,8 +101,8 @@ WARPWRIGHT_HOST_DEVICE inline estimate scaled_variance(const estimate& sum, cons
   return {leading.high, rest, (larger(scaled.high, square.high) * 0x1p-100) + (2 * carried)};
 }
 
-/// A sum in one f64, or in two of which only the second can round. `peak` is the largest `size_key`
-/// that the one that rounds has had.
+/// A sum in one f64, or in two f64 of which only the second can round. `peak` is the largest
+/// `size_key` that the last term, which is the term that rounds, has reached.
 template <int Terms>
 struct tracked_sum {
   double terms[Terms];
@@ -134,7 +134,8 @@ struct tracked_sum {
     if constexpr (Terms == 2) add_small(other.terms[1], peak);
   }
 
-  /// An item brings about `additions` at most, each off by 2^-53 of the peak at most.
+  /// Each item causes at most `additions` additions, and each addition errs by at most 2^-53 of the
+  /// peak.
   WARPWRIGHT_HOST_DEVICE estimate value(std::uint32_t peak, int low, std::int64_t count,
                                         int additions) const {
     const auto above_peak = bit_cast<double>(std::uint64_t{peak + 1} << 32);

@@ -43,7 +43,7 @@ struct f32_bins {
   static constexpr int count = 16;
   /// The shift that leaves an item's bin, with its sign above.
   static constexpr int shift = 27;
-  /// The items that a level can take, since one spans 24 + 15 of its bits.
+  /// The number of items that a level can take, given that the items of a bin span 24 + 15 bits.
   static constexpr int capacity = 1 << 12;
   static_assert(level_bits(capacity) == 24 + 15);
 

@@ -6,10 +6,10 @@
 
 #include "core/number_traits.hpp"
 
-// Every proof that f64 arithmetic was exact is one argument. The smallest item gives a bit below
-// which no item, and so no sum, has anything. The largest item or running sum gives a bit that no
-// sum reaches. If an f64 has room for the bits between, no addition rounded. Error-free extraction
-// makes the argument before it adds, and estimates make it afterwards.
+// Every proof that f64 arithmetic was exact uses the same argument. The smallest item gives the
+// lowest bit that any item, and so any sum, can have set. The largest item or running sum gives a
+// bit that no sum reaches. If an f64 has room for the bits between those two, no addition rounded.
+// Error-free extraction makes the argument before it adds, and estimates make it afterwards.
 
 namespace warpwright::detail::exact {
 
@@ -25,8 +25,8 @@ struct bit_span {
   WARPWRIGHT_HOST_DEVICE bit_span squared() const { return {2 * low, 2 * top}; }
 };
 
-/// The sizes of some floats, judged by their leading bits: all of them but for f64, which gives 32
-/// with the last one set if any later bit is. Signs are left out.
+/// The smallest and largest magnitudes of some floats, as bit patterns without the sign. An f64
+/// keeps only its top 32 bits, with the last bit set if any dropped bit is set.
 template <floating Item>
 struct magnitude_range {
   static constexpr int dropped_bits = sizeof(Item) == 8 ? 32 : 0;
@@ -46,7 +46,8 @@ struct magnitude_range {
   }
 };
 
-// The same, kept item by item in a word that takes one or two instructions to update.
+// The functions below track the same range item by item, in words that take one or two instructions
+// to update.
 
 /// The top word of a magnitude.
 WARPWRIGHT_HOST_DEVICE inline std::uint32_t size_key(double value) {
@@ -66,7 +67,8 @@ WARPWRIGHT_HOST_DEVICE inline std::uint32_t smallness(double value) {
   return (2 * size_key(value)) - (low_word == 0 ? 1 : 0);
 }
 
-/// The items of `type` are multiples of 2^this, given their least `smallness` as a `Float`.
+/// The exponent e such that all items of `type` are multiples of 2^e, given their least `smallness`
+/// as a `Float`.
 template <class Float>
 WARPWRIGHT_HOST_DEVICE int lowest_bit(std::uint32_t least, dtype type) {
   if (!is_float(type) || least == 0xffffffff) return 0;
@@ -76,7 +78,7 @@ WARPWRIGHT_HOST_DEVICE int lowest_bit(std::uint32_t least, dtype type) {
   return larger(exponent - format_of(type).fraction_bits, format_of(type).min_exponent());
 }
 
-/// Of sums whose largest `size_key` is `peak`, and whose terms are multiples of 2^low.
+/// The bit span of sums whose largest `size_key` is `peak`, and whose terms are multiples of 2^low.
 WARPWRIGHT_HOST_DEVICE inline bit_span span_of_sums(std::uint32_t peak, int low) {
   return {low, exponent_of_key(peak) + 1};
 }

@@ -50,8 +50,8 @@ WARPWRIGHT_HOST_DEVICE inline std::uint64_t total_as(const wide_number& total, d
   return total.negative ? 0 - low : low;
 }
 
-/// Writes the requested result of a complete state, and uses the state up. The ranges hold all the
-/// digits that are not zero.
+/// Writes the requested result of a complete state, and overwrites the state as it works. The
+/// ranges must hold all the nonzero digits.
 template <class Layout>
 WARPWRIGHT_HOST_DEVICE void write_rounded(std::int64_t* words, const result_request& request,
                                           digit_range sum_range, digit_range square_range) {

@@ -24,9 +24,9 @@ WARPWRIGHT_HOST_DEVICE inline bool is_possible(const std::int64_t* shared) {
   return possible;
 }
 
-/// Adds a complete state of `count` items. What it leaves depends on the items alone, and no digit
-/// of it is larger than 2^31. An impossible state is left as it is, since its carries would
-/// overflow and make it look true.
+/// Adds a complete state of `count` items to `shared`. The result depends on the items alone, and
+/// none of its digits is larger than 2^31. If `shared` is an impossible state it is left as it is,
+/// since its carries would overflow and make it look valid.
 template <class Layout>
 WARPWRIGHT_HOST_DEVICE void add_to_shared(std::int64_t* shared, const std::int64_t* words,
                                           std::int64_t count) {
@@ -40,7 +40,8 @@ WARPWRIGHT_HOST_DEVICE void add_to_shared(std::int64_t* shared, const std::int64
   }
   std::int64_t* digits = total + shared_layout::sum_word;
   if (!finite) {
-    // Kernels skip the finite neighbours of such an item, and each back end has other neighbours.
+    // Kernels skip the finite items near a non-finite item, and each back end skips different
+    // items. Clearing the digits keeps the state the same on both.
     WARPWRIGHT_NO_UNROLL
     for (int i = 0; i < shared_layout::sum_digits; ++i) digits[i] = 0;
     return;
@@ -51,7 +52,7 @@ WARPWRIGHT_HOST_DEVICE void add_to_shared(std::int64_t* shared, const std::int64
   carry(digits, shared_layout::sum_digits);
 }
 
-/// `words` is a copy of the caller's state, with a spare word after it. An impossible one gives
+/// `words` is a copy of the caller's state, with a spare word after it. An impossible state gives
 /// NaN.
 WARPWRIGHT_HOST_DEVICE inline void round_shared(std::int64_t* words, result_request request) {
   if (!is_possible(words)) return request.store(0, format_of(request.type).nan());

@@ -15,8 +15,8 @@ struct digit_range {
   int end = 0;
 };
 
-/// A signed integer times 2^floor, over borrowed digits. Only `[begin, end)` are not zero, and each
-/// of those is in `[0, 2^32)`.
+/// A signed integer times 2^floor, over borrowed digits. All digits outside `[begin, end)` are
+/// zero, and each digit inside is in `[0, 2^32)`.
 struct wide_number {
   std::int64_t* digits;
   int floor;
@@ -29,7 +29,8 @@ struct wide_number {
     return index >= begin ? static_cast<std::uint32_t>(digits[index]) : 0;
   }
 
-  /// Takes in whatever the digits in `used` hold, signed and uncarried. The rest must be zero.
+  /// Normalises the digits in `used`, which may be signed and hold unpropagated carries. All other
+  /// digits must be zero.
   WARPWRIGHT_HOST_DEVICE void settle(digit_range used) {
     begin = used.begin;
     end = used.end;
@@ -57,8 +58,8 @@ struct wide_number {
   }
 };
 
-/// The leading digits of a number that is not zero, most significant first, and whether there is
-/// more to it.
+/// The leading digits of a nonzero number, most significant first, and whether any later digit is
+/// nonzero.
 template <int Length>
 struct leading_digits {
   std::uint32_t digits[Length];

@@ -53,7 +53,7 @@ void check_types(dtype a, dtype b, dtype c, precision mode) {
     refuse("precision ", mode_name, " is for f32, and a is ", name(a));
 }
 
-/// Whatever the caller's rounding mode.
+/// Rounds to the nearest f32, whatever the caller's rounding mode.
 double nearest_f32(double value) {
   constexpr float_format single{8, 23};
   constexpr float_format wide{11, 52};
@@ -61,7 +61,8 @@ double nearest_f32(double value) {
       wide.convert(single.convert(bit_cast<std::uint64_t>(value), wide), single));
 }
 
-/// Each axis must step over all that the finer ones reach.
+/// No two items of C may share an address, so each axis's stride must exceed the span of the axes
+/// with smaller strides.
 void check_distinct(const matrices& c) {
   std::array axes{c.batch, c.rows, c.columns};
   std::ranges::sort(axes, {}, [](const axis_of& each) { return std::abs(each.stride); });
@@ -73,7 +74,7 @@ void check_distinct(const matrices& c) {
   }
 }
 
-/// The bytes of an array, folded into one `period`: at most `length` of them, from `begin` on.
+/// The byte addresses of an array, modulo `period`. They lie within `length` bytes from `begin`.
 struct folded_bytes {
   std::uint64_t begin;
   std::uint64_t length;
@@ -113,7 +114,8 @@ void check_memory(const context& ctx, std::string_view argument, const operand& 
   if (!side_by_side(input, c)) check_apart("gemm", input, c, argument);
 }
 
-/// A batch whose matrices of A and of C follow on from each other, with one B, is one tall product.
+/// A batch that shares one B, and whose matrices of A and of C are stacked in memory, becomes one
+/// tall product.
 void merge_batch(product& whole) {
   if (whole.batches == 1 || whole.b.batch_stride != 0) return;
   if (whole.m == 1) {

@@ -91,7 +91,7 @@ HWY_NOINLINE void multiply_tile(const Sum* a, const Sum* b, int64_t depth, const
   for (int i = 0; i < count; ++i) hn::Store(sums[i], tag, after + (i * shape::lanes));
 }
 
-/// Rows of A, each along k and `row_pitch` from the last.
+/// Packs rows of A, each contiguous along k and `row_pitch` items after the previous row.
 template <class Item, class Sum>
 void pack_rows(const Item* a, const gemm_operand& strides, int64_t rows, int64_t depth,
                Sum* HWY_RESTRICT packed) {
@@ -103,7 +103,7 @@ void pack_rows(const Item* a, const gemm_operand& strides, int64_t rows, int64_t
     }
     return;
   }
-  constexpr int64_t streams = 8;  // As many as L1 has ways, should they all meet in one set.
+  constexpr int64_t streams = 8;  // L1's associativity, in case all streams map to one set.
   for (int64_t first = 0; first < depth; first += streams) {
     const int64_t last = std::min(first + streams, depth);
     for (int64_t row = 0; row < rows; ++row) {
@@ -124,7 +124,7 @@ void pack_columns(const Item* b, const gemm_operand& strides, int64_t columns, i
   for (int64_t k = 0; k < depth; ++k) {
     for (int64_t first = 0; first < whole; first += width) {
       const Item* from = b + (k * strides.k_stride) + first;
-      constexpr int rows_ahead = 4;  // Rows lie too far apart for the CPU to foresee.
+      constexpr int rows_ahead = 4;  // Rows lie too far apart for the hardware prefetcher.
       if (k + rows_ahead < depth) hwy::Prefetch(from + (rows_ahead * strides.k_stride));
       Sum* to = packed + (first * depth) + (k * width);
       for (int i = 0; i < width; ++i) to[i] = static_cast<Sum>(from[i]);

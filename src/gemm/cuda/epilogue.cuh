@@ -9,8 +9,8 @@
 #include "gemm/cuda/job.hpp"
 #include "gemm/epilogue.hpp"
 
-// The epilogue on a GPU: the way from any kernel's sums to any C. A warp passes a subtile through
-// shared memory, so that its stores run along rows.
+// The epilogue on a GPU, which takes any kernel's sums to a C of any layout. A warp passes a
+// subtile through shared memory, so that its stores run along rows.
 
 namespace warpwright::detail::gemm::gpu {
 
@@ -127,7 +127,7 @@ __device__ void write_columns(const job_output& output, const subtile_place& pla
   write_column(output.c, item_at<Item>(output.c, place, 0, lane), sums, wanted);
 }
 
-/// The short way, for an output that `takes_vectors`.
+/// The fast path, for an output that `takes_vectors`.
 template <class Item, class Sum>
 __device__ void write_vectors(const destination& c, const subtile_place& place, const Sum* subtile,
                               int rows, int columns) {
@@ -151,8 +151,9 @@ __device__ void write_vectors(const destination& c, const subtile_place& place, 
   }
 }
 
-/// Writes to C the first `width` columns of a subtile that the warp has just filled, as far as C
-/// reaches. C's items are `Sum` or one of `Narrow`. The subtile may be written again at once.
+/// Writes to C the first `width` columns of a subtile that the warp has just filled, clipped to C's
+/// bounds. C's items are `Sum` or one of `Narrow`. The subtile may be refilled as soon as this
+/// returns.
 template <class Sum, class... Narrow>
 __device__ void store_subtile(const job_output& output, const subtile_place& place,
                               const Sum* subtile, int width = subtile_columns) {
@@ -169,7 +170,7 @@ __device__ void store_subtile(const job_output& output, const subtile_place& pla
   __syncwarp();  // Orders the lanes' writes to the subtile before the reads.
   (write_if(static_cast<Narrow*>(nullptr)), ...);
   write_if(static_cast<Sum*>(nullptr));
-  __syncwarp();  // And the reads before the next writes.
+  __syncwarp();  // Orders the reads before the next writes.
 }
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -1,5 +1,5 @@
-// Runs a product panel by panel: pack what needs it, multiply, add up the split-K parts, and do
-// again the items that a split could not.
+// Runs a product panel by panel: packs the operands that need packing, multiplies, adds up the
+// split-K parts, and recomputes the items that were marked (see `split_output`).
 
 #include <cmath>
 
@@ -77,7 +77,7 @@ class panel_runner {
     return output;
   }
 
-  /// Packs the operands that need it, and gives the job on the copies.
+  /// Packs the operands that need packing, and returns a job that reads the packed copies.
   gemm_job packed(gemm_job job, bool new_b) const {
     const std::int64_t k = job.k;
     const std::int64_t pitch = packed_pitch(route_.how, k);

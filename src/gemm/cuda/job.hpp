@@ -47,22 +47,24 @@ struct subtile_place {
   int column;
 };
 
-/// For each column of a subtile, a bit for each row that is to be done again.
+/// For each column of a subtile, a bit for each row that must be recomputed.
 struct marked_subtile {
   subtile_place place;
   std::uint16_t marks[subtile_columns];
 };
 
-/// What turns the sums of f32 that were split into 16-bit parts, or along k, into true ones. An
-/// infinity, a NaN or an overflow leaves a sum that is not finite, and may not be what one plain
-/// chain gives. That item of C is left as it was, and marked to be done again.
+/// How to get final sums from an f32 product whose inputs were split into 16-bit parts, or that
+/// used split-K. An infinity, a NaN or an overflow leaves a sum that is not finite, and that may
+/// differ from the result of one fused multiply-add chain. Such an item of C is left as it was, and
+/// marked to be recomputed.
 struct split_output {
-  /// Room for every subtile, and the count of those listed, which the first kernel clears. Null if
-  /// the sums are true as they are.
+  /// A list with room for every subtile, and its length, which the first kernel clears. `marked` is
+  /// null if the sums are already final.
   marked_subtile* marked = nullptr;
   std::uint32_t* marked_count = nullptr;
   float scale = 1;
-  /// In its place for `f16x3`, the bits of the largest finite magnitude in each line of A and of B.
+  /// `f16x3` uses these instead of `scale`: the bits of the largest finite magnitude in each row of
+  /// A and each column of B.
   const std::uint32_t* row_peaks = nullptr;
   const std::uint32_t* column_peaks = nullptr;
   /// From one matrix's peaks to the next's.
@@ -85,7 +87,7 @@ struct gemm_job {
   gemm_operand a;
   gemm_operand b;
   int batches;
-  /// In items of `a` and `b`, so with every part of a split item.
+  /// The depth in items of `a` and `b`, counting each part of a split item as an item.
   std::int64_t k;
   /// Split-K: the sum over k is cut into `k_parts` of `split_k_depth`. Part s of matrix i goes to
   /// matrix `i * k_parts + s` of the output.
@@ -115,10 +117,11 @@ void multiply_by_wgmma(const context& ctx, const gemm_job& job, method how,
 void multiply_by_mma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
 /// For `halves` with one block of k at most, and a few hundred rows and columns.
 void multiply_tiny(const context& ctx, const gemm_job& job);
-/// For `bf16x6` with only A packed, whose parts `job` counts. B has `b_depth` items of k.
+/// For `bf16x6` with only A packed. `job.k` counts the parts of A's split items, and `b_depth` is
+/// B's depth, unsplit.
 void multiply_thin(const context& ctx, const gemm_job& job, std::int64_t b_depth);
 void multiply_by_fma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
-/// The same for f64, where `runs_wgmma`.
+/// As `multiply_by_fma`, for f64 on tensor cores. The device must satisfy `runs_wgmma`.
 void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_tile& wanted);
 /// The second pass over marked items, on the f32 operands.
 void redo_marked(const context& ctx, const gemm_job& job);

@@ -4,9 +4,9 @@
 
 #include "gemm/cuda/job.hpp"
 
-// Copies of an operand in the form that a method multiplies: each line contiguous along k, aligned,
-// and filled with zeros to whole blocks of k. A split keeps the parts of each block side by side,
-// so the pipeline fetches them as it would a deeper product.
+// Copies of an operand in the form that a method multiplies: K-major, aligned, and padded with
+// zeros to whole blocks of k. A method that splits items stores the parts of each block side by
+// side, so the pipeline fetches them as it would fetch a deeper product.
 
 namespace warpwright::detail::gemm::gpu {
 
@@ -31,7 +31,7 @@ struct pack_task {
   std::uint32_t* peaks;
 };
 
-/// A split also clears `*marked_count`.
+/// A method that splits items also clears `*marked_count`.
 void pack_operands(const context& ctx, method how, std::int64_t k, const pack_task& a,
                    const pack_task& b, std::uint32_t* marked_count);
 

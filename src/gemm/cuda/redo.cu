@@ -6,9 +6,10 @@
 namespace warpwright::detail::gemm::gpu {
 namespace {
 
-/// A multiprocessor has one block of these, and neighbours in the list go to different blocks.
+/// Warps in a block. Each multiprocessor runs one block, and neighbouring entries of the marked
+/// list go to different blocks.
 constexpr int warps = 8;
-/// The items of k in a step: one of A's for each lane to fetch.
+/// The depth of one step, in which each lane fetches one item from each row of A.
 constexpr int depth = warp_width;
 
 __device__ void add_products(float (&sums)[subtile_rows],
@@ -26,9 +27,9 @@ __device__ void add_products(float (&sums)[subtile_rows],
   }
 }
 
-/// A warp runs the plain chain of fused multiply-adds for a marked
-/// subtile, a column in each lane, and writes the marked items. Few subtiles are marked as a rule,
-/// so it is built for a short chain: each step's loads go out before the last step's arithmetic.
+/// A warp runs the plain chain of fused multiply-adds for a marked subtile, a column in each lane,
+/// and writes the marked items. Few subtiles are marked as a rule, so the kernel is built for low
+/// latency: each step's loads are issued before the previous step's arithmetic.
 __global__ void __launch_bounds__(warps* warp_width, 1)
     redo_kernel(const __grid_constant__ gemm_job job) {
   __shared__ aligned_run<float, depth> all_a_rows[warps][subtile_rows];
@@ -69,12 +70,12 @@ __global__ void __launch_bounds__(warps* warp_width, 1)
     float sums[subtile_rows] = {};
     fetch(job.k);
     for (std::int64_t left = job.k; left > 0; left -= depth) {
-      __syncwarp();  // All lanes have read the rows before these.
+      __syncwarp();  // All lanes have read the previous step's rows.
 #pragma unroll
       for (int i = 0; i < subtile_rows; ++i) a_rows[i].items[lane] = a_items[i];
 #pragma unroll
       for (int k = 0; k < depth; ++k) b_rows[k][lane] = b_items[k];
-      __syncwarp();  // And all have written these.
+      __syncwarp();  // All lanes have written this step's rows.
       fetch(left - depth);
       add_products(sums, a_rows, b_rows);
     }

@@ -19,10 +19,11 @@ using std::int64_t;
 constexpr int64_t max_count = int64_t{1} << 30;
 /// Panels are cut at multiples of this, which keeps their operands aligned.
 constexpr int64_t panel_step = 128;
-/// Inputs that broadcast along k can be deeper than any memory; a packed line of them is not.
+/// An input that broadcasts along k can be deeper than any memory, but its packed copy must fit in
+/// memory.
 constexpr int64_t max_packed_depth = int64_t{1} << 36;
 
-/// In one of its matrices.
+/// The subtiles in one matrix of the panel.
 int64_t subtiles_in(const product_part& panel) {
   return divide_up<int64_t>(panel.m, subtile_rows) * divide_up<int64_t>(panel.n, subtile_columns);
 }
@@ -41,8 +42,8 @@ double excess(const product& whole, const route& chosen, std::size_t scratch_lim
          static_cast<double>(std::max<std::size_t>(scratch_limit, 1));
 }
 
-/// Halves the batch, and then whichever side saves more, until the panel fits or is one step
-/// square.
+/// Halves the batch, and then whichever side saves more, until the panel fits or is down to
+/// `panel_step` on both sides.
 void cut_into_panels(const product& whole, route& chosen, std::size_t scratch_limit) {
   const auto halved = [](int64_t side) {
     return std::min(side, round_up(divide_up<int64_t>(side, 2), panel_step));

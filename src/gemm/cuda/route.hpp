@@ -13,7 +13,7 @@ enum class engine : std::uint8_t { fma, f64_mma, tiny, thin, mma, wgmma };
 struct route {
   method how;
   engine runs_on;
-  /// The caller's.
+  /// The tile that the caller asked for.
   gemm_tile tile;
   std::int64_t split_k_depth;
   int k_parts;
@@ -21,7 +21,7 @@ struct route {
   bool redoes;
   bool packs_a;
   bool packs_b;
-  /// The size of the panels that it runs in.
+  /// The size of the panels in which the product runs.
   product_part panel;
 };
 

@@ -17,9 +17,10 @@ struct tile_place {
   std::int64_t depth;
 };
 
-/// Numbers a job's tiles so that those that run together cover a squarish part of C, and find each
-/// other's inputs in L2: down a band of rows first, then across, and back across the next band.
-/// A small product's time is mostly the path to its first load, so this takes few instructions.
+/// Numbers a job's tiles so that tiles that run together cover a squarish part of C, and find each
+/// other's operands in L2. The order goes down a band of rows first, then across, and back across
+/// the next band. A small product's time is mostly the path to its first load, so the mapping takes
+/// few instructions.
 class tile_order {
  public:
   tile_order(const gemm_job& job, int tile_rows, int tile_columns)
@@ -57,7 +58,7 @@ class tile_order {
   }
 
  private:
-  /// With Hopper's widest tiles, one round of blocks covers a band this tall and as wide.
+  /// With Hopper's widest tiles, one wave of blocks covers about this many rows and columns of C.
   static constexpr int band_rows = 2048;
 
   /// Division of numbers under 2^31, by one multiplication and a shift.

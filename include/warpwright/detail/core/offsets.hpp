@@ -78,7 +78,7 @@ WARPWRIGHT_API offset_table table_of(const context& ctx, std::string_view operat
                                      const array_view& offsets, const operand& input,
                                      const operand& output);
 
-/// The same, and on the CPU checks their values too.
+/// As `table_of`, and on the CPU also checks the offsets' values.
 WARPWRIGHT_API offset_table checked_offsets(const context& ctx, std::string_view operation,
                                             const array_view& offsets, const operand& input,
                                             const operand& output);

@@ -8,7 +8,7 @@
 
 namespace warpwright::detail {
 
-/// A view with all of its item type erased but size and alignment.
+/// A view whose item type is erased, except for its size and alignment.
 struct operand {
   const void* data;
   std::size_t item_bytes;

@@ -4,9 +4,9 @@
 
 #include <warpwright/reducer.hpp>
 
-// Every optional member that kernels look for in a reducer, beyond those that `reducer.hpp`
-// documents. Only the built-in reducers have them. Each is a quicker way to the same result, except
-// where it says otherwise.
+// Every optional member that kernels look for in a reducer, beyond the members that `reducer.hpp`
+// documents. Only the built-in reducers have these hooks. Each hook is a quicker way to the same
+// result, unless its comment says otherwise.
 
 namespace warpwright::detail {
 
@@ -40,14 +40,14 @@ concept scans_spans = requires(const Reducer& reducer, state_of<Reducer>& state,
 };
 
 /// On the CPU, `mend(last, results, count, stride)` corrects results that a scan has written, given
-/// the state after the last of them. The results are not final without it.
+/// the state after the last result. The results are not final until `mend` has run.
 template <class Reducer>
 concept mends_results =
     requires(const Reducer& reducer, const state_of<Reducer>& last, result_of<Reducer>* results,
              std::int64_t count) { reducer.mend(last, results, count, count); };
 
-/// `adopt(state)` carries on from the state of a cheaper reducer, with which lanes folded their
-/// shares of a long slice.
+/// `adopt(state)` converts a state of the cheaper `LaneReducer`, with which lanes folded their
+/// shares of a long slice, to a state of `Reducer`.
 template <class Reducer, class LaneReducer>
 concept adopts_from =
     requires(const Reducer& reducer, const state_of<LaneReducer>& state) { reducer.adopt(state); };

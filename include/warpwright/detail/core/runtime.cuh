@@ -16,8 +16,8 @@
 
 namespace warpwright::detail {
 
-/// For a failure that is reported another way, or cannot be: keeps it from resurfacing at the
-/// caller's next `cudaGetLastError`.
+/// Clears a failure that is reported another way, or that cannot be reported, so that it does not
+/// resurface at the caller's next `cudaGetLastError`.
 inline void drop_status(cudaError_t status) noexcept {
   if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
 }
@@ -55,9 +55,9 @@ inline void check_driver(CUresult status, std::string_view operation) {
     throw device_error(operation, "the CUDA driver reports error " + std::to_string(status));
 }
 
-/// Makes a device's primary context current for a while. Going back with `cudaSetDevice` would
-/// initialise the earlier device, which in a new thread is GPU 0 whether or not the program uses
-/// it.
+/// Makes a device's primary context current for this object's lifetime. Restoring the earlier
+/// device with `cudaSetDevice` would initialise that device, which in a new thread is GPU 0 whether
+/// or not the program uses GPU 0.
 class pushed_device {
  public:
   explicit pushed_device(int ordinal) {
@@ -118,9 +118,9 @@ inline std::size_t max_shared_bytes(int device) {
   return device_attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin);
 }
 
-/// Lifts a kernel's default limit of 48 KiB of shared memory, if its dynamic `bytes` and its static
-/// share may need that. The limit always goes to the maximum, so threads that launch other shapes
-/// at the same time cannot lower it.
+/// Raises a kernel's default limit of 48 KiB of shared memory, if its dynamic `bytes` plus its
+/// static shared memory may exceed that limit. The limit always goes to the maximum, so threads
+/// that launch other shapes at the same time cannot lower it.
 template <class Kernel>
 void allow_shared_bytes(Kernel kernel, int device, std::size_t bytes,
                         std::size_t static_bytes_at_most = 0) {
@@ -143,8 +143,9 @@ int resident_blocks(Kernel kernel, int device, const launch_shape& shape) {
   return blocks * device_attribute(device, cudaDevAttrMultiProcessorCount);
 }
 
-/// Whether a stream can run a whole grid at once, as a cooperative launch needs, given the blocks
-/// that the device can. A stream of a green context has only some of the multiprocessors.
+/// Whether a stream can run a grid of `blocks` all at once, as a cooperative launch needs. The
+/// whole device can run `resident` blocks at once, but a stream of a green context has only some of
+/// the multiprocessors.
 inline bool runs_at_once(cudaStream_t stream, int device, int blocks, int resident) {
   const auto get_resource = WARPWRIGHT_DRIVER(cuCtxGetDevResource, 12040);
   if (get_resource == nullptr) return true;  // This driver has no green contexts.

@@ -14,15 +14,15 @@ namespace warpwright::detail {
 /// The alignment of scratch and buffers; `cudaMalloc` gives the same.
 inline constexpr std::size_t allocation_alignment = 256;
 
-/// The most zeros that a stream keeps; see `scratch_request`.
+/// The most zeroed bytes that a stream keeps between calls; see `scratch_request`.
 inline constexpr std::size_t stream_zero_bytes = 4096;
 
 struct scratch_request {
   std::size_t bytes = 0;
   /// GPU memory that holds zeros.
   std::size_t zeroed_bytes = 0;
-  /// One kernel uses those, and leaves zeros behind. A stream can then keep them from call to call,
-  /// with no memset.
+  /// True if one kernel uses the zeroed bytes and leaves them zero again. A stream can then keep
+  /// those bytes from call to call, with no memset.
   bool leaves_zeros = true;
 };
 

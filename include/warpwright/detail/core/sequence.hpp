@@ -44,8 +44,8 @@ struct sequence {
 /// The last index varies fastest, as in NumPy's `ravel`.
 WARPWRIGHT_API sequence in_row_major_order(const operand& array);
 
-/// By rising address, for results that no order can change. A transposed or reversed array then
-/// reads like a plain one.
+/// Numbers the items by rising address, for results that do not depend on order. A transposed or
+/// reversed array is then read as fast as a row-major array.
 WARPWRIGHT_API sequence in_memory_order(const operand& array);
 
 }  // namespace warpwright::detail

@@ -32,8 +32,8 @@ __device__ __forceinline__ void stage_vectors(const void* first, int count, Plac
   }
 }
 
-/// A group of `Threads`, which is a warp or a whole block, starts to copy `count` items. They lie
-/// `from_stride` bytes apart, and go `to_stride` bytes apart.
+/// A group of `Threads`, which is a warp or a whole block, starts to copy `count` items. Items are
+/// `from_stride` bytes apart in global memory, and `to_stride` bytes apart in the stage.
 template <class Item, int Threads, int Unroll = 4>
 __device__ __forceinline__ void stage_items(void* stage, const void* first, int count,
                                             int from_stride = sizeof(Item),

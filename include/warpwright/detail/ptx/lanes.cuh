@@ -28,7 +28,7 @@ __device__ unsigned running_sum(unsigned value) {
   return value;
 }
 
-/// The lanes whose `value` agrees with this lane's in the one bit of `bit`.
+/// The mask of lanes whose `value` agrees with this lane's in the single bit that is set in `bit`.
 __device__ inline unsigned lanes_agreeing(unsigned value, unsigned bit) {
   unsigned lanes = 0;
   asm volatile(
@@ -39,10 +39,11 @@ __device__ inline unsigned lanes_agreeing(unsigned value, unsigned bit) {
   return lanes;
 }
 
-/// The lanes whose `value` is this lane's in its low `Bits`, of which there are 8 at most.
+/// The mask of lanes whose `value` equals this lane's in the low `Bits` bits. `Bits` is at most 8.
 template <int Bits>
 __device__ unsigned lanes_matching(unsigned value) {
-  // From one register ptxas would test seven bits at once, and can then run out of predicates.
+  // If all the bits came from one register, ptxas would test seven at once, and could then run out
+  // of predicate registers.
   const unsigned upper = __umulhi(value, 1U << 28);
   const auto agreeing = [&](int bit) {
     return lanes_agreeing(bit < 4 ? value : upper, 1U << (bit % 4));

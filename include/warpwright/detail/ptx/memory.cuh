@@ -10,7 +10,7 @@ namespace warpwright::detail {
 
 /// The widest load that a thread can make.
 inline constexpr int vector_bytes = sizeof(uint4);
-/// What L1 and L2 keep under one tag, and one prefetch asks for.
+/// The size of a cache line in L1 and L2, which is also what one prefetch fetches.
 inline constexpr int line_bytes = 128;
 
 /// Loads read-only data that is wanted once, and so takes no line in L1.
@@ -22,7 +22,7 @@ __device__ inline uint4 load_streaming(const uint4* address) {
   return value;
 }
 
-/// The same for data that the kernel may go on to overwrite.
+/// As `load_streaming`, for data that the kernel may later overwrite.
 __device__ inline uint4 load_once(const uint4* address) {
   uint4 value;
   asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
@@ -32,7 +32,7 @@ __device__ inline uint4 load_once(const uint4* address) {
   return value;
 }
 
-/// Stores data that is first to leave L2, so that it does not push out input asked for ahead.
+/// Stores with the evict-first policy, so that output does not evict prefetched input from L2.
 __device__ inline void store_streaming(uint4* address, uint4 value) {
   asm volatile("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};"
                :
@@ -64,7 +64,7 @@ __device__ inline void copy_async(void* shared, const void* global) {
                : "memory");
 }
 
-/// The same for 4, 8 or 16 bytes, if `wanted`, with no branch.
+/// As `copy_async`, for 4, 8 or 16 bytes. The copy is predicated on `wanted`, with no branch.
 template <int Bytes>
 __device__ void copy_async_if(bool wanted, std::uint32_t shared, const void* global) {
   asm volatile(
@@ -85,7 +85,7 @@ __device__ inline void copy_async_if<vector_bytes>(bool wanted, std::uint32_t sh
       : "memory");
 }
 
-/// The same for a vector of which only the first `bytes` are read. The rest become zeros.
+/// As `copy_async`, but reads only the first `bytes` of the vector and fills the rest with zeros.
 __device__ inline void copy_async_part(void* shared, const void* global, int bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                :
@@ -93,7 +93,7 @@ __device__ inline void copy_async_part(void* shared, const void* global, int byt
                : "memory");
 }
 
-/// The same for a vector that is read whole if `wanted`, and else not at all.
+/// As `copy_async` if `wanted`. Otherwise it reads nothing and fills the vector with zeros.
 __device__ inline void copy_async_or_zeros(bool wanted, std::uint32_t shared, const void* global) {
   asm volatile(
       "{\n .reg .pred unwanted;\n setp.eq.b32 unwanted, %0, 0;\n"
@@ -103,7 +103,7 @@ __device__ inline void copy_async_or_zeros(bool wanted, std::uint32_t shared, co
       : "memory");
 }
 
-/// Makes a group of this thread's `copy_async` calls since the last one.
+/// Commits this thread's `copy_async` calls since the previous commit as one group.
 __device__ inline void close_copy_group() { asm volatile("cp.async.commit_group;" : : : "memory"); }
 
 /// Waits until only the latest `Pending` groups can be unfinished.
@@ -115,9 +115,9 @@ __device__ void wait_for_copy_groups() {
 /// Waits for this thread's `copy_async` calls.
 __device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 
-/// True for the last of `callers` threads that come to a counter, which starts and ends as zero.
-/// What each caller had seen or written before its call is visible to the last one after its call.
-/// This is how one block or warp learns that it is to finish the work of the others.
+/// True for the last of `callers` threads to arrive at a counter, which starts and ends as zero.
+/// Whatever each caller had seen or written before its call is visible to the last caller after its
+/// call. This is how one block or warp learns that it must finish the work of the others.
 __device__ inline bool arrives_last(unsigned* counter, unsigned callers) {
   unsigned earlier = 0;
   asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
@@ -127,8 +127,8 @@ __device__ inline bool arrives_last(unsigned* counter, unsigned callers) {
   return earlier == callers - 1;
 }
 
-/// Opens a kernel that uses programmatic dependent launch (see `launch_shape::dependent`). It waits
-/// for the kernel before it to end, and lets the kernel after it get ready.
+/// Opens a kernel that uses programmatic dependent launch (see `launch_shape::dependent`). Waits
+/// for the previous kernel to end, and allows the next kernel to start launching.
 __device__ inline void wait_for_prior_grid() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" : : : "memory");

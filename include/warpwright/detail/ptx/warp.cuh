@@ -23,7 +23,7 @@ __device__ inline int block_warp() {
   return static_cast<int>(__shfl_sync(all_lanes, threadIdx.x / warp_width, 0));
 }
 
-/// This warp's index in a one-dimensional grid, and how many there are.
+/// This warp's index in a one-dimensional grid. `grid_warps` is the number of warps in the grid.
 __device__ inline std::int64_t grid_warp() {
   return (std::int64_t{blockIdx.x} * (blockDim.x / warp_width)) + block_warp();
 }

@@ -24,7 +24,8 @@ struct reduce_arguments {
   /// This launch is the second of two, and only merges the partials.
   bool second_pass;
   Reducer reducer;
-  /// Last, so that all that a contiguous input needs is in the first lines of constant memory.
+  /// The last member, so that all the arguments that a contiguous input needs fall in the first
+  /// lines of constant memory.
   item_source<Item> source;
 };
 
@@ -124,16 +125,16 @@ __device__ T reduce_block(strategy how, const T& value, Combine combine) {
   }
 }
 
-/// After thread 0 has stored the block's partial: true in the one block that is to merge them, when
-/// all are there to read.
+/// Called after thread 0 has stored the block's partial. Returns true in the one block that merges
+/// the partials, once every partial is ready to read.
 __device__ inline bool wait_to_merge(strategy how, unsigned* ticket) {
   if (is_two_pass(how)) return false;
   bool last = false;
   if (threadIdx.x == 0) {
     last = arrives_last(ticket, gridDim.x);
     if (how == strategy::cooperative) {
-      // A grid sync, at which only the block with more to do stays. The launch has made sure that
-      // all run at once. <cooperative_groups.h> would add seconds to each user's build.
+      // A grid sync at which only block 0, which merges, waits. The cooperative launch guarantees
+      // that all blocks run at once. <cooperative_groups.h> would add seconds to each user's build.
       last = blockIdx.x == 0;
       while (last && *static_cast<volatile unsigned*>(ticket) != 0) {
       }

@@ -127,15 +127,15 @@ class lane_tile {
     packed_run packed{};
 #pragma unroll
     for (int i = 0; i < run_vectors; ++i) {
-      // A longer run's loads share their sectors, and meet them in L1.
+      // The loads of a longer run share sectors, so they are cached in L1.
       const uint4 vector = run_vectors == 1 ? load_streaming(address) : __ldg(address + i);
       memcpy(packed.words + (4 * i), &vector, vector_bytes);
     }
     return packed;
   }
 
-  /// Any run at all: strided, misaligned or cut short. Each turn loads the part that lies in one
-  /// row.
+  /// Loads any run: strided, misaligned or cut short. Each iteration loads the part of the run that
+  /// lies in one row.
   __device__ static packed_run gather_run(const sequence& items, std::int64_t first_index) {
     packed_run packed{};
     const auto end =

@@ -6,8 +6,9 @@
 
 namespace warpwright::detail::reduce {
 
-/// Deals a source's tiles out to the warps of a one-dimensional grid. With `Ordered` each warp gets
-/// one stretch, so that warp order is item order; without, the warps take turns.
+/// Distributes a source's tiles among the warps of a one-dimensional grid. With `Ordered`, each
+/// warp gets consecutive tiles, so that warp order is item order. Otherwise the warps take tiles in
+/// turn.
 template <class Item, bool Ordered>
 class tile_reader {
  public:

@@ -3,8 +3,8 @@
 #include <warpwright/cuda/warp/reduce.cuh>
 
 // Shared-memory trees over a one-dimensional block, for the named strategies. `slots` has room for
-// a value from each thread, and the result is in thread 0. They pair neighbours, as `block_reduce`
-// does, so they keep order and all give the same bits.
+// a value from each thread, and the result is in thread 0. The trees pair neighbours, as
+// `block_reduce` does, so they keep order and all give the same bits.
 
 namespace warpwright::detail::reduce {
 

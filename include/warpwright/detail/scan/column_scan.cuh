@@ -6,15 +6,15 @@
 #include <warpwright/detail/core/fold.hpp>
 #include <warpwright/detail/scan/task.hpp>
 
-// A scan down columns. A thread walks down one column, beside its neighbours. Where columns are too
-// few to fill a GPU they are cut into pieces: a first launch totals the pieces, and the next turn
-// each total into what comes before it.
+// A scan down columns. Each thread walks down one column, and neighbouring threads take
+// neighbouring columns. If there are too few columns to fill a GPU, they are cut into pieces: a
+// first launch totals each piece, and further launches turn those totals into exclusive prefixes.
 
 namespace warpwright::detail::scan {
 
 inline constexpr int column_scan_threads = 256;
 
-/// Partials are scanned in groups, so that even two columns' are shared among many blocks.
+/// Partials are scanned in groups, so that many blocks share the work even with only two columns.
 inline constexpr int thread_partials = 4;
 inline constexpr int group_partials = thread_partials * column_scan_threads;
 
@@ -34,17 +34,17 @@ struct column_scan_arguments {
   bool exclusive;
 };
 
-/// A thread's way down one column of one piece. `totalling` is the first launch, which writes
-/// partials and no results.
+/// One thread's walk down one column of one piece. `totalling` is true in the first launch, which
+/// writes partials and no results.
 template <class Item, class Reducer>
 struct column_walk {
   const Item* items = nullptr;
   result_of<Reducer>* results = nullptr;
-  /// None past the last piece.
+  /// 0 for a thread past the last piece.
   std::int64_t rows = 0;
   state_of<Reducer> state;
 
-  /// `index` is that of its partial.
+  /// `index` is the index of this walk's entry in `partials`.
   __device__ column_walk(const column_scan_arguments<Reducer>& arguments, std::int64_t index,
                          bool totalling)
       : state(arguments.reducer.identity()) {
@@ -101,8 +101,9 @@ __global__ void __launch_bounds__(column_scan_threads)
   if (totalling && walk.rows > 0) arguments.partials[thread] = walk.state;
 }
 
-/// A block takes one group of the `count` partials of one column, and leaves in each what comes
-/// before it in the group. The group's total goes to `totals`, unless that is null.
+/// A block takes one group of the `count` partials of one column, and replaces each partial with
+/// its exclusive prefix within the group. The group's total goes to `totals`, unless `totals` is
+/// null.
 template <class Reducer>
 __global__ void __launch_bounds__(column_scan_threads)
     partial_scan_kernel(const __grid_constant__ column_scan_arguments<Reducer> arguments,

@@ -21,8 +21,8 @@ struct scan_window {
   __device__ row_range items_to_write() const { return {items.begin, bad == 0 ? items.end : 0}; }
 };
 
-/// Finds the window, and where each tile's offsets start. Tiles past the window do not run, so the
-/// shares of the others and of tile 0 cover every offset, even bad ones.
+/// Finds the window, and the index of each tile's first offset. Tiles past the window do not run,
+/// so tile 0 and the tiles that do run are given all the offsets between them, even bad offsets.
 template <int TileItems>
 __global__ void find_first_offsets(const offset_table offsets, unsigned tiles, scan_window* window,
                                    std::int64_t* first_offsets) {
@@ -52,8 +52,8 @@ __device__ Mask row_heads(const divisor& length, std::int64_t first) {
   return heads;
 }
 
-/// The same by offsets, of which the block checks its share. The whole block calls it. `words`
-/// is shared memory with a bit for each item of the tile.
+/// As `row_heads`, for segments given by offsets. The block also checks its share of the offsets.
+/// The whole block calls this. `words` is shared memory with a bit for each item of the tile.
 template <class Mask, int RowItems>
 __device__ Mask segment_heads(const offset_table& offsets, const std::int64_t* first_offsets,
                               unsigned* words) {
@@ -75,7 +75,7 @@ __device__ Mask segment_heads(const offset_table& offsets, const std::int64_t* f
     for (int i = 0; i < batch; ++i) {
       const std::int64_t index = next + (i * scan_threads);
       if (index >= end) break;
-      offsets.check(index, loaded[i]);  // A neighbour has just brought the one before into L1.
+      offsets.check(index, loaded[i]);  // A neighbour has just loaded offset `index - 1` into L1.
       const auto place = static_cast<std::uint64_t>(loaded[i]) - tile_start;
       if (place < RowItems * scan_threads)
         atomicOr(&words[place / word_bits], 1U << (place % word_bits));

@@ -48,9 +48,9 @@ inline std::int64_t head_before(const scan_task& task, std::int64_t index) {
   return task.row_length.quotient(index) * task.row_length.value;
 }
 
-/// Scans the items `[begin, end)`, given at `items`. The part that runs into the next chunk is
-/// folded first, so the next chunk waits only for one `combine`; the scan then finds it in the
-/// cache.
+/// Scans the items `[begin, end)`, given at `items`. The part that continues into the next chunk is
+/// folded first, so the next chunk waits only for one `combine`. The scan then finds that part's
+/// items in the cache.
 template <class Item, class Reducer>
 void scan_chunk(const scan_task& task, const Reducer& reducer, std::int64_t begin, std::int64_t end,
                 const Item* items, result_of<Reducer>* results, state_of<Reducer>& carry,
@@ -79,7 +79,8 @@ void scan_chunk(const scan_task& task, const Reducer& reducer, std::int64_t begi
   }
 }
 
-/// The items of a chunk: few enough to stay in L2, and fixed, so that threads change no bit.
+/// The items in a chunk: few enough to stay in L2, and fixed, so that the thread count cannot
+/// change a result.
 template <class Item, class Result>
 inline constexpr std::int64_t chunk_items = 65536 / larger(sizeof(Item), sizeof(Result));
 

@@ -11,8 +11,8 @@
 
 namespace warpwright::detail::scan {
 
-/// Blocks on a multiprocessor: as many as Hopper's shared memory holds, unless the state needs
-/// their registers. Offsets need a bit for each item after the tile, which costs a block.
+/// Blocks on a multiprocessor: as many as Hopper's shared memory holds, or 2 if a large state needs
+/// more registers. A scan by offsets also stores a bit for each item, so one block fewer fits.
 template <class State, bool ByOffsets>
 inline constexpr int scan_blocks = sizeof(State) > 8 ? 2 : 6 - int{ByOffsets};
 
@@ -27,7 +27,8 @@ struct scan_arguments {
   std::size_t shared_bytes() const { return tile_bytes + (task.offsets ? tile_items / 8 : 0); }
 
   look_back<state_of<Reducer>> tiles;
-  /// With offsets: their window, and for each tile and the end the first offset not before it.
+  /// With offsets: the items that they cover, and the index of the first offset at or after each
+  /// tile's start. `first_offsets` has one more entry for the end.
   const scan_window* window;
   const std::int64_t* first_offsets;
   std::int64_t prefetch_items;
@@ -35,9 +36,9 @@ struct scan_arguments {
   scan_task task;
 };
 
-/// Runs through a lane's row from `state`, starting afresh at each head, and returns where it ends.
-/// With `Write` it leaves the results in the row. Most rows have no head, and skip the tests for
-/// one.
+/// Runs through a lane's row from `state`, starting afresh at each head, and returns the final
+/// state. With `Write` it leaves the results in the row. Most rows have no head, and skip the tests
+/// for heads by setting `Heads` to false.
 template <bool Write, bool Heads, class Rows, class Reducer, class Mask>
 __device__ state_of<Reducer> walk_row(const Rows& rows, const Reducer& reducer,
                                       state_of<Reducer> state, Mask heads, bool exclusive) {
@@ -58,11 +59,11 @@ __device__ state_of<Reducer> walk_row(const Rows& rows, const Reducer& reducer,
   return state;
 }
 
-/// One pass over memory. A block stages a tile in shared memory, where each thread folds a row of
-/// it. The rows' states are scanned, the tiles before are looked up, and each thread then runs
-/// through its row again from what came before it. Nothing is ever subtracted, so an infinity or
-/// NaN reaches only later outputs of its own segment. Offsets have a kernel of their own, since
-/// their registers would spill in the other.
+/// A single-pass scan. A block stages a tile in shared memory, where each thread folds one row. The
+/// block scans the rows' states and looks back for the total of the earlier tiles. Each thread then
+/// runs through its row again, starting from the row's prefix. Nothing is ever subtracted, so an
+/// infinity or NaN reaches only later outputs of its own segment. Scans by offsets are compiled
+/// separately, since the registers for offsets would make the plain scan spill.
 template <class Item, class Reducer, bool ByOffsets>
 __global__ void __launch_bounds__(scan_threads, (scan_blocks<state_of<Reducer>, ByOffsets>))
     scan_kernel(const __grid_constant__ scan_arguments<Item, Reducer> arguments) {
@@ -75,7 +76,7 @@ __global__ void __launch_bounds__(scan_threads, (scan_blocks<state_of<Reducer>, 
 
   const row_range items =
       ByOffsets ? window->items_to_write() : row_range{0, task.live.of(task.input.count)};
-  // Tile 0 checks offsets that cover nothing.
+  // Tile 0 runs even if the offsets cover no item, because they must still be checked.
   if (std::int64_t{blockIdx.x} * scan_threads * rows_type::row_items >= items.end &&
       !(ByOffsets && blockIdx.x == 0))
     return tiles.leave();

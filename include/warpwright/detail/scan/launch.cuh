@@ -43,7 +43,7 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const route& chose
     auto* first_offsets = scratch.data<std::int64_t>(sizeof(scan_window));
     arguments.window = window;
     arguments.first_offsets = first_offsets;
-    constexpr int threads = 64;  // Each waits on a chain of loads, so spread them widely.
+    constexpr int threads = 64;  // Threads wait on chains of loads; small blocks spread them out.
     launch("scan", find_first_offsets<arguments_type::tile_items>,
            {.blocks = (tiles / threads) + 1, .threads = threads}, ctx.stream(), task.offsets,
            static_cast<unsigned>(tiles), window, first_offsets);

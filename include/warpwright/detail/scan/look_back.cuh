@@ -35,7 +35,7 @@ inline std::int64_t prefetch_bytes(const context& ctx) {
   return l2_bytes * tables_of(ctx).scan.prefetch_percent / 100 / line_bytes * line_bytes;
 }
 
-/// A warp asks for `Count` items from `first`, as far as `end`.
+/// A warp prefetches `Count` items from index `first`, stopping at `end`.
 template <class Item, int Count>
 __device__ void prefetch_items_at(const void* items, std::int64_t first, std::int64_t end) {
   constexpr int line_items = line_bytes / sizeof(Item);
@@ -59,7 +59,7 @@ __device__ void prefetch_items_at(const void* items, std::int64_t first, std::in
 template <class State>
 class look_back {
   static constexpr int radix_bits = 5;
-  /// Each word holds 32 bits of a state and a tag, so it says itself when it is there.
+  /// Each word holds 32 bits of a state and a tag that shows whether the word has been published.
   static constexpr int node_words = divide_up<int>(sizeof(State), 4);
   static constexpr unsigned long long published = 1ULL << 32;
   static constexpr unsigned long long with_head = 2ULL << 32;
@@ -73,7 +73,7 @@ class look_back {
       nodes_ += tiles >> (radix_bits * levels_);
   }
 
-  /// Small scans keep the stream's zeros and so need no memset.
+  /// A small scan uses the stream's zeroed scratch and restores the zeros, so it needs no memset.
   scratch_request scratch() const { return {.zeroed_bytes = bytes(), .leaves_zeros = cleans_up()}; }
   void use(const scratch_lease& lease) { words_ = lease.zeroed<unsigned long long>(); }
 

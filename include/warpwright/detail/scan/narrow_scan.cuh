@@ -8,14 +8,15 @@
 
 namespace warpwright::detail::scan {
 
-/// Asynchronous copies move these, and a block's rows of them fit in static shared memory.
+/// Whether `cp.async` can copy the items, and a block's rows fit in static shared memory.
 template <class Item, class Reducer>
 inline constexpr bool has_narrow_scan =
     std::is_arithmetic_v<Item> && sizeof(Item) >= 4 && sizeof(result_of<Reducer>) <= 8;
 inline constexpr int narrow_scan_threads = 128;
 
-/// The walks of `column_scan_kernel`, where rows lie end to end and are too short to fill sectors.
-/// A warp takes a few whole pieces, and moves 32 rows of each through shared memory as one stretch.
+/// Does the work of `column_scan_kernel` for rows that lie end to end and are too short to fill
+/// sectors. A warp takes a few whole pieces, and moves 32 rows of each piece through shared memory
+/// as one contiguous range.
 template <class Item, class Reducer>
 __global__ void __launch_bounds__(narrow_scan_threads)
     narrow_scan_kernel(const __grid_constant__ column_scan_arguments<Reducer> arguments,
@@ -23,7 +24,7 @@ __global__ void __launch_bounds__(narrow_scan_threads)
   using result = result_of<Reducer>;
   constexpr int batch = warp_width;
   using slot = unsigned_of_size<larger(sizeof(Item), sizeof(result))>;
-  // One more row starts the pieces in different banks.
+  // One row of padding makes the pieces start in different banks.
   __shared__ slot all_slots[narrow_scan_threads / warp_width][(batch + 1) * warp_width];
   slot* slots = all_slots[block_warp()];
   const auto width = static_cast<int>(arguments.columns.value);

@@ -43,7 +43,7 @@ route choose_route(const scan_task& task) {
             .checks_first = task.input.data == task.output.data};
   }
 
-  // Rows of whole pairs of sectors use memory well as they are.
+  // Rows that are a multiple of two sectors long already load efficiently in the plain kernel.
   const bool narrow = has_narrow_scan<Item, Reducer> && shape.columns < warp_width &&
                       shape.columns * sizeof(Item) % (line_bytes / 2) != 0 &&
                       shape.rows >= warp_width && shape.input.row == shape.columns &&

@@ -12,17 +12,19 @@
 
 namespace warpwright::detail::scan {
 
-/// A warp's stretch of an array in shared memory, as a row of consecutive items for each lane. It
-/// moves to and from global memory side by side. A lane turns its row's items into results in
-/// place: they lie at the row's end, so results written from its start never catch up with them.
+/// A warp's stretch of an array in shared memory, as a row of consecutive items for each lane. Its
+/// loads and stores in global memory are coalesced. A lane turns its row's items into results in
+/// place: the items lie at the row's end, so results written from the row's start never overwrite
+/// an unread item.
 template <class Item, class Result>
 class staged_rows {
   static constexpr int widest = larger(sizeof(Item), sizeof(Result));
   static constexpr int narrowest = smaller(sizeof(Item), sizeof(Result));
 
  public:
-  /// At most 64, so that one word has a bit for each. Words fill the vector that pads other rows:
-  /// a scan's speed goes with how much waits in shared memory.
+  /// At most 64, so that one word has a bit for each item. Rows of 32-bit items and results also
+  /// fill the vector that is padding in other rows, because a scan's speed grows with the data that
+  /// it holds in shared memory.
   static constexpr int row_items =
       widest == 4 && narrowest == 4
           ? (scan_row_bytes + vector_bytes) / widest

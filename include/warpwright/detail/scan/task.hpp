@@ -47,7 +47,7 @@ struct scan_task {
   column_shape by_columns;
   bool exclusive;
   bool segmented;
-  /// On the CPU, the sequences are already cut short to it.
+  /// On the CPU, `input` and `output` are already truncated to this count.
   live_count live = {};
 
   std::string_view title() const { return scan_title(segmented); }

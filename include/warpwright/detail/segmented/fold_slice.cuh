@@ -8,9 +8,10 @@
 #include <warpwright/detail/ptx/warp.cuh>
 #include <warpwright/detail/segmented/slices.hpp>
 
-// How a team of lanes folds a slice, each lane to a state of its own. Combined in member order,
-// those keep item order wherever the reducer needs it kept. The whole warp calls these, and its
-// loops run as long as any lane needs: lanes that left early would be slow to join up again.
+// How a team of lanes folds a slice, each lane into a state of its own. Combining the states in
+// member order keeps item order for any reducer that needs it. The whole warp calls these
+// functions, and loops run as long as any lane needs, because lanes that left early would be slow
+// to reconverge.
 
 namespace warpwright::detail::segmented {
 
@@ -44,7 +45,7 @@ struct state_row {
   State of[Columns];
 };
 
-/// Combines them column by column.
+/// Combines two rows of states, column by column.
 template <class Reducer>
 struct row_combiner {
   const Reducer& reducer;
@@ -58,7 +59,7 @@ struct row_combiner {
   }
 };
 
-/// The states with which `reducer` carries on from those that lanes folded with another.
+/// Converts the states that lanes folded with `LaneReducer` to states of `Reducer`.
 template <class LaneReducer, class Reducer, int Columns>
 __device__ auto adopted(const Reducer& reducer,
                         const state_row<state_of<LaneReducer>, Columns>& shares) {
@@ -78,7 +79,8 @@ struct alignas(Columns > 1 ? Columns * sizeof(Item) : alignof(Item)) packed_item
   Item of[Columns];
 };
 
-/// Loads the first `rows` of `loaded`, which are `step` items apart, and moves `items` past all.
+/// Loads the first `rows` entries of `loaded` from rows that are `step` items apart, and advances
+/// `items` by `Rows` steps.
 template <class Item, int Columns, int Rows>
 __device__ void load_rows(packed_items<Item, Columns> (&loaded)[Rows], const Item*& items,
                           std::int64_t step, int rows, int columns, std::int64_t column_stride,
@@ -99,8 +101,9 @@ __device__ void load_rows(packed_items<Item, Columns> (&loaded)[Rows], const Ite
   }
 }
 
-/// Folds a share of the rows that start at `items`, whose first has index `first_index`. Only
-/// `columns` of the `Columns` exist; with `packed` they all do, and one aligned load gets them.
+/// Folds a share of the rows that start at `items`. The first row has index `first_index`. Only
+/// `columns` of the `Columns` columns exist. With `packed`, all exist and one aligned load reads
+/// them.
 template <int Columns, bool LongWalk, class Item, class Reducer>
 __device__ auto fold_rows(const Reducer& reducer, const slice_grid& grid, const Item* items,
                           row_share share, std::int64_t first_index, int columns, bool packed) {
@@ -137,8 +140,8 @@ __device__ auto fold_rows(const Reducer& reducer, const slice_grid& grid, const 
   return states;
 }
 
-/// Folds the items of a vector that lie in `[0, count)`, where its first is at `first`. Unless
-/// `cut`, they all do or the vector is zeros.
+/// Folds the items of a vector whose indices lie in `[0, count)`; the vector starts at index
+/// `first`. Unless `cut` is set, either all its items are in range or the vector is all zeros.
 template <class Item, class Reducer>
 __device__ state_of<Reducer> fold_vector(const Reducer& reducer, state_of<Reducer> state,
                                          uint4 vector, bool cut, int first, int count,

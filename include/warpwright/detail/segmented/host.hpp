@@ -24,10 +24,10 @@ struct slice_block {
 /// Reduces one slice as a whole array, on the given context's threads, into result `index`.
 using whole_reduction = std::function<void(const context&, const sequence&, std::int64_t index)>;
 
-/// Gives blocks of about equal work to `reduce_block` in parallel. Slices long enough for the
-/// whole-array code to be quicker go to `whole`: on one thread, or if they are huge on all. Which
-/// slices those are depends on their lengths and on the grid's columns, which follow from the
-/// input's shape and strides. It never depends on the number of threads.
+/// Calls `reduce_block` in parallel on blocks of about equal work. A slice that is long enough for
+/// the whole-array code to be quicker goes to `whole`, on one thread or, if the slice is huge, on
+/// all threads. That choice depends on the slice's length and on the grid's columns, which follow
+/// from the input's shape and strides. It never depends on the number of threads.
 WARPWRIGHT_API void for_each_slice_block(
     const context& ctx, const slice_grid& grid, std::size_t item_bytes,
     const std::function<void(const slice_block&)>& reduce_block, const whole_reduction& whole);
@@ -86,7 +86,7 @@ template <class Item, class Reducer, class Emit>
 void reduce_slices(const context& ctx, const slice_grid& grid, const Reducer& reducer,
                    const Emit& emit, const whole_reduction& whole) {
   const auto reduce_block = [&](const slice_block& block) {
-    // Copies, which the compiler can tell that no store to the output changes.
+    // Local copies, so that the compiler knows that stores to the output cannot change them.
     const slice_grid slices = grid;
     const Emit emit_here = emit;
     for (std::int64_t segment = block.first_segment; segment < block.end_segment; ++segment) {

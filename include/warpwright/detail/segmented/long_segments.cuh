@@ -16,9 +16,9 @@ struct meeting_place {
   std::int64_t ticket_stride;
 };
 
-/// Merges the pieces' totals in order, through a tree in which the last child to arrive
-/// carries on. Nobody waits, and the grouping is fixed. True in the warp that ends with the slice's
-/// total, which members 0 hold.
+/// Merges the pieces' totals in order, through a tree in which the last child to arrive at a node
+/// merges that node. No warp waits, and the grouping is fixed. Returns true in the warp that ends
+/// with the slice's total, which member 0 of each team holds.
 template <bool WholeWarp, class Row, class Combine>
 __device__ bool merge_pieces(Row& total, const Row& identity, Combine combine, std::int64_t piece,
                              std::int64_t pieces, const meeting_place<Row>& place, team lanes,
@@ -33,7 +33,7 @@ __device__ bool merge_pieces(Row& total, const Row& identity, Combine combine, s
         smaller<std::int64_t>(1 << radix_bits, ((pieces - 1 - first) >> shift) + 1));
     if (children == 1) continue;
     if (active && lanes.member == 0) place.partials[piece * place.partial_stride] = total;
-    // A node's ticket is at its second child, which is second in no other node.
+    // A node uses the ticket of its second child, which is the second child of no other node.
     unsigned* ticket = place.tickets + ((first + (std::int64_t{1} << shift)) * place.ticket_stride);
     if (!warp_arrives_last(ticket, children)) return false;
 
@@ -60,9 +60,9 @@ __device__ bool merge_pieces(Row& total, const Row& identity, Combine combine, s
   return true;
 }
 
-/// A warp takes a piece of a long slice. For columns, its lanes cover a tile of them side by side,
-/// as many rows deep as fit. `Columns` is 0 for contiguous slices. Lanes fold their shares
-/// with the short slices' reducer, whose states the other then adopts.
+/// A warp takes a piece of a long slice. For columns, the warp's lanes cover a tile of neighbouring
+/// columns, as many rows deep as fit. `Columns` is 0 for contiguous slices. Lanes fold their shares
+/// with `LaneReducer`, the reducer for short slices, and `Reducer` then adopts their states.
 template <class Item, int Columns, class LaneReducer, class Reducer, class Emit>
 __global__ void __launch_bounds__(segment_tuning::threads,
                                   (segment_tuning::long_blocks<state_of<Reducer>, Columns>))

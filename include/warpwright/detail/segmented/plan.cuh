@@ -19,7 +19,8 @@ struct segment_tuning {
   static constexpr int tiny_mean = 12;
   static constexpr int tiny_rows = 8;
   static constexpr int tiny_turns = 4;
-  /// The bytes of rows that a warp stages in shared memory. Five such blocks fit Hopper's.
+  /// The bytes of rows that a warp stages in shared memory. Five blocks then fit in Hopper's shared
+  /// memory.
   static constexpr int staged_bytes = 5120;
   /// Longer slices are listed and cut into pieces. The list then takes under 1% of the input.
   static constexpr int short_bytes = 4096;
@@ -41,26 +42,26 @@ struct listed_piece {
 
 /// How a `slice_grid` is shared out, and the scratch for it.
 ///
-/// Short slices go to lanes or teams of lanes as they are met. Long ones are cut into pieces of
-/// rows, and a warp takes a piece, or one tile of its columns. Where offsets hide the lengths from
-/// the host, the first kernel lists the pieces for the second.
+/// Short slices go to lanes or teams of lanes as they are met. Long slices are cut into pieces of
+/// rows, and a warp takes a piece, or one tile of a piece's columns. Where offsets hide the lengths
+/// from the host, the first kernel lists the pieces for the second.
 struct segment_plan {
   std::int64_t short_rows;
-  /// If slices are contiguous: a warp takes `batch` segments at a time, and a lane folds one of up
-  /// to `lane_rows` alone.
+  /// If slices are contiguous: a warp takes `batch` segments at a time, and a single lane folds any
+  /// slice of up to `lane_rows` rows.
   bool tiny;
   int batch;
   int lane_rows;
-  /// If not: the threads that a row of a short slice takes.
+  /// If slices are not contiguous: the threads that share a row of a short slice.
   divisor row_threads;
   bool packed_short;
-  /// The lanes that a row of a long slice takes, and how those are tiled.
+  /// The lanes that share a row of a long slice, and the tiles into which those lanes are divided.
   divisor row_lanes;
   divisor tiles;
   int tile_lanes;
   bool packed_long;
   divisor piece_rows;
-  /// In each segment, if there are no offsets.
+  /// The pieces in each segment, if there are no offsets.
   divisor pieces;
   std::int64_t list_capacity;
   /// Places for partial results: one for each piece of a slice that has several.
@@ -72,8 +73,8 @@ struct segment_plan {
   unsigned* tickets;
   void* partials;
 
-  /// Bad offsets can make segments overlap, and then their pieces would too. So the long ones are
-  /// left.
+  /// Bad offsets can make segments overlap, and then their pieces would overlap too. Setting this
+  /// bit in `*listed` makes the second kernel skip all long slices.
   static constexpr unsigned long long abandoned = 1ULL << 62;
   __device__ void abandon_list() const {
     if (list_capacity > 0) atomicOr(listed, abandoned);
@@ -82,8 +83,8 @@ struct segment_plan {
     return *listed < abandoned ? static_cast<std::int64_t>(*listed) : 0;
   }
 
-  /// With offsets a slice's slots follow from where it starts: twice its first row over the piece
-  /// size leaves each slice of several pieces enough.
+  /// With offsets, a slice's first slot is twice the quotient of its first row and the piece size.
+  /// That leaves enough slots for every slice that has several pieces.
   __device__ std::int64_t first_slot(const slice_grid& grid, std::int64_t segment) const {
     return grid.offsets ? 2 * piece_rows.quotient(grid.offsets[segment]) : segment * pieces.value;
   }
@@ -100,7 +101,8 @@ inline constexpr int short_columns =
         ? smaller<int>(4, vector_bytes / sizeof(Item))
         : 1;
 
-/// And of a long one, whose rows give it loads enough: those in a word.
+/// The columns that a thread takes of a long slice: as many as a 32-bit word holds. The slice's
+/// many rows already keep enough loads in flight.
 template <class Item, class State>
 inline constexpr int long_columns =
     smaller(short_columns<Item, State>, larger<int>(4 / sizeof(Item), 1));
@@ -126,7 +128,8 @@ inline void plan_batches(segment_plan& plan, const slice_grid& grid, std::int64_
                          const segment_table& table) {
   using tuning = segment_tuning;
   const auto mean = larger<std::int64_t>(divide_up(grid.total_rows(), grid.segments), 1);
-  // Long segments are only listed, so there a batch need only leave warps enough to list them.
+  // The first kernel only lists long segments, so their batches are sized to keep this many warps
+  // busy.
   constexpr int listing_warps = 1024;
   const std::int64_t fitting = mean > plan.short_rows ? grid.segments / listing_warps
                                                       : table.batch_bytes / (mean * item_bytes);
@@ -138,7 +141,7 @@ inline void plan_batches(segment_plan& plan, const slice_grid& grid, std::int64_
       smaller(plan.tiny ? 4 * tuning::tiny_mean : 2 * mean, table.lane_bytes / item_bytes));
 }
 
-/// `State` is the long slices'.
+/// `State` is the state of the reducer for long slices.
 template <class Item, class State>
 segment_plan plan_segments(const slice_grid& grid, const segment_table& table) {
   using tuning = segment_tuning;

@@ -65,8 +65,8 @@ struct route {
 template <class Item, class Reducer>
 inline constexpr bool has_tiny_kernels = sizeof(state_of<Reducer>) <= 16 && sizeof(Item) <= 8;
 
-/// Longer segments keep the teams of `short_slices` as busy as windows would, however uneven they
-/// are.
+/// Above this mean segment size, the teams of `short_slices` stay as busy as `windowed_sums` would,
+/// however uneven the segments are.
 inline constexpr std::int64_t most_windowed_mean_bytes = 768;
 /// Larger teams of `staged_slices` would leave most lanes idle while results are written.
 inline constexpr int most_staged_lanes = 8;
@@ -107,8 +107,8 @@ route choose_route(const slice_grid& grid, const segment_table& table, int devic
   const std::int64_t staged_lanes =
       divide_up<std::int64_t>(smaller(grid.rows, chosen.plan.short_rows) * item_bytes * warp_width,
                               segment_tuning::staged_bytes);
-  // Rows of whole pairs of vectors need no masks in `short_slices`, and staged they would crowd a
-  // few banks.
+  // Rows that are a multiple of two vectors long need no masks in `short_slices`, and would cause
+  // bank conflicts if they were staged.
   const bool cuts_vectors = !grid.offsets && grid.segment_stride == grid.rows &&
                             grid.rows * item_bytes % (2 * vector_bytes) != 0;
   constexpr bool small_states = has_tiny_kernels<Item, ShortReducer>;

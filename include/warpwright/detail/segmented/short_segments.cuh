@@ -7,8 +7,9 @@
 #include <warpwright/detail/segmented/fold_slice.cuh>
 #include <warpwright/detail/segmented/plan.cuh>
 
-// The first kernel of a segmented reduction, for contiguous slices and for columns. Either one sees
-// every segment: it checks the offsets, reduces the short slices and lists the long ones.
+// The first kernel of a segmented reduction, in a version for contiguous slices and a version for
+// columns. Each version sees every segment: it checks the offsets, reduces the short slices and
+// lists the long slices.
 
 namespace warpwright::detail::segmented {
 
@@ -21,8 +22,8 @@ struct segment_arguments {
   Emit emit;
 };
 
-/// Writes the first `columns` results of a row. Rolled, since writing one may take much code. The
-/// whole warp calls it.
+/// Writes the first `columns` results of a row. The loop is not unrolled, since writing a result
+/// may take much code. The whole warp calls this.
 template <class Emit, class State, int Columns>
 __device__ void emit_columns(const Emit& emit, state_row<State, Columns> states, std::int64_t index,
                              int columns, std::int64_t count) {
@@ -35,8 +36,8 @@ __device__ void emit_columns(const Emit& emit, state_row<State, Columns> states,
   }
 }
 
-/// A segment's offsets, loaded a turn before they are looked at. They stay as they were loaded,
-/// since even widening them would wait for the load.
+/// A segment's offsets, loaded one iteration before they are used. They are kept as raw words,
+/// since even widening them would stall until the load completes.
 class pending_bounds {
  public:
   __device__ void load(const slice_grid& grid, std::int64_t segment, bool exists) {
@@ -53,7 +54,7 @@ class pending_bounds {
   __device__ std::int64_t begin(const slice_grid& grid) const { return widened(grid, begin_); }
   __device__ std::int64_t end(const slice_grid& grid) const { return widened(grid, end_); }
 
-  /// Empty unless it `exists`.
+  /// The segment's slice, which is empty unless `exists` is true.
   __device__ slice checked(const slice_grid& grid, const segment_plan& plan, std::int64_t segment,
                            bool exists) const {
     if (!exists) return {0, 0};
@@ -77,7 +78,7 @@ __device__ inline void list_pieces(const segment_plan& plan, bool wanted, std::i
                                    std::int64_t rows) {
   if (__any_sync(all_lanes, static_cast<int>(wanted)) == 0) return;
   const std::int64_t pieces = wanted ? plan.pieces_of(rows) : 0;
-  // One atomic for the warp: those on one address queue in L2.
+  // One atomic for the whole warp, because L2 serialises atomics on the same address.
   const std::int64_t through =
       warp_inclusive_scan(pieces, [](std::int64_t a, std::int64_t b) { return a + b; });
   const unsigned long long start =
@@ -108,8 +109,9 @@ __device__ inline int team_size(int slices, int bytes) {
   return larger(by_length, warp_width >> (warp_width - __clz(slices - 1)));
 }
 
-/// Each lane's state for its own slice of `count` items. A lane folds a tiny slice alone. The
-/// others are folded by teams, a few at a time, and handed back.
+/// Returns each lane's state for its own slice of `count` items. A lane folds a tiny slice alone.
+/// Teams fold the other slices, a few at a time, and hand each state back to the lane that owns the
+/// slice.
 template <class Item, class Reducer>
 __device__ state_of<Reducer> fold_batch(const Reducer& reducer, const slice_grid& grid,
                                         std::int64_t offset, int count, int lane_rows) {
@@ -127,7 +129,7 @@ __device__ state_of<Reducer> fold_batch(const Reducer& reducer, const slice_grid
   const int rank = __popc(shared & lower_lanes());
   __syncwarp();  // The last batch's owners have been read.
   if (!alone) owners[rank] = lane_index();
-  __syncwarp();  // This batch's are stored.
+  __syncwarp();  // This batch's owners are stored.
   const int size = team_size(slices, __reduce_max_sync(all_lanes, count) * sizeof(Item));
   const int size_bits = __ffs(size) - 1;
   const team lanes{lane_index() & (size - 1), size};
@@ -146,7 +148,8 @@ __device__ state_of<Reducer> fold_batch(const Reducer& reducer, const slice_grid
   return state;
 }
 
-/// Does each lane's segment, if it `exists`.
+/// Reduces each lane's segment if it is short, or lists its pieces if it is long. A lane has no
+/// segment unless `exists` is true.
 template <class Item, class Reducer, class Emit>
 __device__ void reduce_batch(const segment_arguments<Reducer, Emit>& arguments,
                              std::int64_t segment, bool exists, const pending_bounds& bounds) {

@@ -22,7 +22,7 @@ struct slice_grid {
   const void* data;
   std::int64_t segments;
   std::int64_t columns;
-  /// In each segment; with offsets, in all.
+  /// The rows in each segment or, with offsets, in the whole array.
   std::int64_t rows;
   std::int64_t segment_stride;
   std::int64_t row_stride;

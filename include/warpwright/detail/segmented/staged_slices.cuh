@@ -7,8 +7,8 @@
 
 namespace warpwright::detail::segmented {
 
-/// Copies `count` items from `offset` into `stage`, as they lie in their vectors, and gives the
-/// place of the first. The whole warp calls it.
+/// Copies `count` items from `offset` into `stage`, keeping their alignment within vectors, and
+/// returns the address of the first staged item. The whole warp calls this.
 template <class Item>
 __device__ const Item* stage_batch(uint4* stage, const slice_grid& grid, std::int64_t offset,
                                    int count) {
@@ -31,9 +31,9 @@ __device__ const Item* stage_batch(uint4* stage, const slice_grid& grid, std::in
   return staged;
 }
 
-/// In place of `short_slices_kernel` for short rows that lie end to end and cut through vectors. A
-/// warp fetches a batch of them as one stretch, and teams fold them from shared memory with nothing
-/// to mask. For built-in reducers only.
+/// Replaces `short_slices_kernel` for short rows that lie end to end and do not align with vectors.
+/// A warp stages a batch of rows as one contiguous range, and teams fold the rows from shared
+/// memory with nothing to mask. For built-in reducers only.
 template <class Item, class Reducer, class Emit>
 __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::tiny_blocks)
     staged_slices_kernel(const __grid_constant__ segment_arguments<Reducer, Emit> arguments,

@@ -13,20 +13,20 @@ namespace warpwright::detail::segmented {
 struct tall_plan {
   /// A lane takes `tall_columns`, not `long_columns`.
   bool vectors;
-  /// The matrices as the first kernel sees them: so that vectors fit them, each row may stand for
-  /// several. The items of `odd_columns` then follow the last.
+  /// The matrices as the first kernel sees them. Several rows may be joined into one, so that rows
+  /// hold whole vectors. `odd_columns` counts the items left over after the last joined row.
   slice_grid grid;
   std::int64_t odd_columns;
   bool packed;
   std::int64_t row_lanes;
-  /// A block's threads cover this many of those side by side, as many rows deep as fit.
+  /// A block's threads cover this many of the `row_lanes` side by side, as many rows deep as fit.
   int tile_lanes;
   divisor tiles;
   std::int64_t piece_rows;
   /// In each segment.
   divisor pieces;
 
-  /// Each column's partial results, and the states from one to the next.
+  /// The number of partial results for each column, and the stride between them, in states.
   std::int64_t partials;
   std::int64_t partial_stride;
   int merge_lanes;
@@ -39,8 +39,9 @@ struct tall_plan {
 template <class Item, class State>
 inline constexpr bool has_tall_kernels = sizeof(State) * long_columns<Item, State> <= 128;
 
-/// The columns that a lane takes where one aligned load gets them. That depends on the address, so
-/// it is not for reducers that round; nor, as rows are joined, for those that count them.
+/// The columns that a lane takes when one aligned load can read them. The grouping then depends on
+/// the address, so reducers that round take only `long_columns`. So do reducers that use an item's
+/// index, because rows may be joined.
 template <class Item, class Reducer>
 inline constexpr int tall_columns =
     order_free<Reducer> && !lifts_with_index<Reducer, Item> ? short_columns<Item, state_of<Reducer>>
@@ -49,15 +50,16 @@ inline constexpr int tall_columns =
 /// The partial results that a merging thread takes, where a block has threads enough.
 inline constexpr int merge_share = 4;
 
-/// Of the tiles from half the `widest` up, one that leaves few threads idle. A row that is
-/// little wider stays whole.
+/// Chooses a tile width, from half of `widest` up to `widest`, that leaves few threads idle. A row
+/// that is only a little wider than `widest` stays whole.
 inline int choose_block_lanes(std::int64_t row_lanes, int widest) {
   if (2 * row_lanes <= 3 * widest) return static_cast<int>(row_lanes);
   const auto tiles = [&](int lanes) { return divide_up<std::int64_t>(row_lanes, lanes); };
   const auto depth = [](int lanes) { return segment_tuning::threads / lanes; };
   int best = widest;
   for (int lanes = widest - 1; lanes > widest / 2; --lanes) {
-    // A narrower tile wastes more of the sectors at its edges, so it must keep a tenth more busy.
+    // A narrower tile wastes more of the sectors at its edges, so it must keep 10% more threads
+    // busy to be chosen.
     if (10 * depth(lanes) * tiles(best) > 11 * depth(best) * tiles(lanes)) best = lanes;
   }
   return static_cast<int>(divide_up(row_lanes, tiles(best)));
@@ -74,7 +76,7 @@ inline tall_plan tiled(const slice_grid& grid, int columns, int widest, std::int
   return tall;
 }
 
-/// Cuts `tall.grid`, each of whose rows stands for `joined`, into `pieces` at most.
+/// Cuts `tall.grid` into at most `pieces` pieces. Each of its rows stands for `joined` input rows.
 inline tall_plan in_pieces(tall_plan tall, std::int64_t pieces, int columns, int joined) {
   constexpr int threads = segment_tuning::threads;
   tall.piece_rows = divide_up(tall.grid.rows, pieces);
@@ -88,8 +90,9 @@ inline tall_plan in_pieces(tall_plan tall, std::int64_t pieces, int columns, int
   return tall;
 }
 
-/// Lanes of several columns have more to merge when they finish, so they pay only in a single wave
-/// of long-lived blocks that fills the GPU. False where there is no such plan.
+/// Lanes that take several columns have more to merge when they finish, so they pay only in a
+/// single wave of long-lived blocks that fills the GPU. Returns an empty plan if no such wave is
+/// possible.
 inline tall_plan plan_vectors(const slice_grid& grid, int columns, std::int64_t item_bytes,
                               std::int64_t most_partials, int resident) {
   constexpr std::int64_t least_block_bytes = std::int64_t{128} * 1024;
@@ -101,7 +104,7 @@ inline tall_plan plan_vectors(const slice_grid& grid, int columns, std::int64_t 
   seen.row_stride *= joined;
   tall_plan tall = tiled(seen, columns, warp_width, item_bytes);
   const std::int64_t pieces = resident / (grid.segments * tall.tiles.value);
-  // With fewer, what the division drops would leave too much of the GPU idle.
+  // With fewer pieces, rounding `pieces` down would leave too much of the GPU idle.
   constexpr int least_pieces = 8;
   if (!tall.packed || pieces < least_pieces || pieces * joined > most_partials) return {};
   if (seen.rows / pieces > 1 << 30) return {};  // A block counts its rows in an `int`.
@@ -110,8 +113,8 @@ inline tall_plan plan_vectors(const slice_grid& grid, int columns, std::int64_t 
   return in_pieces(tall, pieces, columns, joined);
 }
 
-/// For a grid of tall matrices. It needs no more partial results than `plan` does. `Reducer` is the
-/// long slices'.
+/// Plans a grid of tall matrices, with no more partial results than `plan` has. `Reducer` is the
+/// reducer for long slices.
 template <class Item, class Reducer>
 tall_plan plan_tall_columns(const slice_grid& grid, const segment_plan& plan,
                             const segment_table& table, int device) {
@@ -127,7 +130,8 @@ tall_plan plan_tall_columns(const slice_grid& grid, const segment_plan& plan,
 
   const tall_plan tall = tiled(grid, columns, 2 * warp_width, sizeof(Item));
   const std::int64_t tile_bytes = grid.rows * tall.tile_lanes * columns * sizeof(Item);
-  // A block takes what its warps would, or down to a quarter of that to make this many blocks.
+  // A block takes one usual piece for each of its warps, or as little as a quarter of that if the
+  // grid would otherwise have fewer blocks than this.
   constexpr int enough_blocks = 512;
   const std::int64_t usual_bytes = table.piece_bytes * (segment_tuning::threads / warp_width);
   const std::int64_t block_bytes = std::clamp(

@@ -6,8 +6,8 @@
 
 namespace warpwright::detail::segmented {
 
-/// Asks for the first 4 KiB of the items of segments `[first, end)`. The folds that follow load
-/// little at a time, and would each wait for memory.
+/// Prefetches the first 4 KiB of the items of segments `[first, end)`. The folds that follow load
+/// little at a time, and would otherwise each wait for memory.
 template <class Item>
 __device__ void prefetch_stretch(const slice_grid& grid, std::int64_t first, std::int64_t end) {
   const slice rows = grid.between(grid.offsets[first], grid.offsets[end]);
@@ -17,7 +17,7 @@ __device__ void prefetch_stretch(const slice_grid& grid, std::int64_t first, std
   if (at < rows.count * static_cast<std::int64_t>(sizeof(Item))) prefetch_to_l2(items + at);
 }
 
-/// Asks for offsets `first` to `first + count`, or the first 512 of those.
+/// Prefetches offsets `first` to `first + count`, up to 512 of them.
 __device__ inline void prefetch_offsets(const offset_table& offsets, std::int64_t first,
                                         int count) {
   constexpr int line_offsets = line_bytes / sizeof(std::int64_t);
@@ -27,7 +27,7 @@ __device__ inline void prefetch_offsets(const offset_table& offsets, std::int64_
   }
 }
 
-/// Does each lane's segment if it is tiny and its offsets are good, and says whether it was.
+/// Reduces each lane's segment if it is tiny and its offsets are valid, and returns whether it did.
 template <class Item, class Reducer, class Emit>
 __device__ bool reduce_if_tiny(const segment_arguments<Reducer, Emit>& arguments,
                                std::int64_t segment, bool exists, const pending_bounds& bounds) {
@@ -59,11 +59,12 @@ __device__ bool reduce_if_tiny(const segment_arguments<Reducer, Emit>& arguments
   return tiny;
 }
 
-/// Segments that a warp's quick way could not do, which wait until there is one for each lane. The
-/// whole warp calls its functions.
+/// Holds the segments that a warp's fast path could not reduce, until there is a segment for each
+/// lane. The whole warp calls every member function.
 class segment_queue {
  public:
-  /// `shared` has room for a batch, and all that are added between two calls of `reduce`.
+  /// `shared` has room for a batch, plus all the segments that are added between two calls of
+  /// `reduce`.
   __device__ explicit segment_queue(std::int64_t* shared) : segments_(shared) {}
 
   __device__ void add(bool wanted, std::int64_t segment) {
@@ -73,7 +74,7 @@ class segment_queue {
     count_ += __popc(lanes);
   }
 
-  /// Does the full batches, or `all`.
+  /// Reduces the full batches and, with `all`, the remaining segments too.
   template <class Item, class Reducer, class Emit>
   __device__ void reduce(const segment_arguments<Reducer, Emit>& arguments, bool all) {
     for (; count_ >= (all ? 1 : warp_width); count_ = larger(count_ - warp_width, 0)) {
@@ -91,9 +92,9 @@ class segment_queue {
   int count_ = 0;
 };
 
-/// In place of `short_slices_kernel` where offsets give most slices a few items, and finding and
-/// finishing each is most of the work. Those take the fewest instructions possible. The rest are
-/// queued.
+/// Replaces `short_slices_kernel` when offsets give most slices only a few items, so that locating
+/// slices and writing results is most of the work. Tiny slices take the fewest instructions
+/// possible, and longer slices are queued.
 template <class Item, class Reducer, class Emit>
 __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::tiny_blocks)
     tiny_slices_kernel(const __grid_constant__ segment_arguments<Reducer, Emit> arguments) {
@@ -128,8 +129,8 @@ __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::tiny_
 template <class Item>
 inline constexpr int tiny_row_turns = sizeof(Item) <= 4 ? 4 : 2;
 
-/// As `tiny_slices_kernel`, for rows of one length, of which nothing needs finding. Each lane takes
-/// several, so that enough loads are in flight.
+/// As `tiny_slices_kernel`, for rows of equal length, which need no offsets. Each lane takes
+/// several rows, so that enough loads are in flight.
 template <class Item, class Reducer, class Emit>
 __global__ void __launch_bounds__(segment_tuning::threads, segment_tuning::short_blocks)
     tiny_rows_kernel(const __grid_constant__ segment_arguments<Reducer, Emit> arguments) {

@@ -6,8 +6,8 @@
 #include <warpwright/detail/sort/count_scan.cuh>
 #include <warpwright/detail/sort/ticket.cuh>
 
-// Ranks of warp-striped digits. A round is one item from each lane; votes on a digit's bits show
-// each lane which others have the same one.
+// Ranks of warp-striped digits. A round is one item from each lane. Votes on a digit's bits show
+// each lane which other lanes have the same digit.
 
 namespace warpwright::detail::sort {
 
@@ -29,10 +29,10 @@ struct known_count {
 };
 
 /// Adds the digits of each lane's first `valid` items to the warp's `counters`, round by round.
-/// `ranks` get the counts that they found.
+/// Each item's entry in `ranks` gets the number of equal digits that were counted before it.
 ///
-/// `loosely` does it with atomics, at under half the cost. Equal digits within one round then come
-/// in an order that the hardware does not promise, so a caller that needs it must check it.
+/// `loosely` counts with atomics, at under half the cost. The hardware does not promise the order
+/// of equal digits within a round, so a caller that needs stable ranks must check them.
 template <int Bits, int Items, class DigitOf, class Count>
 __device__ __forceinline__ void count_digits(unsigned* counters, DigitOf digit_of,
                                              int (&ranks)[Items], int rounds, Count valid,
@@ -61,7 +61,8 @@ template <int Threads, int Items, int Bits>
 class lane_rank {
   static constexpr unsigned digit_count = 1U << Bits;
   static constexpr unsigned warps = Threads / warp_width;
-  /// With few digits, several lanes stand for each, and share the work of adding up the warps.
+  /// With few digits, several lanes serve each digit, and share the work of adding up the warps'
+  /// counts.
   static constexpr unsigned copies = warp_width / digit_count;
   static constexpr unsigned share = divide_up(warps, copies);
 
@@ -85,7 +86,7 @@ class lane_rank {
         /*loosely=*/false);
     __syncthreads();  // Every warp's counts are stored.
 
-    unsigned sums = 0;  // Of all warps, and in the upper half of those before this one.
+    unsigned sums = 0;  // Low half: the count of all warps. High half: of the earlier warps.
 #pragma unroll
     for (unsigned i = 0; i < share; ++i) {
       const unsigned other = (i * copies) + (lane / digit_count);
@@ -108,7 +109,7 @@ class lane_rank {
   unsigned start_ = 0;
 };
 
-/// For more digits: each warp has a counter for each in shared memory.
+/// For more than 32 digits: each warp has a counter for each digit in shared memory.
 template <int Threads, int Items, int Bits>
 class counter_rank {
   static constexpr int digit_count = 1 << Bits;
@@ -139,9 +140,9 @@ class counter_rank {
   /// After `rank` or `count`, the rank at which a digit starts.
   __device__ int start_of(unsigned digit) const { return memory_.counters[0][digit]; }
 
-  /// `rank` in two steps, on this thread's first `valid` items. It gives ranks among this warp's
-  /// items of the same digit, to which `first_rank` must be added. See `count_digits` for
-  /// `loosely`.
+  /// The first step of `rank`, on this thread's first `valid` items. It gives ranks among this
+  /// warp's items of the same digit, to which the caller must add `first_rank`. See `count_digits`
+  /// for `loosely`.
   template <class DigitOf, class Count>
   __device__ __forceinline__ void count(DigitOf digit_of, int (&ranks)[Items], int rounds,
                                         Count valid, bool loosely) {

@@ -7,10 +7,11 @@
 
 namespace warpwright::detail::sort {
 
-/// Ranks blocked digits. Each thread counts its own in 16-bit counters, two to a word: a digit of
-/// the lower half of the range and one of the upper. The words, in order of digit and then thread,
-/// are scanned as pairs, and the upper halves then start after all of the lower ones. `Memoize`
-/// keeps a thread's stretch of that scan in registers, and else it is read twice.
+/// Ranks blocked digits. Each thread counts its own digits in 16-bit counters, two to a word: one
+/// for a digit in the lower half of the range, and one for a digit in the upper half. One scan of
+/// the words, in order of digit and then thread, scans both halves. The upper counters are then
+/// offset by the total of the lower counters. `Memoize` keeps a thread's stretch of that scan in
+/// registers; otherwise the stretch is read twice.
 template <int Threads, int Items, int Bits, bool Memoize>
 class packed_rank {
   static constexpr unsigned rows = 1U << (Bits - 1);

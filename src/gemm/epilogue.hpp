@@ -38,11 +38,11 @@ class epilogue {
   WARPWRIGHT_HOST_DEVICE explicit epilogue(const destination& c)
       : alpha_(static_cast<Sum>(c.alpha)), beta_(static_cast<Sum>(c.beta)) {}
 
-  /// If it does not, C may hold anything beforehand, even NaNs.
+  /// If this is false, C may hold anything beforehand, even NaNs.
   WARPWRIGHT_HOST_DEVICE bool reads_c() const { return beta_ != 0; }
 
-  /// An item's value before it is rounded to C's type: the first where C is not read, and the
-  /// second where it is.
+  /// An item's value before it is rounded to C's type. Use the overload with `old` only if
+  /// `reads_c()`.
   WARPWRIGHT_HOST_DEVICE Sum operator()(Sum sum) const { return alpha_ * sum; }
   template <class Item>
   WARPWRIGHT_HOST_DEVICE Sum operator()(Sum sum, Item old) const {

@@ -66,7 +66,7 @@ struct product {
   gemm_operand a;
   gemm_operand b;
   destination c;
-  /// `a` is the caller's B.
+  /// True if the product is computed as its transpose, so that `a` is the caller's B.
   bool mirrored = false;
 
   /// The same items of C, computed as its transpose if that puts a row's items closer together.

@@ -20,9 +20,9 @@ constexpr bool is_extremum(op operation) {
   return operation == op::min || operation == op::max || gives_index(operation);
 }
 
-/// Maps an item's bits to a signed key, such that the item that min or max wants has the largest:
-/// NaN beats everything, and -0 is below +0. Keys fill the top of `Key`. Without `Float` it is
-/// quicker, and for integers only.
+/// Maps an item's bits to a signed key, such that the item that min or max wants has the largest
+/// key. NaN beats everything, and -0 is below +0. Keys fill the top of `Key`. With `Float` false,
+/// the mapping is quicker and handles only integers.
 template <class Bits, bool Float, class Key>
 class ordering {
   using word = std::make_unsigned_t<Key>;
@@ -78,7 +78,7 @@ class ordering {
   /// The range of tied keys. For floats, `most_` is the key of every NaN.
   Key least_ = lowest;
   Key most_ = std::numeric_limits<Key>::max();
-  /// Equal unless the zeros are tied.
+  /// The keys of -0 and +0 if the zeros count as equal; otherwise both are 0.
   Key negative_zero_ = 0;
   Key zero_ = 0;
   Bits nan_ = 0;
@@ -89,8 +89,8 @@ template <class Bits, bool Float = (sizeof(Bits) > 1)>
 using any_ordering =
     ordering<Bits, Float, std::conditional_t<sizeof(Bits) == 8, std::int64_t, int>>;
 
-/// The best key so far, and where the first stretch of items that has it starts. Finding the very
-/// item is left to the end, so that it is done once.
+/// The best key so far, and the start of the first stretch of items that has that key. The exact
+/// item is found at the end, so that the search runs only once.
 template <class Key>
 struct leader {
   Key key;

@@ -23,7 +23,8 @@ struct running_floats {
   WARPWRIGHT_HOST_DEVICE state combine(state a, state b) const { return a + b; }
 
   // Processors differ in the sign and the payload that an addition gives a NaN. A GPU replaces each
-  // as it goes. On the CPU that would keep loops from vectorising, so it mends them afterwards.
+  // NaN as it writes the result. On the CPU that would keep loops from vectorising, so `mend`
+  // replaces the NaNs afterwards.
 
   WARPWRIGHT_HOST_DEVICE Result finish(state sum) const {
 #ifdef __CUDA_ARCH__
@@ -53,7 +54,7 @@ struct running_floats {
   }
 };
 
-/// The result's bits are the low ones of a 64-bit sum, so no more of them need be kept.
+/// The result is the low bits of a 64-bit sum, so the state needs no more bits than the result.
 template <class Bits, class Result>
 struct running_integers {
   using state = std::conditional_t<sizeof(Result) == 8, std::uint64_t, std::uint32_t>;

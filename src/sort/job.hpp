@@ -15,7 +15,7 @@ namespace warpwright::detail::sort {
 
 inline constexpr std::size_t max_value_bytes = 16;
 
-/// Keys or values, side by side. `from` and `to` are the same or apart.
+/// A contiguous array of keys or values. `from` and `to` are either equal or do not overlap.
 struct sort_column {
   /// Null for values that are each key's index in its segment.
   const void* from = nullptr;
@@ -42,13 +42,14 @@ struct sort_job {
   live_count live;
   /// The function that the user called.
   std::string_view title;
-  /// Some arrays have gaps, so the columns are their copies.
+  /// Some arrays are not contiguous, so the columns point to contiguous copies.
   bool copies;
 
-  /// Keys that compare equal are then the same bits, so nothing needs their first order.
+  /// True for a sort of whole keys with no values. Keys with equal codes then have the same bits,
+  /// so the sort need not be stable.
   bool bare() const { return values.item_bytes == 0 && end_bit - begin_bit == 8 * keys.item_bytes; }
-  /// 64-bit indices that fit in 32 are sorted as such, and widened at the end. Until then their
-  /// output holds the keys, which have none of their own.
+  /// 64-bit indices that fit in 32 bits are sorted as 32-bit values, and widened at the end. Until
+  /// then the index output holds the keys, which have no output of their own.
   bool narrows_indices() const {
     return values.from == nullptr && values.item_bytes == 8 && row_length <= std::int64_t{1} << 32;
   }
@@ -61,8 +62,8 @@ struct sort_job {
   }
 };
 
-/// A copy between an array of any strides and the same items side by side. It leaves out the items
-/// that the sort does.
+/// A copy between an array of any strides and a contiguous array of the same items. It skips the
+/// items that the sort does not cover.
 struct strided_copy {
   sequence strided;
   void* dense;

@@ -14,14 +14,14 @@ constexpr std::array<std::array<int, 2>, 5> cluster_shapes{
     {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}}};
 
 /// Hopper's costs in cycles, fitted to timings of every tile on square, skinny and ragged products.
-/// A line is one row of a stage: 128 bytes. `gemm_table` has those that vary from card to card.
+/// A line is one row of a stage: 128 bytes. `gemm_table` has the costs that vary from card to card.
 constexpr struct {
-  double a_from_shared = 60;  ///< Beside the width, for a stage of a tile too narrow to hide it.
+  double a_from_shared = 60;  ///< Cycles to read A for a stage; a wider tile hides them.
   double line_power = 0.03;   ///< A busy card is short of power, so fetching is never free.
-  double misaligned = 3.9;    ///< The cost of a line that straddles two of L2's.
+  double misaligned = 3.9;    ///< The relative cost of a line that straddles two L2 lines.
 } cost;
 
-/// What an operand's strides and a tile's size make of its fetches.
+/// The lines that a tile receives and fetches of an operand, given the operand's strides.
 class operand_lines {
  public:
   operand_lines(const gemm_operand& source, int lines, int64_t k)
@@ -46,7 +46,8 @@ class operand_lines {
   bool aligned_;
 };
 
-/// The largest of some costs that overlap, and a little more where several are near it.
+/// A smooth maximum of costs that overlap in time: the largest cost, plus a little where other
+/// costs are close to it.
 double slowest(std::initializer_list<double> costs) {
   double sum = 0;
   for (const double each : costs) sum += (each * each) * (each * each) * (each * each);
@@ -69,16 +70,18 @@ method choose_method(dtype input, precision mode, int64_t n, int64_t k, bool has
   if (input != dtype::f32) return method::halves;
   if (!has_wgmma) return method::fma;
   if (mode == precision::tf32) return method::tf32;
-  // Splitting an item of A costs as much as 128 fused multiply-adds on it. And on items of unlike
-  // size, a shorter chain of those is more accurate than the split.
+  // Splitting an item of A costs as much as 128 fused multiply-adds on that item. Also, when k is
+  // under 384 and items differ in size, a chain of fused multiply-adds is more accurate than the
+  // split.
   if (n <= 128 || k < 384) return method::fma;
   return mode == precision::f16x3 ? method::f16x3 : method::bf16x6;
 }
 
 int64_t choose_split_k_depth(method how, dtype input, precision mode, int64_t n, int64_t k) {
   if (input == dtype::f64 || mode == precision::ieee) return k;
-  // Split-K gives a short, deep product enough blocks. It costs a tall one the traffic of the
-  // partial sums, so the faster the method, the longer a part must be to make that a small share.
+  // Split-K gives a deep product with a small C enough blocks. For a tall C it only adds the
+  // traffic of the partial sums, so the faster the method, the deeper a part must be to keep that
+  // traffic a small share.
   int64_t least = 512;
   if (how == method::halves) {
     least = std::max<int64_t>(2048, 16 * n);
@@ -98,15 +101,16 @@ bool is_tiny(const product& whole) {
   const int64_t side = std::max(whole.m, whole.n);
   if (whole.k > k_block || side > most_side) return false;
   if (side <= small_side && (whole.k <= small_side || whole.batches > 1)) return true;
-  // Otherwise it wins only by sparing the launch that packs.
+  // Otherwise the tiny kernel wins only by saving the launch that packs the operands.
   return whole.batches * whole.m * whole.n <= most_items &&
          (major_order_of(whole.a, whole.m, whole.k) == major_order::none ||
           major_order_of(whole.b, whole.n, whole.k) == major_order::none);
 }
 
 bool is_thin(const product& whole) {
-  // The thin kernel splits B once for each subtile of rows, and takes the caller's A first. Its
-  // chain through k is slower than Hopper's own, which a small B does not make up for.
+  // The thin kernel splits B once for each subtile of rows, and cannot run a mirrored product. Its
+  // chain through k is slower than `wgmma_kernel`'s, so it wins only when B is large enough to be
+  // costly to pack.
   constexpr int64_t least_b_items = int64_t{1} << 22;
   return whole.m <= subtile_rows && !whole.mirrored && whole.k >= least_b_items / whole.n;
 }

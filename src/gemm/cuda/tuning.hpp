@@ -6,8 +6,8 @@
 
 #include "gemm/cuda/job.hpp"
 
-// Every choice that depends on a problem's size. Those that can change a bit of the result see N
-// and K only, which is what makes rows batch-invariant.
+// Every choice that depends on a problem's size. The choices that can change a bit of the result
+// see only N and K, which is what makes rows batch-invariant.
 
 namespace warpwright::detail::gemm::gpu {
 
@@ -34,8 +34,9 @@ inline int stored_boxes(const gemm_job& job, const gemm_tile& tile) {
                                                                      : 0;
 }
 
-/// The widths of tile that Hopper's kernel is compiled for. Many, so that one of them fills the
-/// last round of tiles. A split's three sets of sums allow half the width, in whole subtiles.
+/// The tile widths that Hopper's kernel is compiled for. There are many, so that some width fills
+/// the last wave of tiles. A method that splits items keeps three sets of sums, so it allows only
+/// half the width, in whole subtiles.
 WARPWRIGHT_HOST_DEVICE constexpr bool has_width(method how, int width) {
   if (parts_of(how) > 1) return width % subtile_columns == 0 && width <= 128;
   return width % (width < 128 ? 32 : 16) == 0 && width <= 256;
@@ -47,13 +48,14 @@ using resident_clusters = std::array<int, 5>;
 gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clusters& resident,
                             const gemm_table& table, const gemm_tile& wanted);
 
-/// Whether a 16-bit product is quickest straight from its operands as they lie.
+/// Whether a 16-bit product is quickest in the tiny kernel, which reads its operands unpacked.
 bool is_tiny(const product& whole);
 
-/// Whether a split product is quickest with B as it lies.
+/// Whether a `bf16x6` product is quickest in the thin kernel, which reads B unpacked.
 bool is_thin(const product& whole);
 
-/// A tile of a kernel whose blocks take one each, and how many a multiprocessor runs at once.
+/// The tile of a kernel that runs one block per tile. A multiprocessor runs `resident` such blocks
+/// at once.
 struct block_tile {
   int rows;
   int columns;
@@ -65,8 +67,8 @@ inline constexpr std::array f32_tiles{block_tile{128, 256, 1}, block_tile{64, 12
 inline constexpr std::array f64_tiles{block_tile{128, 128, 1}, block_tile{32, 64, 3}};
 inline constexpr std::array mma_tiles{block_tile{128, 256, 1}, block_tile{64, 64, 4}};
 
-/// The index of the tile that finishes first, by each one's speed when a multiprocessor is full of
-/// it.
+/// The index of the tile that finishes the job first. `speeds` gives each tile's speed on a fully
+/// occupied multiprocessor.
 int choose_block_tile(const gemm_job& job, std::span<const block_tile> tiles,
                       std::initializer_list<int> speeds, int multiprocessors,
                       const gemm_tile& wanted);

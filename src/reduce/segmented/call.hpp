@@ -31,7 +31,8 @@ inline reducer_kind kind_of(const segment_output& output) {
 }
 
 /// Calls `function.template operator()<Item>(for_short, for_long)` with the reducers of a kind. One
-/// f64 proves most short sums of narrower floats; a long one's parts are joined in two.
+/// f64 is enough to prove most short sums of narrower floats. The parts of a long sum are merged in
+/// two f64.
 template <reducer_kind Kind, class Function>
 void with_reducers(const segment_output& output, Function&& function) {
   dispatch(output.input, [&]<class T>() {

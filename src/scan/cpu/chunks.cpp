@@ -7,7 +7,7 @@ namespace warpwright::detail::scan {
 
 void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
                              const std::function<void(std::int64_t, const in_turn&)>& work) {
-  // Chunks are taken in order, so the one whose turn it is always has a thread.
+  // Chunks are taken in order, so the chunk whose turn it is always has a thread.
   std::atomic<std::int64_t> taken = 0;
   std::atomic<std::int64_t> turns_done = 0;
   std::atomic<bool> failed = false;

@@ -1,5 +1,5 @@
-// Sums of 4- and 8-byte items are scanned four at a time. The four are fixed, not the processor's
-// width, so that every instruction set groups a float scan alike.
+// Sums of 4- and 8-byte items are scanned four at a time. That width is fixed, whatever the
+// processor's vector width, so that every instruction set groups a float scan alike.
 
 #include <cstring>
 #include <type_traits>
@@ -24,7 +24,7 @@ constexpr std::int64_t min_streamed = 1024;
 /// This many results take 32 MiB or more, which is too much to expect a cache to keep.
 constexpr std::int64_t min_uncached = 1 << 23;
 
-/// Stores past the caches, which saves reading each line before it is overwritten.
+/// A non-temporal store, which saves reading each line before it is overwritten.
 HWY_INLINE void stream(void* to, const void* from, std::size_t bytes) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::CappedTag<std::uint32_t, 4> words;
@@ -39,7 +39,8 @@ template <class Number, class Reducer>
 struct vectorised : Reducer {
   using state = state_of<Reducer>;
   using result = result_of<Reducer>;
-  /// Items to where this thread's next chunk is likely to start.
+  /// The prefetch distance: the items from here to where this thread's next chunk is likely to
+  /// start.
   std::int64_t ahead;
   /// The output is too large for any cache, and is not the input.
   bool streams;

@@ -80,7 +80,7 @@ part_bounds filter_into_parts(const context& ctx, int threads, key_order<std::ui
   std::vector<std::uint32_t> sample(std::clamp<std::int64_t>(count / 64, 1, 4096));
   for (std::int64_t i = 0; i < std::ssize(sample); ++i)
     sample[i] = order.encode(keys[count / std::ssize(sample) * i]);
-  // Each part's least code. The one after the last is 2^32, wrapped round.
+  // Each part's least code. The entry after the last part is 2^32, which wraps to 0.
   std::array<std::uint32_t, max_filter_threads + 1> least{};
   for (int part = 1; part < threads; ++part) {
     const auto place = sample.begin() + (std::ssize(sample) * part / threads);

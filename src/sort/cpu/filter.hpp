@@ -15,7 +15,7 @@ inline constexpr int max_filter_threads = 4;
 using part_bounds = std::array<std::int64_t, max_filter_threads + 1>;
 
 /// Writes the keys' codes as one part for each thread. Parts are of about equal size, and each
-/// one's codes are below the next one's. `codes` may not overlap `keys`.
+/// part's codes are below the next part's. `codes` may not overlap `keys`.
 part_bounds filter_into_parts(const context& ctx, int threads, key_order<std::uint32_t> order,
                               const std::uint32_t* keys, std::uint32_t* codes, std::int64_t count);
 

@@ -15,7 +15,8 @@ namespace warpwright::detail::sort::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// So few are compared sooner than a vector of them, just stored one by one, can be loaded.
+/// Up to this many keys, scalar comparisons finish sooner than a vector load of codes that were
+/// just stored one by one.
 constexpr int scalar_keys = 4;
 
 template <class Code>

@@ -7,8 +7,9 @@ namespace warpwright::detail::sort::cpu {
 /// Up to here, comparing every key with every other is quicker than a pass over every bucket.
 inline constexpr int few_keys = 64;
 
-/// Finds each of the first `count` codes' place in a stable sort. Codes are signed, as vector
-/// comparisons are. Whole vectors are used, so later items of both arrays mean nothing.
+/// Finds the place in a stable sort of each of the first `count` codes. Codes are signed, as vector
+/// comparisons are. The code works on whole vectors, so entries from `count` on mean nothing in
+/// either array.
 void find_places(const std::int32_t (&codes)[few_keys], int count,
                  std::int32_t (&places)[few_keys]);
 void find_places(const std::int64_t (&codes)[few_keys], int count,

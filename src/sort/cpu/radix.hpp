@@ -68,8 +68,8 @@ void scatter_items(const void* from, void* to, int bytes, const Place* places, i
 
 inline constexpr int batch_items = 256;
 
-/// Calls `visit(i, bucket)` on `count` keys, at most a batch. Finding all their buckets first lets
-/// that vectorise.
+/// Calls `visit(i, bucket)` on `count` keys, at most a batch. The buckets are all computed first,
+/// in a loop that can vectorise.
 template <class Key, class BucketOf, class Visit>
 void for_each_bucket(const Key* keys, int count, BucketOf bucket_of, Visit visit) {
   std::uint8_t buckets[batch_items];

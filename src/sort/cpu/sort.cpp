@@ -1,4 +1,5 @@
-// Shares segments among threads: long ones get them all in turn, and the others one each.
+// Shares segments among threads. Each long segment in turn gets all the threads, and every other
+// segment gets one thread.
 
 #include <cstring>
 
@@ -17,7 +18,7 @@ struct sort_buffers {
   std::size_t bytes = 0;
   int value_bytes;
   std::size_t spare_keys;
-  /// For an argsort: its narrow indices if it has them, and otherwise its sorted keys.
+  /// Only for an argsort: the 32-bit indices if it narrows them, and otherwise the sorted keys.
   std::size_t output;
   std::size_t spare_values;
 
@@ -72,7 +73,7 @@ void sort_segments(const context& ctx, const sort_job& job, std::byte* scratch) 
     if (narrow) std::copy_n(reinterpret_cast<std::uint32_t*>(sorted.values), length, wide);
   };
 
-  // A task takes the segments that start in its stretch of keys. Only its last can be a long one.
+  // A task takes the segments that start in its stretch of keys. Only the last of them can be long.
   const int64_t stretch = std::min(longest_alone, divide_up<int64_t>(count, 16 * threads));
   const auto tasks = static_cast<int>(divide_up(count, stretch));
   const auto segments_of = [&](int task) {

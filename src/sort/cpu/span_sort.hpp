@@ -17,7 +17,7 @@
 
 namespace warpwright::detail::sort::cpu {
 
-/// Less is not worth a thread.
+/// Fewer keys than this are not worth a thread.
 inline constexpr std::int64_t keys_per_thread = 1 << 15;
 
 /// Sends keys to buckets of about equal size that rise with their codes, going by a sample.
@@ -29,7 +29,7 @@ class balanced_buckets {
     std::vector<Key> sample(samples_per_bucket * bucket_count);
     for (std::size_t i = 0; i < sample.size(); ++i)
       sample[i] = code_at(count / std::ssize(sample) * i);
-    // Without its ends, so that a few strays do not take up the range.
+    // Trim the sample's ends, so that a few outliers do not stretch the range.
     const auto edge = std::ssize(sample) / bucket_count / 2;
     std::ranges::sort(sample);
     range_ = {sample[edge], sample[sample.size() - 1 - edge], 0};
@@ -43,7 +43,8 @@ class balanced_buckets {
     }
   }
 
-  /// A copy that stores cannot be taken to change.
+  /// The lookup captures copies of its fields, so the compiler knows that stores cannot change
+  /// them.
   auto lookup() const {
     return
         [table = buckets_.data(), range = range_](Key code) { return table[range.bin_of(code)]; };
@@ -67,10 +68,10 @@ class balanced_buckets {
 };
 
 /// Sorts one segment from `from` into `to`, which may be the same, with `spare` as room for a copy.
-/// A long one is first cut into buckets, which threads then take one each, unless its keys are
-/// bytes, or bare 32-bit keys on one thread. Bare keys wider than a byte go to VQSort. Others take
-/// stable passes over the top bits that tell them apart, and runs that are still out of order go
-/// round again.
+/// A long segment is first cut into buckets, which threads then sort one at a time. That step is
+/// skipped for byte keys, and for bare 32-bit keys on one thread. Bare keys wider than a byte go to
+/// VQSort. Other keys take stable radix passes over the top bits that tell them apart, and runs
+/// that are still out of order are sorted again.
 template <class Key>
 class span_sorter {
   using items = sort_items<Key>;
@@ -82,8 +83,8 @@ class span_sorter {
   void sort(const items& from, const items& to, const items& spare, std::int64_t count,
             int threads) const {
     constexpr std::int64_t cached = 1 << 17;
-    // VQSort makes eight cuts of 32-bit keys faster than one pass does, so there buckets pay only
-    // by sharing the work.
+    // On 32-bit keys, eight levels of VQSort's partitioning are faster than one radix pass, so
+    // buckets pay only by sharing the work among threads.
     const bool whole = sizeof(Key) == 1 || (bare_ && sizeof(Key) == 4 && threads == 1);
     if (whole || count < (threads == 1 ? cached : 2 * keys_per_thread))
       return sort_directly(from, to, spare, count, threads);
@@ -129,15 +130,15 @@ class span_sorter {
   }
 
  private:
-  /// `few_keys` for bare keys, whose other way is VQSort.
+  /// Replaces `few_keys` for bare keys, for which the alternative is VQSort.
   static constexpr int few_bare = sizeof(Key) == 8 ? few_keys / 2 : few_keys;
-  /// Passes take this many bits more than the count has. If keys are spread evenly, fewer than one
-  /// in 64 then agrees with another in all of them.
+  /// Passes sort by this many more bits than the count has. If keys are spread evenly, fewer than
+  /// one key in 64 then agrees with another key in all those bits.
   static constexpr int extra_bits = 6;
 
   bool keys_are_codes() const { return !order_.merges_keys() && order_.encode(0) == 0; }
 
-  /// Sorts the codes of bare keys where they lie, and writes those keys, there or elsewhere.
+  /// Sorts the codes of bare keys in place, and decodes them into `keys`, which may be `codes`.
   void sort_codes(Key* codes, Key* keys, std::int64_t count) const {
     thread_local const hwy::Sorter vqsort;
     vqsort(codes, count, hwy::SortAscending{});
@@ -172,7 +173,7 @@ class span_sorter {
       most = larger(most, code);
       varying |= code ^ head;
     }
-    // Passes take only the top bits, enough of them that few keys agree in all.
+    // Passes take only the top bits, but enough bits that few keys agree in all of them.
     const int lowest = std::countr_zero(varying);
     const auto top = static_cast<int>(std::bit_width(static_cast<Key>(most - least)));
     const int enough =

@@ -33,7 +33,7 @@ struct vector_cut {
       : head(smaller<std::int64_t>(-reinterpret_cast<std::uintptr_t>(data) % vector_bytes, count)),
         vectors((count - head) / vector_bytes) {}
 
-  /// The loose byte of this thread, which has none if that is past the end.
+  /// The index of this thread's loose byte. An index past the end means that the thread has none.
   __device__ std::int64_t loose() const {
     const std::int64_t thread = (std::int64_t{blockIdx.x} * digit_count) + threadIdx.x;
     return thread < head ? thread : thread + (vectors * vector_bytes);
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(digit_count)
         atomicAdd(counts + digit_at(words[byte / 4], byte % 4 * 8), 1);
     }
   }
-  __syncthreads();  // They are complete.
+  __syncthreads();  // The counts are complete.
   if (counts[threadIdx.x] != 0)
     atomicAdd(call.counts + (threadIdx.x ^ call.flip), counts[threadIdx.x]);
 }

@@ -24,7 +24,7 @@ __device__ __forceinline__ void with_unit(int bytes, Visit visit) {
   bytes == 2 ? visit(std::uint16_t{}) : visit(std::uint8_t{});
 }
 
-/// The same for the keys that a `Word` holds.
+/// As `with_unit`, for the key types that a `Word` holds.
 template <class Word, class Visit>
 __device__ __forceinline__ void with_key(int bytes, Visit visit) {
   if constexpr (sizeof(Word) == 8) {
@@ -44,7 +44,8 @@ __device__ Key from_word(Word word) {
   return static_cast<Key>(word >> (8 * (sizeof(Word) - sizeof(Key))));
 }
 
-/// What a kernel sorts by: `Stable` ones move keys as they are, and others decode them again.
+/// The code that a kernel sorts by. `Stable` kernels move the original keys, so equal keys may
+/// share a code. The other kernels decode keys from their codes.
 template <bool Stable, class Word>
 __device__ Word code_of(const key_order<Word>& order, Word word) {
   return Stable ? order.rank_code(word) : order.encode(word);
@@ -69,7 +70,8 @@ __device__ unsigned digit_at(Word code, int shift) {
   return static_cast<unsigned>(code >> shift) % digit_count;
 }
 
-/// The codes of `valid` keys, `step` apart from `first` on. The others mean nothing.
+/// Loads the codes of `valid` keys, `step` apart from `first` on. The other entries of `codes` mean
+/// nothing.
 template <bool Stable, class Word, int Items>
 __device__ __forceinline__ void load_codes(const key_order<Word>& order, const void* keys,
                                            int key_bytes, std::int64_t first, int step, int rounds,
@@ -93,8 +95,8 @@ __device__ inline int items_from(int first, int step, int count) {
   return static_cast<int>(static_cast<unsigned>(larger(count - first + step - 1, 0)) / step);
 }
 
-/// Whether a few lanes' digit is so common in the warp that atomics on it would queue for longer
-/// than votes take.
+/// Whether the digit of lane 0 or lane 16 is so common in the warp that atomics on its counter
+/// would take longer than votes.
 __device__ inline bool crowded(unsigned digit) {
   constexpr int crowd = 12;
   return __popc(__ballot_sync(all_lanes, digit == shuffle(digit, 0) ? 1 : 0)) >= crowd ||
@@ -170,8 +172,8 @@ struct column_mover {
     });
   }
 
-  /// All three steps, starting with a free stage. With no `from`, items are their indices, counted
-  /// from `first_index`.
+  /// Runs `start_load`, `finish_load` and `store`. The stage must be free. If `column.from` is
+  /// null, each item is its own index, counted from `first_index`.
   template <class Route>
   __device__ __forceinline__ void move(const column_move& column, std::int64_t first_index,
                                        Route route) const {

@@ -6,8 +6,8 @@
 
 namespace warpwright::detail::sort::gpu {
 
-/// Turns the warps' counts of a tile into the ranks at which their keys start, and clears them. It
-/// gives each of the first threads its digit's count. `starts` may be null.
+/// Turns the warps' counts of a tile into the ranks at which their keys start, and clears the
+/// counts. Each of the first `digit_count` threads gets its digit's total. `starts` may be null.
 template <int Warps>
 __device__ unsigned record_tile(unsigned (&counts)[Warps][digit_count],
                                 count_scan_storage<Warps * warp_width>& scan,
@@ -86,7 +86,7 @@ __global__ void __launch_bounds__(pass_threads<Stable>, 1024 / pass_threads<Stab
   }
   if (!call.is_first() || blockIdx.x >= tiles.groups()) return;
 
-  // Against one key, the same in every block.
+  // Find the bits that differ from one reference key, which is the same in every block.
   const Word head = load_code<Stable>(call.order, call.keys.at(ping_pong::input),
                                       call.keys.item_bytes, tiles[0].begin);
   const Word bits = warp_or<Word>((any_set & ~head) | (~all_set & head));
@@ -98,8 +98,8 @@ __global__ void __launch_bounds__(pass_threads<Stable>, 1024 / pass_threads<Stab
 inline constexpr int group_scan_blocks = digit_count / warp_width;
 inline constexpr int group_scan_threads = planner_threads;
 
-/// Sums the groups' counts. A block takes 32 digits, and each of its warps a stretch of the groups.
-/// The first time, one more block makes the plan.
+/// Scans the groups' counts. A block takes 32 digits, and each of its warps takes a stretch of the
+/// groups. In the first pass, one extra block makes the plan.
 template <class Word>
 __global__ void __launch_bounds__(group_scan_threads)
     group_scan_kernel(const __grid_constant__ pass_arguments<Word> call, pass_outline outline) {

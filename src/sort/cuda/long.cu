@@ -13,7 +13,7 @@
 namespace warpwright::detail::sort::gpu {
 namespace {
 
-/// Those of a float key's code; none for an integer.
+/// The mask of the exponent bits in a float key's code; 0 for an integer key.
 template <class Word>
 Word exponent_bits(const sort_job& job) {
   if (!is_float(job.type)) return 0;
@@ -26,7 +26,8 @@ constexpr std::size_t least_record_bytes = std::size_t{4} << 20;
 /// The shared memory that a scatter needs beside its tile, for any keys.
 constexpr std::size_t counter_room = std::size_t{20} << 10;
 
-/// The widest block, and more of them than a GPU runs at once. They loop over the other tiles.
+/// `widen_kernel` uses the largest block, and at most this many blocks, which is more than a GPU
+/// runs at once. The blocks loop over the remaining tiles.
 constexpr int widen_threads = 1024;
 constexpr int most_widen_blocks = 4096;
 
@@ -65,7 +66,8 @@ struct long_buffers {
     group_counts = reserve(bytes, groups * digit_count * sizeof(std::uint64_t));
     group_varying = reserve(bytes, groups * sizeof(std::uint64_t));
 
-    // All that is not a copy keeps within a tenth of the data. The lists take less than this share.
+    // Scratch other than the copies of keys and values stays within a tenth of the data. The lists
+    // take less than `count / 64` bytes of that.
     const std::size_t spent = bytes - copies + (job.count / 64);
     const std::size_t allowed = larger((key_bytes + value_bytes) / 10, spent) - spent;
     const std::size_t wanted = tiles * (tile_count_bytes + record_bytes(!job.bare()));
@@ -76,7 +78,7 @@ struct long_buffers {
   }
 };
 
-/// Gives the long segments' indices their 64 bits.
+/// Widens the long segments' indices from 32 to 64 bits.
 template <class Word>
 __global__ void __launch_bounds__(widen_threads)
     widen_kernel(const __grid_constant__ pass_arguments<Word> call, std::uint64_t* indices) {

@@ -17,8 +17,8 @@ struct medium_arguments {
   int first_shift;
 };
 
-/// A block's radix sort of one segment. Codes, and for a stable sort their first places, end up in
-/// order in shared memory.
+/// A block's radix sort of one segment. The codes, and for a stable sort their original positions,
+/// end up in order in shared memory.
 template <class Word, bool Stable, int Threads>
 class segment_sorter {
   using ranker = counter_rank<Threads, items, digit_bits>;
@@ -41,7 +41,7 @@ class segment_sorter {
         first_((block_warp() * rounds_ * warp_width) + lane_index()),
         valid_(smaller(rounds_, items_from(first_, warp_width, count_))) {}
 
-  /// See `count_digits` for `loosely`. False if that left something out of order.
+  /// See `count_digits` for `loosely`. Returns false if the keys end up out of order.
   __device__ __forceinline__ bool sort(bool loosely) {
     Word codes[items];
     int places[items];
@@ -106,7 +106,7 @@ class segment_sorter {
   std::uint16_t* places_;
   std::int64_t begin_;
   int count_;
-  /// Every warp takes this many rounds, so that all share a segment of any length.
+  /// Every warp takes this many rounds, so that all warps share the work at any segment length.
   int rounds_;
   int first_;
   int valid_;

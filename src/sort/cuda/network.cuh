@@ -50,15 +50,15 @@ __device__ __forceinline__ Item keep(bool lower, const Item& own, const Item& ot
   }
 }
 
-/// Sorts each team's items, lane after lane. A team is `team` lanes, a power of two, and starts at
-/// a multiple of that. `widest` is the largest in the warp, all of which must call.
+/// Sorts each team's items, in lane order. A team is `team` lanes, a power of two, and starts at a
+/// multiple of that size. `widest` is the largest team in the warp. The whole warp must call this.
 template <class Item>
 __device__ __forceinline__ void sort_in_teams(Item (&items)[lane_items], int team, int widest) {
   const int lane = lane_index();
   sort_in_lane(items);
 #pragma unroll 1
   for (int size = 2; size <= widest; size *= 2) {
-    // A team that is already sorted goes through the motions, each lane with itself.
+    // A team that is already sorted runs the same steps, with each lane exchanging with itself.
     const bool merging = size <= team;
     Item mirrored[lane_items];
 #pragma unroll

@@ -18,14 +18,16 @@ struct pass_outline {
   int digits;
   int first_shift;
   bool in_place;
-  /// If the sort may split, the slots before its runs are listed; as many follow. Otherwise 0.
+  /// If the sort may split, the number of slots before its runs are listed. The same number of
+  /// slots follows the listing. 0 if the sort may not split.
   int top_slots;
 
   __device__ int shift_of(int digit) const { return first_shift + (digit_bits * digit); }
 };
 
-/// Whether a sample, a key for each thread, has as many distinct `top`s as it would if runs of
-/// equal tops were short enough for windows. It is rough, and a wrong answer costs only time.
+/// Estimates whether runs of keys with equal top digits are short enough for windows, by counting
+/// the distinct `top` values in a sample of one key per thread. The test is rough, and a wrong
+/// answer costs only time.
 __device__ inline bool runs_look_short(std::uint64_t top, std::int64_t count) {
   constexpr int slot_bits = 12;
   constexpr float tolerable_run = 1.5F * usual_run;
@@ -59,7 +61,8 @@ __global__ void __launch_bounds__(planner_threads)
     return count > 0 ? call.order.rank_code(static_cast<const Word*>(call.keys.buffers[0])[index])
                      : 0;
   };
-  // Scattered, since keys at even steps through sorted input would never share a top.
+  // Sample at pseudo-random positions, since evenly spaced keys of a sorted input would never share
+  // their top digits.
   std::uint64_t place = (threadIdx.x + 1) * 0x9e3779b97f4a7c15;
   place = (place ^ place >> 29) * 0xbf58476d1ce4e5b9;
   const Word code = code_at(__umul64hi(place, count));
@@ -82,13 +85,14 @@ __global__ void __launch_bounds__(planner_threads)
   *call.segments.counts = {};
 }
 
-/// A pass on a digit that its keys share is a copy.
+/// Adds a digit if the set has an odd number, so that the passes end in the buffer where they
+/// began. All keys share the added digit, so its pass is only a copy.
 __device__ inline unsigned made_even(unsigned digits) {
   return __popc(digits) % 2 == 0 ? digits : digits | (digits + 1);
 }
 
-/// Fills `slots` steps with the `chosen` digits, counted from `first_digit`. They end in the
-/// output.
+/// Fills `slots` steps with the `chosen` digits, counted from `first_digit`. The last pass writes
+/// to the output buffer.
 template <class Word>
 __device__ void plan_steps(pass_step* steps, int slots, const pass_outline& outline,
                            int first_digit, unsigned chosen, ping_pong start) {

@@ -7,22 +7,23 @@
 // Long segments are sorted a digit at a time, from the lowest. A pass counts each tile's digits,
 // sums those counts, and moves each tile's keys; no block ever waits for another. The first count
 // also finds which bits vary, and from that the GPU plans which passes run and between which
-// buffers. A split sort (see `may_split`) has passes on its top digits, and then on the others for
-// the runs that are too long for a block.
+// buffers. A split sort (see `may_split`) first has passes on its top digits. It then has passes on
+// the lower digits, only for the runs that are too long for a block.
 
 namespace warpwright::detail::sort::gpu {
 
 /// The host launches a pass's kernels for each slot, and the plan says what they do.
 inline constexpr int max_slots = 2 * ((64 / digit_bits) - least_split_digits);
 
-/// Of the blocks that count and move a tile, each of which takes a stretch of it.
+/// The warps in a block that counts or moves a tile. Each warp takes a stretch of the tile.
 WARPWRIGHT_HOST_DEVICE constexpr int pass_warps(bool stable) { return stable ? 16 : 8; }
 
 template <bool Stable>
 inline constexpr int pass_threads = pass_warps(Stable) * warp_width;
 
-/// A tile's histograms: its group's digit counts up to and with it, and if there is
-/// room a record of the rank at which each of its warps' keys of each digit start.
+/// A tile's histograms have two parts. The counts are its group's digit counts, up to and including
+/// this tile. The record, kept if there is room, is the rank at which each warp's keys of each
+/// digit start.
 inline constexpr std::size_t tile_count_bytes = digit_count * sizeof(unsigned);
 WARPWRIGHT_HOST_DEVICE constexpr std::size_t record_bytes(bool stable) {
   return pass_warps(stable) * digit_count * sizeof(std::uint16_t);
@@ -37,7 +38,7 @@ enum class ping_pong : std::uint8_t { input, output, spare };
 
 struct pass_step {
   bool runs;
-  /// Its segments are a split's long runs.
+  /// The step's segments are the long runs that a split left.
   bool on_runs;
   ping_pong from;
   ping_pong to;
@@ -50,7 +51,8 @@ struct pass_column {
   void* buffers[3];
   int item_bytes;
   int unit;
-  /// The output's items are wider by this much, and a segment keeps to its own share of them.
+  /// The output's items are wider than `item_bytes` by this much. Each segment stays inside its own
+  /// part of the output.
   int output_gap = 0;
 
   WARPWRIGHT_HOST_DEVICE void* at(ping_pong place, std::int64_t segment_begin = 0) const {
@@ -68,7 +70,7 @@ struct pass_plan {
   pass_step steps[max_slots];
   /// The lowest of a split's top digits; 0 for no split.
   int split_digit;
-  /// Of the pass that is running.
+  /// The tiles that blocks have claimed in the running pass.
   unsigned tiles_taken;
 };
 
@@ -113,7 +115,8 @@ struct pass_arguments {
   /// The first count runs before there is a plan.
   WARPWRIGHT_HOST_DEVICE bool is_first() const { return slot == 0; }
   __device__ int split_digit() const { return segments.may_split ? plan->split_digit : 0; }
-  /// Of the digit that is counted first. An empty bit range may start past the word's end.
+  /// The shift of the digit that is counted first. An empty bit range may start past the word's
+  /// end.
   __device__ int first_shift() const {
     return smaller<int>(lowest_shift + (digit_bits * split_digit()), (8 * sizeof(Word)) - 1);
   }
@@ -128,8 +131,8 @@ struct pass_arguments {
 };
 
 /// Calls `visit(codes, first, valid, rounds)` on each batch of this warp's stretch of a tile. This
-/// lane has `valid` of the codes, the first of them from `first` in the tile, and no lane has more
-/// than `rounds`.
+/// lane has `valid` codes, starting with the key at index `first` in the tile. No lane has more
+/// than `rounds` codes.
 template <bool Stable, int Batch, class Word, class Visit>
 __device__ __forceinline__ void for_each_batch(const pass_arguments<Word>& call, const void* keys,
                                                std::int64_t begin, int count, Visit visit) {

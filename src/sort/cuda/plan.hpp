@@ -16,24 +16,25 @@ inline constexpr int digit_count = 1 << digit_bits;
 
 /// A warp sorts segments of up to this many keys in registers, several at once if they are shorter.
 inline constexpr int short_length = 256;
-/// A block sorts one in shared memory: a small block up to the first length, a large one the
-/// second.
+/// A block sorts a medium segment in shared memory: a small block up to the first length, and a
+/// large block up to the second.
 inline constexpr int medium_lengths[] = {2048, 8192};
 inline constexpr int longest_medium = medium_lengths[1];
 
-/// Longer ones take a pass over memory for each digit, in tiles.
+/// Longer segments take a pass over memory for each digit, in tiles of this length.
 int tile_length(const context& ctx, const sort_job& job);
 /// Tiles are counted in groups, a block to each.
 inline constexpr int max_groups = 1024;
 
-/// One long array may be split: sorted by its top digits only, which leaves runs of equal tops.
-/// Whole runs then make up windows, about this far apart, and a block sorts each in shared memory.
+/// A single long array may be split: sorted by its top digits only, which leaves runs of keys with
+/// equal top digits. Whole runs are then grouped into windows that start about this far apart, and
+/// a block sorts each window in shared memory.
 inline constexpr int window_step = 3072;
 /// A split leaves at least this many digits on each side of it.
 inline constexpr int least_split_digits = 2;
 /// A longer run is sorted as a segment.
 inline constexpr int longest_run = longest_medium - window_step;
-/// Two top digits leave runs this long of 2^28 even keys.
+/// The run length that two top digits leave in 2^28 uniformly distributed keys.
 inline constexpr int usual_run = 4096;
 
 inline int digits_of(const sort_job& job) {

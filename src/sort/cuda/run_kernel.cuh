@@ -9,9 +9,9 @@ namespace warpwright::detail::sort::gpu {
 
 inline constexpr int run_threads = 128;
 
-/// Cuts keys that are in order of their tops into windows of whole runs. A pair of lanes finds the
-/// two ends of the run that lies at a multiple of `window_step`, and the cut goes to the nearer. A
-/// run too long for a window is left out of them, and listed as a segment.
+/// Cuts keys that are sorted by their top digits into windows of whole runs. A pair of lanes finds
+/// the two ends of the run that lies at a multiple of `window_step`, and the cut goes to the nearer
+/// end. A run that is too long for a window is left out of the windows, and listed as a segment.
 template <class Word, bool Stable>
 __global__ void __launch_bounds__(run_threads)
     run_kernel(const __grid_constant__ pass_arguments<Word> call) {

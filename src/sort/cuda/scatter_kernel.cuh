@@ -8,10 +8,10 @@
 
 namespace warpwright::detail::sort::gpu {
 
-/// A block's work on the tiles of a pass. Each warp's counters start where the count found that its
-/// keys go, so one atomic ranks a key. Keys line up by digit in shared memory, and each digit's go
-/// to memory side by side. A stable sort lines up each key's digit and place instead, and moves
-/// keys and values by those.
+/// A block's work on the tiles of a pass. Each warp's counters start at the ranks that the count
+/// kernel recorded, so one atomic ranks a key. Keys are ordered by digit in a shared-memory array,
+/// the line, so that each digit's keys are written to memory contiguously. A stable sort puts each
+/// key's digit and position in the line instead, and uses the line to move keys and values.
 template <class Word, bool Stable>
 class tile_scatter {
   static constexpr int threads = pass_threads<Stable>;
@@ -27,7 +27,8 @@ class tile_scatter {
     unsigned next_tile;
   };
 
-  /// The line has a first entry that nothing is less than. A stable sort's stage follows it.
+  /// The line is preceded by a zero sentinel, for the order check. A stable sort's stage follows
+  /// the line.
   __host__ __device__ static std::size_t line_bytes(int length, int key_bytes) {
     return (length * (Stable ? sizeof(unsigned) : key_bytes)) + vector_bytes;
   }
@@ -94,8 +95,8 @@ class tile_scatter {
       if constexpr (Stable) {
         mover.store(keys, 0, [&](int rank) { return route(rank, checked_entry(rank, ~0U)); });
       } else {
-        // Bare keys came in order of the digits before this one, so they must now be in order of
-        // them all.
+        // Bare keys arrived sorted by the earlier digits, so they must now be sorted by those
+        // digits and this digit together.
         const int above = larger<int>((8 * sizeof(Word)) - step_.shift - digit_bits, 0);
         const Word sorted_bits = (~Word{0} << step_.first_shift) & (~Word{0} >> above);
         with_key<Word>(keys.item_bytes, [&]<class Key>(Key) {
@@ -106,7 +107,7 @@ class tile_scatter {
           });
         });
       }
-      if (values_early) wait_for_copies();  // The barrier then shows them to all.
+      if (values_early) wait_for_copies();  // The barrier below publishes the values.
       if (__syncthreads_or(wrong ? 1 : 0) == 0 || !loosely) break;
     }
     if constexpr (Stable) {
@@ -122,8 +123,8 @@ class tile_scatter {
     return reinterpret_cast<Entry*>(dynamic_shared() + vector_bytes);
   }
 
-  /// If the histograms cannot hold a record of every tile, each block takes one of the last for
-  /// itself, and counts the tiles that have none again.
+  /// If the tile histograms cannot hold a record of every tile, each block takes one of the last
+  /// records as its own scratch, and recounts the tiles that have no record.
   __device__ __forceinline__ const std::uint16_t* record_of(const tile_list<Word>& tiles,
                                                             unsigned index,
                                                             const key_tile& tile) const {
@@ -180,8 +181,8 @@ class tile_scatter {
   std::int64_t base_ = 0;
 };
 
-/// Blocks take tiles strictly in order. Neighbouring tiles share the ends of sectors, and a sector
-/// whose two parts do not meet in L2 costs memory a read and two writes.
+/// Blocks take tiles strictly in order. Neighbouring tiles write parts of the same sectors, and if
+/// both parts of a sector are not in L2 together, the sector costs a read and two writes of memory.
 template <class Word, bool Stable>
 __global__ void __launch_bounds__(pass_threads<Stable>, Stable ? 1 : 3)
     scatter_kernel(const __grid_constant__ pass_arguments<Word> call) {

@@ -42,7 +42,7 @@ struct short_arguments {
   sort_segments segments;
   offset_table offsets;
   int segments_per_warp;
-  /// `check_offsets` has run, and nothing may be written if it found any bad.
+  /// `check_offsets` has run, and nothing may be written if it found a bad offset.
   bool checked_first;
 };
 
@@ -64,12 +64,12 @@ __device__ key_span checked_span(const offset_table& offsets, list_counts& count
 /// One warp's shared memory, and its way from lanes' sorted items to memory.
 template <class Result>
 struct warp_results {
-  /// A spare item a lane keeps both the writing and the reading off shared banks.
+  /// One item of padding for each lane avoids bank conflicts in both writing and reading.
   Result items[warp_width][lane_items + 1];
   lane_share shares[warp_width];
 
-  /// Calls `visit(i, share, item)` on this lane's eight of the warp's items that exist.
-  /// Neighbouring lanes get neighbouring ones.
+  /// Calls `visit(i, share, item)` on up to eight of the warp's items, skipping items that do not
+  /// exist. Neighbouring lanes get neighbouring items.
   template <class Visit>
   __device__ __forceinline__ void for_each(Visit visit) const {
     const unsigned lane = threadIdx.x % warp_width;
@@ -145,7 +145,7 @@ __device__ __forceinline__ void sort_teams(const short_arguments<Word>& call, co
       results.items[lane][i] = call.order.decode(items[i]);
     }
   }
-  __syncwarp();  // These are written.
+  __syncwarp();  // This batch's results are written.
   if constexpr (Stable) {
     results.move(call.keys);
     results.move(call.values);
@@ -158,9 +158,9 @@ __device__ __forceinline__ void sort_teams(const short_arguments<Word>& call, co
   }
 }
 
-/// A warp takes up to 32 segments. Each short one gets a team of lanes that just holds it; the
-/// teams line up, the widest first so that none straddles a batch, and each batch of 32 lanes is
-/// sorted.
+/// A warp takes up to 32 segments. Each short segment gets the smallest team of lanes that holds
+/// it. The teams are laid out widest first, so that no team straddles a batch of 32 lanes, and the
+/// warp sorts one batch at a time.
 template <class Word, bool Stable>
 __global__ void __launch_bounds__(warps* warp_width)
     short_kernel(const __grid_constant__ short_arguments<Word> call) {

@@ -11,29 +11,32 @@ namespace warpwright::detail::sort::gpu {
 
 inline constexpr int window_threads = 512;
 
-/// A block's sort of a window, in place. The range of its codes is cut into as many buckets as it
-/// can have keys, and one counting sort by those leaves few keys together. Each of these then finds
-/// its place by looking at its neighbours. Ties go by first place, so no order of atomics matters.
+/// A block's sort of a window, in place. The range of the window's codes is cut into as many
+/// buckets as a window can have keys, so one counting sort by bucket leaves few keys in each
+/// bucket. Each key then finds its rank by comparing itself with its neighbours. Ties go by
+/// original position, so the order of atomics does not matter.
 template <class Word, bool Stable>
 class window_sorter {
   static constexpr int threads = window_threads;
   static constexpr int items = longest_medium / threads;
   static constexpr int bucket_bits = log2_up(longest_medium);
-  /// In either half of a word, a count of 32 or more. Looking at so many is slower than digits.
+  /// Detects a count of 32 or more in either half of a word. Comparing with that many neighbours is
+  /// slower than a radix sort.
   static constexpr unsigned crowd_bits = 0xffe0ffe0;
-  /// A key looks this far on each side before it asks whether its bucket goes on, which few do.
+  /// A key compares itself with this many neighbours on each side before it checks whether its
+  /// bucket extends further, which is rare.
   static constexpr int reach = 4;
   using counter_run = aligned_run<unsigned, items / 2>;
 
  public:
   struct storage {
-    /// Two buckets' counters to a word; later, for each rank, its key's first place.
+    /// Two buckets' counters to a word; later, the original position of the key at each rank.
     alignas(counter_run) unsigned counters[longest_medium / 2];
     count_scan_storage<threads> scan;
   };
 
-  /// The first places of a stable sort's codes come first. The codes' room, which has a margin on
-  /// each side, then stages columns.
+  /// In a stable sort, shared memory starts with the codes' original positions. The codes follow,
+  /// with a margin on each side, and their space is later reused to stage columns.
   static constexpr std::size_t place_bytes = Stable ? longest_medium * sizeof(std::uint16_t) : 0;
   static std::size_t shared_bytes(std::size_t value_unit) {
     return place_bytes + ((longest_medium + (2 * reach)) * larger(sizeof(Word), value_unit));
@@ -179,7 +182,8 @@ class window_sorter {
     return rank;
   }
 
-  /// Of two slots with equal codes, the first of which is the lower.
+  /// Whether the key in slot `first` came after the key in slot `second` in the input. The two
+  /// slots hold equal codes, and `first` is the lower slot.
   __device__ static bool comes_later(int first, int second) {
     return Stable && places()[first] > places()[second];
   }

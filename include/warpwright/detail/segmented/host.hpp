@@ -17,7 +17,7 @@ struct slice_block {
   std::int64_t end_segment;
   std::int64_t first_column;
   std::int64_t end_column;
-  /// Slices with more rows than this are not the block's to do.
+  /// The block skips slices with more rows than this.
   std::int64_t most_rows;
 };
 

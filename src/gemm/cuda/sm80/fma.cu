@@ -22,7 +22,7 @@ void multiply_by_fma(const context& ctx, const gemm_job& job, const gemm_tile& w
                ? launch_fma<f64_large>(ctx, job)
                : launch_fma<f64_small>(ctx, job);
   }
-  // One shape serves the rare products that end in 16 bits.
+  // Products with a 16-bit output are rare here, so they all use the medium shape.
   switch (output == dtype::f32
               ? choose_block_tile(job, f32_tiles,
                                   {100, table.f32_medium_speed, table.f32_small_speed},

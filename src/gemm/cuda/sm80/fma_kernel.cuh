@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     for (int i = 0; i < 4 * Shape::down; ++i) {
 #pragma unroll
       for (int step = 0; step < width; ++step) {
-        // To and fro, so that each instruction shares an operand with the last.
+        // Serpentine order, so that each instruction shares an operand with the previous one.
         const int j = i % 2 == 0 ? step : width - 1 - step;
         number& sum = sums[(i / 4 * Shape::across) + (j / 4)][i % 4][j % 4];
         sum = fma(a_items[set][i / 4].items[i % 4], b_items[set][j / 4].items[j % 4], sum);
@@ -82,8 +82,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
       if (i != index) continue;
 #pragma unroll
       for (int row = 0; row < 4; ++row) {
-        // One at a time, which leaves the compiler free to put each sum in the better register
-        // bank.
+        // Scalar stores, which leave the compiler free to put each sum in the better register bank.
         volatile number* to = subtile + subtile_index(lane_row + row, lane_column);
 #pragma unroll
         for (int column = 0; column < 4; ++column) to[column] = sums[i][row][column];

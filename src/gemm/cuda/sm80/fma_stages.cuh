@@ -16,13 +16,13 @@ struct fma_shape : Layout {
   using number = Number;
 };
 
-/// Copies `Lines` lines of an operand into a stage, k by k, whatever its strides. Each item is a
-/// copy of its own, so that turning the tile costs nothing.
+/// Copies `Lines` lines of an operand of any strides into an MN-major stage. Each item has its own
+/// `cp.async`, so transposing the tile costs nothing.
 template <class Shape, int Lines>
 class fma_copier {
  public:
   using number = typename Shape::number;
-  /// Four spare items spread a warp's 8 k by 4 lines over all banks.
+  /// Four items of padding spread a warp's 8 k by 4 lines over all banks.
   static constexpr int pitch = Lines + 4;
   static constexpr int stage_items = Shape::depth * pitch;
   static constexpr int k_at_once = 8;  // One 32-byte sector of f32.
@@ -42,8 +42,8 @@ class fma_copier {
     lines_left_ = lines - first_line - line;
   }
 
-  /// Starts to copy the next eight of k, which all exist. Lines past the operand's end are left as
-  /// they were: their sums are dropped.
+  /// Starts to copy the next eight items of k, which must all exist. Lines past the operand's end
+  /// are not copied, and their sums are dropped.
   __device__ void copy(number* stage, int part, bool wanted) {
     const std::uint32_t to = shared_address(stage + place_ + (part * k_at_once * pitch));
     const int inside = wanted ? lines_left_ : 0;
@@ -78,7 +78,8 @@ class fma_copier {
   int lines_left_;
 };
 
-/// `kernel` has a ring of stages that hold A and then B, and a subtile for each warp after that.
+/// `kernel`'s shared memory is a ring of stages, each holding A and then B. The epilogue reuses
+/// that memory as a subtile for each warp.
 template <class Shape>
 void launch_chains(void (*kernel)(gemm_job, tile_order), const context& ctx, const gemm_job& job) {
   constexpr int stage_items =

@@ -10,8 +10,9 @@
 
 namespace warpwright::detail::gemm::gpu {
 
-/// `Lines` lines of an operand on their way through a stage. The stage's rows run as memory does:
-/// along k, or `Across` it. Their vectors are swizzled, so that eight rows' never share a bank.
+/// Moves `Lines` lines of an operand through a stage. The stage keeps the operand's layout:
+/// MN-major if `Across`, and otherwise K-major. Vectors are swizzled, so that the same vector of
+/// eight consecutive rows causes no bank conflict.
 template <class Shape, int Lines, bool Across>
 class mma_operand {
  public:
@@ -26,9 +27,9 @@ class mma_operand {
             (own_row() * row_stride_) + (own_vector() * vector_items);
   }
 
-  /// Starts one of `Parts` of the copies of the next piece of k, which all exists. Lines past the
-  /// operand's end are left as they were, or hold what lies between its rows: their sums are
-  /// dropped.
+  /// Starts one of the `Parts` parts of the copy of the next piece of k, which must be a whole
+  /// piece. Lines past the operand's end hold stale data or the padding between its rows, and their
+  /// sums are dropped.
   template <int Parts>
   __device__ void copy(std::byte* stage, int part, bool wanted) {
     const int inside =
@@ -56,8 +57,9 @@ class mma_operand {
     }
   }
 
-  /// Sixteen lines from `line`, by sixteen of k from `16 * step`, as four 8 x 8 matrices. The
-  /// second has the later lines if `LinesFirst`, as A's fragment does, and else the later k.
+  /// Loads 16 lines from `line`, by 16 items of k from `16 * step`, as four 8 x 8 matrices. If
+  /// `LinesFirst`, as for A's fragment, the second matrix has the later lines. Otherwise it has the
+  /// later k.
   template <bool LinesFirst>
   __device__ static void load(std::uint32_t (&parts)[4], std::uint32_t stage, unsigned line,
                               int step) {
@@ -136,7 +138,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     for (int i = 0; i < Shape::down; ++i) {
 #pragma unroll
       for (int step = 0; step < eighths; ++step) {
-        // To and fro, so that each instruction shares an operand with the last.
+        // Serpentine order, so that each instruction shares an operand with the previous one.
         const int j = i % 2 == 0 ? step : eighths - 1 - step;
         const std::uint32_t* pair = b_parts[set][j / 2] + (j % 2 * 2);
         mma_16x8x16<std::is_same_v<Item, bfloat16>>(sums[(i * eighths) + j], a_parts[set][i],

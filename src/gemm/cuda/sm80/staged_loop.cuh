@@ -14,8 +14,8 @@ namespace warpwright::detail::gemm::gpu {
 ///     load(set, stage, step)      fills one of two sets of registers
 ///     multiply(set)               adds that set's products to the sums
 ///
-/// `copy` has no branch, so its instructions mix with the arithmetic. Afterwards the ring is free.
-/// `stages` is `Stages`, or 2 where memory is short.
+/// `copy` has no branch, so its instructions interleave with the arithmetic. The ring is free when
+/// the loop returns. `stages` is `Stages`, or 2 where shared memory is short.
 template <int Stages, int Steps, int Parts, class Copy, class CopyLast, class Load, class Multiply>
 __device__ __forceinline__ void staged_loop(int stages, std::int64_t pieces, Copy copy,
                                             CopyLast copy_last, Load load, Multiply multiply) {
@@ -49,7 +49,7 @@ __device__ __forceinline__ void staged_loop(int stages, std::int64_t pieces, Cop
       if (step == Steps - 1) {
         close_copy_group();
         wait_for_next();
-        __syncthreads();  // The next stage has landed, and all have read the last of this one.
+        __syncthreads();  // The next stage has landed, and all threads have read this stage.
         spare = reading;
         reading = reading == stages - 1 ? 0 : reading + 1;
       }

@@ -22,16 +22,17 @@ struct alignas(vector_bytes) fragments {
   float of[eighths][4];
 };
 
-/// The low parts of B wait in shared memory. Left in registers, the compiler would put off making
-/// them until the turn that other warps wait for.
+/// The low parts of B wait in shared memory. If they stayed in registers, the compiler would delay
+/// computing them until the warp's turn, when other warps are waiting for it.
 using low_runs = uint4[eighths][steps / 2][warp_width];
 
 struct shared_memory {
   low_runs low_parts[warps];
-  /// A block of k of the packed A for each warp. One more vector starts its rows in different
-  /// banks.
+  /// A block of k of the packed A for each warp. One vector of padding makes the rows start in
+  /// different banks.
   uint4 a_rows[warps][subtile_rows][(parts * part_vectors) + 1];
-  /// The two sets of sums, on their way to the next warp; in the end, the subtile.
+  /// The two sets of sums that a warp passes to the next warp. The epilogue reuses this memory as
+  /// its subtile.
   float4 handed_on[2][eighths][warp_width];
 };
 
@@ -70,7 +71,7 @@ class split_columns {
     }
   }
 
-  /// `sums += a * b` for one part of each, where the lane's row of A is at `a_row`.
+  /// `sums += a * b` for one part of A and one part of B. The lane's row of A is at `a_row`.
   __device__ void multiply(fragments& sums, const uint4* a_row, bf16_part of_a,
                            bf16_part of_b) const {
 #pragma unroll
@@ -92,7 +93,7 @@ class split_columns {
   low_runs& low_;
 };
 
-/// Asks for the lines of a whole block of k of a subtile's columns, if they lie along either axis.
+/// Prefetches a whole block of k of a subtile's columns, if B is K-major or MN-major.
 __device__ void prefetch_block(const float* first, const gemm_operand& b, int columns) {
   const std::int64_t lane_place = b.k_stride == 1
                                       ? smaller(lane_index(), columns - 1) * b.line_stride
@@ -115,9 +116,9 @@ __device__ fragments take_over(const float4 (&shared)[eighths][warp_width]) {
 }
 
 /// `bf16x6` for a few rows of A, where packing B would take longer than all the rest. A block takes
-/// one subtile of C, and splits B in registers. For the bits of `split_method`, one chain must run
-/// through all of k. So warps take blocks of k in turn: each gets ready at its own pace, waits for
-/// the sums, adds its products and hands them on.
+/// one subtile of C, and splits B in registers. To give the same bits as `split_method`, one chain
+/// of sums must run through all of k. So warps take blocks of k in turn: each warp loads and splits
+/// its block independently, waits for the sums, adds its products and passes the sums on.
 __global__ void __launch_bounds__(warps* warp_width, 1)
     thin_kernel(const __grid_constant__ gemm_job job, const __grid_constant__ tile_order order,
                 std::int64_t b_depth) {
@@ -179,7 +180,7 @@ __global__ void __launch_bounds__(warps* warp_width, 1)
 #pragma unroll
     for (int i = 0; i < 4 * eighths; ++i) sums.of[i / 4][i % 4] += small.of[i / 4][i % 4];
     auto* subtile = reinterpret_cast<float*>(handed_on);
-    __syncwarp();  // Every lane has taken its sums from there.
+    __syncwarp();  // Every lane has read its sums from `handed_on`.
     stage_fragments(subtile, sums.of[0]);
     store_subtile<float>(job.output, {tile.layer, tile.row, tile.column}, subtile);
   }

@@ -11,7 +11,8 @@ namespace {
 
 constexpr int steps = k_block / 16;
 
-/// This lane's part of one line for one `mma`: k from `first` and from 8 further on, two of each.
+/// Loads this lane's part of one line for one `mma`: two items of k from `first`, and two from
+/// `first + 8`.
 __device__ void load_line(const std::uint16_t* line, std::int64_t k_stride, int first, int depth,
                           std::uint32_t& early, std::uint32_t& late) {
   const auto item = [&](int k) -> std::uint32_t {

@@ -8,8 +8,8 @@ namespace {
 using large = fma_shape<double, block_shape<f64_tiles[0], block_work{4, 1, 16, 4}>>;
 using small = fma_shape<double, block_shape<f64_tiles[1], block_work{1, 1, 16, 4}>>;
 
-/// The chains of `fma_kernel`, with the same bits: Hopper's tensor cores take f64 as four fused
-/// multiply-adds in order of k.
+/// Runs the same chains as `fma_kernel`, with the same bits, because Hopper's tensor cores compute
+/// an f64 `mma` as four fused multiply-adds in order of k.
 template <class Shape>
 __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     f64_mma_kernel(const __grid_constant__ gemm_job job, const __grid_constant__ tile_order order) {

@@ -69,8 +69,8 @@ void multiply_by_wgmma(const context& ctx, const gemm_job& job, method how,
   const gemm_tile tile = choose_wgmma_tile(job, how, resident, tables_of(ctx).gemm, wanted);
   const wgmma_plan plan = plan_wgmma(job, tile, static_cast<int>(max_shared_bytes(ctx.device())));
   const kernel_pointer kernel = kernel_for(plan, how, job.a.type);
-  // As few clusters as finish in the same number of rounds: those left idle leave power to the
-  // rest.
+  // Launch the fewest clusters that finish in the same number of waves. Idle multiprocessors leave
+  // more of the power budget to the busy ones.
   const int rounds = divide_up(plan.order.count(), resident[plan.cluster()]);
   allow_shared_bytes(kernel, ctx.device(), plan.shared_bytes());
   launch("gemm", kernel,

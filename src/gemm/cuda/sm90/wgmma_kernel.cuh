@@ -18,8 +18,8 @@ inline constexpr bool compiles_wgmma = false;
 /// One warpgroup fetches, and up to two multiply.
 inline constexpr int wgmma_threads = 3 * warpgroup_threads;
 
-/// Calls `Method::sum` for a width that is known only now. The loops are a few dozen instructions,
-/// so one kernel holds all of them and shares the rest.
+/// Calls `Method::sum` for a tile width that is known only at run time. Each width's loop is a few
+/// dozen instructions, so one kernel holds every width's loop and shares the rest of the code.
 template <class Method, int Least = 32, int Most = Method::max_width>
 __device__ __forceinline__ void sum_tile(float (&sums)[Method::max_width / 2], ring_reader& ring,
                                          int stages) {
@@ -94,7 +94,7 @@ __device__ __forceinline__ void multiply_tiles(const block_ring& ring, int warp)
 #pragma unroll 1
     for (int column = boxes * box_columns; column < columns; column += subtile_columns) {
       if constexpr (halves) {
-        wait_for_box_reads<0>();  // The subtile takes a box's place.
+        wait_for_box_reads<0>();  // The subtile reuses a box's staging memory.
         __syncwarp();
       }
 #pragma unroll
@@ -109,11 +109,11 @@ __device__ __forceinline__ void multiply_tiles(const block_ring& ring, int warp)
       }
     }
   });
-  if constexpr (halves) wait_for_box_reads<0>();  // The block's memory must outlive them.
+  if constexpr (halves) wait_for_box_reads<0>();  // Shared memory must outlive TMA's reads.
 }
 
-/// The multiplying warps do this while the fetching ones find their first tile. Each takes a few
-/// barriers, since a warp sets them up one after another, and slowly.
+/// The multiplying warps initialise the barriers while the fetching warps find their first tile.
+/// Each warp takes only a few barriers, since a warp initialises them slowly, one after another.
 __device__ inline void set_up(const block_ring& ring, int warp) {
   const wgmma_plan& plan = ring.plan;
   if (elect_lane()) {
@@ -129,16 +129,18 @@ __device__ inline void set_up(const block_ring& ring, int warp) {
   __syncwarp();  // The elected lane rejoins the others: the multiplies need a converged warp.
 }
 
-/// Hopper's pipeline. Blocks stay for many tiles. One warpgroup keeps TMA filling a
-/// ring of stages, across the ends of tiles, and each other warpgroup multiplies 64 rows of the
-/// tile. Code for another GPU has no body, and says so by its bound on threads.
+/// Hopper's pipeline, a persistent, warp-specialised kernel. One warpgroup keeps TMA filling a ring
+/// of stages, across tile boundaries, and each other warpgroup multiplies 64 rows of the tile.
+/// Compiled for another GPU, the kernel has no body, which the host detects from its launch bound
+/// of one warp.
 template <class Method>
 __global__ void __launch_bounds__(compiles_wgmma ? wgmma_threads : warp_width, 1)
     wgmma_kernel(const __grid_constant__ wgmma_plan plan) {
   if constexpr (compiles_wgmma) {
     const int warp = block_warp();
     const block_ring ring(plan);
-    // The two counts of registers make up the 168 a thread that the block starts with.
+    // Over the three warpgroups, 40 and 232 registers a thread average the 168 that the block
+    // starts with.
     if (warp < 4) {
       lower_registers<40>();
       fill_ring<Method::stage_items>(ring, warp);

@@ -53,10 +53,11 @@ struct plain_method {
   }
 };
 
-/// Split f32. Each block of k has a stage for each part. Tensor cores truncate as they add, so the
-/// product of the high parts starts afresh in each block and joins the sums by a rounded addition,
-/// while the tensor cores work on the small products. Those are too small for truncation to matter,
-/// and have one chain of their own.
+/// Multiplies f32 that was split into 16-bit parts. Each block of k has a stage for each part.
+/// Tensor cores truncate as they add, so the product of the high parts starts from zero in each
+/// block and joins the sums by a rounded addition, while the tensor cores work on the small
+/// products. The small products are too small for truncation to matter, and have one chain of their
+/// own.
 template <method Kind>
 struct split_method {
   using narrow = float;
@@ -75,7 +76,8 @@ struct split_method {
 #pragma unroll
     for (int i = 0; i < count; ++i) sums[i] = large[i] = small[i] = 0;
 
-    // The caller's A gives its high part first, so that C's layout changes no bit.
+    // The product with the high part of the caller's A always comes first, so that mirroring for
+    // C's layout changes no bit.
     const auto add_crossed = [&](const ring_stage& high, const ring_stage& lower) {
       multiply_stage<type, Width>(small, plan.mirrored ? lower.a : high.a,
                                   plan.mirrored ? high.b : lower.b, true);

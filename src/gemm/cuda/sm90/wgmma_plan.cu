@@ -67,8 +67,8 @@ operand_feed feed_for(const gemm_job& job, const gemm_operand& source, int lines
     row_bytes = row_bytes_across(tile_lines);
     feed.boxes = divide_up(2 * tile_lines, row_bytes);
   } else {
-    // Where there are few lines, the tensor cores read on into what follows. Those sums are
-    // dropped.
+    // If the operand has fewer lines than the tile, the tensor cores read past them into whatever
+    // follows in shared memory. The sums of those extra lines are dropped.
     rows = std::min(tile_lines, round_up(lines, 8 * sharers));
     array = {source.data, source.type,        job.k, lines, source.line_stride,
              layers,      source.batch_stride};
@@ -78,8 +78,8 @@ operand_feed feed_for(const gemm_job& job, const gemm_operand& source, int lines
   feed.share_rows = rows / sharers;
   feed.share_bytes = feed.box_bytes / sharers;
   for (int i = 0; i < sharers; ++i) feed.sharers |= 1U << (i * sharer_step);
-  // Reading ahead pays where many tiles wait for the same lines. An operand that streams past once
-  // would only crowd L2 with it.
+  // L2 promotion pays where many tiles wait for the same lines. For an operand that is read only
+  // once, it would only crowd L2.
   const bool reused = std::min(job.output.m, job.output.n) >= 512;
   map =
       tensor_map(array, row_bytes, feed.share_rows,
@@ -122,14 +122,15 @@ wgmma_plan plan_wgmma(const gemm_job& job, const gemm_tile& tile, int shared_lim
   const int overrun = ((tile.rows + tile.columns) * stage_row_bytes) - plan.stage_bytes;
   plan.staging_slots =
       std::max(plan.staging_slots, divide_up(overrun, plan.warps() * staging_bytes));
-  // Each stage takes time to set up, so a shallow product gets few. It still needs one for each
-  // fetching warp, and some for the next tiles, into which the ring runs on.
+  // Each stage takes time to set up, so a shallow product gets few stages. It still needs a stage
+  // for each fetching warp, and some more to start loading the next tiles.
   constexpr int least_stages = 6;
   const auto useful =
       static_cast<int>(std::clamp<std::int64_t>(stages_per_tile(job), least_stages, max_stages));
   plan.stages = std::min(useful, (shared_limit - plan.shared_bytes()) / plan.stage_bytes);
-  // A warp takes some 300 cycles to ask for a stage, which is longer than a small one lasts. Large
-  // ones are better asked for in order, so that the first lands soonest.
+  // A warp takes some 300 cycles to issue a stage's loads, which is longer than a small stage takes
+  // to multiply, so several warps take turns. Large stages are better issued in order, so that the
+  // first lands soonest.
   if (plan.stage_bytes < 32 * 1024) plan.fetch_turns = plan.stage_bytes < 16 * 1024 ? 4 : 2;
   return plan;
 }

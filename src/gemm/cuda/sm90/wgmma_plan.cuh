@@ -16,15 +16,16 @@ inline constexpr int staging_bytes = 2048;
 /// The most stages in the ring. With the narrowest tiles, more would keep no more of memory busy.
 inline constexpr int max_stages = 16;
 
-/// The bytes in a row of a stage, for a 16-bit operand that lies across k.
+/// The bytes in a row of a stage, for an MN-major 16-bit operand.
 __host__ __device__ constexpr int row_bytes_across(int lines) {
   return smaller(2 * lines, stage_row_bytes);
 }
 
-/// How one operand's share of a stage is fetched. It is
-/// `boxes` boxes side by side. Blocks of a cluster that need the same ones fetch some rows each.
+/// How TMA fetches one operand's share of a stage, as `boxes` boxes side by side. Blocks of a
+/// cluster that need the same boxes each fetch some of the rows, and multicast them.
 struct operand_feed {
-  /// A bit for each block that needs what the cluster's first block does.
+  /// The multicast mask: a bit for each block that needs the same boxes as the cluster's first
+  /// block.
   unsigned sharers;
   int boxes;
   int box_bytes;
@@ -37,8 +38,8 @@ struct operand_feed {
   __host__ __device__ int bytes() const { return boxes * box_bytes; }
 };
 
-/// All that Hopper's kernel is told. Its shared memory holds the barriers, the ring, and then each
-/// multiplying warp's staging.
+/// The arguments of Hopper's kernel. The kernel's shared memory holds the barriers, the ring, and
+/// then each multiplying warp's staging area.
 struct wgmma_plan {
   operand_feed a;
   operand_feed b;

@@ -10,13 +10,14 @@
 
 #include "gemm/cuda/sm90/wgmma_plan.cuh"
 
-// The ring of stages between TMA and the tensor cores. A stage holds 128 bytes of k of
-// a tile's lines of A and of B. Its `full` barrier ends a phase when both have landed, and its
-// `empty` one when every multiplying warp of the cluster has read it.
+// The ring of stages between TMA and the tensor cores. A stage holds 128 bytes of k of a tile's
+// lines of A and of B. A stage's `full` barrier completes a phase when both operands have landed.
+// Its `empty` barrier completes a phase when every multiplying warp of the cluster has read the
+// stage.
 
 namespace warpwright::detail::gemm::gpu {
 
-/// The widest tile of an operand that lies across k takes this many boxes, each a square.
+/// The widest tile of an MN-major operand takes this many square boxes.
 inline constexpr int max_boxes = 4;
 
 /// A block's shared memory and its place in its cluster.
@@ -60,7 +61,7 @@ struct block_ring {
     return tile;
   }
 
-  /// Every block has one.
+  /// Every block has at least one tile.
   __device__ tile_place first_tile() const { return tile_at(blockIdx.x >> cluster_shift()); }
 
   /// Calls `visit` on each of this block's tiles.
@@ -86,12 +87,12 @@ struct ring_cursor {
   }
 };
 
-/// Asks for this block's share of one operand's part of a stage.
+/// Issues the TMA loads for this block's share of one operand's part of a stage.
 template <int StageItems>
 class operand_fetcher {
  public:
-  /// The block is number `share` of those that need the same lines, and `first_sharer` is their
-  /// first.
+  /// Among the blocks that need the same lines, this block is number `share`. `first_sharer` is the
+  /// cluster rank of the first of those blocks.
   __device__ operand_fetcher(const operand_feed& feed, const CUtensorMap& map,
                              std::uint32_t address, int share, int first_sharer)
       : feed_(feed),
@@ -136,7 +137,7 @@ __device__ void fill_ring(const block_ring& ring, int turn) {
   if (turn >= plan.fetch_turns || !elect_lane()) return;
 
   ring_cursor cursor{.stage = turn};
-  int next = turn;  // Of the tile's stages.
+  int next = turn;  // The index, within the tile, of this warp's next stage.
   ring.for_each_tile(first, [&](const tile_place& tile) {
     const auto stages = static_cast<int>(divide_up<unsigned>(tile.depth, StageItems));
 #pragma unroll 1
@@ -184,7 +185,7 @@ class ring_reader {
     return taken;
   }
 
-  /// A lane tells each block of the cluster.
+  /// Lane i arrives at the stage's `empty` barrier in block i of the cluster.
   __device__ void release(const ring_stage& stage, bool wanted = true) const {
     arrive_in_block(stage.empty, lane_, wanted && tells_);
   }

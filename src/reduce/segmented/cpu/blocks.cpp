@@ -7,13 +7,15 @@
 namespace warpwright::detail::segmented {
 namespace {
 
-/// From here the whole-array code repays its set-up.
+/// From this many rows, the whole-array code repays its set-up.
 constexpr std::int64_t whole_rows = 4096;
-/// It reads a column at a time, which is wasteful unless several share a cache line.
+/// The whole-array code reads one column at a time, so with more columns than this it wastes too
+/// much of each cache line.
 constexpr std::int64_t whole_columns = 4;
 /// Tasks take columns in multiples of this: a cache line's worth or more of all but 8-bit items.
 constexpr std::int64_t column_step = 32;
-/// Memory is slow to give fewer of each row, so tasks are narrower only to keep all threads busy.
+/// Reading fewer columns of each row is slow, so tasks are narrower than this only to keep all
+/// threads busy.
 constexpr std::int64_t streaming_columns = 512;
 
 /// The work that comes before a segment, counting a row and a segment alike.
@@ -26,8 +28,8 @@ std::int64_t segment_at(const slice_grid& grid, std::int64_t work) {
                      [&](std::int64_t segment) { return work_before(grid, segment) >= work; });
 }
 
-/// Calls `visit(segment)` on those of `[begin, end)` with more than `rows`, skipping the stretches
-/// that are too short to hold one.
+/// Calls `visit(segment)` on each segment in `[begin, end)` that has more than `rows` rows,
+/// skipping the stretches that are too short to hold such a segment.
 template <class Visit>
 void for_each_longer(const slice_grid& grid, std::int64_t begin, std::int64_t end,
                      std::int64_t rows, Visit visit) {

@@ -15,8 +15,8 @@ using block_adder = void (*)(const void* items, std::int64_t* words);
 /// The adder for the state that `dispatch_superaccumulator` gives, in this CPU's best instructions.
 block_adder choose_block_adder(dtype type, op operation);
 
-/// The f64 sum of some items, in any order, and their extreme magnitudes, zeros aside. The sum
-/// means nothing unless the largest is finite.
+/// The f64 sum of some items, in any order, and their smallest and largest nonzero magnitudes. The
+/// sum means nothing unless `largest` is finite.
 struct span_survey {
   double sum;
   double smallest;

@@ -1,5 +1,5 @@
-// Min, max and their indices. Only a block's best key is found at full speed; its place is looked
-// for once, in the block that won.
+// Min, max and their indices. The vectorised pass finds only each block's best key. The key's index
+// is searched for once, in the block that won.
 
 #include <cstring>
 

@@ -45,14 +45,14 @@ struct column_sink {
 };
 
 /// A block's superaccumulator in shared memory. Shared memory has fast atomics for 32 bits only, so
-/// the digits are unsigned and carried at once. Each lane has a column of them in its own bank,
-/// which it shares with that lane of the other warps.
+/// the digits are unsigned and carries propagate at once. Each lane has a column of digits in its
+/// own bank, and shares that column with the same lane of the other warps.
 template <class Layout>
 struct alignas(vector_bytes) block_state {
   static constexpr int digits = Layout::words - exact::non_finite_words;
 
   std::uint32_t columns[digits][column_sink::digit_words];
-  /// The columns' totals, laid out as in `state.hpp`.
+  /// The columns' totals, laid out as in `superaccumulator.hpp`.
   std::int64_t words[Layout::words];
 
   /// The whole block calls this, then a barrier.
@@ -81,11 +81,12 @@ struct alignas(vector_bytes) block_state {
     for (unsigned i = threadIdx.x / warp_width; i < digits; i += blockDim.x / warp_width) {
       const std::uint32_t plus = columns[i][lane];
       const std::uint32_t minus = columns[i][warp_width + lane];
-      // In halves, since the warp's own adder has 32 bits.
+      // Summed in 16-bit halves, since the warp reduction instruction has only 32 bits.
       const int low =
           __reduce_add_sync(all_lanes, static_cast<int>((plus & 0xffff) - (minus & 0xffff)));
       const int high = __reduce_add_sync(all_lanes, static_cast<int>((plus >> 16) - (minus >> 16)));
-      // Every lane stores it: a test for one lane makes the compiler split the warp round the loop.
+      // Every lane stores the total, because a test for one lane would make the warp diverge round
+      // the loop.
       words[exact::non_finite_words + i] = (std::int64_t{high} * 0x10000) + low;
     }
   }

@@ -12,7 +12,8 @@
 namespace warpwright::detail::reduce::gpu {
 namespace {
 
-/// One warp adds a complete state to the caller's, by way of the block's columns, which are free.
+/// One warp adds a complete state to the caller's state. It stages the words in the block's
+/// columns, which are no longer in use.
 template <class Layout>
 __device__ void write_shared_state(block_state<Layout>& state,
                                    const exact::result_request& request) {
@@ -23,11 +24,11 @@ __device__ void write_shared_state(block_state<Layout>& state,
     staged[i] = request.outcome == exact::outcome_kind::added_to_state ? shared[i] : 0;
   __syncwarp();  // The old words are staged,
   if (lane_index() == 0) exact::add_to_shared<Layout>(staged, state.words, request.count);
-  __syncwarp();  // and now the new ones.
+  __syncwarp();  // The new words are staged.
   for (int i = lane_index(); i < sum_state_words; i += warp_width) shared[i] = staged[i];
 }
 
-/// One warp.
+/// Launched as one warp.
 __global__ void round_kernel(const std::int64_t* state,
                              const __grid_constant__ exact::result_request request) {
   __shared__ std::int64_t words[sum_state_words + 1];
@@ -70,7 +71,8 @@ __global__ void __launch_bounds__(1024)
   if (threadIdx.x == 0) exact::write_rounded<Layout>(state.words, request, sum, squares);
 }
 
-/// The launch shape changes no result, so one that the kernel cannot take is cut down to size.
+/// The launch shape changes no result, so a shape that is too large for the kernel is reduced to
+/// fit.
 template <class Item, class Layout>
 launch_shape plan_exact(const item_source<Item>& source, const context& ctx,
                         const reduce_options& options) {

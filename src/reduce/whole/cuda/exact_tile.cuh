@@ -10,10 +10,10 @@
 #include "reduce/whole/cuda/exponent_bins.cuh"
 #include "reduce/whole/cuda/level_stack.cuh"
 
-// Adds a lane's share of each tile to the block's superaccumulator. Items of like size are summed
-// in registers, in levels that move only when a tile does not fit them, so the state sees few
-// additions. A tile whose items differ too much for any one place goes through bins, or item by
-// item.
+// Adds a lane's share of each tile to the block's superaccumulator. Items of similar size are
+// summed in registers by error-free extraction. Its levels move only when a tile does not fit them,
+// so the superaccumulator sees few additions. A tile whose items differ too much for any placement
+// of the levels goes through exponent bins, or is added item by item.
 
 namespace warpwright::detail::reduce::gpu {
 
@@ -23,7 +23,7 @@ __device__ Item item_of(const lane_tile<Item>& tile, int index) {
   return tile.run(index / length).items[index % length];
 }
 
-/// Taking one from each magnitude wraps zeros round to the top, where the minimum ignores them.
+/// Subtracting 1 from each magnitude wraps zeros round to the top, where the minimum ignores them.
 template <floating Item>
 __device__ exact::magnitude_range<Item> range_of(const lane_tile<Item>& tile) {
   constexpr int words = lane_tile<Item>::lane_items * sizeof(Item) / 4;
@@ -54,7 +54,8 @@ __device__ exact::magnitude_range<Item> range_of(const lane_tile<Item>& tile) {
 /// The tiles that a thread's totals can take between flushes.
 inline constexpr int tiles_per_flush = 1 << 11;
 
-/// One thread's way into a `block_state`. The whole warp calls `add`, and last `finish`.
+/// Adds one thread's items to a `block_state`. The whole warp calls `add` for each tile, and then
+/// `finish`.
 template <class Item, class Layout>
 class tile_adder {
   static constexpr int items = lane_tile<Item>::lane_items;
@@ -119,7 +120,7 @@ class tile_adder<Item, Layout> {
   }
 
  private:
-  // Levels enough for items that differ by a factor of 2^23 or more. The square of an f64 is two
+  // Enough levels for items that differ by a factor of at least 2^23. The square of an f64 is two
   // terms.
   static constexpr bool f64 = sizeof(Item) == 8;
   static constexpr int bits = exact::level_bits(f64 && Layout::has_squares ? 2 * items : items);
@@ -132,7 +133,8 @@ class tile_adder<Item, Layout> {
   }
 
   __device__ exact::bit_span span_of(const exact::magnitude_range<Item>& range) const {
-    // One level holds any f16, and any levels hold zeros.
+    // A single level covers the whole range of f16, and a tile of zeros fits the levels wherever
+    // they are.
     if constexpr (std::is_same_v<Item, float16>)
       return {min_exponent, float16::format().max_exponent()};
     return range.largest == 0 ? exact::bit_span{low_, low_} : range.span();
@@ -157,8 +159,8 @@ class tile_adder<Item, Layout> {
       const auto item = static_cast<double>(item_of(tile, i));
       sum_.add(item);
       if constexpr (f64) {
-        // The rounded square ends 52 bits or more above the finest unit, and its error starts 53
-        // bits below the top: each misses a level.
+        // The rounded square ends 52 bits or more above the finest unit, so it skips the finest
+        // level. Its error starts 53 bits below the top, so the error skips the coarsest level.
         const double rounded = __dmul_rn(item, item);
         squares_.template add<0, 2>(rounded);
         squares_.template add<1, 3>(fma(item, item, -rounded));

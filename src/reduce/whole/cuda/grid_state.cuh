@@ -11,25 +11,25 @@
 namespace warpwright::detail::reduce::gpu {
 
 /// A word of the grid's state counts, in its low bits, the blocks that have added to it. The other
-/// 51 bits hold the sum of that many words of a `block_state`.
+/// 51 bits hold the sum of those blocks' words.
 inline constexpr int arrival_bits = 13;
 inline constexpr int max_merging_blocks = (1 << arrival_bits) - 1;
 
 /// The grid's superaccumulator in global memory: zero before a kernel, and after it.
 template <int Words>
 struct grid_state {
-  /// L2 does the atomics on one line in turn, so the words lie as far apart as there is room for.
+  /// L2 serialises the atomics on a cache line, so the words lie as far apart as there is room for.
   static constexpr int spacing = stream_zero_bytes / sizeof(std::int64_t) / Words;
 
   unsigned long long words[Words][spacing];
 
-  /// Has the words in L2 by the time that they are needed. One block calls it.
+  /// Prefetches the words into L2 before the merge needs them. One block calls this.
   __device__ void prefetch() const {
     if (threadIdx.x < Words) prefetch_to_l2(words[threadIdx.x]);
   }
 
-  /// Adds a block's words; one warp calls it. The block that completes the first word gets true,
-  /// and the totals in `mine`. Since each word says itself whether it is complete, this takes one
+  /// Adds a block's words; one warp calls this. The block that completes the first word gets true,
+  /// and the totals in `mine`. Since each word carries its own arrival count, the merge takes one
   /// round trip to L2 and no fence, where `arrives_last` would take two trips and a fence.
   __device__ bool merge(std::int64_t (&mine)[Words]) {
     constexpr int rounds = divide_up(Words, warp_width);

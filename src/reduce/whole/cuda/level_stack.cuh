@@ -33,7 +33,7 @@ class level_stack {
     levels_[Last] += term;
   }
 
-  /// Moves the levels' contents to integer totals, which have room for 2^11 of them.
+  /// Moves the levels' contents to integer totals, which have room for 2^11 calls between flushes.
   __device__ void close(int low) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) totals_[i] += exact::level_total(levels_[i], unit_of(i, low));

@@ -19,7 +19,8 @@ struct merged_axes {
 };
 std::optional<merged_axes> merge_axes(const operand& array, int begin, int end);
 
-/// Each axis must step clear of all the smaller ones, as in any slice of a dense array.
+/// Throws unless each axis's stride exceeds the span of the axes with smaller strides, as it does
+/// in any slice of a dense array.
 void check_items_apart(std::string_view operation, const operand& output);
 
 /// The two are the very same items, in the same row-major order.

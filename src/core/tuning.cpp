@@ -12,8 +12,8 @@ namespace {
 using detail::launch_tables;
 
 /// Calls `visit(name, field, built-in value, choices)` on every setting. The built-in values are
-/// those that `warpwright tune` keeps on an H200. Users' files hold names and values, so one that
-/// is taken away must go into `retired_settings`.
+/// the values that `warpwright tune` keeps on an H200. Users' files hold names and values, so any
+/// name or value that is removed must go into `retired_settings`.
 template <class Tables, class Visit>
 constexpr void for_each_setting(Tables& tables, Visit visit) {
   const auto each = [&](std::string_view name, auto& field, int built_in,

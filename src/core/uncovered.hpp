@@ -9,7 +9,8 @@
 
 namespace warpwright::detail {
 
-/// The items of `count` that a scan or a sort covers. It has offsets or a live count, or neither.
+/// The range of the `count` items that a scan or a sort covers. A call has offsets, a live count,
+/// or neither.
 WARPWRIGHT_HOST_DEVICE inline row_range covered_by(const offset_table& offsets,
                                                    const live_count& live, std::int64_t count) {
   return offsets ? offsets.covered() : row_range{0, live.of(count)};

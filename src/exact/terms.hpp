@@ -92,7 +92,7 @@ class integer_totals {
       using word = unsigned_of_size<larger<std::size_t>(sizeof(integer), 4)>;
       auto magnitude = static_cast<word>(item);  // NOLINT(bugprone-signed-char-misuse)
       if constexpr (sizeof(integer) <= 2) {
-        squares += word{magnitude * magnitude};  // Computed modulo 2^32, which the square fits.
+        squares += word{magnitude * magnitude};  // The square is below 2^32, so this is exact.
       } else {
         if constexpr (std::is_signed_v<integer>) magnitude = item < 0 ? 0 - magnitude : magnitude;
         using square_type = std::conditional_t<sizeof(integer) == 8, uint128, std::uint64_t>;

@@ -141,8 +141,8 @@ class sort_call {
     }
   }
 
-  /// An output that is its input shares that input's copy, so the job is in place too, and takes
-  /// the same care over bad offsets.
+  /// An output that is the same array as its input shares that input's copy. The job is then in
+  /// place too, so it also checks the offsets before it writes.
   std::optional<std::size_t> stage_for(const sort_array& array,
                                        const std::vector<std::optional<std::size_t>>& earlier,
                                        std::size_t& bytes) const {

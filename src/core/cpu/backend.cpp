@@ -64,7 +64,8 @@ void open_cpu(context_state& state, const cpu_options& options) {
                          text("threads is ", threads, "; it must be 0 to ", max_threads));
   }
   state.place.follows_limit = threads == 0;
-  // The scratch that a call needs follows its plan, and the caller's buffer cannot grow.
+  // Fix the thread count now, because a call's scratch depends on it and the caller's buffer cannot
+  // grow.
   state.place.threads = threads == 0 && options.scratch ? current_thread_limit().threads : threads;
   state.backend = std::make_shared<cpu_backend>();
 }

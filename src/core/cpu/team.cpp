@@ -1,6 +1,6 @@
 // The CPU back end's threads. Each calling thread has a team of its own, so no lock is shared, and
-// a forked child only has to forget the team that it did not inherit. No helper is ever needed: the
-// caller does whatever work they have not taken.
+// a forked child only has to forget the team that it did not inherit. Progress never depends on a
+// helper: the caller does whatever work the helpers have not taken.
 
 #include "core/cpu/team.hpp"
 
@@ -33,8 +33,8 @@ void spin_until(Ready ready) {
   }
 }
 
-/// Set on a helper, during a call's work, and once a thread's team has ended with the thread. Calls
-/// made there run on that thread alone.
+/// True on a helper thread, on a caller while it works on a call, and on an exiting thread whose
+/// team has been destroyed. A call made on such a thread uses no helpers.
 thread_local bool works_alone = false;
 
 /// One thread, on cache lines of its own.

@@ -42,14 +42,15 @@ struct openmp_runtime {
   }
 };
 
-/// glibc does not release the lock of `dl_iterate_phdr` in a forked child, so a fork waits for
-/// ours.
+/// glibc does not release the lock of `dl_iterate_phdr` in a forked child, so a fork waits on this
+/// mutex until our call of `dl_iterate_phdr` has finished.
 std::mutex listing_libraries;
 [[maybe_unused]] const int fork_waits_for_listing =
     pthread_atfork([] { listing_libraries.lock(); }, [] { listing_libraries.unlock(); },
                    [] { listing_libraries.unlock(); });
 
-/// A search of the loaded libraries, which stops at once if none has come or gone since the last.
+/// A search of the loaded libraries, which stops at once if no library has been loaded or unloaded
+/// since the last search.
 struct library_search {
   unsigned long long changes;
   bool changed = false;
@@ -99,8 +100,8 @@ const int threads_from_environment = [] {
              : static_cast<int>(std::clamp(std::strtol(text, nullptr, 10), 0L, long{INT_MAX}));
 }();
 
-/// With `OMP_PROC_BIND` or `OMP_PLACES`, OpenMP binds the calling thread to the first of its
-/// places, and means a parallel region to use them all.
+/// With `OMP_PROC_BIND` or `OMP_PLACES`, OpenMP binds the calling thread to its first place, but
+/// intends parallel work to use all the places.
 void add_places(const openmp_runtime& runtime, cpu_mask& mask) {
   const int places = runtime.places();
   for (int place = 0; places > 1 && place < places; ++place) {

@@ -139,7 +139,7 @@ int compute_capability(int device) {
          device_attribute(device, cudaDevAttrComputeCapabilityMinor);
 }
 
-/// A good file is read once in a process, and kept to its very end.
+/// A valid tuning file is read once, and kept until the process ends.
 const std::optional<tuning>& tuning_from_environment() {
   static const auto& loaded = *new std::optional([]() -> std::optional<tuning> {
     const char* path = std::getenv("WARPWRIGHT_TUNING");

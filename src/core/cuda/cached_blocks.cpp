@@ -1,6 +1,6 @@
 // Scratch without CUDA's memory pools. `cudaFree` waits for the whole GPU, so a block is kept for
-// the next call: at once on the same stream, and on another when the block's last work has
-// finished.
+// the next call. The same stream may reuse the block at once; another stream may reuse it once the
+// block's last work has finished.
 
 #include <algorithm>
 #include <bit>
@@ -45,8 +45,8 @@ class cached_blocks final : public scratch_pool {
     cudaEvent_t done;
   };
 
-  /// The blocks of graphs that have been destroyed. CUDA tells of that on a thread that may not
-  /// call it, so they are freed later.
+  /// The blocks of graphs that have been destroyed. CUDA reports a graph's destruction in a
+  /// callback that may not call CUDA, so the blocks are freed later.
   struct abandoned_blocks {
     std::mutex mutex;
     std::vector<void*> blocks;
@@ -84,7 +84,8 @@ class cached_blocks final : public scratch_pool {
   cudaError_t give_back(const block& used, cudaStream_t stream) {
     const cudaError_t status = cudaEventRecord(used.done, stream);
     const std::scoped_lock lock(mutex_);
-    // The oldest go first, but one that is too large to keep goes alone.
+    // The oldest blocks are freed first. A block that is too large to keep goes to the front, so
+    // that it evicts no other block.
     idle_.insert(used.bytes > kept_scratch_bytes ? idle_.begin() : idle_.end(), used);
     idle_bytes_ += used.bytes;
     shrink_to(kept_scratch_bytes);

@@ -21,8 +21,8 @@ class scratch_pool {
   scratch_pool& operator=(const scratch_pool&) = delete;
   virtual ~scratch_pool() = default;
 
-  /// Memory for work that is put on `stream` while the result lives. Under capture the block
-  /// becomes the graph's own, so no two graphs share scratch.
+  /// Memory for the work that is enqueued on `stream` while the returned pointer is alive. Under
+  /// capture the graph takes ownership of the block, so no two graphs share scratch.
   virtual std::shared_ptr<void> borrow(std::string_view operation, std::size_t bytes,
                                        cudaStream_t stream) = 0;
 
@@ -30,10 +30,10 @@ class scratch_pool {
   virtual void release_memory() = 0;
 };
 
-/// On CUDA's memory pools. It lasts as long as the process.
+/// A pool built on CUDA's memory pools. It lasts as long as the process.
 scratch_pool& make_stream_ordered_pool(int device);
 
-/// On `cudaMalloc`, for the GPUs that have no memory pools, as many virtual ones do.
+/// A pool built on `cudaMalloc`, for GPUs without memory pools, which many virtual GPUs lack.
 std::unique_ptr<scratch_pool> make_cached_blocks(int device);
 
 }  // namespace warpwright::detail

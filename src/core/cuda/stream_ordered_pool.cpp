@@ -23,8 +23,8 @@ constexpr std::size_t large_bytes = kept_scratch_bytes / 8;
 /// Calls that are further apart than this lose little by going to the driver.
 constexpr std::chrono::seconds patience{1};
 
-/// A timer thread holds this while it calls CUDA, and the process takes it for good before CUDA
-/// shuts down. A forked child that inherits it locked gives up waiting.
+/// A timer thread holds this mutex while it calls CUDA. An exit handler locks the mutex for good
+/// before CUDA shuts down. A forked child that inherits the mutex locked gives up waiting for it.
 std::timed_mutex& cuda_is_up() {
   static std::timed_mutex gate;
   [[maybe_unused]] static const int closes_at_exit =

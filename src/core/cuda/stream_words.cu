@@ -9,7 +9,8 @@
 namespace warpwright::detail {
 namespace {
 
-/// Later streams, like graphs, zero a block of their scratch on every call.
+/// The streams that get zeroed scratch of their own. Later streams, like graphs, zero a block of
+/// their scratch on every call.
 constexpr int zero_slots = 128;
 __device__ __align__(256) unsigned char zero_storage[zero_slots][stream_zero_bytes];
 
@@ -36,7 +37,7 @@ void report_slot(int slot, cudaStream_t stream, std::string_view operation) {
   check_cuda(cudaStreamSynchronize(stream), operation);
   if (fault == 0) return;
   clear_fault(slot, stream);
-  check_cuda(cudaStreamSynchronize(stream), operation);  // No other stream finds the graphs' again.
+  check_cuda(cudaStreamSynchronize(stream), operation);  // Other streams must see it cleared.
   throw argument_error(
       operation, text(slot == graph_slot ? "a call in a CUDA graph" : "an earlier call",
                       " had bad offsets: offsets[", ~fault, "] is out of order or out of range"));

@@ -10,19 +10,21 @@
 
 namespace warpwright::detail {
 
-/// The little static GPU memory that each stream of one device keeps from call to call. It outlives
-/// contexts, as graphs do, and starts as zeros, after a device reset too. The device must be
-/// current.
+/// The small pieces of static GPU memory that each stream of one device keeps from call to call.
+/// This memory outlives contexts, as graphs do, and starts as zeros, after a device reset too. The
+/// device must be current.
 class stream_words {
  public:
-  /// `stream_zero_bytes` of zeros, which each kernel that uses them leaves as zeros. Null under
-  /// capture, since a graph may be replayed on any stream, and once the slots have run out.
+  /// `stream_zero_bytes` of zeros, which every kernel that uses them must restore. Returns null
+  /// once the slots have run out, and also under capture, since a graph may be replayed on any
+  /// stream.
   void* zeros(cudaStream_t stream);
 
   /// Where kernels on the stream note bad offsets.
   unsigned long long* fault_word(cudaStream_t stream);
 
-  /// After a wait for the stream: throws, once, what its kernels or any graph's have noted.
+  /// Call after waiting for the stream. Throws, once, if the stream's kernels or any graph's
+  /// kernels have noted bad offsets.
   void report_fault(cudaStream_t stream, std::string_view operation);
 
  private:

@@ -10,7 +10,8 @@ inline bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
-/// CUDA reuses a destroyed stream's handle, but never its id. A stream under capture gives none.
+/// CUDA reuses a destroyed stream's handle, but never its id. The id cannot be queried while the
+/// stream is being captured.
 using stream_id = unsigned long long;
 
 inline stream_id id_of(cudaStream_t stream) {
@@ -19,8 +20,8 @@ inline stream_id id_of(cudaStream_t stream) {
   return id;
 }
 
-/// Calls `free` with `device` current, for a destructor. A default stream's handle means that of
-/// the current device, which may be another by now.
+/// Calls `free` with `device` current, for a destructor. A default stream's handle refers to the
+/// current device's stream, and the current device may have changed since the allocation.
 template <class Free>
 void free_on_device(int device, Free free) noexcept {
   try {

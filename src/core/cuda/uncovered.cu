@@ -8,7 +8,7 @@ namespace {
 
 constexpr int threads = 256;
 
-/// The grid zeros these bytes: in vectors, but for those at each end that fill no whole one.
+/// The grid zeros these bytes, with vector stores except for the unaligned bytes at each end.
 __device__ void zero_bytes(std::byte* first, std::int64_t bytes) {
   const std::int64_t thread = (std::int64_t{blockIdx.x} * threads) + threadIdx.x;
   const auto head =

@@ -24,7 +24,8 @@ __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");
 }
 
-/// Waits for the end of the latest phase of this parity. A new barrier has just ended an odd one.
+/// Waits for the end of the latest phase of this parity. A new barrier behaves as if an odd phase
+/// had just ended.
 __device__ inline void wait_for_phase(std::uint32_t barrier, std::uint32_t parity) {
   asm volatile(
       "{\n .reg .pred over;\n"
@@ -57,8 +58,8 @@ __device__ inline void arrive_in_block(std::uint32_t barrier, int rank, bool wan
 /// `__syncthreads` for warps that come to it from different places in the code.
 __device__ inline void sync_roles() { asm volatile("barrier.sync 0;" : : : "memory"); }
 
-/// `sync_roles` for the two warps that name the same `place`, from 0 to 14. Both wait even where
-/// one need not, because racecheck finds hazards across `barrier.arrive`.
+/// `sync_roles` for the two warps that name the same `place`, from 0 to 14. Both warps wait, even
+/// where one could just arrive, because racecheck reports hazards across `barrier.arrive`.
 __device__ inline void meet_warp(int place) {
   asm volatile("barrier.sync %0, 64;" : : "r"(place + 1) : "memory");
 }

@@ -31,8 +31,8 @@ __device__ void mma_16x8x16(float (&d)[4], const std::uint32_t (&a)[4],
   }
 }
 
-/// The same in f64, where `a` is 16 x 4 and `b` 4 x 8. A lane has k = q: of rows g and g + 8 of
-/// `a`, and of column g of `b`. Needs Hopper.
+/// As `mma_16x8x16`, in f64, where `a` is 16 x 4 and `b` is 4 x 8. A lane holds item k = q of rows
+/// g and g + 8 of `a`, and of column g of `b`. Needs Hopper.
 __device__ inline void mma_16x8x4([[maybe_unused]] double (&d)[4],
                                   [[maybe_unused]] const double (&a)[2],
                                   [[maybe_unused]] double b) {

@@ -4,9 +4,9 @@
 
 #include <warpwright/detail/core/cuda_requirements.cuh>
 
-// Hopper's tensor copy engine, which moves a box of a three-axis array between global and shared
-// memory. `map` points to a `CUtensorMap`. Items outside the array load as zeros. They are not
-// stored, unless they share an aligned 16 bytes with one inside.
+// Hopper's Tensor Memory Accelerator (TMA), which moves a box of a three-axis array between global
+// and shared memory. `map` points to a `CUtensorMap`. Items outside the array load as zeros. They
+// are not stored, unless they share an aligned 16 bytes with an item inside the array.
 
 namespace warpwright::detail {
 
@@ -32,8 +32,8 @@ __device__ inline void load_box(std::uint32_t shared, const void* map, box_origi
       : "memory");
 }
 
-/// The same into each of the cluster's blocks that has a bit in `blocks`, each with its own
-/// barrier.
+/// Multicasts the box to each of the cluster's blocks that has a bit in `blocks`. The bytes count
+/// towards each block's own barrier.
 __device__ inline void load_box(std::uint32_t shared, const void* map, box_origin at,
                                 std::uint32_t barrier, std::uint16_t blocks) {
   asm volatile(

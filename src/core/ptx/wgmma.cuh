@@ -14,8 +14,9 @@ inline constexpr int wgmma_rows = 64;
 
 enum class wgmma_type : std::uint8_t { f16, bf16, tf32 };
 
-/// The low word of an operand's descriptor, to which a step in units of 16 bytes may be added. If
-/// its rows run across k, `block_bytes` leads from one row's width of lines to the next.
+/// The low word of an operand's descriptor, to which a step in units of 16 bytes may be added. For
+/// an MN-major operand, `block_bytes` is the stride between groups of as many lines as one swizzled
+/// row holds.
 __device__ inline std::uint32_t wgmma_place(std::uint32_t address, std::uint32_t block_bytes) {
   constexpr std::uint32_t block_span = 1U << 18;  // Higher bits name a block of the cluster.
   return (block_bytes / 16 << 16) | (address % block_span / 16);
@@ -50,7 +51,8 @@ __device__ void pin_sums(float (&sums)[Size]) {
   for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(sums[i]) : : "memory");
 }
 
-/// Every warp of a warpgroup gives up registers down to `Count` a thread, or waits to get as many.
+/// Every warp of a warpgroup calls one of these two functions. `lower_registers` gives up registers
+/// down to `Count` a thread, and `raise_registers` waits until it has `Count`.
 template <int Count>
 __device__ void lower_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(Count));
@@ -102,12 +104,12 @@ __device__ void raise_registers() {
 
 /// `sums = a * b`, or with `add`, `sums += a * b`. Warp w has rows from 16w, and `sums[4j]` to
 /// `sums[4j + 3]` are laid out as `mma_16x8x16`'s `d` for the columns from 8j. An operand that is
-/// `Across` has its lines side by side in memory, not its k.
+/// `Across` is MN-major, and any other is K-major.
 template <wgmma_type Type, int Width, bool AcrossA, bool AcrossB, int Size>
 __device__ void wgmma(float (&sums)[Size], std::uint64_t a, std::uint64_t b, bool add) {
   static_assert(Width > 0 && Width % (Width < 128 ? 32 : 16) == 0 && Width <= 256 &&
                 Width / 2 <= Size);
-  float d[128] = {};  // Those that the instruction does not name cost nothing.
+  float d[128] = {};  // Entries that the instruction does not name cost nothing.
 #pragma unroll
   for (int i = 0; i < Width / 2; ++i) d[i] = sums[i];
   WARPWRIGHT_WIDTH(32);

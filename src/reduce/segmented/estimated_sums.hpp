@@ -53,7 +53,8 @@ struct estimated_sum : built_in {
     return {a.sum, larger(a.peak, b.peak), smaller(a.least, b.least)};
   }
 
-  /// Carries on from a sum in one term. If that has rounded, its peak says so and by how much.
+  /// Continues from a one-term sum. If that sum may have rounded, its peak is kept to bound the
+  /// error.
   template <class Narrow>
   WARPWRIGHT_HOST_DEVICE state adopt(const Narrow& part) const {
     const bool unrounded =
@@ -102,7 +103,8 @@ struct estimated_moments : built_in {
     std::uint32_t sum_peak;
     std::uint32_t square_peak;
     std::uint32_t least;
-    /// Equal if all the items are, whose variance is then 0: no error bound could show that.
+    /// The AND and the OR of the items' bits. They are equal if all the items are equal. The
+    /// variance is then exactly 0, which no error bound could show.
     Bits all_bits;
     Bits any_bits;
   };
@@ -165,7 +167,7 @@ struct estimated_moments : built_in {
   }
 
  private:
-  /// NaN for an integer that f64 cannot hold, which has its slice redone.
+  /// Gives NaN for an integer that f64 cannot hold, so that the integer's slice is redone exactly.
   WARPWRIGHT_HOST_DEVICE double value_of(Bits item) const {
     if constexpr (sizeof(Bits) == 2) {
       if (type == dtype::f16) return static_cast<double>(bit_cast<float16>(item));

@@ -8,8 +8,9 @@
 #include "exact/estimate.hpp"
 #include "reduce/ordering.hpp"
 
-// The built-in operations as reducers, for both back ends. One serves every dtype of a width where
-// it can. In place of `finish`, `write` stores a state's result and says whether it was decided.
+// The built-in operations as reducers, for both back ends. Where possible, one reducer serves every
+// dtype of a width. In place of `finish`, `write` stores a state's result and returns whether the
+// result was decided.
 
 namespace warpwright::detail::segmented {
 
@@ -35,7 +36,7 @@ struct segment_output {
     return true;
   }
 
-  /// If either is `undecided`, marks the first so and returns false.
+  /// If either value is `undecided`, stores `undecided` as the first result and returns false.
   WARPWRIGHT_HOST_DEVICE bool store_if_decided(std::int64_t index, std::uint64_t first,
                                                std::uint64_t second = 0) const {
     const bool decided = first != exact::undecided && second != exact::undecided;

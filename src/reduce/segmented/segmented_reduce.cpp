@@ -86,7 +86,7 @@ void segmented_reduce(const context& ctx, const array_view& input, const segment
       .grid = detail::segmented::checked_slices(ctx, title, detail::operand_of(input), cut,
                                                 detail::operand_of(output), result_size(operation)),
       .output = {.data = output.data,
-                 // An exact sum is within a plain one's bound, and here it is no slower.
+                 // An exact sum meets `plain_sum`'s error bound, and here it is no slower.
                  .operation = operation == op::plain_sum ? op::sum : operation,
                  .input = input.type,
                  .type = output.type,

@@ -28,7 +28,8 @@ slice_grid checked_slices(const context& ctx, std::string_view operation, const 
   grid.rows = input.layout.extent(axis);
   grid.row_stride = grid.rows > 1 ? input.layout.stride(axis) : 1;
   grid.span = offsets_of(input.layout);
-  // With one side only, the results are in the same order either way: choose by what is contiguous.
+  // If only one side of the axis has other axes, they may serve as segments or as columns, with the
+  // results in the same order. Choose by which axis is contiguous.
   if (!cut.offsets && (grid.row_stride == 1 ? outer->extent == 1 : inner->extent == 1))
     std::swap(outer, inner);
   grid.segments = cut.offsets ? grid.offsets.segments : outer->extent;

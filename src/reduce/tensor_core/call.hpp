@@ -40,7 +40,7 @@ bool wants_tensor_cores(std::string_view operation, strategy how, int threads);
 void check_tensor_core_sum(std::string_view title, op operation, dtype input, bool output_suits,
                            int threads);
 
-// These throw unless the items are such rows.
+// These functions throw unless the items form `tensor_core_rows`.
 tensor_core_rows rows_for_tensor_cores(std::string_view operation, const sequence& whole);
 tensor_core_rows rows_for_tensor_cores(std::string_view operation,
                                        const segmented::slice_grid& grid);

@@ -22,7 +22,7 @@ struct reduce_call {
   output_view output;
   reduce_options options;
   exact::outcome_kind outcome = exact::outcome_kind::rounded;
-  /// What errors call it.
+  /// The operation's name in error messages.
   std::string_view title = warpwright::name(operation);
 
   std::string_view name() const { return title; }

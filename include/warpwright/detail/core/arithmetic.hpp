@@ -56,8 +56,7 @@ struct divisor {
   /// `dividend` must not be negative.
   WARPWRIGHT_HOST_DEVICE std::int64_t quotient(std::int64_t dividend) const {
     const auto estimate = static_cast<std::int64_t>(multiply_high(dividend, reciprocal));
-    return estimate +
-           (dividend - (estimate * value) >= value ? 1 : 0);  // The estimate is at most 1 too low.
+    return estimate + (dividend - (estimate * value) >= value ? 1 : 0);  // At most 1 too low.
   }
 };
 

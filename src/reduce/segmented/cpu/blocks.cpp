@@ -72,8 +72,8 @@ void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_
 
   const std::int64_t most_rows =
       grid.columns <= whole_columns ? whole_rows : std::numeric_limits<std::int64_t>::max();
-  // All threads share a slice that is too much of the work to leave to one, if it is also long
-  // enough to make several tasks.
+  // All threads share a slice that is too much of the work to leave to one thread, if the slice is
+  // also long enough to make several tasks.
   const std::int64_t huge_rows = std::max<std::int64_t>(work / 64, 8 * min_task_items);
   const auto reduce_whole = [&](const context& threads, std::int64_t segment) {
     for (std::int64_t index = segment * grid.columns; index < (segment + 1) * grid.columns;
@@ -99,7 +99,8 @@ void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_
                     });
   });
 
-  // These get a context without the caller's scratch, which has no room for them.
+  // Huge slices get a context without the caller's scratch, which has no room for their partial
+  // results.
   for (const std::vector<std::int64_t>& segments : huge) {
     for (const std::int64_t segment : segments)
       reduce_whole(context::cpu({.threads = threads_for(ctx, max_tasks)}), segment);

@@ -37,7 +37,8 @@ struct vectorised_sum : estimated_sum<Item, 1> {
   void fold_side_by_side(const Item* items, std::int64_t rows, std::int64_t row_stride, int columns,
                          state* states) const {
     static_assert(stretch_columns<state> <= column_sums::most_columns);
-    // Short rows that follow each other are joined, to fill the vectors, if they are many.
+    // If there are many short rows with no gaps between them, join several into one to fill the
+    // vectors.
     constexpr std::int64_t joined_columns = 256;
     constexpr std::int64_t least_joined_rows = 16;
     const std::int64_t fitting = smaller(joined_columns / columns, rows / least_joined_rows);

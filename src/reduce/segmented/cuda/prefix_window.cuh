@@ -10,24 +10,24 @@
 namespace warpwright::detail::segmented::gpu {
 
 /// The running sums, in f64, of a few hundred consecutive items, in one warp's shared memory. If
-/// the items' sizes show that no sum of them can round, any stretch's sum is the difference of two.
-/// The whole warp calls its functions.
+/// the items' magnitudes show that no sum can round, the sum of any stretch is the difference of
+/// two running sums. The whole warp calls every member function.
 template <class Item>
 class prefix_window {
   using reducer = estimated_sum<Item, 1>;
   static constexpr int row_items = 16;
-  /// A lane's row has the sum before each of its items, and then that of all earlier rows. An odd
-  /// number of vectors starts the rows in different banks.
+  /// A lane's row holds the sum before each of its items, and then the sum of all earlier rows. An
+  /// odd number of vectors makes the rows start in different banks.
   static constexpr int row_words = row_items + 2;
   static constexpr int row_vectors = row_items * sizeof(Item) / vector_bytes;
-  /// A stretch takes in two of each row's running sums at most.
+  /// The sum of a stretch combines at most two running sums from each row.
   static constexpr int growth_bits = log2_up(2 * warp_width);
 
  public:
   static constexpr int vector_items = vector_bytes / sizeof(Item);
   static constexpr int items = row_items * warp_width;
 
-  /// One more row stands for the window's end. The items pass through here too.
+  /// One extra row stands for the window's end. The items are staged in this memory too.
   struct alignas(vector_bytes) storage {
     double rows[warp_width + 1][row_words];
   };
@@ -39,8 +39,8 @@ class prefix_window {
   __device__ int count() const { return count_; }
   __device__ int start() const { return start_; }
 
-  /// Moves to the vector that holds item `place`. False if the sums might round, and then there are
-  /// none to read.
+  /// Moves the window to start at the vector that holds item `place`. Returns false if the sums
+  /// might round, in which case they must not be read.
   __device__ bool move_to(int place) {
     start_ = place & -vector_items;
     auto* staged = reinterpret_cast<uint4*>(&shared_);
@@ -60,11 +60,12 @@ class prefix_window {
     return store_sums(row);
   }
 
-  /// Of the window's items `[begin, end)`, counted from its start.
+  /// The sum of the items `[begin, end)`, counted from the window's start.
   __device__ double sum(unsigned begin, unsigned end) const { return before(end) - before(begin); }
 
  private:
-  /// Both a warp's consecutive vectors and those of its rows then lie in different banks.
+  /// The swizzle avoids bank conflicts both when the warp writes consecutive vectors and when each
+  /// lane reads its row.
   __device__ static unsigned swizzled(unsigned vector) {
     return vector ^ ((vector / (line_bytes / vector_bytes)) % row_vectors);
   }

@@ -21,7 +21,8 @@ constexpr std::int64_t chunk_rows = 2048;
 /// The results that a lane looks at in one turn, and so may queue.
 constexpr int scan_batch = 8;
 
-/// The widest state of a kind of item, so that a few kernels serve them all.
+/// Calls `function` with the widest superaccumulator of the input's kind, so that a few kernels
+/// serve all dtypes.
 template <class Function>
 void with_state_layout(const segment_output& output, Function function) {
   const bool sums = output.operation == op::sum || output.operation == op::mean;
@@ -145,8 +146,8 @@ __device__ void redo_results(const lane_state<Layout>& state, std::int64_t index
   }
 }
 
-/// Looks through the output, and gathers marked results until there is one for each lane. Few
-/// results are spread over as many warps as there are.
+/// Searches the output for marked results, and queues them until there is one for each lane. If the
+/// output has few results, they are spread over all the warps.
 template <class Layout>
 __device__ void redo_marked(const lane_state<Layout>& state, const slice_grid& grid,
                             const segment_output& output, const redo_list& list) {
@@ -181,11 +182,12 @@ __device__ void redo_marked(const lane_state<Layout>& state, const slice_grid& g
       queued = larger(queued - warp_width, 0);
       redo_results(state, place >= 0 ? queue[place] : -1, list);
     }
-    __syncwarp();  // It has been read.
+    __syncwarp();  // The queue has been read.
   }
 }
 
-/// All warps take chunks of each listed slice and add them to its entry. The last one rounds.
+/// All warps take chunks of each listed slice and add them to the slice's entry. The last warp to
+/// finish rounds the result.
 template <class Layout>
 __device__ void redo_listed(const lane_state<Layout>& state, const redo_list& list) {
   std::int64_t chunks_before = 0;
@@ -236,7 +238,8 @@ redo_list redo_list::plan(const segmented_call& call) {
 }
 
 void redo_undecided(const segmented_call& call, const redo_list& list) {
-  // More would redo faster, and take longer to find that there is nothing to do.
+  // More warps would redo results faster, but would take longer to find that there is nothing to
+  // do.
   constexpr int warps_per_multiprocessor = 16;
   with_state_layout(call.output, [&]<class Layout>() {
     const int device = call.ctx.device();

@@ -12,7 +12,8 @@ namespace warpwright::detail::segmented::gpu {
 /// finds it and sums its slice exactly. Huge slices are listed as well, so that the whole grid can
 /// share them.
 struct redo_list {
-  /// A listed slice has this many bytes for each word of its entry, which is then 0.4% of it.
+  /// A listed slice has at least this many bytes for each word of its entry, so an entry takes at
+  /// most 0.4% of its slice's size.
   static constexpr std::int64_t huge_bytes_per_word = 2048;
 
   struct counts {
@@ -27,7 +28,7 @@ struct redo_list {
   std::int64_t huge_rows;
   std::int64_t capacity;
 
-  /// With no memory yet.
+  /// Sizes the list. The caller sets its pointers afterwards.
   static redo_list plan(const segmented_call& call);
 
   scratch_request scratch() const {

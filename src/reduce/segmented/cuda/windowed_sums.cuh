@@ -11,7 +11,7 @@
 
 namespace warpwright::detail::segmented::gpu {
 
-/// A block lasts as long as its slowest warp, so it has few.
+/// A block lasts as long as its slowest warp, so blocks have few warps.
 inline constexpr int window_threads = 128;
 inline constexpr int window_blocks =
     segment_tuning::short_blocks * segment_tuning::threads / window_threads;
@@ -49,8 +49,8 @@ class window_walk {
   /// A window's items were too unlike in size, and the walk cannot go on.
   __device__ bool stuck() const { return stuck_; }
 
-  /// Sets `total` to the exact sum of each lane's items `[begin, end)`, if `wanted`, and says
-  /// whether it could.
+  /// Sets `total` to the exact sum of each lane's items `[begin, end)`, if `wanted`. Returns false
+  /// if it could not find the exact sum.
   template <class Offset>
   __device__ bool sum(Offset begin, Offset end, bool wanted, double& total) {
     using distance = std::make_unsigned_t<Offset>;
@@ -82,14 +82,15 @@ class window_walk {
   bool stuck_ = false;
 };
 
-/// Writes the results that windows can give of the `segments` from `first`, whose `offsets` count
-/// from there. Gives a bit for each batch in which this lane's segment is left to do.
+/// Writes the results that windows can give for the `segments` segments from `first`. `offsets`
+/// points to the offset of segment `first`. Returns a bit for each batch in which this lane's
+/// segment is still to be reduced.
 template <class Item, class Emit, class Offset>
 __device__ unsigned sum_run(const segment_arguments<estimated_sum<Item, 1>, Emit>& arguments,
                             typename prefix_window<Item>::storage& shared, std::int64_t first,
                             int segments, const Offset* offsets) {
   const auto& [grid, plan, reducer, emit] = arguments;
-  // Most calls, in the fewest instructions.
+  // The most common call, a sum into f32, takes a path with the fewest instructions.
   const bool plain = emit.output.operation == op::sum && emit.output.type == dtype::f32;
   const float fill = __uint_as_float(static_cast<std::uint32_t>(emit.output.fill));
   float* results = static_cast<float*>(emit.output.data) + (plain ? first : 0);
@@ -125,10 +126,10 @@ __device__ unsigned sum_run(const segment_arguments<estimated_sum<Item, 1>, Emit
   return (left | -batch) & ((1U << own_batches) - 1);
 }
 
-/// In place of the first kernel for sums of floats narrower than f64, where offsets give short
+/// Replaces the first kernel for sums of floats narrower than f64, when offsets give short
 /// segments. A warp streams through the items of `run` segments whatever their lengths, and a lane
-/// finds its segment's sum as a difference of exact running sums. Segments that are long, have bad
-/// offsets or come after items of too unlike sizes go the usual way.
+/// finds its segment's sum as a difference of exact running sums. A segment takes the usual path if
+/// it is long, has bad offsets, or follows items whose magnitudes differ too much.
 template <class Item, class Emit>
 __global__ void __launch_bounds__(window_threads, window_blocks) windowed_sums_kernel(
     const __grid_constant__ segment_arguments<estimated_sum<Item, 1>, Emit> arguments, int run) {

@@ -13,13 +13,13 @@ namespace warpwright::detail::tensor_core::gpu {
 
 inline constexpr int usual_tensor_core_threads = 256;
 
-/// In what the GPU holds at once: the pieces to aim for, and the largest grid. Several of each even
-/// out the blocks' luck.
+/// The number of pieces to aim for, and the largest grid, as multiples of what the GPU holds at
+/// once. Several waves balance uneven blocks.
 inline constexpr int piece_waves = 4;
 inline constexpr int most_waves = 8;
 
-/// Rows in pieces take two passes, the first of which sums the pieces. A launch runs one, or both
-/// with a grid sync between.
+/// Rows that are cut into pieces take two passes, the first of which sums the pieces. A launch runs
+/// one pass, or both passes with a grid sync between them.
 struct passes {
   bool first;
   bool second;

@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(max_tensor_core_threads, 2)
 }
 
 /// The steps that a warp holds in shared memory while its block looks back. Three blocks of the
-/// usual size then fill Hopper's, with registers enough not to spill.
+/// usual size then fill Hopper's shared memory, with enough registers not to spill.
 constexpr int held_steps = 3;
 constexpr int single_pass_threads = 384;
 
@@ -63,8 +63,9 @@ class held_vectors {
   }
 };
 
-/// One pass over long rows: a piece is a block's tile, and starts from what `look_back` finds.
-/// The bounds give the registers of three usual blocks, and allow the largest.
+/// A single-pass scan of long rows: a piece is a block's tile, and starts from the prefix that
+/// `look_back` finds. The launch bounds leave registers for three blocks of the usual size, and
+/// still allow the largest block size.
 template <bool Bfloat>
 __global__ void __launch_bounds__(3 * single_pass_threads / 2, 2)
     tensor_single_pass_kernel(const __grid_constant__ slice_plan plan,

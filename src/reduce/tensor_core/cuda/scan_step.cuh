@@ -17,9 +17,9 @@ struct scan_output {
   bool exclusive;
 };
 
-/// Scans steps. The four lanes of a quad hold 32 items, a row of the matrix, and multiplying it by
-/// triangles of ones gives each lane the running sums of its own 8. Shuffles then carry between
-/// quads.
+/// Scans steps. The four lanes of a quad hold 32 items, a row of the matrix. Multiplying that row
+/// by triangular matrices of ones gives each lane the running sums of its own 8 items. Shuffles
+/// then carry the sums between quads.
 template <bool Bfloat>
 class step_scanner {
   using running_sums = float[vector_items];
@@ -38,15 +38,17 @@ class step_scanner {
     same_ = source == target && !second_output ? one<Bfloat> : before_;
   }
 
-  /// Writes the step's results. `carry` is the slice's sum before the step, and moves on.
+  /// Writes the step's results. `carry` is the slice's sum before the step, and is advanced past
+  /// the step.
   __device__ void scan(const step_vectors& loaded, const step_places& places, float& carry) const {
 #pragma unroll
     for (int i = 0; i < lane_vectors; i += 2)
       scan_two(loaded.of[i], loaded.of[i + 1], places, i, carry);
   }
 
-  /// The same for the lane's vectors `index` and `index + 1`. `Whole` spares the tests for anything
-  /// but whole steps of one slice with an aligned output, and lets `index` run on into later steps.
+  /// As `scan`, for the lane's vectors `index` and `index + 1`. `Whole` promises whole steps of one
+  /// slice and an aligned output. It skips the tests for other cases, and lets `index` run on into
+  /// later steps.
   template <bool Whole = false>
   __device__ void scan_two(uint4 first, uint4 second, const step_places& places, int index,
                            float& carry) const {
@@ -62,7 +64,8 @@ class step_scanner {
   }
 
  private:
-  /// The weights of a lane's `pair`th two items in the `wanted`th two outputs of a lane.
+  /// The weights with which a lane's pair of items number `pair` adds to a lane's pair of outputs
+  /// number `wanted`.
   __device__ std::uint32_t weights(int pair, int wanted) const {
     if (pair == wanted) return same_;
     return pair < wanted ? before_ : after_;

@@ -11,8 +11,8 @@
 #include "reduce/tensor_core/call.hpp"
 
 // A warp takes a step of 128 vectors at a time, four for each lane, and each vector has 8 items. A
-// slice is a row, or a piece of a long one. It gets a power of two of the step's vectors, from 2 to
-// all, and what it leaves over is masked with zeros.
+// slice is a row, or a piece of a long row. Each slice gets a power of two of the step's vectors,
+// from 2 to all 128, and the items that it does not fill are masked with zeros.
 
 namespace warpwright::detail::tensor_core::gpu {
 
@@ -26,7 +26,7 @@ struct slice_plan {
   tensor_core_rows rows;
   /// log2 of the vectors that a slice gets in a step.
   int vector_bits;
-  /// Of each row. Only a slice with the whole step can be a piece.
+  /// The pieces in each row. A row is cut into pieces only if it takes all the vectors of a step.
   divisor pieces;
   std::int64_t piece_length;
   /// Every row starts on a vector's boundary.
@@ -128,9 +128,9 @@ __device__ inline step_vectors load_step(const slice_plan& plan, const step_plac
 template <bool Bfloat>
 inline constexpr std::uint32_t one = Bfloat ? 0x3f80 : 0x3c00;
 
-/// The sum of the 16 items that this lane and its neighbour hold. Each such pair of lanes gets a
-/// row of the matrix to itself, which is multiplied by ones: with zeros there, 0 x infinity would
-/// spoil other slices.
+/// The sum of the 16 items that this lane and its neighbour hold. Each such pair of lanes gets its
+/// own row of the matrix, which is multiplied by ones. Separating the pairs with zero weights
+/// instead would let 0 x infinity spoil other slices.
 template <bool Bfloat>
 __device__ float pair_sum(uint4 vector) {
   constexpr std::uint32_t ones = one<Bfloat> * 0x10001;

@@ -6,7 +6,7 @@
 namespace warpwright::detail::tensor_core::gpu {
 namespace {
 
-/// Warps sum slices. If those are pieces, a block then adds up each row's.
+/// Warps sum slices. If the slices are pieces of rows, a block then adds up the pieces of each row.
 template <bool Bfloat>
 __global__ void __launch_bounds__(max_tensor_core_threads, 2)
     tensor_sum_kernel(const __grid_constant__ slice_plan plan, passes which, float* piece_sums,

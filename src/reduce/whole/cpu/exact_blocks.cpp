@@ -1,6 +1,6 @@
-// The vector code of exact sums. One pass over a block finds the span of its items' bits, and then
-// as many levels as that span needs are summed, a pass each. Items of like size need no second
-// pass.
+// The vector code of exact sums. One pass over a block finds the span of its items' bits.
+// Error-free extraction then takes a pass for each level that the span needs. Items of similar size
+// need no second pass.
 
 #include "reduce/whole/cpu/exact_blocks.hpp"
 
@@ -84,7 +84,7 @@ template <class Item, bool WithSum>
 HWY_INLINE survey<Item> survey_block(const Item* items, std::int64_t count = block_items) {
   const std::size_t lanes = hn::Lanes(f64s);
   const u32_vector one = hn::Set(u32s, 1);
-  // Taking one from each magnitude wraps zeros round to the top, where the minimum ignores them.
+  // Subtracting 1 from each magnitude wraps zeros round to the top, where the minimum ignores them.
   u32_vector below_smallest = hn::Set(u32s, 0xffffffff);
   u32_vector largest = hn::Zero(u32s);
   // Four chains hide the latency of an addition.
@@ -155,7 +155,8 @@ HWY_INLINE f64_vector add_to_level(f64_vector level, const Terms& terms, std::si
   return after;
 }
 
-/// Adds what the terms have at 2^unit and above to the sink, and unless `Last` leaves the rest.
+/// Adds the terms' bits at 2^unit and above to the sink. Unless `Last`, it leaves the remainders in
+/// `rest`.
 template <bool Last, class Terms>
 HWY_NOINLINE void add_level(Terms terms, int unit, double* rest, const exact::digit_sink& sink) {
   const std::size_t lanes = hn::Lanes(f64s);

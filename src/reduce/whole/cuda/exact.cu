@@ -22,7 +22,7 @@ __device__ void write_shared_state(block_state<Layout>& state,
   auto* shared = static_cast<std::int64_t*>(request.output);
   for (int i = lane_index(); i < sum_state_words; i += warp_width)
     staged[i] = request.outcome == exact::outcome_kind::added_to_state ? shared[i] : 0;
-  __syncwarp();  // The old words are staged,
+  __syncwarp();  // The old words are staged.
   if (lane_index() == 0) exact::add_to_shared<Layout>(staged, state.words, request.count);
   __syncwarp();  // The new words are staged.
   for (int i = lane_index(); i < sum_state_words; i += warp_width) shared[i] = staged[i];

@@ -29,20 +29,34 @@ struct running_floats {
   WARPWRIGHT_HOST_DEVICE Result finish(state sum) const {
 #ifdef __CUDA_ARCH__
     if constexpr (sizeof(Result) == 2) {
-      const auto bits =
-          static_cast<std::uint16_t>(pack_halves<std::is_same_v<Result, bfloat16>>(sum, 0));
-      return isnan(sum) ? nan() : bit_cast<Result>(bits);
+      // The conversion makes every NaN 0x7fff, which as a signed integer exceeds any other result.
+      const auto high = static_cast<int>(pack_halves<std::is_same_v<Result, bfloat16>>(0, sum));
+      constexpr auto quiet = static_cast<int>(format_of<Result>().nan() << 16);
+      return bit_cast<Result>(static_cast<std::uint16_t>(smaller(high, quiet) >> 16));
     } else {
-      return isnan(static_cast<Result>(sum)) ? nan() : static_cast<Result>(sum);
+      return isnan(finish_finite(sum)) ? nan() : finish_finite(sum);
     }
 #else
-    return static_cast<Result>(sum);
+    return finish_finite(sum);
 #endif
+  }
+
+  WARPWRIGHT_HOST_DEVICE bool is_finite(state sum) const { return std::isfinite(sum); }
+  WARPWRIGHT_HOST_DEVICE Result finish_finite(state sum) const {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(Result) == 2) {
+      return bit_cast<Result>(
+          static_cast<std::uint16_t>(pack_halves<std::is_same_v<Result, bfloat16>>(sum, 0)));
+    } else
+#endif
+    {
+      return static_cast<Result>(sum);
+    }
   }
 
   /// `last` is the sum after these results. While it is finite, none of them is a NaN.
   void mend(state last, Result* results, std::int64_t count, std::int64_t stride) const {
-    if (std::isfinite(last)) return;
+    if (is_finite(last)) return;
     for (std::int64_t i = 0; i < count; ++i) {
       if (std::isnan(static_cast<double>(results[i * stride]))) results[i * stride] = nan();
     }

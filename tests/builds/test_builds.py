@@ -167,4 +167,6 @@ def test_the_shared_library_exports_what_the_headers_declare_and_no_more():
     exported = {re.split(r"[(\[]", line)[0].rpartition("::")[2] for line in listing.splitlines()}
     headers = "".join(path.read_text() for path in INCLUDE.rglob("*.hpp"))
     marked = re.findall(r"(?m)^ *(?:class )?WARPWRIGHT_API (?:(\w+) :|[^;(]*?([\w~]+)\()", headers)
-    assert exported == {exception or function for exception, function in marked}
+    wanted = {function for _, function in marked if function}
+    wanted |= {mark + exception for exception, _ in marked if exception for mark in ("", "~")}
+    assert exported == wanted

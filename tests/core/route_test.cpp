@@ -54,7 +54,7 @@ TEST_P(routes, of_whole_reductions) {
     });
   };
   check(op::sum, dtype::f32, "exact", "exact");
-  check(op::sum, dtype::i32, "exact", "plain");
+  check(op::sum, dtype::i32, "plain", "plain");
   check(op::plain_sum, dtype::f32, "plain", "plain");
   check(op::argmax, dtype::f32, "extremum", "extremum");
   expect("sum", "exact", "tensor_core", [&](const context& on) {

@@ -66,14 +66,8 @@ class alignas(128) helper {
 
  private:
   /// `awaited` is `working` with the caller asleep. A futex needs 32 bits.
-  enum state : int {
-    idle,
-    asleep,
-    invited,
-    working,
-    awaited,
-    dismissed
-  };  // NOLINT(performance-enum-size)
+  // NOLINTNEXTLINE(performance-enum-size)
+  enum state : int { idle, asleep, invited, working, awaited, dismissed };
 
   bool change(int from, int to) { return state_.compare_exchange_strong(from, to); }
 

@@ -10,10 +10,9 @@
 namespace warpwright::detail::reduce {
 namespace {
 
-method choose_method(device_kind device, op operation, dtype output) {
+method choose_method(op operation, dtype output) {
   if (is_extremum(operation)) return method::extremum;
-  // The CPU's exact sums of integers are as quick as sums that wrap.
-  const bool wraps = operation == op::sum && !is_float(output) && device == device_kind::cuda;
+  const bool wraps = operation == op::sum && !is_float(output);
   return wraps || operation == op::plain_sum ? method::plain : method::exact;
 }
 
@@ -25,7 +24,7 @@ reduce_call call_of(const context& ctx, const array_view& input, const output_vi
   const operand items = operand_of(input);
   return {.ctx = ctx,
           .operation = operation,
-          .how = choose_method(ctx.kind(), operation, output.type),
+          .how = choose_method(operation, output.type),
           .type = input.type,
           .items = order_matters ? in_row_major_order(items) : in_memory_order(items),
           .output = output,
@@ -40,9 +39,9 @@ void run(const reduce_call& call) {
       return gpu::sum_plainly(call);
     }
   }
-  if (call.how == method::exact) return cpu::reduce_exactly(call);
   if (call.how == method::extremum) return cpu::reduce_extremum(call);
-  cpu::sum_plainly(call);
+  if (call.operation == op::plain_sum) return cpu::sum_plainly(call);
+  cpu::reduce_exactly(call);  // For integers, that is as quick as a sum that wraps.
 }
 
 void run_traced(const reduce_call& call) {

@@ -52,7 +52,11 @@ __device__ state_of<Reducer> walk_row(const Rows& rows, const Reducer& reducer,
     for (int i = 0; i < Rows::run_items; ++i) {
       const state_of<Reducer> before = Heads && (heads >> i & 1) != 0 ? reducer.identity() : state;
       state = reducer.combine(before, reducer.lift(items.of[i]));
-      if constexpr (Write) results.of[i] = reducer.finish(exclusive ? before : state);
+      if constexpr (Write && !Heads && finishes_finite<Reducer>) {
+        results.of[i] = reducer.finish_finite(exclusive ? before : state);
+      } else if constexpr (Write) {
+        results.of[i] = reducer.finish(exclusive ? before : state);
+      }
     }
     if constexpr (Write) rows.write(index, results);
   }
@@ -120,9 +124,15 @@ __global__ void __launch_bounds__(scan_threads, (scan_blocks<state_of<Reducer>, 
           .state;
   tiles.leave();
 
+  // The walk that allows for heads also allows for sums that are not finite.
+  bool careful = any_heads;
+  if constexpr (finishes_finite<Reducer>)
+    careful |=
+        __all_sync(all_lanes,
+                   static_cast<int>(reducer.is_finite(reducer.combine(start, row.state)))) == 0;
   if (rows.lane_has_items()) {
-    any_heads ? walk_row<true, true>(rows, reducer, start, heads, task.exclusive)
-              : walk_row<true, false>(rows, reducer, start, heads, task.exclusive);
+    careful ? walk_row<true, true>(rows, reducer, start, heads, task.exclusive)
+            : walk_row<true, false>(rows, reducer, start, heads, task.exclusive);
   }
   rows.store(task.output, task.template output_data<result_of<Reducer>>(), skipped);
 }

@@ -3,6 +3,7 @@ add_library(warpwright STATIC
   core/checks.cpp
   core/context.cpp
   core/cpu/backend.cpp
+  core/cpu/in_order.cpp
   core/cpu/parallel.cpp
   core/cpu/team.cpp
   core/cpu/thread_limit.cpp
@@ -37,7 +38,6 @@ add_library(warpwright STATIC
   reduce/whole/reduce.cpp
   reduce/whole/route.cpp
   reduce/whole/sum_state.cpp
-  scan/cpu/chunks.cpp
   scan/cpu/scan.cpp
   scan/scan.cpp
   scan/task.cpp

@@ -23,7 +23,7 @@ void gemm(const context& ctx, const array_view& a, const array_view& b, const ou
   if constexpr (detail::with_cuda) {
     if (ctx.kind() == device_kind::cuda) return detail::gemm::gpu::multiply(ctx, whole, options);
   }
-  detail::gemm::cpu::multiply(ctx, whole);
+  detail::gemm::cpu::multiply(ctx, whole, options.precision);
 }
 
 }  // namespace warpwright

@@ -19,11 +19,11 @@ struct gemm_operand {
   /// 0 if one matrix serves the whole batch.
   std::int64_t batch_stride;
 
-  gemm_operand from(std::int64_t batch, std::int64_t line) const {
+  gemm_operand from(std::int64_t batch, std::int64_t line, std::int64_t k = 0) const {
     gemm_operand rest = *this;
-    rest.data =
-        static_cast<const std::byte*>(data) + (((batch * batch_stride) + (line * line_stride)) *
-                                               static_cast<std::int64_t>(size_of(type)));
+    rest.data = static_cast<const std::byte*>(data) +
+                (((batch * batch_stride) + (line * line_stride) + (k * k_stride)) *
+                 static_cast<std::int64_t>(size_of(type)));
     return rest;
   }
 };
@@ -85,6 +85,15 @@ struct product {
     return turned;
   }
 
+  /// The product of up to `depth` items of k, from `first` on.
+  product along_k(std::int64_t first, std::int64_t depth) const {
+    product rest = *this;
+    rest.k = std::min(depth, k - first);
+    rest.a = a.from(0, 0, first);
+    rest.b = b.from(0, 0, first);
+    return rest;
+  }
+
   /// The part of `box` that lies inside C.
   product part(const product_part& box) const {
     return {std::min(box.batches, batches - box.batch),
@@ -104,7 +113,7 @@ product checked_product(const context& ctx, const array_view& a, const array_vie
                         const output_view& c, const gemm_options& options);
 
 namespace cpu {
-void multiply(const context& ctx, const product& given);
+void multiply(const context& ctx, const product& given, precision mode);
 }
 namespace gpu {
 void multiply(const context& ctx, const product& given, const gemm_options& options);

@@ -133,7 +133,7 @@ TEST_P(routes, of_sorts) {
 
 TEST_P(routes, of_portable_products) {
   const auto check = [&](dtype type, std::int64_t side, std::int64_t k, const std::string& gpu) {
-    expect("gemm", "blocks", gpu, [&](const context& on) {
+    expect("gemm", k > 16384 ? "blocks + split_k" : "blocks", gpu, [&](const context& on) {
       gemm(on, zeros(type, {side, k}), zeros(type, {k, side}), zeros(type, {side, side}),
            {.portable = true});
     });

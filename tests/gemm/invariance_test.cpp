@@ -172,14 +172,19 @@ TEST_F(gpu_tiles, blocks_that_take_many_tiles_are_exact_on_integers) {
 
 TEST(cpu, threads_and_instruction_sets_change_no_bit_of_a_product) {
   for (const dtype type : float_dtypes) {
-    const product_case each{type, 67, 131, 290, {.alpha = 3, .beta = 0.1}};
-    const product_data data = random_data(each);
-    const dense_array wanted = fma_chain(data.product(each), type);
-    for (const int threads : {1, 3, 7})
-      EXPECT_TRUE(
-          same_items(multiply_placed(context::cpu({.threads = threads}), each, data), wanted));
-    for_each_instruction_set(
-        [&] { EXPECT_TRUE(same_items(multiply_placed(context::cpu(), each, data), wanted)); });
+    for (const precision mode : {precision::full, precision::ieee}) {
+      for (const auto& [m, n, k] : {std::array{67, 131, 290}, {7, 5, 50'001}}) {
+        const product_case each{type, m, n, k, {.alpha = 3, .beta = 0.1, .precision = mode}};
+        const product_data data = random_data(each);
+        EXPECT_TRUE(multiplies_right(context::cpu(), each, data));
+        const dense_array wanted = multiply_placed(context::cpu(), each, data);
+        for (const int threads : {1, 3, 7})
+          EXPECT_TRUE(
+              same_items(multiply_placed(context::cpu({.threads = threads}), each, data), wanted));
+        for_each_instruction_set(
+            [&] { EXPECT_TRUE(same_items(multiply_placed(context::cpu(), each, data), wanted)); });
+      }
+    }
   }
 }
 

@@ -165,8 +165,7 @@ dense_array multiply_placed(const context& ctx, const product_case& each,
                                             const product_data& data) {
   const dense_array got = multiply_placed(ctx, each, data);
   if (got.count() == 0) return ::testing::AssertionSuccess();
-  if (each.options.precision == precision::ieee || each.input == dtype::f64 ||
-      ctx.kind() == device_kind::cpu)
+  if (each.options.precision == precision::ieee || each.input == dtype::f64)
     return same_items(got, fma_chain(data.product(each), got.type())) << " in " << each;
   const int64_t wrong =
       reference::exact_rows(data.product(each)).compare(got, each.options.precision).wrong;

@@ -1,7 +1,6 @@
 // The vector code of matrix multiply. A slab of k is packed, and then a few rows of A stay in L1
 // while a band of B streams past them from L2 (Goto and van de Geijn, "Anatomy of high-performance
-// matrix multiplication", 2008). Sums carry on from slab to slab, so every item of C is one fused
-// multiply-add chain in order of k.
+// matrix multiplication", 2008).
 
 #include "gemm/cpu/block.hpp"
 
@@ -36,7 +35,8 @@ struct blocking {
   static constexpr int rows = 6;
   static constexpr int vectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 2 : 4;
   static constexpr int columns = vectors * lanes;
-  /// Deep enough to hide a tile's start and end.
+  /// Deep enough to hide a tile's start and end. With `summation::slabs` it decides the results'
+  /// bits.
   static constexpr int depth = 256;
   /// A spare cache line keeps packed rows of A in different sets of L1.
   static constexpr int row_pitch = depth + (64 / sizeof(Sum));
@@ -65,18 +65,20 @@ HWY_INLINE void prefetch(const Item* items, int count) {
   for (int i = 0; i < count; i += 64 / sizeof(Item)) hwy::Prefetch(items + i);
 }
 
-/// Carries a tile's sums through `depth` of k. They start at `before`, or at zero if that is null.
+/// Carries a tile's sums through `depth` of k. `before` has the sums of the earlier slabs, or is
+/// null in the first.
 template <class Sum, int Rows>
 HWY_NOINLINE void multiply_tile(const Sum* a, const Sum* b, int64_t depth, const Sum* before,
-                                Sum* after) {
+                                summation how, Sum* after) {
   using shape = blocking<Sum>;
   constexpr typename shape::tag tag;
   constexpr int count = Rows * shape::vectors;
   constexpr int steps_ahead = 8;  // Of k, to cover L2's latency.
+  const bool carries_on = before != nullptr && how == summation::chain;
   hn::Vec<typename shape::tag> sums[count];
 #pragma GCC unroll 24
   for (int i = 0; i < count; ++i)
-    sums[i] = before != nullptr ? hn::Load(tag, before + (i * shape::lanes)) : hn::Zero(tag);
+    sums[i] = carries_on ? hn::Load(tag, before + (i * shape::lanes)) : hn::Zero(tag);
 
 #pragma GCC unroll 4
   for (const Sum* end = a + depth; a != end; ++a, b += shape::columns) {
@@ -86,6 +88,11 @@ HWY_NOINLINE void multiply_tile(const Sum* a, const Sum* b, int64_t depth, const
       sums[i] = fused(tag, hn::Set(tag, a[i / shape::vectors * shape::row_pitch]),
                       hn::Load(tag, b + (i % shape::vectors * shape::lanes)), sums[i]);
     }
+  }
+  if (before != nullptr && !carries_on) {
+#pragma GCC unroll 24
+    for (int i = 0; i < count; ++i)
+      sums[i] = hn::Add(hn::Load(tag, before + (i * shape::lanes)), sums[i]);
   }
 #pragma GCC unroll 24
   for (int i = 0; i < count; ++i) hn::Store(sums[i], tag, after + (i * shape::lanes));
@@ -181,7 +188,7 @@ struct buffers {
 };
 
 template <class Item, class Sum>
-void multiply_block(const product& block, std::byte* scratch) {
+void multiply_block(const product& block, summation how, std::byte* scratch) {
   using shape = blocking<Sum>;
   constexpr int tile_items = shape::rows * shape::columns;
   constexpr std::array tile_for_rows{multiply_tile<Sum, 1>, multiply_tile<Sum, 2>,
@@ -196,13 +203,13 @@ void multiply_block(const product& block, std::byte* scratch) {
   for (int64_t k = 0; k < std::max<int64_t>(block.k, 1); k += shape::depth) {
     const int64_t depth = std::min<int64_t>(shape::depth, block.k - k);
     const bool last = k + depth == block.k;
-    pack_rows(static_cast<const Item*>(block.a.data) + (k * block.a.k_stride), block.a, block.m,
-              depth, packed_a);
+    pack_rows(static_cast<const Item*>(block.a.from(0, 0, k).data), block.a, block.m, depth,
+              packed_a);
     auto* sums = reinterpret_cast<Sum*>(scratch + places.sums);
     for (int64_t column = 0; column < block.n; column += shape::band) {
       const int64_t columns = std::min<int64_t>(shape::band, block.n - column);
-      pack_columns(static_cast<const Item*>(block.b.from(0, column).data) + (k * block.b.k_stride),
-                   block.b, columns, depth, packed_b);
+      pack_columns(static_cast<const Item*>(block.b.from(0, column, k).data), block.b, columns,
+                   depth, packed_b);
       for (int64_t row = 0; row < block.m; row += shape::rows) {
         const auto rows = static_cast<int>(std::min<int64_t>(shape::rows, block.m - row));
         const Sum* a = packed_a + (row * shape::row_pitch);
@@ -211,7 +218,7 @@ void multiply_block(const product& block, std::byte* scratch) {
           if (k > 0) prefetch(sums + tile_items, tile_items);
           constexpr int share = shape::rows * shape::row_pitch / shape::band * shape::columns;
           prefetch(a + (shape::rows * shape::row_pitch) + (first / shape::columns * share), share);
-          tile_for_rows[rows - 1](a, packed_b + (first * depth), depth, k > 0 ? sums : nullptr,
+          tile_for_rows[rows - 1](a, packed_b + (first * depth), depth, k > 0 ? sums : nullptr, how,
                                   last ? finished + (first * shape::rows) : sums);
           if (block.k > shape::depth) sums += tile_items;
         }
@@ -221,11 +228,20 @@ void multiply_block(const product& block, std::byte* scratch) {
   }
 }
 
+template <class Item>
+void finish_row(const float* sums, int64_t columns, const destination& c) {
+  const epilogue<float> last_step(c);
+  if (c.type == dtype::f32)
+    return last_step.write(sums, static_cast<float*>(c.data), columns, c.column_stride);
+  last_step.write(sums, static_cast<Item*>(c.data), columns, c.column_stride);
+}
+
 template <class Item, class Sum>
 block_multiplier multiplier() {
   return {blocking<Sum>::rows, blocking<Sum>::columns,
           [](int64_t m, int64_t n, int64_t k) { return buffers<Sum>(m, n, k).bytes; },
-          multiply_block<Item, Sum>};
+          multiply_block<Item, Sum>,
+          finish_row<std::conditional_t<sizeof(Item) == 2, Item, float>>};
 }
 
 }  // namespace

@@ -35,6 +35,15 @@ inline int threads_for(const context& ctx, std::int64_t wanted) {
 WARPWRIGHT_API void parallel_for(const context& ctx, int count,
                                  const std::function<void(int)>& task);
 
+/// Runs a step for one chunk at a time, in order of chunk.
+using in_turn = std::function<void(const std::function<void()>& step)>;
+using chunk_work = std::function<void(std::int64_t chunk, int thread, const in_turn& turn)>;
+
+/// Calls `work` for each chunk, on threads that are numbered below `threads`. Each call must call
+/// its `turn` exactly once.
+WARPWRIGHT_API void for_each_chunk_in_order(const context& ctx, int threads, std::int64_t chunks,
+                                            const chunk_work& work);
+
 /// Calls `visit(items, count, first_index)` on contiguous spans that cover `[begin, end)` in order.
 /// Strided items are gathered first.
 template <class Item, class Visit>

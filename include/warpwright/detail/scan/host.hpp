@@ -1,24 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 
-#include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/fold.hpp>
 #include <warpwright/detail/core/host_fold.hpp>
 #include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/scan/task.hpp>
 
 namespace warpwright::detail::scan {
-
-/// Runs a step for one chunk at a time, in order of chunk.
-using in_turn = std::function<void(const std::function<void()>& step)>;
-
-/// Calls `work(chunk, turn)` for each chunk in parallel. Each must call its `turn` exactly once.
-WARPWRIGHT_API void for_each_chunk_in_order(
-    const context& ctx, std::int64_t chunks,
-    const std::function<void(std::int64_t, const in_turn&)>& work);
 
 template <class Reducer>
 void mend_results(const Reducer& reducer, const state_of<Reducer>& last,
@@ -90,9 +80,10 @@ void scan_in_chunks(const context& ctx, const scan_task& task, const Reducer& re
   constexpr std::int64_t length = chunk_items<Item, result>;
   state_of<Reducer> carry = reducer.identity();
   const row_range covered = task.offsets ? task.offsets.covered() : row_range{0, task.input.count};
+  const std::int64_t chunks = divide_up(covered.end - covered.begin, length);
   for_each_chunk_in_order(
-      ctx, divide_up(covered.end - covered.begin, length),
-      [&](std::int64_t chunk, const in_turn& turn) {
+      ctx, threads_for(ctx, chunks), chunks,
+      [&](std::int64_t chunk, int /*thread*/, const in_turn& turn) {
         const std::int64_t begin = covered.begin + (chunk * length);
         const std::int64_t end = smaller(begin + length, covered.end);
         const auto* items = static_cast<const Item*>(task.input.data);

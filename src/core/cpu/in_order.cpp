@@ -1,19 +1,19 @@
 #include <atomic>
 #include <thread>
 
-#include <warpwright/detail/scan/host.hpp>
+#include <warpwright/detail/core/host_fold.hpp>
 
-namespace warpwright::detail::scan {
+namespace warpwright::detail {
 
-void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
-                             const std::function<void(std::int64_t, const in_turn&)>& work) {
+void for_each_chunk_in_order(const context& ctx, int threads, std::int64_t chunks,
+                             const chunk_work& work) {
   // Chunks are taken in order, so the chunk whose turn it is always has a thread.
   std::atomic<std::int64_t> taken = 0;
   std::atomic<std::int64_t> turns_done = 0;
   std::atomic<bool> failed = false;
   struct abandoned {};
 
-  parallel_for(ctx, threads_for(ctx, chunks), [&](int) {
+  parallel_for(ctx, threads, [&](int thread) {
     std::int64_t chunk = 0;
     const in_turn turn = [&](const std::function<void()>& step) {
       // A wait is a few microseconds, unless threads share a core.
@@ -28,7 +28,7 @@ void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
       turns_done.store(chunk + 1, std::memory_order_release);
     };
     try {
-      for (chunk = taken++; chunk < chunks; chunk = taken++) work(chunk, turn);
+      for (chunk = taken++; chunk < chunks; chunk = taken++) work(chunk, thread, turn);
     } catch (const abandoned&) {
       return;  // The thread that failed has the exception to report.
     } catch (...) {
@@ -38,4 +38,4 @@ void for_each_chunk_in_order(const context& ctx, std::int64_t chunks,
   });
 }
 
-}  // namespace warpwright::detail::scan
+}  // namespace warpwright::detail

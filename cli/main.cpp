@@ -48,13 +48,13 @@ std::int64_t parse_size(std::string_view text) {
 
 /// "1" or "1.0".
 std::int64_t parse_ddof(std::string_view text) {
-  const char* end = text.data() + text.size();
   std::int64_t value = 0;
-  const auto [rest, failure] = std::from_chars(text.data(), end, value);
-  const std::string_view fraction(rest, end);
-  if (failure != std::errc() ||
-      !(fraction.empty() ||
-        (fraction[0] == '.' && fraction.find_first_not_of('0', 1) == std::string_view::npos)))
+  const auto [rest, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const std::string_view fraction = text.substr(rest - text.data());
+  const bool whole =
+      fraction.empty() ||
+      (fraction[0] == '.' && fraction.find_first_not_of('0', 1) == std::string_view::npos);
+  if (failure != std::errc() || !whole)
     throw usage_error(fmt::format("--ddof is '{}'; it must be a whole number", text));
   return value;
 }

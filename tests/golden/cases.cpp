@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <warpwright/warpwright.hpp>
@@ -35,7 +36,7 @@ bool runs_hopper_kernels(const context& ctx) {
 
 class recorder {
  public:
-  explicit recorder(const context& ctx) : ctx_(ctx) {
+  explicit recorder(context ctx) : ctx_(std::move(ctx)) {
     const std::vector<int64_t> offsets = make_offsets(capacity);
     segment_count_ = std::ssize(offsets) - 1;
     offsets_.upload(offsets.data(), offsets.size() * sizeof(int64_t));

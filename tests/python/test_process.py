@@ -15,9 +15,9 @@ import warpwright as ww
 ONES = np.ones(1 << 22, np.float32)
 
 def threads_started_by_a_sum():
-    before = len(os.listdir("/proc/self/task"))
+    before = set(os.listdir("/proc/self/task"))
     assert ww.sum(ONES) == 1 << 22
-    return len(os.listdir("/proc/self/task")) - before
+    return len(set(os.listdir("/proc/self/task")) - before)
 """
 
 needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is one CPU")

@@ -111,7 +111,7 @@ void run_copy(const context& ctx, const strided_copy& copy) {
   const int64_t count = items.end - items.begin;
   const int tasks = threads_for(ctx, count / keys_per_thread);
   parallel_for(ctx, tasks, [&](int task) {
-    const int64_t share = divide_up<int64_t>(count, tasks);
+    const auto share = divide_up<int64_t>(count, tasks);
     const int64_t first = items.begin + (task * share);
     for (int64_t index = first; index < std::min(first + share, items.end); ++index) {
       std::byte* dense = static_cast<std::byte*>(copy.dense) + (index * copy.item_bytes);

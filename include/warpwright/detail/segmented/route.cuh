@@ -104,7 +104,7 @@ route choose_route(const slice_grid& grid, const segment_table& table, int devic
 
   const std::int64_t mean_bytes =
       larger<std::int64_t>(divide_up(grid.total_rows(), grid.segments), 1) * item_bytes;
-  const std::int64_t staged_lanes =
+  const auto staged_lanes =
       divide_up<std::int64_t>(smaller(grid.rows, chosen.plan.short_rows) * item_bytes * warp_width,
                               segment_tuning::staged_bytes);
   // Rows that are a multiple of two vectors long need no masks in `short_slices`, and would cause

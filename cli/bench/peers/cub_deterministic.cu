@@ -39,16 +39,15 @@ std::optional<peer> cub_deterministic_peer(const std::string& name, const contex
                                            std::int64_t items, Level level, const Call& call) {
   // Scans need the most scratch: 8 bytes for each tile of over 1024 items, in up to 2^31 items.
   constexpr std::size_t most_scratch_bytes = std::size_t{16} << 20;
-  return cub_peer(name, ctx, items,
-                  [=](void* scratch, std::size_t& bytes, int count, cudaStream_t stream) {
-                    bytes = most_scratch_bytes;
-                    if (scratch == nullptr) return cudaSuccess;
-                    namespace execution = ::cuda::std::execution;
-                    const execution::prop memory{::cuda::mr::get_memory_resource,
-                                                 fixed_resource{scratch, bytes}};
-                    return call(count, execution::env{::cuda::execution::require(level),
-                                                      ::cuda::stream_ref{stream}, memory});
-                  });
+  return cub_peer(
+      name, ctx, items, [=](void* scratch, std::size_t& bytes, int count, cudaStream_t stream) {
+        bytes = most_scratch_bytes;
+        if (scratch == nullptr) return cudaSuccess;
+        const ::cuda::std::execution::prop memory{::cuda::mr::get_memory_resource,
+                                                  fixed_resource{scratch, bytes}};
+        return call(count, ::cuda::std::execution::env{::cuda::execution::require(level),
+                                                       ::cuda::stream_ref{stream}, memory});
+      });
 }
 
 }  // namespace

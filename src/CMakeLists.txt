@@ -22,7 +22,10 @@ add_library(warpwright STATIC
   gemm/arguments.cpp
   gemm/blas.cpp
   gemm/cpu/block.cpp
+  gemm/cpu/copy.cpp
   gemm/cpu/gemm.cpp
+  gemm/cpu/micro_kernels.cpp
+  gemm/cpu/route.cpp
   gemm/gemm.cpp
   reduce/arguments.cpp
   reduce/segmented/cpu/blocks.cpp

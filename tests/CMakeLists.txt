@@ -34,6 +34,7 @@ add_executable(warpwright_tests
   core/route_test.cpp
   core/tuning_test.cpp
   gemm/argument_test.cpp
+  gemm/cpu_test.cpp
   gemm/depth_test.cpp
   gemm/gemm_test.cpp
   gemm/invariance_test.cpp

@@ -50,9 +50,9 @@ struct gemm_options {
 };
 
 /// `c = alpha * a * b + beta * c`, for `a` of M x K, `b` of K x N and `c` of M x N, with any
-/// strides. A third axis in front is a batch; an input with no batch axis, or with a batch of 1, is
-/// broadcast. `a` and `b` have the same float dtype. `c` has that dtype too or, for 16-bit inputs,
-/// f32.
+/// strides. Any axes in front are batch axes; an input is broadcast along those that it lacks or
+/// has only one item on. `a` and `b` have the same float dtype. `c` has that dtype too or, for
+/// 16-bit inputs, f32.
 WARPWRIGHT_API void gemm(const context& ctx, const array_view& a, const array_view& b,
                          const output_view& c, const gemm_options& options = {});
 

@@ -16,6 +16,7 @@
 
 #include "array.hpp"
 #include "gil.hpp"
+#include "product.hpp"
 
 namespace warpwright::python {
 namespace {
@@ -202,10 +203,12 @@ void bind_operations(nb::module_& module) {
       "gemm",
       [](const context& ctx, const array& a, const array& b, const array& c, double alpha,
          double beta, string_view mode) {
-        gemm(ctx, a.view(), b.view(), c.view(),
-             {.alpha = alpha, .beta = beta, .precision = named("precision", mode, all_precisions)});
+        multiply(
+            ctx, a.view(), b.view(), c.view(),
+            {.alpha = alpha, .beta = beta, .precision = named("precision", mode, all_precisions)});
       },
       unlocked);
+  module.def("plain_matmul", plain_matmul, given, given, given, given, given, optional);
   module.def(
       "sum_state",
       [](const context& ctx, const array& input, const array& state, bool adds) {

@@ -19,6 +19,13 @@ def _place(device: int) -> str:
     return "the CPU" if device < 0 else f"GPU {device}"
 
 
+def cpu_context() -> Context:
+    # PyTorch hands its limit to a new thread's OpenMP only when that thread asks for it.
+    if ask := getattr(sys.modules.get("torch"), "get_num_threads", None):
+        ask()
+    return Call.cpu_context
+
+
 class Call:
     """The first array, `lead`, chooses the device, the stream and the kind of the results."""
 
@@ -43,10 +50,7 @@ class Call:
         self.waits = device >= 0 and not library.shares_stream
         if device < 0:
             self.stream = 0
-            self.context = Call.cpu_context
-            # PyTorch hands its limit to a new thread's OpenMP only when that thread asks for it.
-            if ask := getattr(sys.modules.get("torch"), "get_num_threads", None):
-                ask()
+            self.context = cpu_context()
         else:
             self.stream = library.stream(device)
             self.context = Context.cuda(device, self.stream, library.allocator(source), Call.tuning)

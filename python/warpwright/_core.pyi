@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import final
+from typing import Any, final
 
 sum_state_words: int
 
@@ -91,5 +91,14 @@ def zero_uncovered(
 def gemm(
     context: Context, a: Array, b: Array, c: Array, alpha: float, beta: float, precision: str, /
 ) -> None: ...
+def plain_matmul(
+    get_context: Callable[[], Context],
+    a: object,
+    b: object,
+    empty: Callable[[tuple[int, ...], Any], object],
+    like: object,
+    share: Callable[[Any], object] | None,
+    /,
+) -> Any: ...
 def sum_state(context: Context, items: Array, state: Array, adds: bool, /) -> None: ...
 def round_state(context: Context, state: Array, output: Array, mean: bool, /) -> None: ...

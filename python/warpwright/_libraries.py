@@ -98,6 +98,9 @@ class Library:
     def note_write(self, x: Any) -> None:
         """Tells the library that the caller's array has changed."""
 
+    def call_plain(self, function: Callable[..., Any], a: Any, b: Any) -> Any:
+        """Hands two ordinary CPU arrays to a binding that does a whole call, or returns None."""
+
 
 class _NumPy(Library):
     def __init__(self, name: str = "numpy") -> None:
@@ -137,6 +140,13 @@ class _NumPy(Library):
 
     def integers(self, values: Any, like: Any) -> Any:
         return self.module.asarray(values, dtype="int64", order="C")
+
+    def call_plain(self, function: Callable[..., Any], a: Any, b: Any) -> Any:
+        numpy = self.module
+        if not (type(a) is type(b) is numpy.ndarray):
+            return None
+        result = function(a, b, numpy.empty, a.dtype, None)
+        return result if result is None or result.ndim else result[()]
 
 
 class _CuPy(_NumPy):
@@ -188,6 +198,8 @@ class _CuPy(_NumPy):
         with like.device:
             return super().integers(values, like)
 
+    call_plain = Library.call_plain
+
 
 class _Torch(Library):
     shares_stream = True
@@ -197,6 +209,7 @@ class _Torch(Library):
         self.module = importlib.import_module("torch")
         self.export = self.module.utils.dlpack.to_dlpack
         self.forward = self.module.autograd.forward_ad
+        self.plain_types = (self.module.Tensor, self.module.nn.Parameter)
 
     def view(self, x: Any, writable: bool, stream: int | None = None) -> Array | Copied:
         self._check_untracked(x)
@@ -224,9 +237,12 @@ class _Torch(Library):
         if torch._C._is_tracing() or self._is_under_make_fx():
             raise Untracked("it is being traced", "make the call outside the traced function")
 
+    def _is_under_a_mode(self) -> bool:
+        native = self.module._C
+        return bool(native._len_torch_dispatch_stack() or native._is_torch_function_mode_enabled())
+
     def _is_under_make_fx(self) -> bool:
-        torch = self.module
-        if not (torch._C._len_torch_dispatch_stack() or torch._C._is_torch_function_mode_enabled()):
+        if not self._is_under_a_mode():
             return False
         tracing = importlib.import_module("torch.fx.experimental.proxy_tensor")
         return tracing.get_proxy_mode() is not None
@@ -270,6 +286,25 @@ class _Torch(Library):
 
     def note_write(self, x: Any) -> None:
         self.module.autograd.graph.increment_version(x)  # So that backward() can notice.
+
+    def call_plain(self, function: Callable[..., Any], a: Any, b: Any) -> Any:
+        torch = self.module
+        for x in a, b:
+            if type(x) not in self.plain_types or not x.is_cpu or x.is_neg():
+                return None
+            if x.requires_grad and torch.is_grad_enabled():
+                return None
+        if self.forward._current_level >= 0 or torch._C._is_tracing() or self._is_under_a_mode():
+            return None
+        try:
+            left, right = self.export(a), self.export(b)
+        except (RuntimeError, BufferError):
+            return None
+        return function(left, right, self._empty_like, a, self.export)
+
+    @staticmethod
+    def _empty_like(shape: tuple[int, ...], like: Any) -> Any:
+        return like.new_empty(shape)
 
 
 class _Jax(Library):

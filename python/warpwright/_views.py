@@ -39,13 +39,3 @@ def addresses(array: Array) -> range:
 
 def overlap(a: range, b: range) -> bool:
     return max(a.start, b.start) < min(a.stop, b.stop)
-
-
-def items_apart(array: Array) -> bool:
-    """Whether each axis steps over all that the finer ones reach."""
-    reach = 0
-    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
-        if extent > 1 and stride <= reach:
-            return False
-        reach += stride * (extent - 1)
-    return True

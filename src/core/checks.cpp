@@ -58,9 +58,13 @@ void check_operand(const context& ctx, std::string_view operation, std::string_v
   }
 }
 
+bool spans_meet(const operand& a, const operand& b) {
+  return addresses_of(a).meets(addresses_of(b));
+}
+
 void check_apart(std::string_view operation, const operand& input, const operand& output,
                  std::string_view input_name) {
-  if (addresses_of(input).meets(addresses_of(output))) {
+  if (spans_meet(input, output)) {
     throw argument_error(operation, text("output overlaps ", input_name));
   }
 }

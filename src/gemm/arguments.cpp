@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+#include <utility>
 
 #include <warpwright/detail/core/checks.hpp>
 
@@ -19,26 +19,35 @@ struct axis_of {
   std::int64_t stride;
 };
 
-/// An array of two or three axes, as three. An axis of one item has stride 0.
-struct matrices {
-  axis_of batch{1, 0};
-  axis_of rows{};
-  axis_of columns{};
+/// Counts from the last axis, which is 0. An axis that is missing or has one item has stride 0.
+axis_of axis_from_end(const layout& shape, int place) {
+  const int axis = shape.rank() - 1 - place;
+  if (axis < 0) return {1, 0};
+  return {shape.extent(axis), shape.extent(axis) > 1 ? shape.stride(axis) : 0};
+}
 
-  matrices(std::string_view argument, const layout& shape) {
-    const int rank = shape.rank();
-    if (rank != 2 && rank != 3)
-      refuse(argument, " must have 2 axes, or 3 for a batch; it has ", rank);
-    const auto read = [&](int axis) {
-      return axis_of{shape.extent(axis), shape.extent(axis) > 1 ? shape.stride(axis) : 0};
-    };
-    if (rank == 3) batch = read(0);
-    rows = read(rank - 2);
-    columns = read(rank - 1);
+/// The last two axes of an array.
+struct matrices {
+  axis_of rows;
+  axis_of columns;
+
+  matrices(std::string_view argument, const layout& shape)
+      : rows(axis_from_end(shape, 1)), columns(axis_from_end(shape, 0)) {
+    if (shape.rank() < 2)
+      refuse(argument, " must have 2 axes, or more for a batch; it has ", shape.rank());
   }
 
   std::string size_text() const { return text(rows.extent, " x ", columns.extent); }
 };
+
+void check_batch(std::string_view argument, const layout& input, const layout& c) {
+  for (int place = 2; place < input.rank(); ++place) {
+    const std::int64_t given = axis_from_end(input, place).extent;
+    const std::int64_t wanted = axis_from_end(c, place).extent;
+    if (given != 1 && given != wanted)
+      refuse(argument, " has a batch of ", given, ", and c of ", wanted);
+  }
+}
 
 void check_types(dtype a, dtype b, dtype c, precision mode) {
   if (!is_float(a)) refuse("a is ", name(a), "; it must be f16, bf16, f32 or f64");
@@ -63,14 +72,15 @@ double nearest_f32(double value) {
 
 /// No two items of C may share an address, so each axis's stride must exceed the span of the axes
 /// with smaller strides.
-void check_distinct(const matrices& c) {
-  std::array axes{c.batch, c.rows, c.columns};
-  std::ranges::sort(axes, {}, [](const axis_of& each) { return std::abs(each.stride); });
-  std::int64_t reach = 0;
-  for (const axis_of& each : axes) {
-    if (each.extent == 1) continue;
-    if (std::abs(each.stride) <= reach) refuse("c's strides let its items share an address");
-    reach += std::abs(each.stride) * (each.extent - 1);
+void check_distinct(const layout& c) {
+  for (int axis = 0; axis < c.rank(); ++axis) {
+    std::int64_t reach = 0;
+    for (int other = 0; other < c.rank(); ++other) {
+      if (other != axis && std::abs(c.stride(other)) <= std::abs(c.stride(axis)))
+        reach += std::abs(c.stride(other)) * (c.extent(other) - 1);
+    }
+    if (c.extent(axis) > 1 && std::abs(c.stride(axis)) <= reach)
+      refuse("c's strides let its items share an address");
   }
 }
 
@@ -111,29 +121,41 @@ bool side_by_side(const operand& input, const operand& c) {
 void check_memory(const context& ctx, std::string_view argument, const operand& input,
                   const operand& c) {
   check_operand(ctx, "gemm", argument, input);
-  if (!side_by_side(input, c)) check_apart("gemm", input, c, argument);
+  if (spans_meet(input, c) && !side_by_side(input, c)) check_apart("gemm", input, c, argument);
 }
 
-/// A batch that shares one B, and whose matrices of A and of C are stacked in memory, becomes one
-/// tall product.
-void merge_batch(product& whole) {
-  if (whole.batches == 1 || whole.b.batch_stride != 0) return;
-  if (whole.m == 1) {
-    whole.a.line_stride = whole.a.batch_stride;
-    whole.c.row_stride = whole.c.batch_stride;
-  } else if (whole.a.batch_stride != whole.m * whole.a.line_stride ||
-             whole.c.batch_stride != whole.m * whole.c.row_stride) {
-    return;
+/// Gives `one` matrix its batch axes. Each becomes more rows or joins the axis after it, where the
+/// strides allow. The longest that is left is the product's own.
+product_stack stacked(const product& one, const layout& a, const layout& b, const layout& c) {
+  product_stack stack{one};
+  auto* const axes = stack.outer.data();
+  int rank = 0;
+  for (int place = 2; place < c.rank(); ++place) {
+    const auto [extent, stride] = axis_from_end(c, place);
+    const batch_axis axis{extent, one.k == 0 ? 0 : axis_from_end(a, place).stride,
+                          one.k == 0 ? 0 : axis_from_end(b, place).stride, stride};
+    if (extent == 1 || stack.first.fold_into_rows(axis)) continue;
+    const auto continues = [&](const batch_axis& inner) {
+      return axis.a == inner.extent * inner.a && axis.b == inner.extent * inner.b &&
+             axis.c == inner.extent * inner.c;
+    };
+    if (rank > 0 && continues(axes[rank - 1])) {
+      axes[rank - 1].extent *= extent;
+    } else {
+      axes[rank++] = axis;
+    }
   }
-  whole.m *= std::exchange(whole.batches, 1);
-  whole.a.batch_stride = 0;
-  whole.c.batch_stride = 0;
+  if (rank == 0) return stack;
+  auto* longest = std::ranges::max_element(axes, axes + rank, {}, &batch_axis::extent);
+  stack.first.set_batch(std::exchange(*longest, axes[rank - 1]));
+  stack.outer_rank = rank - 1;
+  return stack;
 }
 
 }  // namespace
 
-product checked_product(const context& ctx, const array_view& a, const array_view& b,
-                        const output_view& c, const gemm_options& options) {
+product_stack checked_products(const context& ctx, const array_view& a, const array_view& b,
+                               const output_view& c, const gemm_options& options) {
   check_types(a.type, b.type, c.type, options.precision);
   const gemm_tile& tile = options.tile;
   for (const int side : {tile.rows, tile.columns, tile.cluster_rows, tile.cluster_columns}) {
@@ -151,27 +173,25 @@ product checked_product(const context& ctx, const array_view& a, const array_vie
     refuse("c is ", result.size_text(), "; it must be ", left.rows.extent, " x ",
            right.columns.extent);
   }
-  for (const auto& [argument, batch] : {std::pair{"a", left.batch}, {"b", right.batch}}) {
-    if (batch.extent != 1 && batch.extent != result.batch.extent)
-      refuse(argument, " has a batch of ", batch.extent, ", and c of ", result.batch.extent);
-  }
+  check_batch("a", a.layout, c.layout);
+  check_batch("b", b.layout, c.layout);
 
   const auto rounded = [&](double scalar) {
     return a.type == dtype::f64 ? scalar : nearest_f32(scalar);
   };
-  product whole{result.batch.extent,
+  product whole{1,
                 result.rows.extent,
                 result.columns.extent,
                 left.columns.extent,
-                {a.data, a.type, left.rows.stride, left.columns.stride, left.batch.stride},
-                {b.data, b.type, right.columns.stride, right.rows.stride, right.batch.stride},
-                {c.data, c.type, result.rows.stride, result.columns.stride, result.batch.stride,
+                {a.data, a.type, left.rows.stride, left.columns.stride, 0},
+                {b.data, b.type, right.columns.stride, right.rows.stride, 0},
+                {c.data, c.type, result.rows.stride, result.columns.stride, 0,
                  rounded(options.alpha), rounded(options.beta)}};
 
   const operand output = operand_of(array_view(c));
   check_operand(ctx, "gemm", "c", output);
-  if (c.layout.size() == 0) return whole;
-  check_distinct(result);
+  if (c.layout.size() == 0) return {whole};
+  check_distinct(c.layout);
   if (whole.k == 0 || whole.c.alpha == 0) {
     // As in BLAS, A and B may then be anything. Adding -0 changes no number, not even a zero.
     whole.k = 0;
@@ -181,8 +201,7 @@ product checked_product(const context& ctx, const array_view& a, const array_vie
     check_memory(ctx, "a", operand_of(a), output);
     check_memory(ctx, "b", operand_of(b), output);
   }
-  merge_batch(whole);
-  return whole;
+  return stacked(whole, a.layout, b.layout, c.layout);
 }
 
 }  // namespace warpwright::detail::gemm

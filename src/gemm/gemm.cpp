@@ -18,12 +18,16 @@ void gemm(const context& ctx, const array_view& a, const array_view& b, const ou
   // A subnormal alpha or beta must not compare equal to zero, nor be flushed on its way to a
   // kernel.
   const detail::default_float_environment environment;
-  const detail::gemm::product whole = detail::gemm::checked_product(ctx, a, b, c, options);
-  if (c.layout.size() == 0 || (whole.k == 0 && whole.c.beta == 1)) return;
+  const auto stack = detail::gemm::checked_products(ctx, a, b, c, options);
+  if (c.layout.size() == 0 || (stack.first.k == 0 && stack.first.c.beta == 1)) return;
   if constexpr (detail::with_cuda) {
-    if (ctx.kind() == device_kind::cuda) return detail::gemm::gpu::multiply(ctx, whole, options);
+    if (ctx.kind() == device_kind::cuda) {
+      for (std::int64_t index = 0; index < stack.count(); ++index)
+        detail::gemm::gpu::multiply(ctx, stack[index], options);
+      return;
+    }
   }
-  detail::gemm::cpu::multiply(ctx, whole, options.precision);
+  detail::gemm::cpu::multiply(ctx, stack, options.precision);
 }
 
 }  // namespace warpwright

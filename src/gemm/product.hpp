@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -57,6 +58,14 @@ struct product_part {
   std::int64_t n;
 };
 
+/// A batch axis, with its strides in A, B and C.
+struct batch_axis {
+  std::int64_t extent;
+  std::int64_t a;
+  std::int64_t b;
+  std::int64_t c;
+};
+
 /// A matrix multiply whose arguments have been checked.
 struct product {
   std::int64_t batches;
@@ -69,6 +78,16 @@ struct product {
   /// True if the product is computed as its transpose, so that `a` is the caller's B.
   bool mirrored = false;
 
+  /// The same items of C, computed as its transpose.
+  product transposed() const {
+    product turned = *this;
+    std::swap(turned.m, turned.n);
+    std::swap(turned.a, turned.b);
+    std::swap(turned.c.row_stride, turned.c.column_stride);
+    turned.mirrored = !mirrored;
+    return turned;
+  }
+
   /// The same items of C, computed as its transpose if that puts a row's items closer together.
   product along_rows() const {
     const auto gap = [](std::int64_t extent, std::int64_t stride) {
@@ -77,12 +96,30 @@ struct product {
     // A lone column that is not contiguous has no neighbours either way.
     if (gap(n, c.column_stride) <= gap(m, c.row_stride) || (n == 1 && c.row_stride != 1))
       return *this;
-    product turned = *this;
-    std::swap(turned.m, turned.n);
-    std::swap(turned.a, turned.b);
-    std::swap(turned.c.row_stride, turned.c.column_stride);
-    turned.mirrored = !mirrored;
-    return turned;
+    return transposed();
+  }
+
+  batch_axis batch() const { return {batches, a.batch_stride, b.batch_stride, c.batch_stride}; }
+
+  void set_batch(const batch_axis& axis) {
+    batches = axis.extent;
+    a.batch_stride = axis.a;
+    b.batch_stride = axis.b;
+    c.batch_stride = axis.c;
+  }
+
+  /// Makes `axis` more rows, if its matrices share one B and those of A and of C are stacked in
+  /// memory. Returns whether it did.
+  bool fold_into_rows(const batch_axis& axis) {
+    if (axis.b != 0) return false;
+    if (m == 1) {
+      a.line_stride = axis.a;
+      c.row_stride = axis.c;
+    } else if (axis.a != m * a.line_stride || axis.c != m * c.row_stride) {
+      return false;
+    }
+    m *= axis.extent;
+    return true;
   }
 
   /// The product of up to `depth` items of k, from `first` on.
@@ -107,13 +144,37 @@ struct product {
   }
 };
 
+/// A product, repeated along the batch axes that could not be joined with its own.
+struct product_stack {
+  product first;
+  int outer_rank = 0;
+  std::array<batch_axis, layout::max_rank - 2> outer = {};
+
+  std::int64_t count() const {
+    std::int64_t products = 1;
+    for (int axis = 0; axis < outer_rank; ++axis) products *= outer[axis].extent;
+    return products;
+  }
+
+  product operator[](std::int64_t index) const {
+    product chosen = first;
+    for (int axis = 0; axis < outer_rank; ++axis) {
+      chosen.set_batch(outer[axis]);
+      chosen = chosen.part({index % outer[axis].extent, 0, 0, 1, first.m, first.n});
+      index /= outer[axis].extent;
+    }
+    chosen.set_batch(first.batch());
+    return chosen;
+  }
+};
+
 /// Throws `argument_error`, naming the argument. Where there is nothing to multiply, the result has
 /// `k == 0` and an `alpha` that leaves `beta * c` as it is.
-product checked_product(const context& ctx, const array_view& a, const array_view& b,
-                        const output_view& c, const gemm_options& options);
+product_stack checked_products(const context& ctx, const array_view& a, const array_view& b,
+                               const output_view& c, const gemm_options& options);
 
 namespace cpu {
-void multiply(const context& ctx, const product& given, precision mode);
+void multiply(const context& ctx, const product_stack& given, precision mode);
 }
 namespace gpu {
 void multiply(const context& ctx, const product& given, const gemm_options& options);

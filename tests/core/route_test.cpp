@@ -131,9 +131,27 @@ TEST_P(routes, of_sorts) {
   });
 }
 
+TEST_P(routes, of_products_on_a_cpu) {
+  // With narrower vectors, other routes may be cheaper.
+  if (on_gpu() || !this_build().cpu_target.starts_with("AVX"))
+    GTEST_SKIP() << "these routes are for x86's wide vectors";
+  const auto check = [&](dtype type, const layout& a, const layout& b, const layout& c,
+                         const std::string& cpu) {
+    expect("gemm", cpu, "",
+           [&](const context& on) { gemm(on, zeros(type, a), zeros(type, b), zeros(type, c)); });
+  };
+  check(dtype::f32, {64, 64}, {64, 64}, {64, 64}, "tiles");
+  check(dtype::f32, {1, 2048}, {2048, 2048}, {1, 2048}, "tiles");
+  check(dtype::f32, {500, 500}, {500, 500}, {500, 500}, "pack_a + pack_b + tiles");
+  check(dtype::f16, {64, 40'000}, {40'000, 300}, {64, 300}, "pack_a + pack_b + tiles + split_k");
+  check(dtype::f64, {1000, 3, 3}, {1000, 3, 3}, {1000, 3, 3}, "lanes");
+  check(dtype::f32, {1, 100'000}, {100'000, 1}, {1, 1}, "lanes + split_k");
+}
+
 TEST_P(routes, of_portable_products) {
+  if (!on_gpu()) GTEST_SKIP() << "these routes are a GPU's";
   const auto check = [&](dtype type, std::int64_t side, std::int64_t k, const std::string& gpu) {
-    expect("gemm", k > 16384 ? "blocks + split_k" : "blocks", gpu, [&](const context& on) {
+    expect("gemm", "", gpu, [&](const context& on) {
       gemm(on, zeros(type, {side, k}), zeros(type, {k, side}), zeros(type, {side, side}),
            {.portable = true});
     });
@@ -146,12 +164,12 @@ TEST_P(routes, of_portable_products) {
 }
 
 TEST_P(routes, of_products_on_hopper) {
-  if (on_gpu() && (gpus().front().compute_capability != 90 ||
-                   this_build().cuda_architectures.find("90a") == std::string::npos))
+  if (!on_gpu() || gpus().front().compute_capability != 90 ||
+      this_build().cuda_architectures.find("90a") == std::string::npos)
     GTEST_SKIP() << "these routes need Hopper";
   const auto check = [&](dtype type, std::int64_t m, std::int64_t side, precision mode,
                          const std::string& gpu) {
-    expect("gemm", "blocks", gpu, [&](const context& on) {
+    expect("gemm", "", gpu, [&](const context& on) {
       gemm(on, zeros(type, {m, side}), zeros(type, {side, side}), zeros(type, {m, side}),
            {.precision = mode});
     });

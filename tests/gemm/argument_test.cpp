@@ -29,6 +29,8 @@ TEST_P(gemm_arguments, a_bad_one_is_named_and_nothing_is_written) {
   fails("a is 2 x 3 and b is 4 x 3", left, right.transposed(), result);
   fails("c is 4 x 2; it must be 2 x 4", left, right, result.transposed());
   fails("b has a batch of 2, and c of 1", left, f32(b, {2, 3, 4}), result);
+  fails("a has a batch of 3, and c of 2", f32(a, {3, 1, 2, 3}), right, f32(c, {2, 5, 2, 4}));
+  fails("share an address", left, right, f32(c, layout::strided({2, 2, 2, 4}, {8, 8, 4, 1})));
   fails("a is i32", a.view(dtype::i32, {2, 3}), right, result);
   fails("one dtype", left, b.view(dtype::f16, {3, 4}), result);
   fails("c is f64", left, right, c.view(dtype::f64, {2, 4}));

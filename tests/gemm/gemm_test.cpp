@@ -172,6 +172,66 @@ TEST_P(products, inputs_may_repeat_along_any_axis) {
   }
 }
 
+TEST_P(products, any_batch_axes_broadcast_in_any_order) {
+  EXPECT_TRUE(rc::check([&] {
+    // Each array's axes, which are three batch axes and then its rows and columns.
+    using shape = std::array<std::int64_t, 5>;
+    const auto side = [] { return between<std::int64_t>(1, 4); };
+    const shape c_shape{side(), side(), side(), side(), side()};
+    shape a_shape = c_shape;
+    shape b_shape = c_shape;
+    a_shape[4] = b_shape[3] = any_of(std::array{0, 3, 3, 600});
+    for (int axis = 0; axis < 3; ++axis) {
+      if (between(0, 2) == 0) a_shape[axis] = 1;
+      if (between(0, 2) == 0) b_shape[axis] = 1;
+    }
+    const auto with_two_axes_swapped_in_memory = [](shape extents) {
+      const int first = between(0, 4);
+      const int second = between(0, 4);
+      std::swap(extents[first], extents[second]);
+      const layout stored(extents);
+      shape strides{};
+      for (int axis = 0; axis < 5; ++axis) strides[axis] = stored.stride(axis);
+      std::swap(extents[first], extents[second]);
+      std::swap(strides[first], strides[second]);
+      return layout::strided(extents, strides);
+    };
+    const std::array layouts{with_two_axes_swapped_in_memory(a_shape),
+                             with_two_axes_swapped_in_memory(b_shape),
+                             with_two_axes_swapped_in_memory(c_shape)};
+    std::array<std::vector<float>, 3> items;
+    for (int which = 0; which < 3; ++which) {
+      for (std::int64_t i = 0; i < layouts[which].size(); ++i)
+        items[which].push_back(static_cast<float>((i * (7 + which) % 23) - 11));
+    }
+    const guarded a(ctx(), bytes_of(items[0]));
+    const guarded b(ctx(), bytes_of(items[1]));
+    const guarded c(ctx(), bytes_of(items[2]));
+    gemm(ctx(), a.view<float>(layouts[0]), b.view<float>(layouts[1]), c.view<float>(layouts[2]),
+         {.beta = 2});
+
+    const auto item = [&](int which, shape place, std::int64_t row, std::int64_t column) -> float& {
+      place[3] = row;
+      place[4] = column;
+      std::int64_t offset = 0;
+      for (int axis = 0; axis < 5; ++axis)
+        offset += place[axis] % layouts[which].extent(axis) * layouts[which].stride(axis);
+      return items[which][offset];
+    };
+    const layout row_major(c_shape);
+    for (std::int64_t index = 0; index < row_major.size(); ++index) {
+      shape place{};
+      for (int axis = 0; axis < 5; ++axis)
+        place[axis] = index / row_major.stride(axis) % c_shape[axis];
+      float& sum = item(2, place, place[3], place[4]);
+      sum *= 2;
+      for (std::int64_t k = 0; k < a_shape[4]; ++k)
+        sum += item(0, place, place[3], k) * item(1, place, k, place[4]);
+    }
+    RC_ASSERT(std::ranges::equal(c.contents(), bytes_of(items[2])));
+  }));
+}
+
 placing any_placing() {
   return {between(0, 1) == 1, any_of(std::array{1, 8, 8, 64}), any_of(std::array{0, 0, 0, 1, 4}),
           any_of(std::array{1, 1, 1, 1, 1, 2, -1})};

@@ -53,3 +53,52 @@ def test_an_output_over_any_part_of_an_input_is_refused(changeable):
     with pytest.raises(ValueError, match="overlaps a"):
         ww.matmul(memory[:2], b, out=memory[1:])
     assert (changeable.get(memory) == 1).all()
+
+
+def test_numpy_arrays_that_need_a_copy_give_the_same_product():
+    a = np.arange(12.0).reshape(3, 4)
+    unaligned = np.frombuffer(b"\0" + a.tobytes(), offset=1).reshape(3, 4)
+    field = np.zeros((3, 4), [("flag", "u1"), ("value", "f8")])["value"]
+    field[:] = a
+    for same in a.astype(">f8"), unaligned, field, np.asmatrix(a), a.tolist():
+        assert_same(ww.matmul(same, a.T), a @ a.T)
+        assert_same(ww.matmul(a.T, same), a.T @ a)
+
+
+def test_a_vector_times_a_vector_is_a_numpy_scalar():
+    product = ww.matmul(np.ones(3, "f"), np.ones(3, "f"))
+    assert type(product) is np.float32
+    assert product == 3
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "words"),
+    [
+        (np.ones((2, 3)), np.ones((2, 3)), "inner sizes differ"),
+        (np.ones(()), np.ones(1), "inner sizes differ"),
+        (np.ones((2, 3, 3)), np.ones((4, 3, 3)), "do not broadcast"),
+        (np.ones(3), np.ones(3, "f"), "one dtype"),
+        (np.ones(3, "i"), np.ones(3, "i"), "must be f16, bf16, f32 or f64"),
+        (np.ones(3, "F"), np.ones(3, "F"), "not supported"),
+        (np.ones((1,) * 9), np.ones(1), "9 axes"),
+    ],
+)
+def test_arrays_that_have_no_product_get_an_error_that_names_matmul(place, a, b, words):
+    with pytest.raises((TypeError, ValueError), match=f"^matmul: .*{words}"):
+        ww.matmul(place.put(a), place.put(b))
+
+
+def test_torchs_negated_views_and_gradients_are_not_ignored():
+    torch = pytest.importorskip("torch")
+    x = torch.arange(4.0)
+    negated = torch.complex(x, x).conj().imag
+    assert ww.matmul(x, negated) == ww.matmul(negated, x) == -14
+    weight = torch.nn.Parameter(x.clone())
+    with pytest.raises(ValueError, match="requires grad"):
+        ww.matmul(x, weight)
+    with torch.no_grad():
+        assert ww.matmul(x, weight) == 14
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(ValueError, match="tangent"):
+        ww.matmul(x, torch.autograd.forward_ad.make_dual(x, x))
+    with pytest.raises(TypeError, match="b cannot be used"):
+        ww.matmul(x, x.to_sparse())

@@ -55,6 +55,18 @@ TEST(cpu, the_callers_float_environment_changes_no_bit_and_is_kept) {
   }
 }
 
+TEST(cpu, a_call_neither_raises_nor_clears_the_callers_float_exceptions) {
+  const std::array<float, 2> huge{3e38F, 3e38F};
+  float square = 0;
+  std::feclearexcept(FE_ALL_EXCEPT);
+  std::feraiseexcept(FE_DIVBYZERO);
+  gemm(context::cpu(), host_array(huge.data(), {1, 2}), host_array(huge.data(), {2, 1}),
+       host_array(&square, {1, 1}));
+  EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), FE_DIVBYZERO);
+  EXPECT_GT(square, huge[0]);
+  std::feclearexcept(FE_ALL_EXCEPT);
+}
+
 TEST(cpu, a_reducers_exception_reaches_the_caller) {
   struct no_negatives {
     int identity() const { return 0; }

@@ -12,23 +12,27 @@ class default_float_environment {
  public:
   default_float_environment() : outermost_(!std::exchange(in_force, true)) {
     if (!outermost_) return;
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
+    flags_ = std::fetestexcept(FE_ALL_EXCEPT);
+    fegetmode(&mode_);
+    fesetmode(FE_DFL_MODE);
   }
   default_float_environment(const default_float_environment&) = delete;
   default_float_environment& operator=(const default_float_environment&) = delete;
   ~default_float_environment() {
     if (!outermost_) return;
-    std::fesetenv(&saved_);
+    // Setting the whole environment would take as long as a small call's work.
+    if (const int raised = std::fetestexcept(FE_ALL_EXCEPT) & ~flags_) std::feclearexcept(raised);
+    fesetmode(&mode_);
     in_force = false;
   }
 
  private:
-  /// Switching costs as much as a small call, so a nested scope skips it.
+  /// A nested scope has nothing to switch.
   static inline thread_local bool in_force = false;
 
   bool outermost_;
-  std::fenv_t saved_{};
+  int flags_ = 0;
+  femode_t mode_{};
 };
 
 }  // namespace warpwright::detail

@@ -1,268 +1,270 @@
-// The vector code of matrix multiply. A slab of k is packed, and then a few rows of A stay in L1
-// while a band of B streams past them from L2 (Goto and van de Geijn, "Anatomy of high-performance
-// matrix multiplication", 2008).
+// The loops round the micro-kernels. For tiles, a pass of k is packed, and then a few rows of A
+// stay in L1 while a band of B streams past them from L2 (Goto and van de Geijn, "Anatomy of
+// high-performance matrix multiplication", 2008).
 
 #include "gemm/cpu/block.hpp"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
-#include <cmath>
-#include <type_traits>
 
 #include <warpwright/detail/core/scratch.hpp>
 
-#include "gemm/epilogue.hpp"
-
-// Highway compiles the rest of this file once for each instruction set.
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "gemm/cpu/block.cpp"
-#include <hwy/cache_control.h>
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
-
-HWY_BEFORE_NAMESPACE();
-namespace warpwright::detail::gemm::cpu::HWY_NAMESPACE {
+namespace warpwright::detail::gemm::cpu {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
 using std::int64_t;
 
+constexpr int line_bytes = 64;
+
+/// A group of rows of A, and their final sums, stay in L1 if each has no more items than this.
+constexpr unsigned group_items = 2048;
+
+/// The rows of A that meet a whole band in one go.
+int64_t group_rows(int64_t depth, int64_t columns, int64_t least) {
+  const auto items = static_cast<unsigned>(std::max(depth, columns));
+  return std::max<int64_t>(group_items / tile_rows / items * tile_rows, least);
+}
+
+/// A spare cache line keeps long packed rows of A in different sets of L1.
 template <class Sum>
-struct blocking {
-  using tag = std::conditional_t<HWY_HAVE_SCALABLE, hn::CappedTag<Sum, 16 / sizeof(Sum)>,
-                                 hn::ScalableTag<Sum>>;
-  static constexpr int lanes = hn::MaxLanes(tag{});
-  /// The tile's sums take three quarters of the vector registers.
-  static constexpr int rows = 6;
-  static constexpr int vectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 2 : 4;
-  static constexpr int columns = vectors * lanes;
-  /// Deep enough to hide a tile's start and end. With `summation::slabs` it decides the results'
-  /// bits.
-  static constexpr int depth = 256;
-  /// A spare cache line keeps packed rows of A in different sets of L1.
-  static constexpr int row_pitch = depth + (64 / sizeof(Sum));
-  /// Columns of B that fill under half of a 512 KiB L2.
-  static constexpr int band = 768 / sizeof(Sum);
-};
-
-/// Highway's `MulAdd` rounds twice where the instruction set has no fused form.
-template <class Tag, class Vector>
-HWY_INLINE Vector fused(Tag tag, Vector a, Vector b, Vector sum) {
-  if constexpr (HWY_NATIVE_FMA) {
-    return hn::MulAdd(a, b, sum);
-  } else {
-    hn::TFromD<Tag> items[3][hn::MaxLanes(Tag{})];
-    hn::StoreU(a, tag, items[0]);
-    hn::StoreU(b, tag, items[1]);
-    hn::StoreU(sum, tag, items[2]);
-    for (std::size_t i = 0; i < hn::Lanes(tag); ++i)
-      items[2][i] = std::fma(items[0][i], items[1][i], items[2][i]);
-    return hn::LoadU(tag, items[2]);
-  }
+int64_t row_pitch(int64_t depth) {
+  return depth * sizeof(Sum) % 512 == 0 ? depth + (line_bytes / sizeof(Sum)) : depth;
 }
 
-template <class Item>
-HWY_INLINE void prefetch(const Item* items, int count) {
-  for (int i = 0; i < count; i += 64 / sizeof(Item)) hwy::Prefetch(items + i);
-}
+/// `multiple` is a power of two.
+int64_t padded(int64_t items, int64_t multiple) { return (items + multiple - 1) & -multiple; }
 
-/// Carries a tile's sums through `depth` of k. `before` has the sums of the earlier slabs, or is
-/// null in the first.
-template <class Sum, int Rows>
-HWY_NOINLINE void multiply_tile(const Sum* a, const Sum* b, int64_t depth, const Sum* before,
-                                summation how, Sum* after) {
-  using shape = blocking<Sum>;
-  constexpr typename shape::tag tag;
-  constexpr int count = Rows * shape::vectors;
-  constexpr int steps_ahead = 8;  // Of k, to cover L2's latency.
-  const bool carries_on = before != nullptr && how == summation::chain;
-  hn::Vec<typename shape::tag> sums[count];
-#pragma GCC unroll 24
-  for (int i = 0; i < count; ++i)
-    sums[i] = carries_on ? hn::Load(tag, before + (i * shape::lanes)) : hn::Zero(tag);
-
-#pragma GCC unroll 4
-  for (const Sum* end = a + depth; a != end; ++a, b += shape::columns) {
-    prefetch(b + (steps_ahead * shape::columns), shape::columns);
-#pragma GCC unroll 24
-    for (int i = 0; i < count; ++i) {
-      sums[i] = fused(tag, hn::Set(tag, a[i / shape::vectors * shape::row_pitch]),
-                      hn::Load(tag, b + (i % shape::vectors * shape::lanes)), sums[i]);
-    }
-  }
-  if (before != nullptr && !carries_on) {
-#pragma GCC unroll 24
-    for (int i = 0; i < count; ++i)
-      sums[i] = hn::Add(hn::Load(tag, before + (i * shape::lanes)), sums[i]);
-  }
-#pragma GCC unroll 24
-  for (int i = 0; i < count; ++i) hn::Store(sums[i], tag, after + (i * shape::lanes));
-}
-
-/// Packs rows of A, each contiguous along k and `row_pitch` items after the previous row.
-template <class Item, class Sum>
-void pack_rows(const Item* a, const gemm_operand& strides, int64_t rows, int64_t depth,
-               Sum* HWY_RESTRICT packed) {
-  constexpr int pitch = blocking<Sum>::row_pitch;
-  if (strides.k_stride == 1) {
-    for (int64_t row = 0; row < rows; ++row) {
-      const Item* from = a + (row * strides.line_stride);
-      for (int64_t k = 0; k < depth; ++k) packed[(row * pitch) + k] = static_cast<Sum>(from[k]);
-    }
-    return;
-  }
-  constexpr int64_t streams = 8;  // L1's associativity, in case all streams map to one set.
-  for (int64_t first = 0; first < depth; first += streams) {
-    const int64_t last = std::min(first + streams, depth);
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t k = first; k < last; ++k) {
-        packed[(row * pitch) + k] =
-            static_cast<Sum>(a[(row * strides.line_stride) + (k * strides.k_stride)]);
-      }
-    }
-  }
-}
-
-/// Columns of B, in strips as wide as a tile. Zeros fill the last one.
-template <class Item, class Sum>
-void pack_columns(const Item* b, const gemm_operand& strides, int64_t columns, int64_t depth,
-                  Sum* HWY_RESTRICT packed) {
-  constexpr int width = blocking<Sum>::columns;
-  const int64_t whole = strides.line_stride == 1 ? columns / width * width : 0;
-  for (int64_t k = 0; k < depth; ++k) {
-    for (int64_t first = 0; first < whole; first += width) {
-      const Item* from = b + (k * strides.k_stride) + first;
-      constexpr int rows_ahead = 4;  // Rows lie too far apart for the hardware prefetcher.
-      if (k + rows_ahead < depth) hwy::Prefetch(from + (rows_ahead * strides.k_stride));
-      Sum* to = packed + (first * depth) + (k * width);
-      for (int i = 0; i < width; ++i) to[i] = static_cast<Sum>(from[i]);
-    }
-  }
-  if (columns % width != 0)
-    std::fill_n(packed + (columns / width * width * depth), width * depth, 0);
-  for (int64_t column = whole; column < columns; ++column) {
-    const Item* from = b + (column * strides.line_stride);
-    Sum* to = packed + (column / width * width * depth) + (column % width);
-    for (int64_t k = 0; k < depth; ++k)
-      to[k * width] = static_cast<Sum>(from[k * strides.k_stride]);
-  }
-}
-
-/// Runs the epilogue on `rows` x `columns` sums, which lie in tiles.
-template <class Output, class Sum>
-void finish(const Sum* HWY_RESTRICT tiles, int rows, int64_t columns, const destination& c) {
-  using shape = blocking<Sum>;
-  const epilogue<Sum> last_step(c);
-  for (int row = 0; row < rows; ++row) {
-    for (int64_t first = 0; first < columns; first += shape::columns) {
-      const Sum* sums = tiles + (first * shape::rows) + (row * shape::columns);
-      Output* items =
-          static_cast<Output*>(c.data) + (row * c.row_stride) + (first * c.column_stride);
-      if (c.column_stride == 1 && first + shape::columns <= columns) {
-        last_step.write(sums, items, std::integral_constant<int, shape::columns>{},
-                        std::integral_constant<int, 1>{});
-      } else {
-        last_step.write(sums, items, std::min<int64_t>(shape::columns, columns - first),
-                        c.column_stride);
-      }
-    }
-  }
-}
-
-/// Where a block's buffers lie in its scratch.
+/// GCC drops the calls of a function that only prefetches, unless it is inlined.
 template <class Sum>
-struct buffers {
-  std::size_t bytes = 0;
-  std::size_t rows;
-  std::size_t band;
-  std::size_t sums;
-
-  buffers(int64_t m, int64_t n, int64_t k) {
-    using shape = blocking<Sum>;
-    const auto columns = round_up<int64_t>(n, shape::columns);
-    const int64_t band_columns = std::min<int64_t>(columns, shape::band);
-    rows = reserve(bytes, m * shape::row_pitch * sizeof(Sum));
-    band = reserve(bytes, band_columns * std::min<int64_t>(k, shape::depth) * sizeof(Sum));
-    sums = reserve(
-        bytes, k > shape::depth ? round_up<int64_t>(m, shape::rows) * columns * sizeof(Sum) : 0);
-  }
-};
-
-template <class Item, class Sum>
-void multiply_block(const product& block, summation how, std::byte* scratch) {
-  using shape = blocking<Sum>;
-  constexpr int tile_items = shape::rows * shape::columns;
-  constexpr std::array tile_for_rows{multiply_tile<Sum, 1>, multiply_tile<Sum, 2>,
-                                     multiply_tile<Sum, 3>, multiply_tile<Sum, 4>,
-                                     multiply_tile<Sum, 5>, multiply_tile<Sum, 6>};
-  const auto finish_strip = block.c.type == dtype_of<Sum> ? finish<Sum, Sum> : finish<Item, Sum>;
-  const buffers<Sum> places(block.m, block.n, block.k);
-  auto* packed_a = reinterpret_cast<Sum*>(scratch + places.rows);
-  auto* packed_b = reinterpret_cast<Sum*>(scratch + places.band);
-  HWY_ALIGN_MAX Sum finished[shape::rows * shape::band];
-
-  for (int64_t k = 0; k < std::max<int64_t>(block.k, 1); k += shape::depth) {
-    const int64_t depth = std::min<int64_t>(shape::depth, block.k - k);
-    const bool last = k + depth == block.k;
-    pack_rows(static_cast<const Item*>(block.a.from(0, 0, k).data), block.a, block.m, depth,
-              packed_a);
-    auto* sums = reinterpret_cast<Sum*>(scratch + places.sums);
-    for (int64_t column = 0; column < block.n; column += shape::band) {
-      const int64_t columns = std::min<int64_t>(shape::band, block.n - column);
-      pack_columns(static_cast<const Item*>(block.b.from(0, column, k).data), block.b, columns,
-                   depth, packed_b);
-      for (int64_t row = 0; row < block.m; row += shape::rows) {
-        const auto rows = static_cast<int>(std::min<int64_t>(shape::rows, block.m - row));
-        const Sum* a = packed_a + (row * shape::row_pitch);
-        for (int64_t first = 0; first < columns; first += shape::columns) {
-          // What the next tile and the next rows will start from.
-          if (k > 0) prefetch(sums + tile_items, tile_items);
-          constexpr int share = shape::rows * shape::row_pitch / shape::band * shape::columns;
-          prefetch(a + (shape::rows * shape::row_pitch) + (first / shape::columns * share), share);
-          tile_for_rows[rows - 1](a, packed_b + (first * depth), depth, k > 0 ? sums : nullptr, how,
-                                  last ? finished + (first * shape::rows) : sums);
-          if (block.k > shape::depth) sums += tile_items;
-        }
-        if (last) finish_strip(finished, rows, columns, block.c.from(0, row, column));
-      }
-    }
-  }
+HWY_INLINE void prefetch(const Sum* items, int64_t count) {
+  for (int64_t i = 0; i < count; i += line_bytes / sizeof(Sum)) hwy::Prefetch(items + i);
 }
 
-template <class Item>
-void finish_row(const float* sums, int64_t columns, const destination& c) {
-  const epilogue<float> last_step(c);
-  if (c.type == dtype::f32)
-    return last_step.write(sums, static_cast<float*>(c.data), columns, c.column_stride);
-  last_step.write(sums, static_cast<Item*>(c.data), columns, c.column_stride);
-}
-
-template <class Item, class Sum>
-block_multiplier multiplier() {
-  return {blocking<Sum>::rows, blocking<Sum>::columns,
-          [](int64_t m, int64_t n, int64_t k) { return buffers<Sum>(m, n, k).bytes; },
-          multiply_block<Item, Sum>,
-          finish_row<std::conditional_t<sizeof(Item) == 2, Item, float>>};
+/// Fetches the sums of the tile below the job's, and one strip's share of that tile's rows of A.
+template <class Sum>
+HWY_INLINE void prefetch_next_tile(const strip_job<Sum>& job, int64_t columns, int64_t strip,
+                                   int64_t strips) {
+  const Sum* sums = job.sums.start != nullptr ? job.sums.start : job.sums.base;
+  const int64_t share = job.a.k_stride == 1 ? job.depth / strips : 0;
+  for (int row = tile_rows; row < 2 * tile_rows; ++row) {
+    if (sums != nullptr) prefetch(sums + (row * job.pitch), columns);
+    prefetch(job.a.data + (row * job.a.line_stride) + (strip * share), share);
+  }
 }
 
 }  // namespace
 
-block_multiplier multiplier_for(dtype input) {
-  if (input == dtype::f16) return multiplier<float16, float>();
-  if (input == dtype::bf16) return multiplier<bfloat16, float>();
-  return input == dtype::f32 ? multiplier<float, float>() : multiplier<double, double>();
+template <class Sum>
+block_multiplier<Sum>::block_multiplier(const micro_kernels<Sum>& kernels, const method& how,
+                                        const product& largest)
+    : kernels_(kernels),
+      how_(how),
+      input_(choose_movers(largest.a.type)),
+      output_(choose_movers(largest.c.type)),
+      sums_(choose_movers(dtype_of<Sum>)),
+      // A C whose columns are contiguous is written a group's rows at a time.
+      least_group_rows_(largest.c.row_stride == 1 ? 8 * tile_rows : tile_rows) {
+  const vector_shape vectors = kernels.shape;
+  const int64_t depth = std::min(largest.k, how.pass_depth);
+  int64_t a = largest.m * depth * vectors.group();
+  int64_t b = largest.n * depth * vectors.group();
+  int64_t running = largest.m * largest.n * vectors.group();
+  int64_t finished = running;
+  if (how.runs_on == kernel::tiles) {
+    const int64_t columns = pitch_for(largest.n);
+    const int64_t band = std::min(columns, how.band);
+    a = how.packs_a ? largest.m * row_pitch<Sum>(depth) : 0;
+    b = depth * (how.packs_b ? band : std::min<int64_t>(band, vectors.strip()));
+    running = largest.m * columns;
+    finished =
+        std::min(largest.m * band, std::max<int64_t>(least_group_rows_ * band, group_items)) +
+        vectors.lanes;
+  }
+  const bool has_slabs = how.sums == summation::slabs;
+  const bool keeps_chains = largest.k > depth && (!has_slabs || depth < slab_depth);
+  const bool keeps_slabs = has_slabs && largest.k > slab_depth;
+  std::size_t* place = places_.data();
+  for (const int64_t items :
+       {a, b, keeps_chains ? running : 0, keeps_slabs ? running : 0, finished, finished}) {
+    *place++ = scratch_bytes_;
+    scratch_bytes_ += padded(items * sizeof(Sum), line_bytes);
+  }
 }
 
-}  // namespace warpwright::detail::gemm::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace warpwright::detail::gemm::cpu {
-
-HWY_EXPORT(multiplier_for);
-
-block_multiplier choose_block_multiplier(dtype input) {
-  return HWY_DYNAMIC_DISPATCH(multiplier_for)(input);
+template <class Sum>
+void block_multiplier<Sum>::operator()(const product& block, std::byte* scratch) const {
+  const auto at = [&](int index) { return reinterpret_cast<Sum*>(scratch + places_[index]); };
+  const buffers memory{at(0), at(1), at(2), at(3), at(4), at(5)};
+  const int64_t step = how_.runs_on == kernel::lanes ? kernels_.shape.group() : 1;
+  // Lanes that hold no product must not hold subnormals, which are slow.
+  if (block.batches < step) std::fill(memory.a, memory.chains, 0);
+  for (int64_t batch = 0; batch < block.batches; batch += step) {
+    const product some = block.part({batch, 0, 0, step, block.m, block.n});
+    how_.runs_on == kernel::lanes ? by_lanes(some, memory) : by_tiles(some, memory, batch == 0);
+  }
 }
+
+/// Rows of packed B and of running sums are whole vectors, unless they have one column.
+template <class Sum>
+int64_t block_multiplier<Sum>::pitch_for(int64_t columns) const {
+  return columns == 1 ? 1 : padded(columns, kernels_.shape.lanes);
+}
+
+/// For the pass from `k`, and the running sums from index `first`.
+template <class Sum>
+pass_sums<Sum> block_multiplier<Sum>::sums_for(const product& block, int64_t k,
+                                               const buffers& memory, int64_t first) const {
+  const bool has_slabs = how_.sums == summation::slabs;
+  const bool last = k + how_.pass_depth >= block.k;
+  const bool begins_chain = has_slabs ? k % slab_depth == 0 : k == 0;
+  const bool ends_slab = has_slabs && (last || (k + how_.pass_depth) % slab_depth == 0);
+  return {begins_chain ? nullptr : memory.chains + first,
+          ends_slab && k >= slab_depth ? memory.slabs + first : nullptr,
+          last ? memory.finished : (ends_slab ? memory.slabs : memory.chains) + first};
+}
+
+template <class Sum>
+void block_multiplier<Sum>::by_tiles(const product& matrix, const buffers& memory,
+                                     bool first_matrix) const {
+  // Lanes past the last column must not hold subnormals, which are slow.
+  if (first_matrix && pitch_for(matrix.n) != matrix.n) std::fill(memory.b, memory.chains, 0);
+
+  for (int64_t k = 0; k < std::max<int64_t>(matrix.k, 1); k += how_.pass_depth) {
+    const product pass = matrix.along_k(k, how_.pass_depth);
+    ready_operand<Sum> a{static_cast<const Sum*>(pass.a.data), pass.a.line_stride, pass.a.k_stride};
+    if (how_.packs_a) {
+      const int64_t pitch = row_pitch<Sum>(pass.k);
+      input_.pack({a.data, pass.m, pass.k, a.line_stride, a.k_stride}, memory.a, pitch);
+      a = {memory.a, pitch, 1};
+    }
+    for (int64_t column = 0; column < pass.n; column += how_.band) {
+      multiply_band(matrix, pass.part({0, 0, column, 1, pass.m, how_.band}), k, a, memory,
+                    column * pass.m);
+    }
+  }
+}
+
+/// Packs the strips of B from column `begin` on, one after another.
+template <class Sum>
+void block_multiplier<Sum>::pack_strips(const product& band, int64_t begin, Sum* packed) const {
+  const int64_t width = kernels_.shape.strip();
+  // If B's rows are contiguous, each is read across the whole band while its page is in the TLB.
+  const int64_t rows_at_once = band.b.line_stride == 1 && band.n - begin > width ? 16 : band.k;
+  for (int64_t row = 0; row < band.k; row += rows_at_once) {
+    for (int64_t first = begin; first < band.n; first += width) {
+      const int64_t pitch = std::min(width, pitch_for(band.n) - first);
+      input_.pack({band.b.from(0, first, row).data, std::min(rows_at_once, band.k - row),
+                   std::min(width, band.n - first), band.b.k_stride, band.b.line_stride},
+                  packed + ((first - begin) * band.k) + (row * pitch), pitch);
+    }
+  }
+}
+
+template <class Sum>
+void block_multiplier<Sum>::multiply_band(const product& matrix, const product& band, int64_t k,
+                                          const ready_operand<Sum>& a, const buffers& memory,
+                                          int64_t first_sum) const {
+  const int64_t width = kernels_.shape.strip();
+  const int64_t pitch = pitch_for(band.n);
+  // Where a strip that ends inside a vector starts. It is packed even if the rest of B is not.
+  const int64_t ragged = pitch == band.n ? band.n : band.n & -width;
+  const int64_t first_packed = how_.packs_b ? 0 : ragged;
+  pack_strips(band, first_packed, memory.b);
+
+  const bool finishes = k + band.k == matrix.k;
+  const int64_t step = group_rows(band.k, band.n, least_group_rows_);
+  // A shorter pass has its sums in L1, and few items of A.
+  const bool fetches_ahead = band.k == slab_depth && step == tile_rows;
+  const auto multiply_strip = [&](int64_t row, int64_t first) {
+    constexpr int steps_ahead = 8;  // Of k, to cover L2's latency.
+    const int64_t columns = std::min(width, pitch - first);
+    strip_job<Sum> job{.a = {a.data + (row * a.line_stride), a.line_stride, a.k_stride},
+                       .rows = std::min(step, band.m - row),
+                       .depth = band.k,
+                       .b = nullptr,
+                       .b_pitch = columns,
+                       .b_lead = steps_ahead * columns,
+                       .sums = sums_for(matrix, k, memory, first_sum + (row * pitch) + first),
+                       .pitch = pitch,
+                       .end_pitch = finishes ? band.n : pitch};
+    if (finishes) job.sums.end += first;
+    if (first >= first_packed) {
+      job.b = memory.b + ((first - first_packed) * band.k);
+    } else {
+      job.b = static_cast<const Sum*>(band.b.data) + first;
+      job.b_pitch = band.b.k_stride;
+      job.b_lead = how_.pass_depth < slab_depth ? 2 * width : steps_ahead * job.b_pitch;
+    }
+    if (fetches_ahead && row + (2 * step) <= band.m)
+      prefetch_next_tile(job, columns, first / width, divide_up(band.n, width));
+    const auto vectors = kernels_.shape.covering(columns);
+    (columns == 1 ? kernels_.multiply_column : kernels_.multiply_strip[vectors - 1])(job);
+  };
+  for (int64_t row = 0; row < band.m; row += step) {
+    // Final sums have no gaps, so a ragged strip spills into the first, and must come before it.
+    if (ragged < band.n) multiply_strip(row, ragged);
+    for (int64_t first = 0; first < ragged; first += width) multiply_strip(row, first);
+    if (finishes) finish(memory, std::min(step, band.m - row), band.n, band.c.from(0, row, 0));
+  }
+}
+
+template <class Sum>
+void block_multiplier<Sum>::finish(const buffers& memory, int64_t rows, int64_t columns,
+                                   const destination& c) const {
+  if (c.row_stride != 1 || rows == 1 || columns == 1)
+    return output_.finish(memory.finished, rows, columns, c);
+  sums_.pack({memory.finished, columns, rows, 1, columns}, memory.turned, rows);
+  destination turned = c;
+  std::swap(turned.row_stride, turned.column_stride);
+  output_.finish(memory.turned, columns, rows, turned);
+}
+
+/// Packs one pass of an operand, with its items in the order that they have in memory.
+template <class Sum>
+ready_operand<Sum> block_multiplier<Sum>::spread_over_lanes(const gemm_operand& source,
+                                                            int64_t lines, const product& pass,
+                                                            Sum* packed) const {
+  const int64_t width = kernels_.shape.group();
+  const bool k_major =
+      pass.k > 1 && (lines == 1 || std::abs(source.k_stride) <= std::abs(source.line_stride));
+  const int64_t stride = k_major ? source.k_stride : source.line_stride;
+  int64_t length = k_major ? pass.k : lines;
+  int64_t runs = k_major ? lines : pass.k;
+  const ready_operand<Sum> spread{packed, k_major ? length * width : width,
+                                  k_major ? width : length * width};
+  if ((k_major ? source.line_stride : source.k_stride) == length * stride)
+    length *= std::exchange(runs, 1);
+  for (int64_t run = 0; run < runs; ++run) {
+    const void* items = (k_major ? source.from(0, run) : source.from(0, 0, run)).data;
+    input_.pack({items, length, pass.batches, stride, source.batch_stride},
+                packed + (run * length * width), width);
+  }
+  return spread;
+}
+
+template <class Sum>
+void block_multiplier<Sum>::by_lanes(const product& group, const buffers& memory) const {
+  for (int64_t k = 0; k < std::max<int64_t>(group.k, 1); k += how_.pass_depth) {
+    const product pass = group.along_k(k, how_.pass_depth);
+    kernels_.multiply_lanes({spread_over_lanes(pass.a, pass.m, pass, memory.a),
+                             spread_over_lanes(pass.b, pass.n, pass, memory.b), pass.m, pass.n,
+                             pass.k, sums_for(group, k, memory, 0)});
+  }
+  const int64_t items = group.m * group.n;
+  sums_.pack({memory.finished, group.batches, items, 1, kernels_.shape.group()}, memory.turned,
+             items);
+  destination c = group.c;
+  if (group.n == 1) c.column_stride = c.row_stride;
+  if (group.m == 1 || c.row_stride == group.n * c.column_stride) {
+    c.row_stride = c.batch_stride;
+    return output_.finish(memory.turned, group.batches, items, c);
+  }
+  for (int64_t batch = 0; batch < group.batches; ++batch)
+    output_.finish(memory.turned + (batch * items), group.m, group.n, c.from(batch, 0, 0));
+}
+
+template class block_multiplier<float>;
+template class block_multiplier<double>;
 
 }  // namespace warpwright::detail::gemm::cpu
-#endif

@@ -3,31 +3,58 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "gemm/product.hpp"
+#include "gemm/cpu/copy.hpp"
+#include "gemm/cpu/route.hpp"
 
 namespace warpwright::detail::gemm::cpu {
 
-/// How the terms of an item of C are added up.
-enum class summation : std::uint8_t {
-  /// One fused multiply-add chain in order of k.
-  chain,
-  /// A chain from zero for each slab of 256 of k. The slabs' sums are then added in order.
-  slabs,
-};
+/// Multiplies blocks of a product, each on one thread and over all of the block's k.
+template <class Sum>
+class block_multiplier {
+ public:
+  /// For blocks that have the dtypes of `largest`, and at most its m, n and k.
+  block_multiplier(const micro_kernels<Sum>& kernels, const method& how, const product& largest);
 
-/// One thread's way to multiply a block of C, over all of k.
-struct block_multiplier {
-  /// The register tile; blocks cut at multiples of it waste nothing.
-  int tile_rows;
-  int tile_columns;
-  std::size_t (*scratch_bytes)(std::int64_t m, std::int64_t n, std::int64_t k);
-  /// `block` is one matrix, and `scratch` is aligned.
-  void (*multiply)(const product& block, summation how, std::byte* scratch);
-  /// Runs the epilogue on one row of a product whose sums are f32.
-  void (*finish_row)(const float* sums, std::int64_t columns, const destination& c);
-};
+  std::size_t scratch_bytes() const { return scratch_bytes_; }
 
-/// For this CPU's vectors.
-block_multiplier choose_block_multiplier(dtype input);
+  /// `scratch` is aligned to a cache line.
+  void operator()(const product& block, std::byte* scratch) const;
+
+ private:
+  struct buffers {
+    Sum* a;
+    Sum* b;
+    /// The sums of the chains that a pass has left unfinished, and of the finished slabs.
+    Sum* chains;
+    Sum* slabs;
+    /// Final sums on their way to the epilogue, and their transposes.
+    Sum* finished;
+    Sum* turned;
+  };
+
+  std::int64_t pitch_for(std::int64_t columns) const;
+  pass_sums<Sum> sums_for(const product& block, std::int64_t k, const buffers& memory,
+                          std::int64_t first) const;
+  void by_tiles(const product& matrix, const buffers& memory, bool first_matrix) const;
+  void pack_strips(const product& band, std::int64_t begin, Sum* packed) const;
+  void multiply_band(const product& matrix, const product& band, std::int64_t k,
+                     const ready_operand<Sum>& a, const buffers& memory,
+                     std::int64_t first_sum) const;
+  void by_lanes(const product& group, const buffers& memory) const;
+  ready_operand<Sum> spread_over_lanes(const gemm_operand& source, std::int64_t lines,
+                                       const product& pass, Sum* packed) const;
+  void finish(const buffers& memory, std::int64_t rows, std::int64_t columns,
+              const destination& c) const;
+
+  const micro_kernels<Sum>& kernels_;
+  method how_;
+  item_movers input_;
+  item_movers output_;
+  item_movers sums_;
+  std::int64_t least_group_rows_;
+  /// Where each of `buffers` starts in the scratch, in that order.
+  std::array<std::size_t, 6> places_;
+  std::size_t scratch_bytes_ = 0;
+};
 
 }  // namespace warpwright::detail::gemm::cpu

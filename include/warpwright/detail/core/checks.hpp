@@ -17,6 +17,9 @@ namespace warpwright::detail {
 WARPWRIGHT_API void check_operand(const context& ctx, std::string_view operation,
                                   std::string_view argument, const operand& array);
 
+/// Whether the bytes from the lowest item of each array to its highest have any in common.
+bool spans_meet(const operand& a, const operand& b);
+
 /// The address ranges that the two arrays span do not meet.
 WARPWRIGHT_API void check_apart(std::string_view operation, const operand& input,
                                 const operand& output, std::string_view input_name = "input");

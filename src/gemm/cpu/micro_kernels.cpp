@@ -1,0 +1,164 @@
+#include "gemm/cpu/micro_kernels.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <type_traits>
+
+// Highway compiles the rest of this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "gemm/cpu/micro_kernels.cpp"
+#include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace warpwright::detail::gemm::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using std::int64_t;
+
+/// Highway's `MulAdd` rounds twice where the instruction set has no fused form, so there a vector
+/// is one number, for `std::fma`.
+template <class Sum>
+constexpr int lanes = HWY_NATIVE_FMA ? hn::MaxLanes(hn::CappedTag<Sum, 64 / sizeof(Sum)>{}) : 1;
+/// Before AVX-512, x86 has only 16 registers.
+constexpr int tile_vectors =
+    HWY_NATIVE_FMA ? (HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 2 : max_tile_vectors) : 1;
+
+template <class Tag, class Vector>
+HWY_INLINE Vector fused(Tag tag, Vector a, Vector b, Vector sum) {
+  if constexpr (HWY_NATIVE_FMA) {
+    return hn::MulAdd(a, b, sum);
+  } else {
+    return hn::Set(tag, std::fma(hn::GetLane(a), hn::GetLane(b), hn::GetLane(sum)));
+  }
+}
+
+/// `Rows` x `Vectors` chains, which stay in registers.
+template <class Sum, int Rows, int Vectors, int Lanes>
+struct chains {
+  using tag_type = hn::CappedTag<Sum, Lanes>;
+  static constexpr tag_type tag{};
+  static constexpr int count = Rows * Vectors;
+  hn::Vec<tag_type> sums[count];
+
+  static int64_t place(int i, int64_t pitch) {
+    return (i / Vectors * pitch) + (i % Vectors * Lanes);
+  }
+
+  HWY_INLINE void begin(const pass_sums<Sum>& pass, int64_t first, int64_t pitch) {
+    if (pass.start == nullptr) {
+#pragma GCC unroll 24
+      for (int i = 0; i < count; ++i) sums[i] = hn::Zero(tag);
+    } else {
+#pragma GCC unroll 24
+      for (int i = 0; i < count; ++i)
+        sums[i] = hn::LoadU(tag, pass.start + first + place(i, pitch));
+    }
+  }
+
+  HWY_INLINE void end(const pass_sums<Sum>& pass, int64_t first, int64_t pitch, Sum* to,
+                      int64_t to_pitch) {
+    if (pass.base != nullptr) {
+#pragma GCC unroll 24
+      for (int i = 0; i < count; ++i)
+        sums[i] = hn::Add(hn::LoadU(tag, pass.base + first + place(i, pitch)), sums[i]);
+    }
+#pragma GCC unroll 24
+    for (int i = 0; i < count; ++i) hn::StoreU(sums[i], tag, to + place(i, to_pitch));
+  }
+};
+
+/// The tiles of `Rows` rows from `row` up to `end_row`.
+template <class Sum, int Rows, int Vectors, int Lanes>
+HWY_NOINLINE void multiply_tiles(const strip_job<Sum>& given, int64_t row, int64_t end_row) {
+  constexpr hn::CappedTag<Sum, Lanes> tag;
+  constexpr int line_items = 64 / sizeof(Sum);
+  const strip_job<Sum> job = given;  // A store of sums cannot change this copy.
+  for (; row < end_row; row += Rows) {
+    chains<Sum, Rows, Vectors, Lanes> tile;
+    tile.begin(job.sums, row * job.pitch, job.pitch);
+    const Sum* a = job.a.data + (row * job.a.line_stride);
+    const Sum* b = job.b;
+    const Sum* ahead = b + job.b_lead;
+#pragma GCC unroll 4
+    for (int64_t left = job.depth; left > 0;
+         --left, a += job.a.k_stride, b += job.b_pitch, ahead += job.b_pitch) {
+      for (int i = 0; i < Vectors * Lanes; i += line_items) hwy::Prefetch(ahead + i);
+#pragma GCC unroll 24
+      for (int i = 0; i < Rows * Vectors; ++i) {
+        tile.sums[i] = fused(tag, hn::Set(tag, a[i / Vectors * job.a.line_stride]),
+                             hn::LoadU(tag, b + (i % Vectors * Lanes)), tile.sums[i]);
+      }
+    }
+    tile.end(job.sums, row * job.pitch, job.pitch, job.sums.end + (row * job.end_pitch),
+             job.end_pitch);
+  }
+}
+
+template <class Sum, int Vectors, int Lanes = lanes<Sum>>
+void multiply_strip(const strip_job<Sum>& job) {
+  static constexpr std::array for_rows{
+      multiply_tiles<Sum, 1, Vectors, Lanes>, multiply_tiles<Sum, 2, Vectors, Lanes>,
+      multiply_tiles<Sum, 3, Vectors, Lanes>, multiply_tiles<Sum, 4, Vectors, Lanes>,
+      multiply_tiles<Sum, 5, Vectors, Lanes>};
+  const int64_t whole = job.rows / tile_rows * tile_rows;
+  if (whole > 0) multiply_tiles<Sum, tile_rows, Vectors, Lanes>(job, 0, whole);
+  if (whole < job.rows) for_rows[job.rows - whole - 1](job, whole, job.rows);
+}
+
+template <class Sum>
+void multiply_lanes(const lanes_job<Sum>& given) {
+  constexpr hn::CappedTag<Sum, lanes<Sum>> tag;
+  const lanes_job<Sum> job = given;
+  int64_t first = 0;
+  for (int64_t row = 0; row < job.m; ++row) {
+    for (int64_t column = 0; column < job.n; ++column, first += lane_vectors * lanes<Sum>) {
+      chains<Sum, 1, lane_vectors, lanes<Sum>> item;
+      item.begin(job.sums, first, 0);
+      const Sum* a = job.a.data + (row * job.a.line_stride);
+      const Sum* b = job.b.data + (column * job.b.line_stride);
+      for (int64_t left = job.depth; left > 0; --left, a += job.a.k_stride, b += job.b.k_stride) {
+        for (int i = 0; i < lane_vectors; ++i) {
+          item.sums[i] = fused(tag, hn::LoadU(tag, a + (i * lanes<Sum>)),
+                               hn::LoadU(tag, b + (i * lanes<Sum>)), item.sums[i]);
+        }
+      }
+      item.end(job.sums, first, 0, job.sums.end + first, 0);
+    }
+  }
+}
+
+template <class Sum>
+constexpr micro_kernels<Sum> kernels{
+    {lanes<Sum>, tile_vectors},
+    {multiply_strip<Sum, 1>, multiply_strip<Sum, std::min(2, tile_vectors)>,
+     multiply_strip<Sum, std::min(3, tile_vectors)>, multiply_strip<Sum, tile_vectors>},
+    multiply_strip<Sum, 1, 1>,
+    multiply_lanes<Sum>};
+
+}  // namespace
+
+const void* kernels_for(bool wide) {
+  return wide ? static_cast<const void*>(&kernels<double>) : &kernels<float>;
+}
+
+}  // namespace warpwright::detail::gemm::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace warpwright::detail::gemm::cpu {
+
+HWY_EXPORT(kernels_for);
+
+template <class Sum>
+const micro_kernels<Sum>& choose_micro_kernels() {
+  return *static_cast<const micro_kernels<Sum>*>(
+      HWY_DYNAMIC_DISPATCH(kernels_for)(std::is_same_v<Sum, double>));
+}
+template const micro_kernels<float>& choose_micro_kernels();
+template const micro_kernels<double>& choose_micro_kernels();
+
+}  // namespace warpwright::detail::gemm::cpu
+#endif

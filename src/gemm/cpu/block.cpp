@@ -4,8 +4,6 @@
 
 #include "gemm/cpu/block.hpp"
 
-#include <hwy/cache_control.h>
-
 #include <algorithm>
 
 #include <warpwright/detail/core/scratch.hpp>
@@ -34,24 +32,6 @@ int64_t row_pitch(int64_t depth) {
 
 /// `multiple` is a power of two.
 int64_t padded(int64_t items, int64_t multiple) { return (items + multiple - 1) & -multiple; }
-
-/// GCC drops the calls of a function that only prefetches, unless it is inlined.
-template <class Sum>
-HWY_INLINE void prefetch(const Sum* items, int64_t count) {
-  for (int64_t i = 0; i < count; i += line_bytes / sizeof(Sum)) hwy::Prefetch(items + i);
-}
-
-/// Fetches the sums of the tile below the job's, and one strip's share of that tile's rows of A.
-template <class Sum>
-HWY_INLINE void prefetch_next_tile(const strip_job<Sum>& job, int64_t columns, int64_t strip,
-                                   int64_t strips) {
-  const Sum* sums = job.sums.start != nullptr ? job.sums.start : job.sums.base;
-  const int64_t share = job.a.k_stride == 1 ? job.depth / strips : 0;
-  for (int row = tile_rows; row < 2 * tile_rows; ++row) {
-    if (sums != nullptr) prefetch(sums + (row * job.pitch), columns);
-    prefetch(job.a.data + (row * job.a.line_stride) + (strip * share), share);
-  }
-}
 
 }  // namespace
 
@@ -174,8 +154,6 @@ void block_multiplier<Sum>::multiply_band(const product& matrix, const product& 
 
   const bool finishes = k + band.k == matrix.k;
   const int64_t step = group_rows(band.k, band.n, least_group_rows_);
-  // A shorter pass has its sums in L1, and few items of A.
-  const bool fetches_ahead = band.k == slab_depth && step == tile_rows;
   const auto multiply_strip = [&](int64_t row, int64_t first) {
     constexpr int steps_ahead = 8;  // Of k, to cover L2's latency.
     const int64_t columns = std::min(width, pitch - first);
@@ -196,8 +174,6 @@ void block_multiplier<Sum>::multiply_band(const product& matrix, const product& 
       job.b_pitch = band.b.k_stride;
       job.b_lead = how_.pass_depth < slab_depth ? 2 * width : steps_ahead * job.b_pitch;
     }
-    if (fetches_ahead && row + (2 * step) <= band.m)
-      prefetch_next_tile(job, columns, first / width, divide_up(band.n, width));
     const auto vectors = kernels_.shape.covering(columns);
     (columns == 1 ? kernels_.multiply_column : kernels_.multiply_strip[vectors - 1])(job);
   };

@@ -82,10 +82,17 @@ HWY_NOINLINE void multiply_tiles(const strip_job<Sum>& given, int64_t row, int64
     const Sum* a = job.a.data + (row * job.a.line_stride);
     const Sum* b = job.b;
     const Sum* ahead = b + job.b_lead;
+    const Sum* kept = job.sums.start != nullptr ? job.sums.start : job.sums.base;
+    const Sum* next_sums = kept != nullptr ? kept + ((row + Rows) * job.pitch) : a;
 #pragma GCC unroll 4
     for (int64_t left = job.depth; left > 0;
          --left, a += job.a.k_stride, b += job.b_pitch, ahead += job.b_pitch) {
       for (int i = 0; i < Vectors * Lanes; i += line_items) hwy::Prefetch(ahead + i);
+      // What the tile below will start from, a line at a time, since a burst would stall.
+      if constexpr (Rows == tile_rows && Lanes > 1) {
+        hwy::Prefetch(a + ((Rows + (left & 7)) * job.a.line_stride));
+        if constexpr (Vectors == tile_vectors) hwy::Prefetch(next_sums += 16 / sizeof(Sum));
+      }
 #pragma GCC unroll 24
       for (int i = 0; i < Rows * Vectors; ++i) {
         tile.sums[i] = fused(tag, hn::Set(tag, a[i / Vectors * job.a.line_stride]),

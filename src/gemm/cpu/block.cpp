@@ -164,6 +164,7 @@ void block_multiplier<Sum>::multiply_band(const product& matrix, const product& 
                        .b_pitch = columns,
                        .b_lead = steps_ahead * columns,
                        .sums = sums_for(matrix, k, memory, first_sum + (row * pitch) + first),
+                       .fetches_ahead = how_.packs_a && band.k == slab_depth,
                        .pitch = pitch,
                        .end_pitch = finishes ? band.n : pitch};
     if (finishes) job.sums.end += first;

@@ -71,7 +71,7 @@ struct chains {
 };
 
 /// The tiles of `Rows` rows from `row` up to `end_row`.
-template <class Sum, int Rows, int Vectors, int Lanes>
+template <class Sum, int Rows, int Vectors, int Lanes, bool FetchesAhead = false>
 HWY_NOINLINE void multiply_tiles(const strip_job<Sum>& given, int64_t row, int64_t end_row) {
   constexpr hn::CappedTag<Sum, Lanes> tag;
   constexpr int line_items = 64 / sizeof(Sum);
@@ -88,10 +88,9 @@ HWY_NOINLINE void multiply_tiles(const strip_job<Sum>& given, int64_t row, int64
     for (int64_t left = job.depth; left > 0;
          --left, a += job.a.k_stride, b += job.b_pitch, ahead += job.b_pitch) {
       for (int i = 0; i < Vectors * Lanes; i += line_items) hwy::Prefetch(ahead + i);
-      // What the tile below will start from, a line at a time, since a burst would stall.
-      if constexpr (Rows == tile_rows && Lanes > 1) {
+      if constexpr (FetchesAhead) {  // A line at a time, since a burst would stall.
         hwy::Prefetch(a + ((Rows + (left & 7)) * job.a.line_stride));
-        if constexpr (Vectors == tile_vectors) hwy::Prefetch(next_sums += 16 / sizeof(Sum));
+        hwy::Prefetch(next_sums += 16 / sizeof(Sum));
       }
 #pragma GCC unroll 24
       for (int i = 0; i < Rows * Vectors; ++i) {
@@ -111,7 +110,12 @@ void multiply_strip(const strip_job<Sum>& job) {
       multiply_tiles<Sum, 3, Vectors, Lanes>, multiply_tiles<Sum, 4, Vectors, Lanes>,
       multiply_tiles<Sum, 5, Vectors, Lanes>};
   const int64_t whole = job.rows / tile_rows * tile_rows;
-  if (whole > 0) multiply_tiles<Sum, tile_rows, Vectors, Lanes>(job, 0, whole);
+  constexpr bool is_widest = Vectors == tile_vectors && Lanes > 1;
+  if (job.fetches_ahead) {
+    multiply_tiles<Sum, tile_rows, Vectors, Lanes, is_widest>(job, 0, whole);
+  } else if (whole > 0) {
+    multiply_tiles<Sum, tile_rows, Vectors, Lanes>(job, 0, whole);
+  }
   if (whole < job.rows) for_rows[job.rows - whole - 1](job, whole, job.rows);
 }
 

@@ -45,6 +45,8 @@ struct strip_job {
   /// Each load of B prefetches this many items further on.
   std::int64_t b_lead;
   pass_sums<Sum> sums;
+  /// Whether a tile prefetches the rows of A and the sums that the tile below will start from.
+  bool fetches_ahead;
   /// Between the rows of `sums.start` and of `sums.base`.
   std::int64_t pitch;
   /// Between the rows of `sums.end`. They are written in order, so they may overlap.

@@ -164,14 +164,15 @@ struct plan {
   }
 
   /// The cycles from start to end, given how many tasks there can be. Blocks smaller than these
-  /// would each repeat much of the others' packing.
+  /// would each repeat much of the others' packing, or read B's rows in short runs.
   double span(const product_stack& stack, int threads, vector_shape vectors) const {
-    const product& whole = stack.first;
+    const product whole = transposes ? stack.first.transposed() : stack.first;
+    const int64_t columns = vectors.strip() * (whole.b.line_stride == 1 ? 4 : 1);
     const double pieces = cycles / piece.cycles;
-    const double tasks = piece.how.runs_on == kernel::lanes
-                             ? pieces / vectors.group()
-                             : pieces * real(divide_up(whole.m, max_thin_rows) *
-                                             divide_up<int64_t>(whole.n, 4 * vectors.strip()));
+    const double tasks =
+        piece.how.runs_on == kernel::lanes
+            ? pieces / vectors.group()
+            : pieces * real(divide_up(whole.m, max_thin_rows) * divide_up(whole.n, columns));
     return cycles / std::clamp<double>(tasks, 1, threads);
   }
 };

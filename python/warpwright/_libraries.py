@@ -297,10 +297,9 @@ class _Torch(Library):
         if self.forward._current_level >= 0 or torch._C._is_tracing() or self._is_under_a_mode():
             return None
         try:
-            left, right = self.export(a), self.export(b)
-        except (RuntimeError, BufferError):
+            return function(self.export(a), self.export(b), self._empty_like, a, self.export)
+        except (RuntimeError, BufferError):  # It is sparse, say, or the wrapper of a transform.
             return None
-        return function(left, right, self._empty_like, a, self.export)
 
     @staticmethod
     def _empty_like(shape: tuple[int, ...], like: Any) -> Any:

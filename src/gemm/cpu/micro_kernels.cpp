@@ -47,7 +47,7 @@ struct chains {
     return (i / Vectors * pitch) + (i % Vectors * Lanes);
   }
 
-  HWY_INLINE void begin(const pass_sums<Sum>& pass, int64_t first, int64_t pitch) {
+  HWY_INLINE chains(const pass_sums<Sum>& pass, int64_t first, int64_t pitch) {
     if (pass.start == nullptr) {
 #pragma GCC unroll 24
       for (int i = 0; i < count; ++i) sums[i] = hn::Zero(tag);
@@ -77,8 +77,7 @@ HWY_NOINLINE void multiply_tiles(const strip_job<Sum>& given, int64_t row, int64
   constexpr int line_items = 64 / sizeof(Sum);
   const strip_job<Sum> job = given;  // A store of sums cannot change this copy.
   for (; row < end_row; row += Rows) {
-    chains<Sum, Rows, Vectors, Lanes> tile;
-    tile.begin(job.sums, row * job.pitch, job.pitch);
+    chains<Sum, Rows, Vectors, Lanes> tile(job.sums, row * job.pitch, job.pitch);
     const Sum* a = job.a.data + (row * job.a.line_stride);
     const Sum* b = job.b;
     const Sum* ahead = b + job.b_lead;
@@ -126,8 +125,7 @@ void multiply_lanes(const lanes_job<Sum>& given) {
   int64_t first = 0;
   for (int64_t row = 0; row < job.m; ++row) {
     for (int64_t column = 0; column < job.n; ++column, first += lane_vectors * lanes<Sum>) {
-      chains<Sum, 1, lane_vectors, lanes<Sum>> item;
-      item.begin(job.sums, first, 0);
+      chains<Sum, 1, lane_vectors, lanes<Sum>> item(job.sums, first, 0);
       const Sum* a = job.a.data + (row * job.a.line_stride);
       const Sum* b = job.b.data + (column * job.b.line_stride);
       for (int64_t left = job.depth; left > 0; --left, a += job.a.k_stride, b += job.b.k_stride) {

@@ -82,7 +82,7 @@ __global__ void __launch_bounds__(scan_threads, (scan_blocks<state_of<Reducer>, 
       ByOffsets ? window->items_to_write() : row_range{0, task.live.of(task.input.count)};
   // Tile 0 runs even if the offsets cover no item, because they must still be checked.
   if (std::int64_t{blockIdx.x} * scan_threads * rows_type::row_items >= items.end &&
-      (!ByOffsets || blockIdx.x != 0))
+      !(ByOffsets && blockIdx.x == 0))  // NOLINT(readability-simplify-boolean-expr)
     return tiles.leave();
   const std::int64_t first_row = (std::int64_t{blockIdx.x} * scan_threads) + threadIdx.x;
   const std::int64_t first = (first_row - (threadIdx.x % warp_width)) * rows_type::row_items;

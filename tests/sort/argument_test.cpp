@@ -51,7 +51,11 @@ TEST_P(sort_arguments, bad_offsets_are_reported_and_cause_no_stray_write) {
   constexpr int count = 30000;
   const guarded keys(ctx(), awkward_keys(dtype::i32, count).bytes());
   const guarded indices(ctx(), count * sizeof(int));
-  const std::pair<std::vector<int>, int> cases[] = {
+  struct bad_offsets {
+    std::vector<int> offsets;
+    int place;
+  };
+  const bad_offsets cases[] = {
       {{-1, count}, 0},         {{5, 4}, 1},
       {{count + 1}, 0},         {{0, -7, count}, 1},
       {{0, 1 << 30, count}, 1}, {{0, count, 0, count, 0, count, 0, 5000, 0, count}, 2}};

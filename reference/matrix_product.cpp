@@ -32,9 +32,15 @@ double least_positive(dtype type) { return static_cast<double>(scalar{type, 1}.v
 
 long double largest_finite(dtype type) { return scalar{type, infinity_bits(type) - 1}.value(); }
 
-}  // namespace
+/// `part(first, end)` for each stretch of `step` items, added in order.
+template <class Sum, class Part>
+Sum add_up(int64_t first, int64_t end, int64_t step, Part part) {
+  Sum total = part(first, std::min(first + step, end));
+  while ((first += step) < end) total += part(first, std::min(first + step, end));
+  return total;
+}
 
-dense_array fma_chain(const matrix_product& product, dtype output) {
+dense_array in_fused_chains(const matrix_product& product, dtype output, bool in_slabs) {
   dense_array result(output, product.batches() * product.m() * product.n());
   dispatch_float(product.a.type, [&]<class Item>() {
     using sum_type = std::conditional_t<std::is_same_v<Item, double>, double, float>;
@@ -44,16 +50,33 @@ dense_array fma_chain(const matrix_product& product, dtype output) {
     for (int64_t index = 0; index < result.count(); ++index) {
       const int64_t row = index / product.n();
       const int64_t batch = row / product.m();
-      sum_type sum = 0;
-      for (int64_t k = 0; k < product.k(); ++k) {
-        sum = std::fma(
-            static_cast<sum_type>(item_at<Item>(product.a, batch, row % product.m(), k)),
-            static_cast<sum_type>(item_at<Item>(product.b, batch, k, index % product.n())), sum);
-      }
-      const sum_type kept =
-          beta == 0 ? 0 : beta * static_cast<sum_type>(product.c->at(index).value());
-      sum_type total = beta == 0 ? alpha * sum : std::fma(alpha, sum, kept);
-      if (alpha == 0 || product.k() == 0) total = kept;
+      const auto chain = [&](int64_t first, int64_t end) {
+        sum_type sum = 0;
+        for (int64_t k = first; k < end; ++k) {
+          sum = std::fma(
+              static_cast<sum_type>(item_at<Item>(product.a, batch, row % product.m(), k)),
+              static_cast<sum_type>(item_at<Item>(product.b, batch, k, index % product.n())), sum);
+        }
+        return sum;
+      };
+      const auto part = [&](int64_t first, int64_t end) {
+        return add_up<sum_type>(first, end, 256, chain);
+      };
+      const auto run = [&](int64_t first, int64_t end) {
+        return add_up<double>(first, end, 16384, part);
+      };
+      const sum_type sum = in_slabs
+                               ? static_cast<sum_type>(add_up<double>(0, product.k(), 1 << 20, run))
+                               : chain(0, product.k());
+
+      const auto item_of = [](const dense_array* items, int64_t place) {
+        return static_cast<sum_type>(items->at(place).value());
+      };
+      sum_type kept =
+          product.bias == nullptr ? -sum_type{0} : item_of(product.bias, index % product.n());
+      if (beta != 0) kept = std::fma(beta, item_of(product.c, index), kept);
+      sum_type total = std::fma(alpha, sum, kept);
+      if (alpha == 0 || product.k() == 0) total = beta == 0 ? 0 + kept : kept;
 
       scalar item = output == product.a.type ? scalar::of(Item(total)) : scalar::of(total);
       if (std::isnan(total)) item.bits = ~std::uint64_t{0} >> (65 - (8 * size_of(output)));
@@ -61,6 +84,16 @@ dense_array fma_chain(const matrix_product& product, dtype output) {
     }
   });
   return result;
+}
+
+}  // namespace
+
+dense_array fma_chain(const matrix_product& product, dtype output) {
+  return in_fused_chains(product, output, false);
+}
+
+dense_array fma_slabs(const matrix_product& product, dtype output) {
+  return in_fused_chains(product, output, true);
 }
 
 exact_rows::exact_rows(const matrix_product& product)
@@ -96,9 +129,11 @@ exact_rows::exact_rows(const matrix_product& product)
           const long double kept =
               product.beta == 0 ? 0
                                 : product.beta * product.c->at((rows_[i] * n_) + first + j).value();
-          values_[(i * n_) + first + j] = (product.alpha * sums[j]) + kept;
-          scales_[(i * n_) + first + j] =
-              (std::abs(product.alpha) * scales[j]) + static_cast<double>(std::abs(kept));
+          const long double bias =
+              product.bias == nullptr ? 0 : product.bias->at(first + j).value();
+          values_[(i * n_) + first + j] = (product.alpha * sums[j]) + kept + bias;
+          scales_[(i * n_) + first + j] = (std::abs(product.alpha) * scales[j]) +
+                                          static_cast<double>(std::abs(kept) + std::abs(bias));
         }
       }
     }

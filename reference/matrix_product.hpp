@@ -11,8 +11,8 @@
 
 namespace warpwright::reference {
 
-/// `alpha * a * b + beta * c`. The views are on the CPU and have three axes; a batch of 1 serves
-/// all.
+/// `alpha * a * b + beta * c + bias`. The views are on the CPU and have three axes; a batch of 1
+/// serves all.
 struct matrix_product {
   array_view a;
   array_view b;
@@ -20,6 +20,8 @@ struct matrix_product {
   const dense_array* c = nullptr;
   double alpha = 1;
   double beta = 0;
+  /// An item for each column, or null.
+  const dense_array* bias = nullptr;
 
   std::int64_t batches() const { return std::max(a.layout.extent(0), b.layout.extent(0)); }
   std::int64_t m() const { return a.layout.extent(1); }
@@ -29,6 +31,10 @@ struct matrix_product {
 
 /// What `precision::ieee` must give, bit for bit; row-major.
 dense_array fma_chain(const matrix_product& product, dtype output);
+
+/// What the default must give for f64, and for every dtype on the CPU: a chain for each 256 of k,
+/// added for each 16,384, and those in f64 for each 2^20 and then for all.
+dense_array fma_slabs(const matrix_product& product, dtype output);
 
 /// Rows of a product in f64 or better: all of them, or an even sample if that would take long.
 class exact_rows {

@@ -68,16 +68,17 @@ if(WARPWRIGHT_WITH_CUDA)
     core/cuda/uncovered.cu
     gemm/cuda/gemm.cu
     gemm/cuda/pack.cu
-    gemm/cuda/redo.cu
+    gemm/cuda/panels.cpp
     gemm/cuda/route.cpp
     gemm/cuda/sm80/fma.cu
     gemm/cuda/sm80/mma.cu
-    gemm/cuda/sm80/thin.cu
-    gemm/cuda/sm80/tiny.cu
     gemm/cuda/sm90/f64_mma.cu
     gemm/cuda/sm90/wgmma.cu
     gemm/cuda/sm90/wgmma_plan.cu
     gemm/cuda/split_k.cu
+    gemm/cuda/strided/plan.cpp
+    gemm/cuda/strided/shapes.cpp
+    gemm/cuda/strided/strided.cu
     gemm/cuda/tuning.cpp
     reduce/segmented/cuda/best_index.cu
     reduce/segmented/cuda/best_item.cu

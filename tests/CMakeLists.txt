@@ -37,6 +37,7 @@ add_executable(warpwright_tests
   gemm/cpu_test.cpp
   gemm/depth_test.cpp
   gemm/gemm_test.cpp
+  gemm/grouped_test.cpp
   gemm/invariance_test.cpp
   gemm/kernel_test.cpp
   gemm/precision_test.cpp
@@ -63,7 +64,7 @@ if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_tests PRIVATE cuda/block_rank_test.cu cuda/collective_test.cu
                  cuda/driver_context_test.cu cuda/gemm_stream_test.cu cuda/pool_test.cu
                  cuda/segment_stream_test.cu cuda/sort_stream_test.cu
-                 cuda/stream_test.cu cuda/stress_test.cu)
+                 cuda/stream_test.cu cuda/stress_test.cu gemm/gpu_route_test.cpp)
   # Users may include any headers together, so no two may define the same name.
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
        ${PROJECT_SOURCE_DIR}/include/warpwright/*.hpp ${PROJECT_SOURCE_DIR}/include/warpwright/*.cuh)

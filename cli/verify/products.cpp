@@ -17,7 +17,7 @@ void try_gemm(trial& each) {
 
   // The reference takes a few nanoseconds for each term.
   const std::int64_t terms = random.one_in(10) ? 1 << 24 : 1 << 20;
-  // Tensor cores take f32 only where N and K are this large.
+  // Hopper's tiled kernel is chosen for f32 only where N and K are about this large.
   const bool wide_and_deep = random.one_in(4);
   const std::int64_t n = wide_and_deep ? random.between(129, 300) : random.size(1000);
   const std::int64_t k =
@@ -28,15 +28,19 @@ void try_gemm(trial& each) {
   const extents a_shape{batches, m, k};
   const extents b_shape{random.one_in(2) ? 1 : batches, k, n};
   const extents c_shape{batches, m, n};
-  each.note("{} gemm of {} by {}, alpha {}, beta {}{}", name(options.precision),
+  const bool has_bias = random.one_in(3);
+  each.note("{} gemm of {} by {}, alpha {}, beta {}{}{}", name(options.precision),
             fmt::join(a_shape, "x"), fmt::join(b_shape, "x"), options.alpha, options.beta,
-            options.portable ? ", portable" : "");
+            has_bias ? ", with a bias" : "", options.portable ? ", portable" : "");
   const dense_array a = each.items(input, layout(a_shape).size(), /*tame=*/true);
   const dense_array b = each.items(input, layout(b_shape).size(), /*tame=*/true);
   const dense_array c = each.items(output, layout(c_shape).size(), /*tame=*/true);
+  const dense_array bias = each.items(output, n, /*tame=*/true);
 
-  const bool one_chain = options.precision == precision::ieee || input == dtype::f64;
-  const dense_array result = each.run(one_chain, [&](site& where) {
+  const bool one_chain = options.precision == precision::ieee;
+  const dense_array result = each.run(one_chain || input == dtype::f64, [&](site& where) {
+    const placed added(where, random, bias, extents{n}, spacing::any);
+    if (has_bias) options.bias = added.view();
     const placed left(where, random, a, a_shape, spacing::any);
     const placed right(where, random, b, b_shape, spacing::any);
     const placed sums = options.beta == 0 ? placed(where, random, output, c_shape, spacing::any)
@@ -51,8 +55,10 @@ void try_gemm(trial& each) {
                                           {b.view().data, input, layout(b_shape), device_kind::cpu},
                                           &c,
                                           options.alpha,
-                                          options.beta};
+                                          options.beta,
+                                          has_bias ? &bias : nullptr};
   if (one_chain) return check_same(result, fma_chain(product, output), "the reference");
+  if (input == dtype::f64) return check_same(result, fma_slabs(product, output), "the reference");
   check(reference::exact_rows(product).compare(result, options.precision));
 }
 

@@ -202,12 +202,14 @@ void bind_operations(nb::module_& module) {
   module.def(
       "gemm",
       [](const context& ctx, const array& a, const array& b, const array& c, double alpha,
-         double beta, string_view mode) {
-        multiply(
-            ctx, a.view(), b.view(), c.view(),
-            {.alpha = alpha, .beta = beta, .precision = named("precision", mode, all_precisions)});
+         double beta, string_view mode, const array* bias, const array* offsets) {
+        gemm_options options{
+            .alpha = alpha, .beta = beta, .precision = named("precision", mode, all_precisions)};
+        if (bias != nullptr) options.bias = bias->view();
+        if (offsets == nullptr) return multiply(ctx, a.view(), b.view(), c.view(), options);
+        grouped_gemm(ctx, a.view(), b.view(), offsets->view(), c.view(), options);
       },
-      unlocked);
+      given, given, given, given, given, given, given, optional, optional, unlocked);
   module.def("plain_matmul", plain_matmul, given, given, given, given, given, optional);
   module.def(
       "sum_state",

@@ -89,7 +89,16 @@ def zero_uncovered(
     context: Context, output: Array, bounds: Array, are_offsets: bool, /
 ) -> None: ...
 def gemm(
-    context: Context, a: Array, b: Array, c: Array, alpha: float, beta: float, precision: str, /
+    context: Context,
+    a: Array,
+    b: Array,
+    c: Array,
+    alpha: float,
+    beta: float,
+    precision: str,
+    bias: Array | None,
+    offsets: Array | None,
+    /,
 ) -> None: ...
 def plain_matmul(
     get_context: Callable[[], Context],

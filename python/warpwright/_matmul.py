@@ -2,7 +2,7 @@
 
 import itertools
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from . import _core, _dtypes
 from ._call import Call, cpu_context
@@ -25,17 +25,50 @@ def product_shape(operation: str, a: tuple[int, ...], b: tuple[int, ...]) -> tup
     return (*batch, *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
 
 
-def _multiply(
-    call: Call, b: Array, c: Array, alpha: float, beta: float, precision: str | None
-) -> None:
-    call.run(_core.gemm, call.lead, b, c, float(alpha), float(beta), precision or "full")
-    call.finish()
+def grouped_shape(
+    operation: str, a: tuple[int, ...], b: tuple[int, ...], groups: int
+) -> tuple[int, ...]:
+    if len(a) != 2 or len(b) not in (2, 3):
+        raise ValueError(
+            f"{operation}: with offsets, a must have 2 axes and b 2 or 3; they have shapes {a} and {b}"
+        )
+    one = product_shape(operation, a, b[-2:])
+    return one if len(b) == 3 else (groups, *one)
+
+
+class _Product:
+    """The inputs of one call."""
+
+    def __init__(
+        self, operation: str, a: Any, b: Any, bias: Any, offsets: Any, check: bool
+    ) -> None:
+        self.call = call = Call(operation, "a", a)
+        self.b = call.take("b", b)
+        self.bias = None if bias is None else call.take("bias", bias)
+        self.offsets = None if offsets is None else call.offsets(offsets, None, check)
+        shapes = operation, call.lead.shape, self.b.shape
+        if self.offsets is None:
+            self.shape = product_shape(*shapes)
+        else:
+            self.shape = grouped_shape(*shapes, self.offsets.shape[0] - 1)
+
+    def write(self, c: Array, alpha: float, beta: float, precision: str | None) -> None:
+        scalars = float(alpha), float(beta), precision or "full"
+        self.call.run(_core.gemm, self.call.lead, self.b, c, *scalars, self.bias, self.offsets)
 
 
 def matmul(
-    a: A, b: A, precision: str | None = None, dtype: object = None, out: A | None = None
+    a: A,
+    b: A,
+    precision: str | None = None,
+    dtype: object = None,
+    out: A | None = None,
+    *,
+    bias: Any = None,
+    offsets: Any = None,
+    check: bool = True,
 ) -> A:
-    """`a @ b`. A row of the result has the same bits whatever other rows are in the batch.
+    """`a @ b`. An item of the result depends only on its row of `a` and its column of `b`.
 
     Args:
         a: An array of NumPy, PyTorch, CuPy or JAX, of 16-, 32- or 64-bit floats and any strides.
@@ -44,31 +77,51 @@ def matmul(
             on CPU and GPU. For float32, "f16x3" and "tf32" are faster and less accurate.
         dtype: The result's type: that of `a`, or float32 for 16-bit inputs.
         out: An array of the result's very shape, dtype and device, to write into.
+        bias: An item for each column, added before the result is rounded. It has the dtype of `a`,
+            or float32 for 16-bit inputs. With `offsets` it may have a row for each group.
+        offsets: Rising integers that bound the groups. If `b` has a matrix for each group, rows
+            `offsets[g]:offsets[g + 1]` of `a` are multiplied by `b[g]`, and rows outside every
+            group are zero, or left alone in `out`. If `b` is one matrix, the offsets cut the inner
+            axis, and the result has a matrix for each group: the first form's gradient of `b`.
+        check: On a GPU, wait to learn whether the offsets were valid.
     """
-    if precision is None and dtype is None and out is None:
+    if precision is None and dtype is None and out is None and bias is None and offsets is None:
         plain: A | None = library_of(a).call_plain(_plain_matmul, a, b)
         if plain is not None:
             return plain
-    call = Call("matmul", "a", a)
-    right = call.take("b", b)
-    shape = product_shape(call.operation, call.lead.shape, right.shape)
+    product = _Product("matmul", a, b, bias, offsets, check)
+    call, shape = product.call, product.shape
     returned: A
     returned, output = call.output(shape, _dtypes.chosen("matmul", dtype, call.lead.dtype), out)
-    _multiply(call, right, output, 1, 0, precision)
+    product.write(output, 1, 0, precision)
+    if out is None and product.offsets is not None and len(shape) == 2:
+        call.run(_core.zero_uncovered, output, product.offsets, True)
+    call.finish()
     return returned if shape or out is not None else scalar_of(returned)
 
 
-def gemm(a: A, b: A, c: A, alpha: float = 1, beta: float = 0, *, precision: str | None = None) -> A:
-    """Writes `alpha * (a @ b) + beta * c` into `c`, and returns it.
+def gemm(
+    a: A,
+    b: A,
+    c: A,
+    alpha: float = 1,
+    beta: float = 0,
+    *,
+    precision: str | None = None,
+    bias: Any = None,
+    offsets: Any = None,
+    check: bool = True,
+) -> A:
+    """Writes `alpha * (a @ b) + beta * c + bias` into `c`, and returns it.
 
     With `beta == 0`, `c` is not read. It has the inputs' dtype, or float32 for 16-bit inputs. See
     `matmul` for the rest.
     """
-    call = Call("gemm", "a", a)
-    right = call.take("b", b)
-    shape = product_shape(call.operation, call.lead.shape, right.shape)
+    product = _Product("gemm", a, b, bias, offsets, check)
+    call = product.call
     output = call.take("c", c, writable=True)
-    if output.shape != shape:
-        raise call.refuse(f"c has shape {output.shape}; it must have {shape}")
-    _multiply(call, right, output, alpha, beta, precision)
+    if output.shape != product.shape:
+        raise call.refuse(f"c has shape {output.shape}; it must have {product.shape}")
+    product.write(output, alpha, beta, precision)
+    call.finish()
     return c

@@ -19,10 +19,12 @@ void write_zeros(const context& ctx, std::string_view operation, const detail::o
   detail::check_operand(ctx, operation, "output", output);
   if (!detail::in_row_major_order(output).contiguous())
     throw argument_error(operation, "output must be contiguous");
-  const detail::uncovered_items items{static_cast<std::byte*>(const_cast<void*>(output.data)),
-                                      output.layout.size(),
-                                      static_cast<std::int64_t>(output.item_bytes), offsets, live};
-  if (detail::scratch_lease(ctx, operation, {}).measuring() || items.count == 0) return;
+  if (detail::scratch_lease(ctx, operation, {}).measuring() || output.layout.size() == 0) return;
+  // Offsets cut the first axis, so each of its rows counts as one item.
+  const std::int64_t count = offsets ? offsets.rows : output.layout.size();
+  const detail::uncovered_items items{
+      static_cast<std::byte*>(const_cast<void*>(output.data)), count,
+      output.layout.size() / count * static_cast<std::int64_t>(output.item_bytes), offsets, live};
   detail::trace_route(ctx, operation, {"zeros"});
   if constexpr (detail::with_cuda) {
     if (ctx.kind() == device_kind::cuda) return detail::gpu::write_zeros(ctx, operation, items);
@@ -37,7 +39,7 @@ void write_zeros(const context& ctx, std::string_view operation, const detail::o
 
 void zero_outside(const context& ctx, const values_output& output, const array_view& offsets) {
   constexpr std::string_view operation = "zero_outside";
-  if (output.items.layout.rank() != 1) throw argument_error(operation, "output must have one axis");
+  if (output.items.layout.rank() == 0) throw argument_error(operation, "output must have an axis");
   write_zeros(ctx, operation, output.items,
               detail::table_of(ctx, operation, offsets, output.items, output.items), {});
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include <warpwright/detail/core/checks.hpp>
@@ -124,6 +125,11 @@ void check_memory(const context& ctx, std::string_view argument, const operand& 
   if (spans_meet(input, c) && !side_by_side(input, c)) check_apart("gemm", input, c, argument);
 }
 
+batch_axis take_longest_axis(product_stack& stack) {
+  const std::span axes(stack.outer.data(), stack.outer_rank--);
+  return std::exchange(*std::ranges::max_element(axes, {}, &batch_axis::extent), axes.back());
+}
+
 /// Gives `one` matrix its batch axes. Each becomes more rows or joins the axis after it, where the
 /// strides allow. The longest that is left is the product's own.
 product_stack stacked(const product& one, const layout& a, const layout& b, const layout& c) {
@@ -146,16 +152,42 @@ product_stack stacked(const product& one, const layout& a, const layout& b, cons
     }
   }
   if (rank == 0) return stack;
-  auto* longest = std::ranges::max_element(axes, axes + rank, {}, &batch_axis::extent);
-  stack.first.set_batch(std::exchange(*longest, axes[rank - 1]));
-  stack.outer_rank = rank - 1;
+  stack.outer_rank = rank;
+  product& whole = stack.first;
+  whole.set_batch(take_longest_axis(stack));
+  if (whole.a.batch_stride == 0) {
+    // A batch that shares one A may be one wide product.
+    stack.transpose();
+    if (whole.fold_into_rows(whole.batch()))
+      whole.set_batch(stack.outer_rank > 0 ? take_longest_axis(stack) : batch_axis{1, 0, 0, 0});
+  }
   return stack;
 }
 
-}  // namespace
+/// `groups` is 0 if the product has none.
+bias_vector checked_bias(const context& ctx, const array_view& bias, const product& whole,
+                         std::int64_t groups, const operand& c) {
+  const dtype input = whole.a.type;
+  const bool halves = size_of(input) == 2;
+  if (bias.type != input && (!halves || bias.type != dtype::f32)) {
+    refuse("bias is ", name(bias.type), "; for ", name(input), " inputs it must be ", name(input),
+           halves ? " or f32" : "");
+  }
+  const axis_of columns = axis_from_end(bias.layout, 0);
+  const axis_of rows = axis_from_end(bias.layout, 1);
+  const int rank = bias.layout.rank();
+  if (columns.extent != whole.n ||
+      (rank != 1 && (rank != 2 || groups == 0 || rows.extent != groups))) {
+    refuse("bias must have one axis of ", whole.n, " items, one for each column of c",
+           groups > 0 ? text(", or be ", groups, " x ", whole.n) : "");
+  }
+  if (c.layout.size() > 0) check_memory(ctx, "bias", operand_of(bias), c);
+  return {bias.data, bias.type, 0, columns.stride, rows.stride};
+}
 
-product_stack checked_products(const context& ctx, const array_view& a, const array_view& b,
-                               const output_view& c, const gemm_options& options) {
+/// Checks all but the batch axes, and gives the product of the first matrices.
+product checked_matrices(const context& ctx, const array_view& a, const array_view& b,
+                         const output_view& c, const gemm_options& options, std::int64_t groups) {
   check_types(a.type, b.type, c.type, options.precision);
   const gemm_tile& tile = options.tile;
   for (const int side : {tile.rows, tile.columns, tile.cluster_rows, tile.cluster_columns}) {
@@ -173,8 +205,6 @@ product_stack checked_products(const context& ctx, const array_view& a, const ar
     refuse("c is ", result.size_text(), "; it must be ", left.rows.extent, " x ",
            right.columns.extent);
   }
-  check_batch("a", a.layout, c.layout);
-  check_batch("b", b.layout, c.layout);
 
   const auto rounded = [&](double scalar) {
     return a.type == dtype::f64 ? scalar : nearest_f32(scalar);
@@ -185,12 +215,13 @@ product_stack checked_products(const context& ctx, const array_view& a, const ar
                 left.columns.extent,
                 {a.data, a.type, left.rows.stride, left.columns.stride, 0},
                 {b.data, b.type, right.columns.stride, right.rows.stride, 0},
-                {c.data, c.type, result.rows.stride, result.columns.stride, 0,
+                {c.data, c.type, result.rows.stride, result.columns.stride, 0, 0,
                  rounded(options.alpha), rounded(options.beta)}};
 
   const operand output = operand_of(array_view(c));
   check_operand(ctx, "gemm", "c", output);
-  if (c.layout.size() == 0) return {whole};
+  if (options.bias) whole.c.bias = checked_bias(ctx, *options.bias, whole, groups, output);
+  if (c.layout.size() == 0) return whole;
   check_distinct(c.layout);
   if (whole.k == 0 || whole.c.alpha == 0) {
     // As in BLAS, A and B may then be anything. Adding -0 changes no number, not even a zero.
@@ -201,7 +232,52 @@ product_stack checked_products(const context& ctx, const array_view& a, const ar
     check_memory(ctx, "a", operand_of(a), output);
     check_memory(ctx, "b", operand_of(b), output);
   }
-  return stacked(whole, a.layout, b.layout, c.layout);
+  return whole;
+}
+
+}  // namespace
+
+product_stack with_two_batch_axes(product_stack stack) {
+  if (stack.outer_rank == 0) return stack;
+  const batch_axis axis = take_longest_axis(stack);
+  product& whole = stack.first;
+  whole.outers = axis.extent;
+  whole.a.outer_stride = axis.a;
+  whole.b.outer_stride = axis.b;
+  whole.c.outer_stride = axis.c;
+  return stack;
+}
+
+product_stack checked_products(const context& ctx, const array_view& a, const array_view& b,
+                               const output_view& c, const gemm_options& options) {
+  check_batch("a", a.layout, c.layout);
+  check_batch("b", b.layout, c.layout);
+  const product whole = checked_matrices(ctx, a, b, c, options, 0);
+  return c.layout.size() == 0 ? product_stack{whole} : stacked(whole, a.layout, b.layout, c.layout);
+}
+
+grouped_product checked_groups(const context& ctx, const array_view& a, const array_view& b,
+                               const array_view& offsets, const output_view& c,
+                               const gemm_options& options) {
+  const bool cuts_rows = b.layout.rank() == 3;
+  if (a.layout.rank() != 2 || (cuts_rows ? c.layout : b.layout).rank() != 2 ||
+      (!cuts_rows && c.layout.rank() != 3)) {
+    refuse(
+        "with offsets, a must have 2 axes, and either b or c a third axis for the groups; they "
+        "have ",
+        a.layout.rank(), ", ", b.layout.rank(), " and ", c.layout.rank());
+  }
+  const auto [groups, stride] = axis_from_end(cuts_rows ? b.layout : c.layout, 2);
+  product whole = checked_matrices(ctx, a, b, c, options, groups);
+  whole.set_batch({groups, 0, cuts_rows && whole.k > 0 ? stride : 0, cuts_rows ? 0 : stride});
+
+  const offset_table table = checked_offsets(ctx, "gemm", offsets, operand_of(cuts_rows ? a : b),
+                                             operand_of(array_view(c)));
+  if (table.segments != groups) {
+    refuse(cuts_rows ? "b" : "c", " has ", groups, " groups, so offsets must have ", groups + 1,
+           " items; it has ", table.segments + 1);
+  }
+  return {whole, {cuts_rows ? group_axis::rows : group_axis::k, table}};
 }
 
 }  // namespace warpwright::detail::gemm

@@ -60,8 +60,13 @@ WARPWRIGHT_HOST_DEVICE Item to_output(Sum sum) {
   }
 }
 
-/// The last step of every item of C, `alpha * sum + beta * old`, the same in every kernel and on
-/// every device.
+/// In place of a bias. It gives the bits of a bias of -0, without the fused multiply-add.
+struct no_bias {
+  WARPWRIGHT_HOST_DEVICE no_bias operator[](int /*index*/) const { return {}; }
+};
+
+/// The last step of every item of C, `alpha * sum + (beta * old + bias)`, the same in every kernel
+/// and on every device.
 template <class Sum>
 class epilogue {
  public:
@@ -73,25 +78,36 @@ class epilogue {
 
   /// An item's value before it is rounded to C's type. Use the overload with `old` only if
   /// `reads_c()`.
-  WARPWRIGHT_HOST_DEVICE Sum operator()(Sum sum) const { return alpha_ * sum; }
-  template <class Item>
-  WARPWRIGHT_HOST_DEVICE Sum operator()(Sum sum, Item old) const {
-    return std::fma(alpha_, sum, beta_ * static_cast<Sum>(old));
+  WARPWRIGHT_HOST_DEVICE Sum operator()(Sum sum, Sum bias) const { return add(alpha_, sum, bias); }
+  WARPWRIGHT_HOST_DEVICE Sum operator()(Sum sum, no_bias none) const {
+    return add(alpha_, sum, none);
+  }
+  template <class Bias, class Item>
+  WARPWRIGHT_HOST_DEVICE Sum operator()(Sum sum, Bias bias, Item old) const {
+    return add(alpha_, sum, add(beta_, static_cast<Sum>(old), bias));
   }
 
-  /// Writes `count` items of C, `stride` apart.
-  template <class Item, class Count, class Stride>
-  WARPWRIGHT_HOST_DEVICE void write(const Sum* sums, Item* items, Count count,
+  /// Writes `count` items of C, `stride` apart. `biases` is an array like `sums`, or `no_bias`.
+  template <class Biases, class Item, class Count, class Stride>
+  WARPWRIGHT_HOST_DEVICE void write(const Sum* sums, Biases biases, Item* items, Count count,
                                     Stride stride) const {
     if (reads_c()) {
       for (int i = 0; i < count; ++i)
-        items[i * stride] = to_output<Item>((*this)(sums[i], items[i * stride]));
+        items[i * stride] = to_output<Item>((*this)(sums[i], biases[i], items[i * stride]));
     } else {
-      for (int i = 0; i < count; ++i) items[i * stride] = to_output<Item>((*this)(sums[i]));
+      for (int i = 0; i < count; ++i)
+        items[i * stride] = to_output<Item>((*this)(sums[i], biases[i]));
     }
   }
 
  private:
+  WARPWRIGHT_HOST_DEVICE static Sum add(Sum scale, Sum value, Sum term) {
+    return std::fma(scale, value, term);
+  }
+  WARPWRIGHT_HOST_DEVICE static Sum add(Sum scale, Sum value, no_bias /*none*/) {
+    return scale * value;
+  }
+
   Sum alpha_;
   Sum beta_;
 };

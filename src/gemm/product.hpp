@@ -5,11 +5,20 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <type_traits>
 #include <utility>
 
+#include <warpwright/detail/core/offsets.hpp>
 #include <warpwright/gemm.hpp>
 
 namespace warpwright::detail::gemm {
+
+/// The address that is `items` on from `data`.
+template <class Void>
+Void* item_after(Void* data, dtype type, std::int64_t items) {
+  using byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+  return static_cast<byte*>(data) + (items * static_cast<std::int64_t>(size_of(type)));
+}
 
 /// A or B, seen as lines that run along k: the rows of A, or the columns of B. Strides count items.
 struct gemm_operand {
@@ -19,32 +28,54 @@ struct gemm_operand {
   std::int64_t k_stride;
   /// 0 if one matrix serves the whole batch.
   std::int64_t batch_stride;
+  /// Likewise; see `product::outers`.
+  std::int64_t outer_stride = 0;
 
   gemm_operand from(std::int64_t batch, std::int64_t line, std::int64_t k = 0) const {
     gemm_operand rest = *this;
-    rest.data = static_cast<const std::byte*>(data) +
-                (((batch * batch_stride) + (line * line_stride) + (k * k_stride)) *
-                 static_cast<std::int64_t>(size_of(type)));
+    rest.data =
+        item_after(data, type, (batch * batch_stride) + (line * line_stride) + (k * k_stride));
     return rest;
   }
 };
 
-/// C, and the scalars of its epilogue.
+/// A vector that is added to each row of C, or to each column if the product is mirrored.
+struct bias_vector {
+  /// Null if there is none.
+  const void* data = nullptr;
+  dtype type = dtype::f32;
+  std::int64_t row_stride = 0;
+  std::int64_t column_stride = 0;
+  std::int64_t batch_stride = 0;
+};
+
+/// C, and the other inputs of its epilogue.
 struct destination {
   void* data;
   dtype type;
   std::int64_t row_stride;
   std::int64_t column_stride;
   std::int64_t batch_stride;
+  std::int64_t outer_stride = 0;
   double alpha = 1;
   double beta = 0;
+  bias_vector bias = {};
 
   destination from(std::int64_t batch, std::int64_t row, std::int64_t column) const {
     destination rest = *this;
-    rest.data = static_cast<std::byte*>(data) +
-                (((batch * batch_stride) + (row * row_stride) + (column * column_stride)) *
-                 static_cast<std::int64_t>(size_of(type)));
+    rest.data = item_after(data, type,
+                           (batch * batch_stride) + (row * row_stride) + (column * column_stride));
+    if (bias.data != nullptr) {
+      rest.bias.data = item_after(
+          bias.data, bias.type,
+          (batch * bias.batch_stride) + (row * bias.row_stride) + (column * bias.column_stride));
+    }
     return rest;
+  }
+
+  void transpose() {
+    std::swap(row_stride, column_stride);
+    std::swap(bias.row_stride, bias.column_stride);
   }
 };
 
@@ -77,13 +108,15 @@ struct product {
   destination c;
   /// True if the product is computed as its transpose, so that `a` is the caller's B.
   bool mirrored = false;
+  /// The extent of a second batch axis, which only a GPU uses.
+  std::int64_t outers = 1;
 
   /// The same items of C, computed as its transpose.
   product transposed() const {
     product turned = *this;
     std::swap(turned.m, turned.n);
     std::swap(turned.a, turned.b);
-    std::swap(turned.c.row_stride, turned.c.column_stride);
+    turned.c.transpose();
     turned.mirrored = !mirrored;
     return turned;
   }
@@ -111,7 +144,7 @@ struct product {
   /// Makes `axis` more rows, if its matrices share one B and those of A and of C are stacked in
   /// memory. Returns whether it did.
   bool fold_into_rows(const batch_axis& axis) {
-    if (axis.b != 0) return false;
+    if (axis.b != 0 || c.bias.row_stride != 0) return false;
     if (m == 1) {
       a.line_stride = axis.a;
       c.row_stride = axis.c;
@@ -140,7 +173,8 @@ struct product {
             a.from(box.batch, box.row),
             b.from(box.batch, box.column),
             c.from(box.batch, box.row, box.column),
-            mirrored};
+            mirrored,
+            outers};
   }
 };
 
@@ -156,6 +190,11 @@ struct product_stack {
     return products;
   }
 
+  void transpose() {
+    first = first.transposed();
+    for (batch_axis& axis : outer) std::swap(axis.a, axis.b);
+  }
+
   product operator[](std::int64_t index) const {
     product chosen = first;
     for (int axis = 0; axis < outer_rank; ++axis) {
@@ -168,16 +207,39 @@ struct product_stack {
   }
 };
 
+/// Makes the longest of the outer axes the product's own second batch axis.
+product_stack with_two_batch_axes(product_stack stack);
+
+/// The axis that offsets cut: the rows of A and C, or k.
+enum class group_axis : std::uint8_t { none, rows, k };
+
+/// How a product's batch is made of groups. An array that the offsets cut has a batch stride of 0.
+struct grouping {
+  group_axis cuts = group_axis::none;
+  offset_table offsets = {};
+};
+
+struct grouped_product {
+  product whole;
+  grouping groups;
+};
+
 /// Throws `argument_error`, naming the argument. Where there is nothing to multiply, the result has
 /// `k == 0` and an `alpha` that leaves `beta * c` as it is.
 product_stack checked_products(const context& ctx, const array_view& a, const array_view& b,
                                const output_view& c, const gemm_options& options);
+/// Likewise. On a GPU, the offsets' values are left for the kernels to check.
+grouped_product checked_groups(const context& ctx, const array_view& a, const array_view& b,
+                               const array_view& offsets, const output_view& c,
+                               const gemm_options& options);
 
 namespace cpu {
 void multiply(const context& ctx, const product_stack& given, precision mode);
-}
+void multiply(const context& ctx, const grouped_product& given, precision mode);
+}  // namespace cpu
 namespace gpu {
-void multiply(const context& ctx, const product& given, const gemm_options& options);
-}
+void multiply(const context& ctx, const product_stack& given, const gemm_options& options);
+void multiply(const context& ctx, const grouped_product& given, const gemm_options& options);
+}  // namespace gpu
 
 }  // namespace warpwright::detail::gemm

@@ -13,41 +13,6 @@ namespace {
 
 using std::int64_t;
 
-/// Chains of 256, added in f32 for each 16,384, and those in f64.
-float sum_in_three_levels(const double* row, const double* column, int64_t k, int64_t stride) {
-  double total = 0;
-  for (int64_t part = 0; part < k; part += 16'384) {
-    float part_sum = 0;
-    for (int64_t slab = part; slab < std::min(part + 16'384, k); slab += 256) {
-      float chain = 0;
-      for (int64_t i = slab; i < std::min(slab + 256, k); ++i)
-        chain = std::fma(static_cast<float>(row[i]), static_cast<float>(column[i * stride]), chain);
-      part_sum += chain;
-    }
-    total += part_sum;
-  }
-  return static_cast<float>(total);
-}
-
-dense_array in_three_levels(const product_case& each, const product_data& data) {
-  const std::vector<double> a = values_of(data.a);
-  const std::vector<double> b = values_of(data.b);
-  dense_array sums(dtype::f32, each.c_shape().size());
-  for (int64_t index = 0; index < sums.count(); ++index) {
-    const int64_t batch = index / (each.m * each.n);
-    const int64_t row = (each.one_a ? 0 : batch * each.m) + (index / each.n % each.m);
-    const int64_t column = (each.one_b ? 0 : batch * each.k * each.n) + (index % each.n);
-    sums.items<float>()[index] = sum_in_three_levels(&a[row * each.k], &b[column], each.k, each.n);
-  }
-  return sums;
-}
-
-/// Mostly without gaps, which some routes need.
-placing any_placing() {
-  return {between(0, 1) == 1, any_of(std::array{1, 1, 1, 4}), between(0, 1),
-          any_of(std::array{1, 1, 1, 1, 2, -1})};
-}
-
 /// A product of up to about 2^17 terms, in which any of the four sides may be long.
 product_case any_product(dtype type) {
   std::array<int64_t, 4> sides{};
@@ -71,13 +36,14 @@ product_case any_product(dtype type) {
           .one_b = shared == 2};
 }
 
-TEST(cpu, every_route_sums_a_product_in_three_levels) {
-  for (const dtype type : {dtype::f16, dtype::bf16, dtype::f32}) {
+TEST(cpu, every_route_sums_a_product_in_slabs) {
+  for (const dtype type : float_dtypes) {
     EXPECT_TRUE(rc::check([&] {
       product_case each = any_product(type);
-      each.output = dtype::f32;
+      if (size_of(type) == 2) each.output = dtype::f32;
+      if (between(0, 2) == 0) each.bias = type;
       const product_data data = random_data(each, distribution::gaussian, between(1, 1000));
-      const dense_array wanted = in_three_levels(each, data);
+      const dense_array wanted = fma_slabs(data.product(each), each.output_type());
       const context cpu = context::cpu({.threads = any_of(std::array{1, 2, 8})});
       bool all_same = true;
       for_each_instruction_set([&] {
@@ -100,12 +66,12 @@ TEST(cpu, every_route_runs_one_chain_where_that_is_promised) {
   }
 }
 
-TEST(cpu, deep_products_sum_in_three_levels_at_each_boundary) {
+TEST(cpu, deep_products_sum_in_slabs_at_each_boundary) {
   for (const auto& [m, n] : {std::pair{1, 1}, {3, 2}, {7, 19}, {1, 150}}) {
     for (const int64_t k : {511, 512, 513, 16'383, 16'384, 16'385, 32'768, 33'025}) {
       const product_case each{.input = dtype::f32, .m = m, .n = n, .k = k, .batches = 2};
       const product_data data = random_data(each);
-      const dense_array wanted = in_three_levels(each, data);
+      const dense_array wanted = fma_slabs(data.product(each), dtype::f32);
       for (const int threads : {1, 8}) {
         EXPECT_TRUE(
             same_items(multiply_placed(context::cpu({.threads = threads}), each, data), wanted))

@@ -1,4 +1,4 @@
-// Products on the CPU at any depth: their error, and what an item's bits depend on.
+// Products at any depth: their error, and what an item's bits depend on.
 
 #include <cmath>
 #include <cstring>
@@ -10,69 +10,110 @@
 namespace warpwright::testing {
 namespace {
 
-constexpr std::array f32_sum_dtypes{dtype::f16, dtype::bf16, dtype::f32};
+WARPWRIGHT_DEVICE_SUITE(deep_products);
 
-TEST(cpu, a_product_counts_past_the_last_integer_of_a_chain) {
-  constexpr std::int64_t k = std::int64_t{1} << 25;
-  const float one = 1;
-  float total = 0;
-  gemm(context::cpu(), {&one, dtype::f32, layout::strided({1, k}, {0, 0}), device_kind::cpu},
-       {&one, dtype::f32, layout::strided({k, 1}, {0, 0}), device_kind::cpu},
-       {&total, dtype::f32, {1, 1}, device_kind::cpu});
-  EXPECT_EQ(total, 0x1p25F);
+/// The paths whose sums are cut into slabs.
+std::vector<gemm_options> default_paths(device_kind device) {
+  if (device == device_kind::cpu) return {gemm_options{}};
+  return {{}, {.portable = true}};
 }
 
-TEST(cpu, the_error_of_a_product_does_not_grow_with_its_depth) {
-  for (const dtype type : f32_sum_dtypes) {
-    for (const std::int64_t k : {200, 4097, 16'384, 100'000, 1 << 21}) {
-      const product_case each{.input = type, .m = 2, .n = 2, .k = k, .output = dtype::f32};
-      const product_data data = random_data(each, distribution::unit);
-      const dense_array got = multiply_placed(context::cpu(), each, data);
-      EXPECT_LT(reference::exact_rows(data.product(each)).compare(got, precision::full).error, 1e-6)
-          << each;
+TEST_P(deep_products, count_past_the_last_integer_of_a_chain) {
+  const std::int64_t k = std::int64_t{1} << (on_gpu() ? 30 : 25);
+  for (const dtype type : {dtype::bf16, dtype::f32}) {
+    const dense_array ones(type, 1);
+    set_all(ones, 1);
+    const guarded one(ctx(), ones.bytes());
+    for (const gemm_options& path : default_paths(GetParam())) {
+      const guarded total(ctx(), sizeof(float));
+      gemm(ctx(), one.view(type, layout::strided({1, k}, {0, 0})),
+           one.view(type, layout::strided({k, 1}, {0, 0})), total.view<float>({1, 1}), path);
+      EXPECT_EQ(total.value<float>(), static_cast<float>(k));
     }
   }
 }
 
-/// `rows` x `columns` items of a row-major `matrix` that is `width` wide, from its item `first`.
-/// They lie at the top left of a matrix of zeros, of `shape`.
-dense_array corner_of(const dense_array& matrix, std::int64_t width, std::int64_t first,
-                      std::int64_t rows, std::int64_t columns, const layout& shape) {
-  dense_array items(matrix.type(), shape.size());
-  set_all(items, 0);
-  const std::size_t bytes = size_of(matrix.type());
-  for (std::int64_t row = 0; row < rows; ++row) {
-    std::memcpy(&items.bytes()[row * shape.extent(1) * bytes],
-                &matrix.bytes()[(first + (row * width)) * bytes], columns * bytes);
+TEST_P(deep_products, have_an_error_that_does_not_grow_with_the_depth) {
+  for (const auto& [type, bound] : {std::pair{dtype::f16, 2e-4},
+                                    {dtype::bf16, 2e-4},
+                                    {dtype::f32, 1e-6},
+                                    {dtype::f64, 1e-14}}) {
+    for (const std::int64_t k : {200, 383, 4097, 16'384, 100'000, 1 << 21}) {
+      product_case each{.input = type, .m = 2, .n = 2, .k = k};
+      if (size_of(type) == 2) each.output = dtype::f32;
+      const product_data data = random_data(each, distribution::unit);
+      const reference::exact_rows exact(data.product(each));
+      for (const gemm_options& path : default_paths(GetParam())) {
+        each.options = path;
+        EXPECT_LT(exact.compare(multiply_placed(ctx(), each, data), precision::full).error,
+                  on_gpu() ? bound : std::min(bound, 1e-6))
+            << each;
+      }
+    }
   }
-  return items;
 }
 
-TEST(cpu, an_item_of_a_product_depends_on_its_row_and_column_alone) {
-  EXPECT_TRUE(rc::check([] {
-    const std::int64_t k = any_of(std::array{1, 256, 512, 16'384, 32'768}) + between(0, 300) - 1;
-    const std::int64_t most_side = k > 1000 ? 8 : 80;
-    const product_case whole{.input = any_of(f32_sum_dtypes),
-                             .m = between<std::int64_t>(1, most_side),
-                             .n = between<std::int64_t>(1, most_side),
-                             .k = std::max<std::int64_t>(k - 150, 1),
-                             .c = {.column_major = between(0, 1) == 1},
-                             .output = dtype::f32};
-    const product_data data = random_data(whole, distribution::gaussian, between(1, 1000));
-    const dense_array all = multiply_placed(context::cpu(), whole, data);
+TEST_P(deep_products, of_f64_are_summed_in_slabs_at_each_boundary) {
+  for (const std::int64_t k :
+       {256, 257, 16'384, 16'385, 33'025, 1 << 20, (1 << 20) + 1, 2'200'000}) {
+    for (const gemm_options& path : default_paths(GetParam()))
+      EXPECT_TRUE(multiplies_right(ctx(), {dtype::f64, k > 100'000 ? 1 : 19, 2, k, path}));
+  }
+}
 
-    // One item alone, with zeros added to k.
-    const auto row = between<std::int64_t>(0, whole.m - 1);
+TEST_P(deep_products, give_an_item_that_depends_on_its_row_and_column_alone) {
+  EXPECT_TRUE(rc::check([&] {
+    const std::int64_t k = std::max(
+        any_of(std::array{1, 256, 384, 1024, 4096, 16'384, 32'768}) + between(-150, 150), 1);
+    const std::int64_t most_side = (k > 1200 ? 8 : 80) * (on_gpu() ? 5 : 1);
+    product_case whole{.input = any_of(float_dtypes),
+                       .m = between<std::int64_t>(1, most_side),
+                       .n = between<std::int64_t>(1, most_side),
+                       .k = k,
+                       .a = any_placing(),
+                       .b = any_placing(),
+                       .c = any_placing(),
+                       .batches = between(1, 2)};
+    const bool halves = size_of(whole.input) == 2;
+    whole.options = any_of(every_path(whole.input, GetParam()));
+    if (halves) whole.output = dtype::f32;
+    whole.bias = whole.input;
+    const product_data data = random_data(whole, distribution::gaussian, between(1, 1000));
+    const dense_array all = multiply_placed(ctx(), whole, data);
+
+    // Some rows and columns of the last matrix alone. For 16-bit inputs, zeros are added to k.
+    const auto row = ((whole.batches - 1) * whole.m) + between<std::int64_t>(0, whole.m - 1);
     const auto column = between<std::int64_t>(0, whole.n - 1);
-    product_case alone = whole;
-    alone.m = alone.n = 1;
-    alone.k += any_of(std::array{0, 1, 300, 20'000});
-    const product_data its{corner_of(data.a, whole.k, row * whole.k, 1, whole.k, {1, alone.k}),
-                           corner_of(data.b, whole.n, column, whole.k, 1, {alone.k, 1}),
-                           dense_array(dtype::f32, 1)};
-    require(same_items(multiply_placed(context::cpu({.threads = between(1, 4)}), alone, its),
-                       corner_of(all, whole.n, (row * whole.n) + column, 1, 1, {1, 1})));
+    product_case part = whole;
+    part.batches = 1;
+    part.m = any_of(std::array<std::int64_t, 2>{1, (whole.batches * whole.m) - row});
+    part.n = any_of(std::array<std::int64_t, 2>{1, whole.n - column});
+    if (halves) part.k += any_of(std::array{0, 1, 300, 4096, 40'000});
+    const product_data its{corner_of(data.a, k, row * k, part.m, k, {part.m, part.k}),
+                           corner_of(data.b, whole.n, ((whole.batches - 1) * k * whole.n) + column,
+                                     k, part.n, {part.k, part.n}),
+                           dense_array(all.type(), part.m * part.n),
+                           corner_of(data.bias, whole.n, column, 1, part.n, {1, part.n})};
+    require(same_items(
+                multiply_placed(ctx(), part, its),
+                corner_of(all, whole.n, (row * whole.n) + column, part.m, part.n, {part.m, part.n}))
+            << " in " << part << ", cut from " << whole);
   }));
+}
+
+TEST_P(deep_products, of_bf16_keep_the_sign_of_an_underflow_when_zeros_are_added) {
+  if (!on_gpu()) GTEST_SKIP() << "the CPU's chains turn -0 into +0 when they add a zero";
+  product_case each{.input = dtype::bf16, .m = 1, .n = 1, .k = 16, .output = dtype::f32};
+  const product_data data = random_data(each);
+  set_all(data.a, 1e-30);
+  set_all(data.b, -1e-30);
+  const dense_array shallow = multiply_placed(ctx(), each, data);
+  each.k = 3000;
+  EXPECT_TRUE(same_items(
+      multiply_placed(ctx(), each,
+                      {corner_of(data.a, 16, 0, 1, 16, {1, 3000}),
+                       corner_of(data.b, 1, 0, 16, 1, {3000, 1}), dense_array(dtype::f32, 1)}),
+      shallow));
 }
 
 TEST(cpu, deep_products_of_many_blocks_are_right) {

@@ -67,6 +67,34 @@ TEST_P(products, with_nothing_to_multiply_c_becomes_beta_times_c) {
   }
 }
 
+TEST_P(products, a_bias_is_added_before_the_output_is_rounded) {
+  // 257 + 1 is a bf16, but 257 would round down to 256 first, and so would 256 + 1.
+  for (const gemm_tile& tile : {gemm_tile{}, {128, 256}, {64, 96}}) {
+    for (const placing& lying : {placing{}, aligned_rows, aligned_columns}) {
+      product_case each{dtype::bf16,    70,           300,          257,
+                        {.tile = tile}, aligned_rows, aligned_rows, lying};
+      each.bias = lying.column_major ? dtype::f32 : dtype::bf16;
+      const product_data data = random_data(each);
+      set_all(data.a, 1);
+      set_all(data.b, 1);
+      for (int column = 0; column < each.n; ++column)
+        set_item(data.bias, column, 1 + (2 * (column % 101)));
+      const std::vector<double> got = values_of(multiply_placed(ctx(), each, data));
+      for (std::size_t i = 0; i < got.size(); ++i)
+        ASSERT_EQ(got[i], 258 + (2 * (i % each.n % 101))) << each;
+    }
+  }
+}
+
+TEST_P(products, with_nothing_to_multiply_the_bias_is_still_added) {
+  for (const dtype type : float_dtypes) {
+    for (const double beta : {0.0, 1.0})
+      EXPECT_TRUE(multiplies_right(
+          ctx(),
+          {.input = type, .m = 5, .n = 700, .k = 0, .options = {.beta = beta}, .bias = type}));
+  }
+}
+
 TEST_P(products, an_empty_c_is_left_alone) {
   EXPECT_TRUE(multiplies_right(ctx(), {dtype::f32, 0, 5, 3}));
   EXPECT_TRUE(multiplies_right(ctx(), {dtype::f16, 5, 0, 3}));
@@ -79,7 +107,7 @@ TEST_P(products, sizes_round_every_tile_edge_are_right_in_each_layout) {
                                               : std::vector<std::int64_t>{6, 16, 64, 192, 256};
   for (const dtype type : float_dtypes) {
     for (const gemm_options& path : every_path(type, GetParam())) {
-      // A split needs N above 128 and K from 384.
+      // A split needs K from 384.
       const bool splits = on_gpu() && type == dtype::f32;
       const std::array<std::int64_t, 3> base{7, splits ? 136 : 24, splits ? 392 : 24};
       for (int layouts = 0; layouts < 8; ++layouts) {
@@ -149,7 +177,7 @@ TEST_P(products, a_chain_that_underflows_keeps_its_sign) {
 }
 
 // Any other order, or a product rounded apart from its sum, would show at these ends of the range.
-TEST_P(products, f64_is_one_fused_chain_near_underflow_and_overflow) {
+TEST_P(products, f64_runs_fused_chains_near_underflow_and_overflow) {
   for (const gemm_options& path : every_path(dtype::f64, GetParam())) {
     for (const double scale : {0x1p-1060, 0x1p-1022, 0x1p1021}) {
       const product_case each{dtype::f64, 67, 70, 43, path};
@@ -232,11 +260,6 @@ TEST_P(products, any_batch_axes_broadcast_in_any_order) {
   }));
 }
 
-placing any_placing() {
-  return {between(0, 1) == 1, any_of(std::array{1, 8, 8, 64}), any_of(std::array{0, 0, 0, 1, 4}),
-          any_of(std::array{1, 1, 1, 1, 1, 2, -1})};
-}
-
 TEST_P(products, any_shape_layout_batch_and_option_is_right) {
   for (const dtype type : float_dtypes) {
     EXPECT_TRUE(rc::check([&] {
@@ -252,6 +275,7 @@ TEST_P(products, any_shape_layout_batch_and_option_is_right) {
                         any_placing(),
                         any_placing()};
       if (size_of(type) == 2 && between(0, 2) == 0) each.output = dtype::f32;
+      if (between(0, 2) == 0) each.bias = any_of(std::array{type, each.output_type()});
       each.batches = any_of(std::array{1, 1, 3});
       const int shared = between(0, 2);
       each.one_a = shared == 1;

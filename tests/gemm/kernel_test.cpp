@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "tests/support/products.hpp"
+#include "tests/support/reductions.hpp"
 
 namespace warpwright::testing {
 namespace {
@@ -43,6 +44,27 @@ TEST_P(gemm_kernels, wide_floats_in_each_tile) {
     }
   }
   EXPECT_TRUE(multiplies_right(ctx(), {dtype::f32, 3, 129, 2050}));
+}
+
+TEST_P(gemm_kernels, several_slabs_in_the_widest_tile) {
+  for (const dtype type : {dtype::bf16, dtype::f32, dtype::f64}) {
+    product_case each{type,         70,           256,         1100, {.tile = {128, 256}},
+                      aligned_rows, aligned_rows, aligned_rows};
+    each.bias = type;
+    const product_data data = random_data(each);
+    set_item(data.a, 300, 1e35);
+    EXPECT_TRUE(multiplies_right(ctx(), each, data));
+  }
+}
+
+TEST_P(gemm_kernels, vectors_and_tiny_matrices) {
+  for (const dtype type : float_dtypes) {
+    const placing odd{.offset = 1};
+    EXPECT_TRUE(multiplies_right(ctx(), {type, 1, 1, 70'001, {}, odd, odd}));
+    EXPECT_TRUE(multiplies_right(ctx(), {type, 37, 1, 2101, {}, odd, {.step = -2}}));
+    EXPECT_TRUE(multiplies_right(
+        ctx(), {.input = type, .m = 3, .n = 3, .k = 3, .a = odd, .batches = 3001}));
+  }
 }
 
 TEST_P(gemm_kernels, a_few_rows_times_a_large_matrix) {

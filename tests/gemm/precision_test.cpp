@@ -99,6 +99,7 @@ TEST_P(f32_products, infinities_and_nans_land_where_a_plain_loop_puts_them) {
         set_item(data.a, (3 * k) + 5, limits::infinity());
         set_item(data.a, (59 * k) + k - 1, limits::quiet_NaN());
         set_item(data.b, (5 * n) + 7, 0);
+        set_item(data.b, (5 * n) + 8, limits::denorm_min());
         set_item(data.b, (200 * n) + n - 1, -limits::infinity());
         // Products that overflow, of both signs and far apart.
         for (const auto& [place, sign] : {std::pair{10, 1}, {k - 10, -1}}) {
@@ -109,9 +110,9 @@ TEST_P(f32_products, infinities_and_nans_land_where_a_plain_loop_puts_them) {
         const std::vector<double> wanted = values_of(fma_chain(data.product(each), dtype::f32));
         for (std::size_t i = 0; i < got.size(); ++i) {
           const bool beside_huge = i / n == 30 || (i % n == 11 && i / n < 40);
-          // On the CPU those two products overflow in different slabs.
-          if (!on_gpu() && i == (30 * static_cast<std::size_t>(n)) + 11) {
-            ASSERT_TRUE(std::isnan(got[i]));
+          // Those two products overflow in different slabs.
+          if (i == (30 * static_cast<std::size_t>(n)) + 11) {
+            ASSERT_FALSE(std::isfinite(got[i]));
             continue;
           }
           const double slack = beside_huge ? 1e27 : 1e-2;

@@ -5,6 +5,7 @@
 #include <warpwright/detail/core/arithmetic.hpp>
 
 #include "reference/scalar.hpp"
+#include "tests/support/drawing.hpp"
 
 namespace warpwright::testing {
 namespace {
@@ -101,10 +102,10 @@ std::ostream& operator<<(std::ostream& stream, const product_case& each) {
                 << (each.one_a ? " shared" : "") << ", b " << each.b
                 << (each.one_b ? " shared" : "") << ", c " << each.c << ", "
                 << name(options.precision) << ", alpha " << options.alpha << ", beta "
-                << options.beta << (options.portable ? ", portable" : "") << ", tile "
-                << options.tile.rows << 'x' << options.tile.columns << " in "
-                << options.tile.cluster_rows << 'x' << options.tile.cluster_columns
-                << ", scratch limit " << options.scratch_limit;
+                << options.beta << (each.bias ? ", a bias" : "")
+                << (options.portable ? ", portable" : "") << ", tile " << options.tile.rows << 'x'
+                << options.tile.columns << " in " << options.tile.cluster_rows << 'x'
+                << options.tile.cluster_columns << ", scratch limit " << options.scratch_limit;
 }
 
 reference::matrix_product product_data::product(const product_case& each) const {
@@ -112,13 +113,15 @@ reference::matrix_product product_data::product(const product_case& each) const 
           {b.view().data, b.type(), each.b_shape(), device_kind::cpu},
           &c,
           each.options.alpha,
-          each.options.beta};
+          each.options.beta,
+          each.bias ? &bias : nullptr};
 }
 
 product_data random_data(const product_case& each, distribution kind, std::uint64_t seed) {
   return {generate(each.input, each.a_shape().size(), kind, 3 * seed),
           generate(each.input, each.b_shape().size(), kind, (3 * seed) + 1),
-          generate(each.output_type(), each.c_shape().size(), kind, (3 * seed) + 2)};
+          generate(each.output_type(), each.c_shape().size(), kind, (3 * seed) + 2),
+          generate(each.bias.value_or(dtype::f32), each.bias ? each.n : 0, kind, ~seed)};
 }
 
 product_data integer_data(const product_case& each, int most) {
@@ -130,7 +133,8 @@ product_data integer_data(const product_case& each, int most) {
     return items;
   };
   return {integers(each.input, each.a_shape(), 1), integers(each.input, each.b_shape(), 2),
-          integers(each.output_type(), each.c_shape(), 3)};
+          integers(each.output_type(), each.c_shape(), 3),
+          integers(each.bias.value_or(dtype::f32), each.bias ? each.n : 0, 4)};
 }
 
 void set_item(const dense_array& items, int64_t index, double value) {
@@ -141,14 +145,35 @@ void set_all(const dense_array& items, double value) {
   for (int64_t i = 0; i < items.count(); ++i) set_item(items, i, value);
 }
 
-dense_array multiply_placed(const context& ctx, const product_case& each,
-                            const product_data& data) {
+dense_array multiply_placed(const context& ctx, const product_case& each, const product_data& data,
+                            const multiplier& multiply) {
   const placed_matrices a(ctx, data.a, each.a_shape(), each.a);
   const placed_matrices b(ctx, data.b, each.b_shape(), each.b);
   const placed_matrices c(ctx, data.c, each.c_shape(), each.c);
-  gemm(ctx, a.view(), b.view(), c.view(), each.options);
+  const guarded bias(ctx, data.bias.bytes(), each.c.offset * size_of(data.bias.type()));
+  gemm_options options = each.options;
+  if (each.bias) options.bias = bias.view(*each.bias, each.n);
+  multiply ? multiply(a.view(), b.view(), c.view(), options)
+           : gemm(ctx, a.view(), b.view(), c.view(), options);
   EXPECT_TRUE(a.unchanged() && b.unchanged()) << each;
   return c.read();
+}
+
+dense_array corner_of(const dense_array& matrix, std::int64_t width, std::int64_t first,
+                      std::int64_t rows, std::int64_t columns, const layout& shape) {
+  dense_array items(matrix.type(), shape.size());
+  set_all(items, 0);
+  const std::size_t bytes = size_of(matrix.type());
+  for (std::int64_t row = 0; row < rows; ++row) {
+    std::memcpy(&items.bytes()[row * shape.extent(1) * bytes],
+                &matrix.bytes()[(first + (row * width)) * bytes], columns * bytes);
+  }
+  return items;
+}
+
+placing any_placing() {
+  return {between(0, 1) == 1, any_of(std::array{1, 1, 8, 8, 64}), any_of(std::array{0, 0, 0, 1, 4}),
+          any_of(std::array{1, 1, 1, 1, 1, 2, -1})};
 }
 
 ::testing::AssertionResult same_items(const dense_array& got, const dense_array& wanted) {
@@ -165,8 +190,10 @@ dense_array multiply_placed(const context& ctx, const product_case& each,
                                             const product_data& data) {
   const dense_array got = multiply_placed(ctx, each, data);
   if (got.count() == 0) return ::testing::AssertionSuccess();
-  if (each.options.precision == precision::ieee || each.input == dtype::f64)
+  if (each.options.precision == precision::ieee)
     return same_items(got, fma_chain(data.product(each), got.type())) << " in " << each;
+  if (each.input == dtype::f64)
+    return same_items(got, fma_slabs(data.product(each), got.type())) << " in " << each;
   const int64_t wrong =
       reference::exact_rows(data.product(each)).compare(got, each.options.precision).wrong;
   if (wrong < 0) return ::testing::AssertionSuccess();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <ostream>
 #include <vector>
@@ -44,10 +45,14 @@ struct product_case {
   std::int64_t batches = 1;
   bool one_a = false;
   bool one_b = false;
+  /// The dtype of the bias, if there is one.
+  std::optional<dtype> bias = std::nullopt;
+  /// For groups of rows: the matrices of B.
+  std::optional<std::int64_t> b_batches = std::nullopt;
 
   dtype output_type() const { return output.value_or(input); }
   layout a_shape() const { return {one_a ? 1 : batches, m, k}; }
-  layout b_shape() const { return {one_b ? 1 : batches, k, n}; }
+  layout b_shape() const { return {b_batches.value_or(one_b ? 1 : batches), k, n}; }
   layout c_shape() const { return {batches, m, n}; }
 };
 
@@ -58,6 +63,7 @@ struct product_data {
   dense_array a;
   dense_array b;
   dense_array c;
+  dense_array bias = {dtype::f32, 0};
 
   reference::matrix_product product(const product_case& each) const;
 };
@@ -70,13 +76,25 @@ product_data integer_data(const product_case& each, int most);
 void set_item(const dense_array& items, std::int64_t index, double value);
 void set_all(const dense_array& items, double value);
 
+using multiplier = std::function<void(const array_view& a, const array_view& b,
+                                      const output_view& c, const gemm_options&)>;
+
 /// Places the matrices between NaNs, multiplies, and gives C without its gaps. Fails the test if
-/// anything else has changed.
-dense_array multiply_placed(const context& ctx, const product_case& each, const product_data& data);
+/// anything else has changed. Left out, `multiply` is `gemm`.
+dense_array multiply_placed(const context& ctx, const product_case& each, const product_data& data,
+                            const multiplier& multiply = {});
+
+/// `rows` x `columns` items of a row-major `matrix` that is `width` wide, from its item `first`.
+/// They lie at the top left of a matrix of zeros, of `shape`.
+dense_array corner_of(const dense_array& matrix, std::int64_t width, std::int64_t first,
+                      std::int64_t rows, std::int64_t columns, const layout& shape);
+
+/// Draws a placing for a property test: mostly one without gaps, or one that vectors can take.
+placing any_placing();
 
 ::testing::AssertionResult same_items(const dense_array& got, const dense_array& wanted);
 
-/// Bit for bit where the mode is one fused chain, and else within its rounding of the exact answer.
+/// Bit for bit for `ieee` and for f64, and else within its rounding of the exact answer.
 ::testing::AssertionResult multiplies_right(const context& ctx, const product_case& each,
                                             const product_data& data);
 inline ::testing::AssertionResult multiplies_right(const context& ctx, const product_case& each) {

@@ -43,12 +43,13 @@ __device__ inline void arrive_and_expect(std::uint32_t barrier, int bytes) {
                : "memory");
 }
 
-/// If `wanted`, arrives at the barrier with this address in the cluster's block `rank`.
+/// If `wanted`, arrives at the barrier with this address in the cluster's block `rank`. Only the
+/// arrival is predicated, since a predicated result would hold a register for the whole kernel.
 __device__ inline void arrive_in_block(std::uint32_t barrier, int rank, bool wanted) {
   asm volatile(
       "{\n .reg .pred wanted;\n .reg .b32 there;\n"
       "setp.ne.b32 wanted, %2, 0;\n"
-      "@wanted mapa.shared::cluster.u32 there, %0, %1;\n"
+      "mapa.shared::cluster.u32 there, %0, %1;\n"
       "@wanted mbarrier.arrive.shared::cluster.b64 _, [there];\n}"
       :
       : "r"(barrier), "r"(rank), "r"(static_cast<int>(wanted))
@@ -57,12 +58,6 @@ __device__ inline void arrive_in_block(std::uint32_t barrier, int rank, bool wan
 
 /// `__syncthreads` for warps that come to it from different places in the code.
 __device__ inline void sync_roles() { asm volatile("barrier.sync 0;" : : : "memory"); }
-
-/// `sync_roles` for the two warps that name the same `place`, from 0 to 14. Both warps wait, even
-/// where one could just arrive, because racecheck reports hazards across `barrier.arrive`.
-__device__ inline void meet_warp(int place) {
-  asm volatile("barrier.sync %0, 64;" : : "r"(place + 1) : "memory");
-}
 
 /// Waits for every thread of the cluster. It orders nothing but `publish_barriers`.
 __device__ inline void sync_cluster() {

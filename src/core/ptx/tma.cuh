@@ -4,7 +4,7 @@
 
 #include <warpwright/detail/core/cuda_requirements.cuh>
 
-// Hopper's Tensor Memory Accelerator (TMA), which moves a box of a three-axis array between global
+// Hopper's Tensor Memory Accelerator (TMA), which moves a box of a four-axis array between global
 // and shared memory. `map` points to a `CUtensorMap`. Items outside the array load as zeros. They
 // are not stored, unless they share an aligned 16 bytes with an item inside the array.
 
@@ -15,6 +15,7 @@ struct box_origin {
   int x;
   int y;
   int z;
+  int w;
 };
 
 __device__ inline void prefetch_tensor_map(const void* map) {
@@ -25,10 +26,10 @@ __device__ inline void prefetch_tensor_map(const void* map) {
 __device__ inline void load_box(std::uint32_t shared, const void* map, box_origin at,
                                 std::uint32_t barrier) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
-      "[%0], [%1, {%2, %3, %4}], [%5];"
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4, %5}], [%6];"
       :
-      : "r"(shared), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier)
+      : "r"(shared), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier)
       : "memory");
 }
 
@@ -37,11 +38,11 @@ __device__ inline void load_box(std::uint32_t shared, const void* map, box_origi
 __device__ inline void load_box(std::uint32_t shared, const void* map, box_origin at,
                                 std::uint32_t barrier, std::uint16_t blocks) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
       "cluster "
-      "[%0], [%1, {%2, %3, %4}], [%5], %6;"
+      "[%0], [%1, {%2, %3, %4, %5}], [%6], %7;"
       :
-      : "r"(shared), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier), "h"(blocks)
+      : "r"(shared), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier), "h"(blocks)
       : "memory");
 }
 
@@ -52,10 +53,10 @@ __device__ inline void fence_for_tma() {
 
 __device__ inline void store_box(const void* map, box_origin at, std::uint32_t shared) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
+      "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];\n"
       "cp.async.bulk.commit_group;"
       :
-      : "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(shared)
+      : "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(shared)
       : "memory");
 }
 

@@ -61,7 +61,7 @@ block_multiplier<Sum>::block_multiplier(const micro_kernels<Sum>& kernels, const
         std::min(largest.m * band, std::max<int64_t>(least_group_rows_ * band, group_items)) +
         vectors.lanes;
   }
-  const bool has_slabs = how.sums == summation::slabs;
+  const bool has_slabs = how.sums == in_slabs;
   const bool keeps_chains = largest.k > depth && (!has_slabs || depth < slab_depth);
   const bool keeps_slabs = has_slabs && largest.k > slab_depth;
   std::size_t* place = places_.data();
@@ -95,7 +95,7 @@ int64_t block_multiplier<Sum>::pitch_for(int64_t columns) const {
 template <class Sum>
 pass_sums<Sum> block_multiplier<Sum>::sums_for(const product& block, int64_t k,
                                                const buffers& memory, int64_t first) const {
-  const bool has_slabs = how_.sums == summation::slabs;
+  const bool has_slabs = how_.sums == in_slabs;
   const bool last = k + how_.pass_depth >= block.k;
   const bool begins_chain = has_slabs ? k % slab_depth == 0 : k == 0;
   const bool ends_slab = has_slabs && (last || (k + how_.pass_depth) % slab_depth == 0);
@@ -193,7 +193,7 @@ void block_multiplier<Sum>::finish(const buffers& memory, int64_t rows, int64_t 
     return output_.finish(memory.finished, rows, columns, c);
   sums_.pack({memory.finished, columns, rows, 1, columns}, memory.turned, rows);
   destination turned = c;
-  std::swap(turned.row_stride, turned.column_stride);
+  turned.transpose();
   output_.finish(memory.turned, columns, rows, turned);
 }
 
@@ -233,10 +233,13 @@ void block_multiplier<Sum>::by_lanes(const product& group, const buffers& memory
              items);
   destination c = group.c;
   if (group.n == 1) c.column_stride = c.row_stride;
-  if (group.m == 1 || c.row_stride == group.n * c.column_stride) {
+  if (group.m == 1 || (c.row_stride == group.n * c.column_stride && c.bias.data == nullptr)) {
     c.row_stride = c.batch_stride;
+    c.bias.row_stride = 0;
     return output_.finish(memory.turned, group.batches, items, c);
   }
+  if (c.batch_stride == group.m * c.row_stride && c.bias.row_stride == 0)
+    return output_.finish(memory.turned, group.batches * group.m, group.n, c);
   for (int64_t batch = 0; batch < group.batches; ++batch)
     output_.finish(memory.turned + (batch * items), group.m, group.n, c.from(batch, 0, 0));
 }

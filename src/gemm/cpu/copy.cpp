@@ -18,6 +18,9 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace warpwright::detail::gemm::cpu::HWY_NAMESPACE {
+
+item_movers movers_for(dtype items);
+
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -183,20 +186,51 @@ void pack(const source_matrix& given, void* sums, int64_t pitch) {
   pack_items<Item>(from, to, pitch);
 }
 
-template <class Item>
-void finish(const void* sums, int64_t rows, int64_t columns, const destination& c) {
+template <class Item, class Biases>
+HWY_INLINE void write_rows(const sum_of<Item>* sums, Biases biases, int64_t rows, int64_t columns,
+                           const destination& c) {
   const epilogue<sum_of<Item>> last_step(c);
   const int64_t stride = columns == 1 ? c.row_stride : c.column_stride;
   if (c.row_stride == columns * stride) columns *= std::exchange(rows, 1);
   for (int64_t row = 0; row < rows; ++row) {
-    const auto* HWY_RESTRICT from = static_cast<const sum_of<Item>*>(sums) + (row * columns);
+    const auto* HWY_RESTRICT from = sums + (row * columns);
     Item* HWY_RESTRICT to = static_cast<Item*>(c.data) + (row * c.row_stride);
     if (stride == 1) {
-      last_step.write(from, to, static_cast<int>(columns), std::integral_constant<int, 1>{});
+      last_step.write(from, biases, to, static_cast<int>(columns),
+                      std::integral_constant<int, 1>{});
     } else {
-      last_step.write(from, to, static_cast<int>(columns), stride);
+      last_step.write(from, biases, to, static_cast<int>(columns), stride);
+    }
+    if constexpr (std::is_pointer_v<Biases>) biases += columns;
+  }
+}
+
+/// Widens the bias of a few rows, or of a stretch of one row, so that it lies as their sums do.
+template <class Item>
+HWY_NOINLINE void write_with_bias(const sum_of<Item>* sums, int64_t rows, int64_t columns,
+                                  const destination& c) {
+  constexpr int64_t room = 512;
+  sum_of<Item> biases[room];
+  const auto widen = movers_for(c.bias.type).pack;
+  const int64_t step = std::max<int64_t>(room / columns, 1);
+  for (int64_t column = 0; column < columns; column += room) {
+    const int64_t width = std::min(room, columns - column);
+    for (int64_t row = 0; row < rows; row += step) {
+      const destination part = c.from(0, row, column);
+      const int64_t height = std::min(step, rows - row);
+      if (row == 0 || c.bias.row_stride != 0)
+        widen({part.bias.data, height, width, c.bias.row_stride, c.bias.column_stride}, biases,
+              width);
+      write_rows<Item>(sums + (row * columns) + column, +biases, height, width, part);
     }
   }
+}
+
+template <class Item>
+void finish(const void* sums, int64_t rows, int64_t columns, const destination& c) {
+  const auto* first = static_cast<const sum_of<Item>*>(sums);
+  if (c.bias.data != nullptr) return write_with_bias<Item>(first, rows, columns, c);
+  write_rows<Item>(first, no_bias{}, rows, columns, c);
 }
 
 template <class Item>

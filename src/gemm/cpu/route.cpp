@@ -27,8 +27,8 @@ constexpr int64_t l1_bytes = 32768;
 constexpr int64_t band_bytes = 768;
 /// At this size, packing is about 2% of a block's work, and its running sums take 4 MiB of f32.
 constexpr int64_t max_block_side = 1056;
-/// Split-K keeps four more words for each item of a block, so this side gives it as much scratch.
-constexpr int64_t max_split_k_side = 480;
+/// Split-K keeps more sums for each item of a block, so this side gives it about as much scratch.
+constexpr int64_t max_split_k_side = 384;
 /// Up to this many rows, a pass over B takes longer to fetch than to multiply.
 constexpr int64_t max_thin_rows = 48;
 /// Beyond this, a group of products does not stay in L2.
@@ -177,11 +177,6 @@ struct plan {
   }
 };
 
-void transpose(product_stack& stack) {
-  stack.first = stack.first.transposed();
-  for (batch_axis& axis : stack.outer) std::swap(axis.a, axis.b);
-}
-
 /// The largest block whose buffers stay in the caches that they are meant for.
 product_part largest_block(const product& whole, const method& how, int64_t side) {
   const int64_t sum_bytes = sum_bytes_of(whole);
@@ -252,10 +247,10 @@ void cut_into_tasks(route& chosen, const plan& best, vector_shape vectors) {
 
 }  // namespace
 
-product pieces_of(const product& matrix, int64_t count, int64_t depth, float* sums) {
+product pieces_of(const product& matrix, int64_t count, int64_t depth, void* sums) {
   product pieces = matrix;
   pieces.k = depth;
-  pieces.c = {sums, dtype::f32, matrix.n, 1, 0};
+  pieces.c = {sums, sum_type(matrix.a.type), matrix.n, 1, 0};
   pieces.set_batch(
       {count, depth * matrix.a.k_stride, depth * matrix.b.k_stride, matrix.m * matrix.n});
   return pieces;
@@ -264,19 +259,13 @@ product pieces_of(const product& matrix, int64_t count, int64_t depth, float* su
 route choose_route(const context& ctx, const product_stack& given, precision mode,
                    vector_shape vectors) {
   route chosen{.stack = given};
-  product& whole = chosen.stack.first;
-  if (whole.batches > 1 && whole.a.batch_stride == 0) {
-    // A batch that shares one A may be one wide product.
-    transpose(chosen.stack);
-    if (whole.fold_into_rows(whole.batch())) whole.set_batch({1, 0, 0, 0});
-  }
-  const bool one_chain = mode == precision::ieee || whole.a.type == dtype::f64;
-  const summation sums = one_chain ? summation::chain : summation::slabs;
+  const product& whole = chosen.stack.first;
+  const summation sums = mode == precision::ieee ? one_chain : in_slabs;
 
   // Parts must be multiplied apart, for their sums are added in f64. Slabs may be.
-  plan best(chosen.stack, !one_chain && whole.k > part_depth ? part_depth : 0, sums, vectors);
+  plan best(chosen.stack, whole.k > sums.part_depth ? part_depth : 0, sums, vectors);
   chosen.threads = threads_for(ctx, best.threads_worth());
-  if (!one_chain && whole.k >= 2 * slab_depth && whole.m * whole.n <= max_slab_split_items) {
+  if (whole.k / 2 >= sums.slab_depth && whole.m * whole.n <= max_slab_split_items) {
     const plan by_slabs(chosen.stack, slab_depth, sums, vectors);
     if (by_slabs.span(chosen.stack, chosen.threads, vectors) <
         best.span(chosen.stack, chosen.threads, vectors)) {
@@ -284,7 +273,7 @@ route choose_route(const context& ctx, const product_stack& given, precision mod
       chosen.threads = static_cast<int>(std::min<int64_t>(chosen.threads, best.threads_worth()));
     }
   }
-  if (best.transposes) transpose(chosen.stack);
+  if (best.transposes) chosen.stack.transpose();
   chosen.how = best.piece.how;
   chosen.piece_depth = best.piece_depth;
   if (best.piece_depth > 0) chosen.how_for_rest = tiles_for(whole, sums, vectors);

@@ -4,23 +4,12 @@
 
 #include "gemm/cpu/micro_kernels.hpp"
 #include "gemm/product.hpp"
+#include "gemm/summation.hpp"
 
 namespace warpwright::detail::gemm::cpu {
 
-/// The items of k in a slab: enough to hide a tile's start and end. It decides the results' bits.
-inline constexpr std::int64_t slab_depth = 256;
-/// The items of k in a part. Adding up its 64 slabs in f32 loses less than their chains do. It
-/// decides the results' bits.
-inline constexpr std::int64_t part_depth = 16384;
-
-/// How the terms of an item of C are added up.
-enum class summation : std::uint8_t {
-  /// One fused multiply-add chain in order of k.
-  chain,
-  /// A chain from zero for each slab. A part's slabs are added in order, and then the parts, in
-  /// f64.
-  slabs,
-};
+inline constexpr std::int64_t slab_depth = in_slabs.slab_depth;
+inline constexpr std::int64_t part_depth = in_slabs.part_depth;
 
 enum class kernel : std::uint8_t {
   tiles,  ///< A vector holds neighbouring columns of one product.
@@ -29,6 +18,7 @@ enum class kernel : std::uint8_t {
 
 /// How one thread multiplies a block of C. Only `sums` changes a bit.
 struct method {
+  /// `in_slabs` or `one_chain`.
   summation sums;
   kernel runs_on;
   /// The items of k in one pass. It divides `slab_depth`.
@@ -55,8 +45,8 @@ struct route {
   int threads = 1;
 };
 
-/// `count` pieces of one matrix's k, each `depth` deep, as a batch that writes row-major f32 sums.
-product pieces_of(const product& matrix, std::int64_t count, std::int64_t depth, float* sums);
+/// `count` pieces of one matrix's k, each `depth` deep, as a batch that writes row-major sums.
+product pieces_of(const product& matrix, std::int64_t count, std::int64_t depth, void* sums);
 
 route choose_route(const context& ctx, const product_stack& given, precision mode,
                    vector_shape vectors);

@@ -7,6 +7,7 @@
 #include <warpwright/detail/ptx/warp.cuh>
 
 #include "gemm/cuda/job.hpp"
+#include "gemm/cuda/scheduler.cuh"
 #include "gemm/epilogue.hpp"
 
 // The epilogue on a GPU, which takes any kernel's sums to a C of any layout. A warp passes a
@@ -35,101 +36,116 @@ __device__ __forceinline__ void stage_fragments(Sum* subtile, const Sum* sums) {
   }
 }
 
-/// The power of two by which `f16x3` scales a line, so that its peak is just under 2^15.
-__device__ inline int f16x3_scale(std::uint32_t peak) {
-  const int exponent = peak >= (1U << 23) ? static_cast<int>(peak >> 23) - 127 : -118 - __clz(peak);
-  return 14 - exponent;
-}
+/// An item of a job's output.
+struct item_place {
+  int outer;
+  int batch;
+  int row;
+  int column;
 
-/// Called by the whole warp, if any lane has a mark.
-__device__ inline void list_marks(const split_output& split, const subtile_place& place,
-                                  unsigned marks) {
-  unsigned index = 0;
-  if (lane_index() == 0) {
-    index = atomicAdd(split.marked_count, 1);
-    split.marked[index].place = place;
+  __device__ item_place moved(int rows, int columns) const {
+    return {outer, batch, row + rows, column + columns};
   }
-  split.marked[__shfl_sync(all_lanes, index, 0)].marks[lane_index()] = marks;
-}
+};
 
-/// Undoes a split's scaling, and gives a bit for each sum that is not finite.
-__device__ inline unsigned unscale(const job_output& output, const subtile_place& place,
-                                   float (&sums)[subtile_rows]) {
-  const split_output& split = output.split;
-  if (split.row_peaks == nullptr) {
-#pragma unroll
-    for (float& sum : sums) sum *= split.scale;
-  } else {
-    const std::uint32_t* row_peaks =
-        split.row_peaks + (std::int64_t{place.batch} * split.row_peak_step);
-    const int column_scale =
-        f16x3_scale(split.column_peaks[(std::int64_t{place.batch} * split.column_peak_step) +
-                                       smaller(place.column + lane_index(), output.n - 1)]);
-#pragma unroll
-    for (int i = 0; i < subtile_rows; ++i) {
-      const int row_scale = f16x3_scale(row_peaks[smaller(place.row + i, output.m - 1)]);
-      sums[i] = scalbnf(sums[i], -row_scale - column_scale);
-    }
-  }
-  unsigned failed = 0;
-#pragma unroll
-  for (int i = 0; i < subtile_rows; ++i) failed |= isfinite(sums[i]) ? 0 : 1U << i;
-  return failed;
+__device__ inline item_place corner_of(const tile_place& tile) {
+  return {tile.outer, tile.layer, tile.row, tile.column};
 }
 
 template <class Item>
-__device__ Item* item_at(const destination& c, const subtile_place& place, int row, int column) {
-  return static_cast<Item*>(c.data) + (place.batch * c.batch_stride) +
-         ((place.row + row) * c.row_stride) + ((place.column + column) * c.column_stride);
+__device__ Item* item_at(const destination& c, const item_place& place) {
+  return static_cast<Item*>(c.data) +
+         ((place.outer * c.outer_stride) + (place.batch * c.batch_stride) +
+          (place.row * c.row_stride) + (place.column * c.column_stride));
 }
 
-/// Writes the rows that have a bit in `wanted`.
-template <class Item, class Sum>
-__device__ void write_column(const destination& c, Item* items, const Sum (&sums)[subtile_rows],
-                             unsigned wanted) {
-  const epilogue<Sum> last_step(c);
-  Sum results[subtile_rows];
-  if (!last_step.reads_c()) {
-#pragma unroll
-    for (int i = 0; i < subtile_rows; ++i) results[i] = last_step(sums[i]);
+/// Calls `visit` with a null pointer to the item type of this dtype, which is `Sum` or one of
+/// `Narrow`.
+template <class Sum, class... Narrow, class Visit>
+__device__ __forceinline__ void with_item_type(dtype type, Visit visit) {
+  if (!((type == dtype_of<Narrow> && (visit(static_cast<Narrow*>(nullptr)), true)) || ...))
+    visit(static_cast<Sum*>(nullptr));
+}
+
+/// Likewise, for any dtype that a sum can be rounded to.
+template <class Sum, class Visit>
+__device__ __forceinline__ void with_any_item_type(dtype type, Visit visit) {
+  if constexpr (std::is_same_v<Sum, float>) {
+    with_item_type<float, bfloat16, float16>(type, visit);
   } else {
-    Item old[subtile_rows] = {};  // All loads go out before the first is used.
-#pragma unroll
-    for (int i = 0; i < subtile_rows; ++i) {
-      if ((wanted >> i & 1) != 0) old[i] = items[i * c.row_stride];
-    }
-#pragma unroll
-    for (int i = 0; i < subtile_rows; ++i) results[i] = last_step(sums[i], old[i]);
+    with_item_type<Sum>(type, visit);
   }
+}
+
+__device__ inline std::int64_t bias_index(const bias_vector& bias, const item_place& place) {
+  return (place.batch * bias.batch_stride) + (place.row * bias.row_stride) +
+         (place.column * bias.column_stride);
+}
+
+/// The biases of the items at `place_of(i)`. Without a bias they are -0, which changes no bit.
+template <class Sum, int Count, class PlaceOf>
+__device__ __forceinline__ void load_biases(const bias_vector& bias, Sum (&biases)[Count],
+                                            PlaceOf place_of) {
 #pragma unroll
-  for (int i = 0; i < subtile_rows; ++i) {
-    if ((wanted >> i & 1) != 0) items[i * c.row_stride] = to_output<Item>(results[i]);
-  }
+  for (Sum& each : biases) each = -Sum{0};
+  if (bias.data == nullptr) return;
+  with_any_item_type<Sum>(bias.type, [&]<class Item>(Item*) {
+    const auto* items = static_cast<const unsigned_of_size<sizeof(Item)>*>(bias.data);
+#pragma unroll
+    for (int i = 0; i < Count; ++i)
+      biases[i] = static_cast<Sum>(bit_cast<Item>(__ldg(items + bias_index(bias, place_of(i)))));
+  });
+}
+
+/// Finishes one item of C.
+template <class Sum>
+__device__ void store_item(const destination& c, const item_place& place, Sum sum) {
+  Sum bias[1];
+  load_biases(c.bias, bias, [&](int /*index*/) { return place; });
+  with_any_item_type<Sum>(c.type, [&]<class Item>(Item*) {
+    epilogue<Sum>(c).write(&sum, +bias, item_at<Item>(c, place), 1, 0);
+  });
 }
 
 /// Each lane writes its column, whatever C's strides.
 template <class Item, class Sum>
-__device__ void write_columns(const job_output& output, const subtile_place& place,
-                              const Sum* subtile, int rows, int columns) {
+__device__ void write_columns(const destination& c, const item_place& corner, const Sum* subtile,
+                              int rows, int columns) {
+  constexpr int at_once = 8;  // Loads of C in flight.
   const int lane = lane_index();
-
-  Sum sums[subtile_rows];
+  const epilogue<Sum> last_step(c);
+#pragma unroll 1
+  for (int first = 0; first < rows && lane < columns; first += at_once) {
+    const int left = rows - first;
+    Item* items = item_at<Item>(c, corner.moved(first, lane));
+    Sum results[at_once];
+    load_biases(c.bias, results,
+                [&](int i) { return corner.moved(first + smaller(i, left - 1), lane); });
+    const auto sum = [&](int i) {
+      return subtile[subtile_index(i, lane) + (first * subtile_columns)];
+    };
+    if (last_step.reads_c()) {
+      Item old[at_once] = {};
 #pragma unroll
-  for (int i = 0; i < subtile_rows; ++i) sums[i] = subtile[subtile_index(i, lane)];
-  unsigned wanted = lane < columns ? (1U << rows) - 1 : 0;
-  if constexpr (std::is_same_v<Item, float>) {
-    if (output.split.marked != nullptr) {
-      const unsigned failed = unscale(output, place, sums) & wanted;
-      if (__any_sync(all_lanes, failed != 0 ? 1 : 0) != 0) list_marks(output.split, place, failed);
-      wanted ^= failed;
+      for (int i = 0; i < at_once; ++i) {
+        if (i < left) old[i] = items[i * c.row_stride];
+      }
+#pragma unroll
+      for (int i = 0; i < at_once; ++i) results[i] = last_step(sum(i), results[i], old[i]);
+    } else {
+#pragma unroll
+      for (int i = 0; i < at_once; ++i) results[i] = last_step(sum(i), results[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < at_once; ++i) {
+      if (i < left) items[i * c.row_stride] = to_output<Item>(results[i]);
     }
   }
-  write_column(output.c, item_at<Item>(output.c, place, 0, lane), sums, wanted);
 }
 
-/// The fast path, for an output that `takes_vectors`.
+/// The fast path, for an output that `takes_vectors` and whose rows share a bias.
 template <class Item, class Sum>
-__device__ void write_vectors(const destination& c, const subtile_place& place, const Sum* subtile,
+__device__ void write_vectors(const destination& c, const item_place& corner, const Sum* subtile,
                               int rows, int columns) {
   constexpr int count = sizeof(uint4) / sizeof(Item);
   constexpr int row_lanes = subtile_columns / count;
@@ -137,39 +153,40 @@ __device__ void write_vectors(const destination& c, const subtile_place& place, 
   const auto lane = static_cast<unsigned>(lane_index());
   const auto first_row = static_cast<int>(lane / row_lanes);
   const auto column = static_cast<int>(lane % row_lanes * count);
+  if (column >= columns) return;
   const epilogue<Sum> last_step(c);
-  Item* to = item_at<Item>(c, place, first_row, column);
+  Sum biases[count];
+  load_biases(c.bias, biases, [&](int i) { return corner.moved(0, column + i); });
+  Item* to = item_at<Item>(c, corner.moved(first_row, column));
 #pragma unroll
   for (int row = 0; row < subtile_rows; row += rows_at_once, to += rows_at_once * c.row_stride) {
     const auto sums = *reinterpret_cast<const aligned_run<Sum, count>*>(
         subtile + subtile_index(first_row + row, column));
     aligned_run<Item, count> results;
 #pragma unroll
-    for (int i = 0; i < count; ++i) results.items[i] = to_output<Item>(last_step(sums.items[i]));
-    if (first_row + row < rows && column < columns)
-      *reinterpret_cast<uint4*>(to) = bit_cast<uint4>(results);
+    for (int i = 0; i < count; ++i)
+      results.items[i] = to_output<Item>(last_step(sums.items[i], biases[i]));
+    if (first_row + row < rows) *reinterpret_cast<uint4*>(to) = bit_cast<uint4>(results);
   }
 }
 
 /// Writes to C the first `width` columns of a subtile that the warp has just filled, clipped to C's
-/// bounds. C's items are `Sum` or one of `Narrow`. The subtile may be refilled as soon as this
-/// returns.
+/// columns and to `row_end`. C's items are `Sum` or one of `Narrow`. The subtile may be refilled as
+/// soon as this returns.
 template <class Sum, class... Narrow>
-__device__ void store_subtile(const job_output& output, const subtile_place& place,
+__device__ void store_subtile(const job_output& output, const item_place& corner, int row_end,
                               const Sum* subtile, int width = subtile_columns) {
-  const int rows = smaller(subtile_rows, output.m - place.row);
-  const int columns = smaller(smaller(width, subtile_columns), output.n - place.column);
-  const auto write_if = [&]<class Item>(Item*) {
-    if (output.c.type != dtype_of<Item> || rows <= 0) return;
-    if (output.takes_vectors && columns % 8 == 0) {
-      write_vectors<Item>(output.c, place, subtile, rows, columns);
-    } else {
-      write_columns<Item>(output, place, subtile, rows, columns);
-    }
-  };
+  const int rows = smaller(subtile_rows, row_end - corner.row);
+  const int columns = smaller(smaller(width, subtile_columns), output.n - corner.column);
   __syncwarp();  // Orders the lanes' writes to the subtile before the reads.
-  (write_if(static_cast<Narrow*>(nullptr)), ...);
-  write_if(static_cast<Sum*>(nullptr));
+  with_item_type<Sum, Narrow...>(output.c.type, [&]<class Item>(Item*) {
+    if (rows <= 0) return;
+    if (output.takes_vectors && columns % 8 == 0 && output.c.bias.row_stride == 0) {
+      write_vectors<Item>(output.c, corner, subtile, rows, columns);
+    } else {
+      write_columns<Item>(output.c, corner, subtile, rows, columns);
+    }
+  });
   __syncwarp();  // Orders the reads before the next writes.
 }
 

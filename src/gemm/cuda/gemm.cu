@@ -1,131 +1,126 @@
-// Runs a product panel by panel: packs the operands that need packing, multiplies, adds up the
-// split-K parts, and recomputes the items that were marked (see `split_output`).
+// Runs a product panel by panel: packs the operands that need packing, multiplies, and adds up the
+// pieces of split-K.
 
-#include <cmath>
+#include <algorithm>
 
 #include <warpwright/detail/core/runtime.cuh>
 #include <warpwright/detail/core/scratch.hpp>
 
+#include "core/text.hpp"
 #include "gemm/cuda/pack.hpp"
-#include "gemm/cuda/route.hpp"
+#include "gemm/cuda/panels.hpp"
 
 namespace warpwright::detail::gemm::gpu {
 namespace {
 
-class panel_runner {
- public:
-  panel_runner(const context& ctx, const route& chosen, const panel_scratch& places,
-               const scratch_lease& scratch)
-      : ctx_(ctx), route_(chosen), places_(places), scratch_(scratch) {}
+/// Each group takes at least one tile, of up to `max_count` rows in all.
+constexpr std::int64_t max_groups = std::int64_t{1} << 20;
 
-  /// Unless `new_b`, the panel has the same part of B as the one before.
-  void run(const product& panel, bool new_b) const {
-    const gemm_job plain{.a = panel.a,
-                         .b = panel.b,
-                         .batches = static_cast<int>(panel.batches),
-                         .k = panel.k,
-                         .k_parts = 1,
-                         .split_k_depth = panel.k,
-                         .output = output_for(panel),
-                         .mirrored = panel.mirrored};
-    gemm_job job = packed(plain, new_b);
-    if (route_.k_parts > 1) {
-      job.k_parts = route_.k_parts;
-      job.split_k_depth = route_.split_k_depth * parts_of(route_.how);
-      job.output = output_to(
-          {scratch_.data<float>(places_.split_k_sums), dtype::f32, panel.n, 1, panel.m * panel.n},
-          panel);
-      job.output.split.marked_count = plain.output.split.marked_count;
-    }
-
-    switch (route_.runs_on) {
-      case engine::fma: multiply_by_fma(ctx_, job, route_.tile); break;
-      case engine::f64_mma: multiply_by_f64_mma(ctx_, job, route_.tile); break;
-      case engine::tiny: multiply_tiny(ctx_, job); break;
-      case engine::thin: multiply_thin(ctx_, job, plain.k); break;
-      case engine::mma: multiply_by_mma(ctx_, job, route_.tile); break;
-      case engine::wgmma: multiply_by_wgmma(ctx_, job, route_.how, route_.tile); break;
-    }
-    if (route_.k_parts > 1)
-      reduce_split_k(ctx_, job.output.c, job.batches, job.k_parts, plain.output);
-    if (route_.redoes) redo_marked(ctx_, plain);
+/// Unless `new_b`, the panel has the same part of B as the one before.
+void run_panel(const context& ctx, const problem& panel, const route& chosen,
+               const panel_scratch& places, std::byte* scratch, bool new_b) {
+  const product& whole = panel.whole;
+  const gemm_job job = job_for(panel, chosen, places, scratch);
+  const auto task_for = [&](const gemm_operand& source, int lines, bool packs, std::size_t copy,
+                            std::size_t peaks) {
+    pack_task task{source,
+                   {source, whole.outers, whole.batches},
+                   lines,
+                   scratch + copy,
+                   reinterpret_cast<std::uint32_t*>(scratch + peaks)};
+    if (!packs) task.matrices.outers = 0;
+    return task;
+  };
+  pack_operands(
+      ctx, job.how, job.k,
+      task_for(whole.a, job.output.m, chosen.packs_a, places.packed_a, places.a_peaks),
+      task_for(whole.b, job.output.n, chosen.packs_b && new_b, places.packed_b, places.b_peaks));
+  switch (chosen.runs_on) {
+    case engine::strided: multiply_strided(ctx, job, chosen.strided); break;
+    case engine::fma: multiply_by_fma(ctx, job, chosen.tile); break;
+    case engine::f64_mma: multiply_by_f64_mma(ctx, job, chosen.tile); break;
+    case engine::mma: multiply_by_mma(ctx, job, chosen.tile); break;
+    case engine::wgmma: multiply_by_wgmma(ctx, job, chosen.tile); break;
   }
+  if (job.pieces > 1) reduce_split_k(ctx, job, output_of(whole.c, whole.m, whole.n));
+}
 
- private:
-  static job_output output_to(const destination& c, const product& panel) {
-    const gemm_operand rows{c.data, c.type, c.row_stride, c.column_stride, c.batch_stride};
-    return {.c = c,
-            .m = static_cast<int>(panel.m),
-            .n = static_cast<int>(panel.n),
-            .takes_vectors =
-                c.beta == 0 && major_order_of(rows, panel.m, panel.n) == major_order::k_major};
+/// Up to `count` of a product's outer matrices, from `first` on.
+product outers_of(product whole, std::int64_t first, std::int64_t count) {
+  whole.outers = std::min(count, whole.outers - first);
+  whole.a.data = item_after(whole.a.data, whole.a.type, first * whole.a.outer_stride);
+  whole.b.data = item_after(whole.b.data, whole.b.type, first * whole.b.outer_stride);
+  whole.c.data = item_after(whole.c.data, whole.c.type, first * whole.c.outer_stride);
+  return whole;
+}
+
+/// Runs `count` problems, which share one lease of scratch.
+template <class ProblemAt>
+void multiply_each(const context& ctx, const gemm_options& options, const device_facts& device,
+                   std::int64_t count, ProblemAt problem_at) {
+  std::size_t bytes = 0;
+  for (std::int64_t index = 0; index < count; ++index) {
+    const problem each = problem_at(index);
+    bytes = std::max(bytes, panel_scratch(each, choose_route(each, options, device)).bytes);
   }
-
-  job_output output_for(const product& panel) const {
-    job_output output = output_to(panel.c, panel);
-    if (!route_.redoes) return output;
-    output.takes_vectors = false;
-    output.split.marked = scratch_.data<marked_subtile>(places_.marked);
-    output.split.marked_count = scratch_.data<std::uint32_t>(places_.marked_count);
-    if (route_.how == method::bf16x6) output.split.scale = std::ldexp(1.0F, -2 * bf16x6_scale);
-    if (route_.how == method::f16x3) {
-      output.split.row_peaks = scratch_.data<std::uint32_t>(places_.row_peaks);
-      output.split.column_peaks = scratch_.data<std::uint32_t>(places_.column_peaks);
-      output.split.row_peak_step = panel.a.batch_stride == 0 ? 0 : output.m;
-      output.split.column_peak_step = panel.b.batch_stride == 0 ? 0 : output.n;
-    }
-    return output;
+  const scratch_lease scratch(ctx, "gemm", {.bytes = bytes});
+  for (std::int64_t index = 0; index < count && !scratch.measuring(); ++index) {
+    const problem each = problem_at(index);
+    const route chosen = choose_route(each, options, device);
+    trace(ctx, each, chosen);
+    run(ctx, each, chosen, scratch.data<std::byte>());
   }
-
-  /// Packs the operands that need packing, and returns a job that reads the packed copies.
-  gemm_job packed(gemm_job job, bool new_b) const {
-    const std::int64_t k = job.k;
-    const std::int64_t pitch = packed_pitch(route_.how, k);
-    const auto replace = [&](gemm_operand& source, int lines, bool packs, std::size_t place,
-                             std::size_t peaks) {
-      const pack_task task{source, packs ? static_cast<int>(matrices_of(source, job.batches)) : 0,
-                           lines, scratch_.data<std::byte>(place),
-                           scratch_.data<std::uint32_t>(peaks)};
-      if (packs)
-        source = {task.packed, packed_type(route_.how, source.type), pitch, 1,
-                  task.batches > 1 ? lines * pitch : 0};
-      return task;
-    };
-    const pack_task a =
-        replace(job.a, job.output.m, route_.packs_a, places_.packed_a, places_.row_peaks);
-    pack_task b =
-        replace(job.b, job.output.n, route_.packs_b, places_.packed_b, places_.column_peaks);
-    if (!new_b) b.batches = 0;
-    pack_operands(ctx_, route_.how, k, a, b, job.output.split.marked_count);
-    if (is_split(route_.how)) job.k = job.split_k_depth = pitch;
-    return job;
-  }
-
-  const context& ctx_;
-  const route& route_;
-  const panel_scratch& places_;
-  const scratch_lease& scratch_;
-};
+}
 
 }  // namespace
 
-void multiply(const context& ctx, const product& given, const gemm_options& options) {
-  const device_scope scope(ctx.device());
-  const product whole = given.along_rows();
-  const route chosen = choose_route(whole, options, runs_wgmma(ctx.device()));
-  const panel_scratch places(whole, chosen);
-  const scratch_lease scratch(ctx, "gemm", {.bytes = places.bytes});
-  if (scratch.measuring()) return;
+device_facts facts_of(const context& ctx) {
+  return {device_attribute(ctx.device(), cudaDevAttrMultiProcessorCount),
+          static_cast<int>(max_shared_bytes(ctx.device())), clusters_of(ctx.device()),
+          tables_of(ctx).gemm};
+}
 
-  trace(ctx, whole, chosen);
-  const panel_runner runner(ctx, chosen, places, scratch);
-  product_part box = chosen.panel;
-  for (box.batch = 0; box.batch < whole.batches; box.batch += box.batches) {
-    for (box.column = 0; box.column < whole.n; box.column += box.n) {
-      for (box.row = 0; box.row < whole.m; box.row += box.m)
-        runner.run(whole.part(box), box.row == 0);
+void run(const context& ctx, const problem& given, const route& chosen, std::byte* scratch) {
+  const panel_scratch places(given, chosen);
+  problem panel = given;
+  for (std::int64_t outer = 0; outer < given.whole.outers; outer += chosen.panel_outers) {
+    const product whole = outers_of(given.whole, outer, chosen.panel_outers);
+    product_part box = chosen.panel;
+    for (box.batch = 0; box.batch < whole.batches; box.batch += box.batches) {
+      for (box.column = 0; box.column < whole.n; box.column += box.n) {
+        for (box.row = 0; box.row < whole.m; box.row += box.m) {
+          panel.whole = whole.part(box);
+          run_panel(ctx, panel, chosen, places, scratch, box.row == 0);
+        }
+      }
     }
   }
+}
+
+void multiply(const context& ctx, const product_stack& given, const gemm_options& options) {
+  const device_scope scope(ctx.device());
+  const product_stack stack = with_two_batch_axes(given);
+  multiply_each(ctx, options, facts_of(ctx), stack.count(),
+                [&](std::int64_t index) { return problem{stack[index].along_rows()}; });
+}
+
+void multiply(const context& ctx, const grouped_product& given, const gemm_options& options) {
+  if (given.groups.offsets.rows >= max_count || given.whole.batches > max_groups) {
+    throw argument_error(
+        "gemm",
+        text("the offsets cut ", given.groups.offsets.rows, " items into ", given.whole.batches,
+             " groups; a GPU takes under 2^30 items, and up to 2^20 groups"));
+  }
+  const device_scope scope(ctx.device());
+  const device_facts device = facts_of(ctx);
+  const std::int64_t border = second_pass_depth(given.whole, options, device);
+  const bool takes_two = given.groups.cuts == group_axis::k && border <= given.whole.k;
+  multiply_each(ctx, options, device, takes_two ? 2 : 1, [&](std::int64_t pass) {
+    problem each{given.whole, given.groups};
+    if (takes_two)
+      each.depths = pass == 0 ? depth_range{.most = border - 1} : depth_range{.least = border};
+    return each;
+  });
 }
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -5,8 +5,9 @@
 #include "gemm/cuda/job.hpp"
 
 // Copies of an operand in the form that a method multiplies: K-major, aligned, and padded with
-// zeros to whole blocks of k. A method that splits items stores the parts of each block side by
-// side, so the pipeline fetches them as it would fetch a deeper product.
+// zeros to whole blocks of k. A method that splits items stores the parts side by side, for each
+// block (`f16x3`) or each 16 items (`bf16x6`), so the pipeline fetches them as it would fetch a
+// deeper product.
 
 namespace warpwright::detail::gemm::gpu {
 
@@ -21,18 +22,29 @@ constexpr std::int64_t packed_pitch(method how, std::int64_t k) {
   return round_up<std::int64_t>(k, k_block) * parts_of(how);
 }
 
+/// Packing works on tiles of this many lines by `k_block`.
+inline constexpr int pack_lines = 64;
+
+/// The peaks of one matrix. For `f16x3`, each line has the bits of its largest finite magnitude.
+/// For `bf16x6`, each tile has its largest `peak_code`, and the tiles are numbered along k first.
+WARPWRIGHT_HOST_DEVICE constexpr std::int64_t peaks_in(method how, std::int64_t lines,
+                                                       std::int64_t k) {
+  if (how == method::f16x3) return lines;
+  return how == method::bf16x6
+             ? divide_up<std::int64_t>(lines, pack_lines) * divide_up<std::int64_t>(k, k_block)
+             : 0;
+}
+
 struct pack_task {
   gemm_operand source;
-  /// 0 for nothing to do.
-  int batches;
+  /// With no outers if there is nothing to do.
+  matrix_counts matrices;
   int lines;
   void* packed;
-  /// For `f16x3`, a word for each line; see `split_output`.
   std::uint32_t* peaks;
 };
 
-/// A method that splits items also clears `*marked_count`.
 void pack_operands(const context& ctx, method how, std::int64_t k, const pack_task& a,
-                   const pack_task& b, std::uint32_t* marked_count);
+                   const pack_task& b);
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -1,161 +1,325 @@
+// The dtype, the mode and K decide the arithmetic. Among the kernels and tiles that can do that
+// arithmetic, the one with the least estimated time is chosen.
+
 #include "gemm/cuda/route.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <cstring>
+#include <map>
+#include <mutex>
 
-#include <warpwright/detail/core/scratch.hpp>
 #include <warpwright/detail/core/trace.hpp>
 
 #include "core/text.hpp"
 #include "gemm/cuda/pack.hpp"
-#include "gemm/cuda/tuning.hpp"
+#include "gemm/cuda/panels.hpp"
+#include "gemm/cuda/strided/shapes.hpp"
 
 namespace warpwright::detail::gemm::gpu {
 namespace {
 
 using std::int64_t;
+using route_visitor = std::function<void(const route&)>;
 
-/// TMA's coordinates, and kernels' counts of rows, columns and tiles, have 32 bits.
-constexpr int64_t max_count = int64_t{1} << 30;
-/// Panels are cut at multiples of this, which keeps their operands aligned.
-constexpr int64_t panel_step = 128;
-/// An input that broadcasts along k can be deeper than any memory, but its packed copy must fit in
-/// memory.
-constexpr int64_t max_packed_depth = int64_t{1} << 36;
+/// Under this depth, one chain of fused multiply-adds is accurate enough, and where items differ in
+/// size it is more accurate than a split.
+constexpr int64_t least_split_depth = 384;
+/// `mma_kernel` has no registers for totals, so on other GPUs than Hopper a 16-bit slab is a part.
+constexpr summation portable_halves{16384, 16384};
+/// TMA's coordinates must hold a split operand's depth.
+constexpr int64_t max_wgmma_depth = max_count / 3;
 
-/// The subtiles in one matrix of the panel.
-int64_t subtiles_in(const product_part& panel) {
-  return divide_up<int64_t>(panel.m, subtile_rows) * divide_up<int64_t>(panel.n, subtile_columns);
+bool is_hopper(const gemm_options& options, const device_facts& device) {
+  return device.clusters[1] > 0 && !options.portable;
 }
 
-/// How many times too large a panel is; 1 or less if it will do.
-double excess(const product& whole, const route& chosen, std::size_t scratch_limit) {
-  const product_part& panel = chosen.panel;
-  const double subtiles =
-      static_cast<double>(panel.batches) * chosen.k_parts * static_cast<double>(subtiles_in(panel));
-  const double counts =
-      std::max<double>({subtiles, static_cast<double>(panel.m), static_cast<double>(panel.n)}) /
-      max_count;
-  if (counts > 1)
-    return counts * std::numeric_limits<float>::max();  // Its bytes may not fit 64 bits.
-  return static_cast<double>(panel_scratch(whole, chosen).bytes) /
-         static_cast<double>(std::max<std::size_t>(scratch_limit, 1));
-}
-
-/// Halves the batch, and then whichever side saves more, until the panel fits or is down to
-/// `panel_step` on both sides.
-void cut_into_panels(const product& whole, route& chosen, std::size_t scratch_limit) {
-  const auto halved = [](int64_t side) {
-    return std::min(side, round_up(divide_up<int64_t>(side, 2), panel_step));
+/// A route that has only its `how` and its `order`.
+route arithmetic_for(const problem& given, precision mode, bool hopper) {
+  const dtype input = given.whole.a.type;
+  const int64_t k = std::min(given.whole.k, given.depths.most);
+  const auto with = [](method how, const summation& order) {
+    route chosen{};
+    chosen.how = how;
+    chosen.order = order;
+    return chosen;
   };
-  product_part& panel = chosen.panel;
-  while (excess(whole, chosen, scratch_limit) > 1) {
-    if (panel.batches > 1) {
-      panel.batches = divide_up<int64_t>(panel.batches, 2);
-      continue;
+  if (k == 0 || mode == precision::ieee) return with(method::fma, one_chain);
+  if (input == dtype::f64) return with(method::fma, in_slabs);
+  if (input != dtype::f32)
+    return with(method::halves, hopper ? hopper_order(method::halves) : portable_halves);
+  // Only `wgmma_kernel` has the faster modes.
+  if (!hopper || k > max_wgmma_depth || given.groups.cuts == group_axis::k ||
+      (given.groups.cuts == group_axis::rows && k > hopper_order(method::tf32).part_depth))
+    mode = precision::full;
+  if (mode == precision::tf32) return with(method::tf32, hopper_order(method::tf32));
+  if (k < least_split_depth) return with(method::fma, one_chain);
+  if (!hopper) return with(method::fma, in_slabs);
+  const method how = mode == precision::f16x3 ? method::f16x3 : method::bf16x6;
+  return with(how, hopper_order(how));
+}
+
+/// Cut to the sizes that one panel can have, which is enough for an estimate.
+problem clipped(problem given) {
+  product& whole = given.whole;
+  whole.outers = std::min(whole.outers, std::max<int64_t>(max_count / whole.batches, 1));
+  whole = whole.part({.batches = max_count, .m = max_count, .n = max_count});
+  return given;
+}
+
+gemm_job job_to_estimate(const problem& given, const route& chosen) {
+  return job_for(clipped(given), chosen, {}, nullptr);
+}
+
+/// Lists the routes of one problem.
+class route_lister {
+ public:
+  route_lister(const problem& given, const gemm_options& options, const device_facts& device,
+               const route_visitor& visit)
+      : given_(given),
+        whole_(given.whole),
+        device_(device),
+        visit_(visit),
+        hopper_(is_hopper(options, device)),
+        base_(arithmetic_for(given, options.precision, hopper_)) {}
+
+  void list() const {
+    const summation& order = base_.order;
+    const bool has_groups = given_.groups.cuts != group_axis::none;
+    const bool is_one_part = std::min(whole_.k, given_.depths.most) <= order.part_depth;
+    list_strided(one_chain.part_depth);
+    if (is_one_part) list_tiled(one_chain.part_depth);
+    if (has_groups) return;
+    if (!is_one_part) {
+      list_strided(order.part_depth);
+      list_tiled(order.part_depth);
     }
-    route shorter = chosen;
-    route narrower = chosen;
-    shorter.panel.m = halved(panel.m);
-    narrower.panel.n = halved(panel.n);
-    const double now = excess(whole, chosen, scratch_limit);
-    const double if_shorter = excess(whole, shorter, scratch_limit);
-    const double if_narrower = excess(whole, narrower, scratch_limit);
-    if (std::min(if_shorter, if_narrower) >= now) return;
-    chosen = if_shorter <= if_narrower ? shorter : narrower;
+    // Each slab's sums pass through memory, which pays only if C is small. The sums of `f16x3` are
+    // scaled until a part ends, so storing them earlier could round them.
+    constexpr double most_slab_sums = 1 << 26;
+    const double slab_sums = static_cast<double>(whole_.outers) *
+                             static_cast<double>(whole_.batches) * static_cast<double>(whole_.m) *
+                             static_cast<double>(whole_.n) *
+                             static_cast<double>(divide_up(whole_.k, order.slab_depth));
+    if (whole_.k <= order.slab_depth || order.slab_depth == order.part_depth ||
+        slab_sums > most_slab_sums || base_.how == method::f16x3)
+      return;
+    list_strided(order.slab_depth);
+    list_tiled(order.slab_depth);
   }
+
+ private:
+  route on(engine runs_on, int64_t piece_depth) const {
+    route chosen = base_;
+    chosen.runs_on = runs_on;
+    chosen.piece_depth = piece_depth;
+    const auto needs_packing = [&](const gemm_operand& source, int64_t lines, bool is_a) {
+      if (chosen.how == method::fma) return size_of(source.type) == 2 && whole_.k > 0;
+      if (runs_on == engine::strided) return false;
+      const major_order found = major_order_of(source, lines, whole_.k);
+      const bool may_lie_across =
+          chosen.how == method::halves && !(is_a && given_.groups.cuts == group_axis::rows);
+      return is_split(chosen.how) ||
+             (found != major_order::k_major && (found == major_order::none || !may_lie_across));
+    };
+    chosen.packs_a = needs_packing(whole_.a, whole_.m, true);
+    chosen.packs_b = needs_packing(whole_.b, whole_.n, false);
+    return chosen;
+  }
+
+  void list_strided(int64_t piece_depth) const {
+    if (base_.how == method::tf32 || base_.how == method::f16x3) return;
+    route chosen = on(engine::strided, piece_depth);
+    for_each_strided_shape(job_to_estimate(given_, chosen), hopper_, device_,
+                           [&](const strided_shape& shape) {
+                             chosen.strided = shape;
+                             visit_(chosen);
+                           });
+  }
+
+  void list_tiled(int64_t piece_depth) const {
+    if (hopper_ && base_.how != method::fma) return list_wgmma(piece_depth);
+    if (given_.groups.cuts != group_axis::none) return;
+    const bool is_f64 = whole_.a.type == dtype::f64;
+    engine runs_on = base_.how == method::halves ? engine::mma : engine::fma;
+    if (hopper_ && is_f64) runs_on = engine::f64_mma;
+    route chosen = on(runs_on, piece_depth);
+    const bool has_slabs =
+        base_.how == method::fma && std::min(whole_.k, piece_depth) > base_.order.slab_depth;
+    for (const block_tile& tile : block_tiles_of(base_.how, whole_.a.type)) {
+      // The widest f32 kernel keeps no totals, and only the middle one rounds to 16 bits.
+      const bool is_f32 = base_.how == method::fma && !is_f64;
+      if (is_f32 && ((has_slabs && tile.rows == f32_tiles[0].rows) ||
+                     (size_of(whole_.c.type) == 2 && tile.rows != f32_tiles[1].rows)))
+        continue;
+      constexpr int least_ring_bytes = 34 * 1024;
+      if (has_slabs && is_f64 &&
+          (tile.rows * tile.columns * 8) + least_ring_bytes > device_.shared_bytes)
+        continue;
+      chosen.tile = {tile.rows, tile.columns};
+      visit_(chosen);
+    }
+  }
+
+  void list_wgmma(int64_t piece_depth) const {
+    const auto lies_across = [&](const gemm_operand& source, int64_t lines) {
+      return major_order_of(source, lines, whole_.k) == major_order::mn_major;
+    };
+    if (given_.groups.cuts == group_axis::k &&
+        (base_.how != method::halves || !lies_across(whole_.a, whole_.m) ||
+         !lies_across(whole_.b, whole_.n)))
+      return;
+    if (whole_.k > max_wgmma_depth) return;
+    // Blocks down and across that may share their fetches.
+    constexpr std::array<std::array<int, 2>, 5> cluster_shapes{
+        {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}}};
+    route chosen = on(engine::wgmma, piece_depth);
+    for (const int rows : {128, 64}) {
+      for (int columns = 256; columns >= 32; columns -= 16) {
+        for (const auto& [down, across] : cluster_shapes) {
+          if (!has_width(base_.how, columns) || device_.clusters[down * across] == 0 ||
+              (down > 1 && given_.groups.cuts == group_axis::rows))
+            continue;
+          chosen.tile = {rows, columns, down, across};
+          visit_(chosen);
+        }
+      }
+    }
+  }
+
+  const problem& given_;
+  const product& whole_;
+  const device_facts& device_;
+  const route_visitor& visit_;
+  bool hopper_;
+  route base_;
+};
+
+/// How far a route is from the tile that the caller asked for.
+double distance(const route& chosen, const gemm_tile& wanted) {
+  const gemm_tile& tile = chosen.tile;
+  if (chosen.runs_on == engine::strided) return 4 * gemm_tile::max_side;
+  return std::abs(tile.rows - wanted.rows) + std::abs(tile.columns - wanted.columns) +
+         std::abs(tile.cluster_rows - wanted.cluster_rows) +
+         std::abs(tile.cluster_columns - wanted.cluster_columns);
+}
+
+route search(const problem& given, const gemm_options& options, const device_facts& device) {
+  route best{};
+  std::pair least{std::numeric_limits<double>::infinity(), 0.0};
+  for_each_route(given, options, device, [&](const route& each) {
+    const double off = options.tile.rows == 0 ? 0 : distance(each, options.tile);
+    if (off > least.first) return;
+    const std::pair score{off, expected_cycles(given, each, device)};
+    if (score >= least) return;
+    best = each;
+    least = score;
+  });
+  cut_into_panels(given, best, options.scratch_limit);
+  return best;
+}
+
+/// All that a search depends on.
+using route_key = std::array<int64_t, 48>;
+
+route_key key_of(const problem& given, const gemm_options& options, const device_facts& device) {
+  const product& whole = given.whole;
+  const auto alignment = [](const void* data) {
+    return reinterpret_cast<std::intptr_t>(data) % stage_row_bytes;
+  };
+  const auto code = [](auto value) { return static_cast<int64_t>(value); };
+  const gemm_tile& tile = options.tile;
+  route_key key{whole.outers,
+                whole.batches,
+                whole.m,
+                whole.n,
+                whole.k,
+                code(whole.a.type),
+                alignment(whole.a.data),
+                whole.a.line_stride,
+                whole.a.k_stride,
+                whole.a.batch_stride,
+                whole.a.outer_stride,
+                alignment(whole.b.data),
+                whole.b.line_stride,
+                whole.b.k_stride,
+                whole.b.batch_stride,
+                whole.b.outer_stride,
+                code(whole.c.type),
+                alignment(whole.c.data),
+                whole.c.row_stride,
+                whole.c.column_stride,
+                whole.c.batch_stride,
+                whole.c.outer_stride,
+                code(whole.c.beta == 0),
+                code(given.groups.cuts),
+                given.depths.least,
+                given.depths.most,
+                code(options.precision),
+                code(options.portable),
+                code(options.scratch_limit),
+                tile.rows,
+                tile.columns,
+                tile.cluster_rows,
+                tile.cluster_columns};
+  constexpr std::size_t device_words = divide_up(sizeof(device), sizeof(int64_t));
+  static_assert(std::has_unique_object_representations_v<device_facts> &&
+                33 + device_words <= key.size());
+  std::memcpy(&key[key.size() - device_words], &device, sizeof(device));
+  return key;
 }
 
 }  // namespace
 
-major_order major_order_of(const gemm_operand& source, int64_t lines, int64_t k) {
-  const auto vector_items = static_cast<int64_t>(16 / size_of(source.type));
-  const auto steps_by_vectors = [&](int64_t stride) {
-    return stride >= 0 && stride % vector_items == 0 && stride < int64_t{1} << 38;  // TMA's limit.
-  };
-  const auto has_rows = [&](int64_t width, int64_t item_stride, int64_t rows, int64_t row_stride) {
-    return (width == 1 || item_stride == 1) &&
-           (rows == 1 || (row_stride >= width && steps_by_vectors(row_stride)));
-  };
-  if (reinterpret_cast<std::uintptr_t>(source.data) % 16 != 0 ||
-      !steps_by_vectors(source.batch_stride))
-    return major_order::none;
-  if (has_rows(k, source.k_stride, lines, source.line_stride)) return major_order::k_major;
-  return has_rows(lines, source.line_stride, k, source.k_stride) ? major_order::mn_major
-                                                                 : major_order::none;
+int64_t second_pass_depth(const product& whole, const gemm_options& options,
+                          const device_facts& device) {
+  const route deepest =
+      arithmetic_for({whole, {group_axis::k}}, options.precision, is_hopper(options, device));
+  // `wgmma_kernel` adds up the slabs of one part only.
+  if (deepest.how == method::halves && is_hopper(options, device))
+    return deepest.order.part_depth + 1;
+  return whole.a.type == dtype::f32 && deepest.order != one_chain ? least_split_depth : whole.k + 1;
 }
 
-panel_scratch::panel_scratch(const product& whole, const route& chosen) {
+void for_each_route(const problem& given, const gemm_options& options, const device_facts& device,
+                    const route_visitor& visit) {
+  route_lister(given, options, device, visit).list();
+}
+
+double expected_cycles(const problem& given, const route& chosen, const device_facts& device) {
+  const gemm_job job = job_to_estimate(given, chosen);
+  double cycles = pack_cycles(job) + split_k_cycles(job);
+  if (chosen.runs_on == engine::strided)
+    return cycles + strided_cycles(job, chosen.strided, device);
+  if (chosen.runs_on == engine::wgmma) return cycles + wgmma_cycles(job, chosen.tile, device);
+  return cycles + block_tile_cycles(job, chosen.tile, chosen.runs_on == engine::f64_mma, device);
+}
+
+route choose_route(const problem& given, const gemm_options& options, const device_facts& device) {
+  // A search takes longer than a small product, and programs repeat their shapes.
+  constexpr std::size_t remembered = 4096;
+  static std::mutex mutex;
+  // Never destroyed, since other threads may still be in a call while the process exits.
+  static auto& known = *new std::map<route_key, route>;
+  const route_key key = key_of(given, options, device);
+  const std::scoped_lock lock(mutex);
+  if (const auto found = known.find(key); found != known.end()) return found->second;
+  if (known.size() == remembered) known.clear();
+  return known.emplace(key, search(given, options, device)).first->second;
+}
+
+void trace(const context& ctx, const problem& given, const route& chosen) {
+  const product& whole = given.whole;
   const product_part& panel = chosen.panel;
-  const std::size_t line_bytes =
-      packed_pitch(chosen.how, whole.k) * size_of(packed_type(chosen.how, whole.a.type));
-  const int64_t a_lines = matrices_of(whole.a, panel.batches) * panel.m;
-  const int64_t b_lines = matrices_of(whole.b, panel.batches) * panel.n;
-
-  if (chosen.packs_a) packed_a = reserve(bytes, a_lines * line_bytes);
-  if (chosen.packs_b) packed_b = reserve(bytes, b_lines * line_bytes);
-  if (chosen.how == method::f16x3) {
-    row_peaks = reserve(bytes, a_lines * sizeof(std::uint32_t));
-    column_peaks = reserve(bytes, b_lines * sizeof(std::uint32_t));
-  }
-  if (chosen.redoes) {
-    marked_count = reserve(bytes, sizeof(std::uint32_t));
-    marked = reserve(bytes, panel.batches * subtiles_in(panel) * sizeof(marked_subtile));
-  }
-  if (chosen.k_parts > 1)
-    split_k_sums =
-        reserve(bytes, panel.batches * panel.m * panel.n * chosen.k_parts * sizeof(float));
-}
-
-route choose_route(const product& whole, const gemm_options& options, bool has_wgmma) {
-  const dtype input = whole.a.type;
-  const int64_t callers_n = whole.mirrored ? whole.m : whole.n;
-  const bool hopper = has_wgmma && !options.portable && whole.k < max_count / 3;
-
-  route chosen{};
-  chosen.tile = options.tile;
-  chosen.how = choose_method(input, options.precision, callers_n, whole.k, hopper);
-  chosen.split_k_depth =
-      choose_split_k_depth(chosen.how, input, options.precision, callers_n, whole.k);
-  chosen.k_parts = whole.k == 0 ? 1 : static_cast<int>(divide_up(whole.k, chosen.split_k_depth));
-  chosen.redoes = is_split(chosen.how) || (chosen.how == method::fma && chosen.k_parts > 1);
-  chosen.runs_on = hopper ? engine::wgmma : engine::mma;
-  if (chosen.how == method::fma)
-    chosen.runs_on = hopper && input == dtype::f64 ? engine::f64_mma : engine::fma;
-  if (chosen.how == method::halves && options.tile.rows == 0 && is_tiny(whole))
-    chosen.runs_on = engine::tiny;
-  if (chosen.how == method::bf16x6 && options.tile.rows == 0 && is_thin(whole))
-    chosen.runs_on = engine::thin;
-
-  const auto needs_packing = [&](const gemm_operand& source, int64_t lines) {
-    if (chosen.how == method::fma) return size_of(input) == 2 && whole.k > 0;
-    const major_order found = major_order_of(source, lines, whole.k);
-    if (chosen.how == method::halves)
-      return found == major_order::none && chosen.runs_on != engine::tiny;
-    return chosen.how != method::tf32 || found != major_order::k_major;
-  };
-  chosen.packs_a = needs_packing(whole.a, whole.m);
-  chosen.packs_b = chosen.runs_on != engine::thin && needs_packing(whole.b, whole.n);
-  if ((chosen.packs_a || chosen.packs_b) && whole.k > max_packed_depth)
-    throw memory_error("gemm", text("out of GPU memory for lines of ", whole.k, " items"));
-
-  chosen.panel = {.batches = whole.batches, .m = whole.m, .n = whole.n};
-  cut_into_panels(whole, chosen, options.scratch_limit);
-  return chosen;
-}
-
-void trace(const context& ctx, const product& whole, const route& chosen) {
-  const product_part& panel = chosen.panel;
-  const bool in_panels = panel.batches < whole.batches || panel.m < whole.m || panel.n < whole.n;
-  const std::string_view parts =
-      name_from("method", chosen.how, {"", "", "tf32", "bf16x6", "f16x3"});
+  const bool in_panels = chosen.panel_outers < whole.outers || panel.batches < whole.batches ||
+                         panel.m < whole.m || panel.n < whole.n;
   trace_route(
       ctx, "gemm",
-      {step_if(in_panels, "panels"),
+      {step_if(given.groups.cuts != group_axis::none, "groups"), step_if(in_panels, "panels"),
        step_if(whole.mirrored ? chosen.packs_b : chosen.packs_a, "pack_a"),
-       step_if(whole.mirrored ? chosen.packs_a : chosen.packs_b, "pack_b"), parts,
-       name_from("engine", chosen.runs_on, {"fma", "f64_mma", "tiny", "thin", "mma", "wgmma"}),
-       step_if(chosen.k_parts > 1, "split_k")});
+       step_if(whole.mirrored ? chosen.packs_a : chosen.packs_b, "pack_b"),
+       name_from("method", chosen.how, {"", "", "tf32", "bf16x6", "f16x3"}),
+       name_from("engine", chosen.runs_on, {"strided", "fma", "f64_mma", "mma", "wgmma"}),
+       step_if(whole.k > chosen.piece_depth, "split_k")});
 }
 
 }  // namespace warpwright::detail::gemm::gpu

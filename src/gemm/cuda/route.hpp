@@ -2,46 +2,66 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <limits>
 
-#include "gemm/cuda/job.hpp"
+#include "gemm/cuda/strided/plan.hpp"
+#include "gemm/cuda/tuning.hpp"
 
 namespace warpwright::detail::gemm::gpu {
 
-enum class engine : std::uint8_t { fma, f64_mma, tiny, thin, mma, wgmma };
+/// Offsets that cut k give each group its own depth, and the arithmetic depends on the depth. So
+/// such a product may take two passes, each for the groups whose depths lie in a range.
+struct depth_range {
+  std::int64_t least = 0;
+  std::int64_t most = std::numeric_limits<std::int64_t>::max();
+};
+
+/// What one route is to compute. `whole` may be mirrored.
+struct problem {
+  product whole;
+  grouping groups = {};
+  depth_range depths = {};
+};
+
+enum class engine : std::uint8_t { strided, fma, f64_mma, mma, wgmma };
 
 /// How a product is to run on a GPU.
 struct route {
+  /// Only these two decide the bits, and they depend on nothing but the dtype, the mode and K.
   method how;
+  summation order;
+
   engine runs_on;
-  /// The tile that the caller asked for.
+  /// The depth of the pieces that are summed apart: a slab's, a part's, or more than K.
+  std::int64_t piece_depth;
   gemm_tile tile;
-  std::int64_t split_k_depth;
-  int k_parts;
-  /// Sums that are not finite get a second pass; see `split_output`.
-  bool redoes;
+  strided_shape strided;
   bool packs_a;
   bool packs_b;
   /// The size of the panels in which the product runs.
   product_part panel;
+  std::int64_t panel_outers;
 };
 
-/// `whole` may be mirrored.
-route choose_route(const product& whole, const gemm_options& options, bool has_wgmma);
+/// The depths at which a product whose k is cut by offsets needs a second pass. They are beyond K
+/// if it needs none.
+std::int64_t second_pass_depth(const product& whole, const gemm_options& options,
+                               const device_facts& device);
 
-void trace(const context& ctx, const product& whole, const route& chosen);
+/// Calls `visit` on each route that is worth an estimate. All give the same bits.
+void for_each_route(const problem& given, const gemm_options& options, const device_facts& device,
+                    const std::function<void(const route&)>& visit);
 
-/// Where a panel's buffers lie in the scratch.
-struct panel_scratch {
-  panel_scratch(const product& whole, const route& chosen);
+double expected_cycles(const problem& given, const route& chosen, const device_facts& device);
 
-  std::size_t bytes = 0;
-  std::size_t packed_a = 0;
-  std::size_t packed_b = 0;
-  std::size_t row_peaks = 0;
-  std::size_t column_peaks = 0;
-  std::size_t marked = 0;
-  std::size_t marked_count = 0;
-  std::size_t split_k_sums = 0;
-};
+route choose_route(const problem& given, const gemm_options& options, const device_facts& device);
+
+void trace(const context& ctx, const problem& given, const route& chosen);
+
+device_facts facts_of(const context& ctx);
+
+/// Runs a route, which needs `panel_scratch::bytes` of scratch.
+void run(const context& ctx, const problem& given, const route& chosen, std::byte* scratch);
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -1,60 +1,120 @@
+#include <bit>
+
 #include <warpwright/detail/core/runtime.cuh>
 #include <warpwright/detail/ptx/memory.cuh>
 
 #include "gemm/cuda/epilogue.cuh"
-#include "gemm/cuda/scheduler.cuh"
 
 namespace warpwright::detail::gemm::gpu {
 namespace {
 
-/// A block takes a subtile, and each thread one item of it through all the split-K parts.
-__global__ void __launch_bounds__(subtile_items)
-    reduce_split_k_kernel(const __grid_constant__ destination sums, int k_parts,
-                          const __grid_constant__ job_output output,
-                          const __grid_constant__ tile_order order) {
-  __shared__ float subtile[subtile_items];
-  const tile_place tile = order[static_cast<int>(blockIdx.x)];
-  const int row = block_warp();
-  const int column = lane_index();
+constexpr int threads = 256;
+
+struct reduce_plan {
+  const void* sums;
+  /// In all of C, in one matrix, and in one row.
+  std::int64_t items;
+  divisor matrix_items;
+  divisor row_items;
+  divisor batches;
+  int pieces;
+  /// The pieces that one thread adds: the slabs of a part, or the parts of a run.
+  int bundle_pieces;
+  int bundles;
+  bool pieces_are_slabs;
+  /// A block has 2 to this power items of C, and its other threads take further bundles.
+  int item_shift;
+  destination c;
+};
+
+/// Adds up to `count` pieces in order, as `Total`.
+template <class Total, class Sum>
+__device__ double add_in_order(const Sum* piece, std::int64_t stride, int count) {
+  constexpr int loads_in_flight = 32;
+  Total total = -Total{0};
+#pragma unroll 1
+  for (int first = 0; first < count; first += loads_in_flight) {
+    Sum loaded[loads_in_flight];
+#pragma unroll
+    for (int i = 0; i < loads_in_flight; ++i, piece += stride)
+      loaded[i] = first + i < count ? *piece : -Sum{0};
+#pragma unroll
+    for (const Sum sum : loaded) total += sum;
+  }
+  return total;
+}
+
+/// Finishes the order that `summation` defines. Each thread adds one bundle of one item's pieces,
+/// and the item's first thread adds the bundles. `Bundle` is the type in which a bundle is added.
+template <class Sum, class Bundle>
+__global__ void __launch_bounds__(threads)
+    reduce_split_k_kernel(const __grid_constant__ reduce_plan plan) {
+  __shared__ double bundle_sums[threads];
+  const auto own_bundle = static_cast<int>(threadIdx.x >> plan.item_shift);
+  const int bundles_at_once = threads >> plan.item_shift;
+  const std::int64_t index =
+      (std::int64_t{blockIdx.x} << plan.item_shift) + (threadIdx.x & ((1 << plan.item_shift) - 1));
+  const std::int64_t matrix = plan.matrix_items.quotient(index);
+  const std::int64_t stride = plan.matrix_items.value;
+  const std::int64_t item = index - (matrix * stride);
+  const Sum* pieces = static_cast<const Sum*>(plan.sums) + (matrix * plan.pieces * stride) + item;
+  const std::int64_t outer = plan.batches.quotient(matrix);
+  const std::int64_t row = plan.row_items.quotient(item);
+  const item_place place{
+      static_cast<int>(outer), static_cast<int>(matrix - (outer * plan.batches.value)),
+      static_cast<int>(row), static_cast<int>(item - (row * plan.row_items.value))};
+  const bool finishes = own_bundle == 0 && index < plan.items;
   wait_for_prior_grid();
 
-  float total = 0;
-  if (tile.row + row < output.m && tile.column + column < output.n) {
-    const float* item = static_cast<const float*>(sums.data) +
-                        (tile.batch * sums.batch_stride * k_parts) +
-                        ((tile.row + row) * sums.row_stride) + tile.column + column;
-    constexpr int loads_in_flight = 32;
-    for (int first = 0; first < k_parts; first += loads_in_flight) {
-      float loaded[loads_in_flight];
-#pragma unroll
-      for (int i = 0; i < loads_in_flight; ++i, item += sums.batch_stride)
-        loaded[i] = first + i < k_parts ? *item : 0;
-#pragma unroll
-      for (const float sum : loaded) total += sum;
+  part_total total;
+  for (int first = 0; first < plan.bundles; first += bundles_at_once) {
+    const int piece = (first + own_bundle) * plan.bundle_pieces;
+    if (first > 0) __syncthreads();  // The last round's sums have been read.
+    bundle_sums[threadIdx.x] = add_in_order<Bundle>(
+        pieces + (piece * stride), stride,
+        index < plan.items ? smaller(plan.bundle_pieces, plan.pieces - piece) : 0);
+    if (bundles_at_once > 1) __syncthreads();  // An item's first thread reads the others' sums.
+    const int count = finishes ? smaller(bundles_at_once, plan.bundles - first) : 0;
+    for (int i = 0; i < count; ++i) {
+      // A whole run may stand for its first part.
+      total.add(bundle_sums[threadIdx.x + (i << plan.item_shift)],
+                plan.pieces_are_slabs ? first + i : 0);
     }
   }
-  subtile[subtile_index(row, column)] = total;
-  __syncthreads();  // The first warp reads every row.
-  if (row == 0)
-    store_subtile<float, float16, bfloat16>(output, {tile.batch, tile.row, tile.column}, subtile);
+  if (finishes) store_item(plan.c, place, static_cast<Sum>(total.value()));
 }
 
 }  // namespace
 
-void reduce_split_k(const context& ctx, const destination& sums, int batches, int k_parts,
-                    const job_output& output) {
-  const tile_order order({.a = {},
-                          .b = {},
-                          .batches = batches,
-                          .k = 0,
-                          .k_parts = 1,
-                          .split_k_depth = 0,
-                          .output = output,
-                          .mirrored = false},
-                         subtile_rows, subtile_columns);
-  launch("gemm", reduce_split_k_kernel,
-         {.blocks = order.count(), .threads = subtile_items, .dependent = true}, ctx.stream(), sums,
-         k_parts, output, order);
+void reduce_split_k(const context& ctx, const gemm_job& job, const job_output& output) {
+  const bool of_slabs = job.piece_depth < job.order.part_depth;
+  const std::int64_t matrix_items = std::int64_t{output.m} * output.n;
+  reduce_plan plan{.sums = job.output.c.data,
+                   .items = matrix_items * job.outers * job.batches,
+                   .matrix_items = divisor(matrix_items),
+                   .row_items = divisor(output.n),
+                   .batches = divisor(job.batches),
+                   .pieces = job.pieces,
+                   .bundle_pieces = of_slabs
+                                        ? static_cast<int>(job.order.part_depth / job.piece_depth)
+                                        : part_total::run_parts,
+                   .bundles = 0,
+                   .pieces_are_slabs = of_slabs,
+                   .item_shift = 0,
+                   .c = output.c};
+  plan.bundles = divide_up(plan.pieces, plan.bundle_pieces);
+  // Eight neighbouring items fill a sector.
+  const auto least_items = std::bit_ceil<unsigned>(std::min<std::int64_t>(plan.items, 8));
+  plan.item_shift =
+      std::countr_zero(std::max(threads / std::bit_ceil<unsigned>(plan.bundles), least_items));
+  auto kernel =
+      of_slabs ? reduce_split_k_kernel<float, float> : reduce_split_k_kernel<float, double>;
+  if (output.c.type == dtype::f64) kernel = reduce_split_k_kernel<double, double>;
+  launch("gemm", kernel,
+         {.blocks = static_cast<int>(divide_up(plan.items, std::int64_t{1} << plan.item_shift)),
+          .threads = threads,
+          .dependent = true},
+         ctx.stream(), plan);
 }
 
 }  // namespace warpwright::detail::gemm::gpu

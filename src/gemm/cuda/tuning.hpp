@@ -4,25 +4,48 @@
 #include <cstdint>
 #include <span>
 
+#include <warpwright/detail/core/launch_tables.hpp>
+
 #include "gemm/cuda/job.hpp"
 
-// Every choice that depends on a problem's size. The choices that can change a bit of the result
-// see only N and K, which is what makes rows batch-invariant.
+// The tiles that the tiled kernels have, and what each kernel is expected to cost. No estimate can
+// change a bit of a result.
 
 namespace warpwright::detail::gemm::gpu {
 
-method choose_method(dtype input, precision mode, std::int64_t n, std::int64_t k, bool has_wgmma);
+/// By cluster size, the clusters of Hopper's kernel that a device runs at once.
+using resident_clusters = std::array<int, 5>;
 
-/// The items of k in each split-K part; all of them without split-K.
-std::int64_t choose_split_k_depth(method how, dtype input, precision mode, std::int64_t n,
-                                  std::int64_t k);
+/// All zeros unless this build has Hopper's own kernels and the device can run them.
+const resident_clusters& clusters_of(int device);
+
+/// What a route needs to know of its GPU.
+struct device_facts {
+  int multiprocessors;
+  /// The most that a block can have.
+  int shared_bytes;
+  resident_clusters clusters;
+  gemm_table table;
+};
+
+/// On Hopper's tensor cores. A slab of 1024 takes about a microsecond as one chain, and adding its
+/// sums to the totals is hidden behind the next. `bf16x6` takes six times as long for each item.
+WARPWRIGHT_HOST_DEVICE constexpr summation hopper_order(method how) {
+  return how == method::bf16x6 ? summation{256, 16384} : summation{1024, 32768};
+}
 
 /// The bytes of k in a stage of Hopper's ring: one row of its widest swizzle.
 inline constexpr int stage_row_bytes = 128;
 
+/// The depth of a tile, or of the mean group's.
+inline std::int64_t tile_depth(const gemm_job& job) {
+  if (job.groups.cuts == group_axis::k) return divide_up<std::int64_t>(job.k, job.batches);
+  return smaller(job.k, job.piece_depth);
+}
+
 inline std::int64_t stages_per_tile(const gemm_job& job) {
-  return divide_up<std::int64_t>(smaller(job.k, job.split_k_depth) * size_of(job.a.type),
-                                 stage_row_bytes);
+  return divide_up<std::int64_t>(tile_depth(job) * size_of(job.a.type), stage_row_bytes) *
+         parts_of(job.how);
 }
 
 /// TMA stores 16-bit results in boxes of `subtile_rows` by this.
@@ -42,18 +65,6 @@ WARPWRIGHT_HOST_DEVICE constexpr bool has_width(method how, int width) {
   return width % (width < 128 ? 32 : 16) == 0 && width <= 256;
 }
 
-/// By cluster size, the clusters that a device runs at once.
-using resident_clusters = std::array<int, 5>;
-
-gemm_tile choose_wgmma_tile(const gemm_job& job, method how, const resident_clusters& resident,
-                            const gemm_table& table, const gemm_tile& wanted);
-
-/// Whether a 16-bit product is quickest in the tiny kernel, which reads its operands unpacked.
-bool is_tiny(const product& whole);
-
-/// Whether a `bf16x6` product is quickest in the thin kernel, which reads B unpacked.
-bool is_thin(const product& whole);
-
 /// The tile of a kernel that runs one block per tile. A multiprocessor runs `resident` such blocks
 /// at once.
 struct block_tile {
@@ -67,10 +78,28 @@ inline constexpr std::array f32_tiles{block_tile{128, 256, 1}, block_tile{64, 12
 inline constexpr std::array f64_tiles{block_tile{128, 128, 1}, block_tile{32, 64, 3}};
 inline constexpr std::array mma_tiles{block_tile{128, 256, 1}, block_tile{64, 64, 4}};
 
-/// The index of the tile that finishes the job first. `speeds` gives each tile's speed on a fully
-/// occupied multiprocessor.
-int choose_block_tile(const gemm_job& job, std::span<const block_tile> tiles,
-                      std::initializer_list<int> speeds, int multiprocessors,
-                      const gemm_tile& wanted);
+inline std::span<const block_tile> block_tiles_of(method how, dtype input) {
+  if (how == method::halves) return mma_tiles;
+  return input == dtype::f64 ? std::span<const block_tile>(f64_tiles) : f32_tiles;
+}
+
+/// A job's tiles. If offsets cut the rows, it is an estimate.
+double tiles_in(const gemm_job& job, int rows, int columns);
+
+/// The cycles that memory takes to supply a job's operands once and to take its output.
+double memory_cycles(const gemm_job& job);
+
+/// A smooth maximum of costs that overlap in time: the largest cost, plus a little where other
+/// costs are close to it.
+double slowest(std::initializer_list<double> costs);
+
+// Each estimate counts the cycles that a kernel adds to a call whose operands are not in L2.
+
+double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_facts& device);
+/// For `mma_kernel`, `fma_kernel` or, if `is_f64_mma`, `f64_mma_kernel`.
+double block_tile_cycles(const gemm_job& job, const gemm_tile& tile, bool is_f64_mma,
+                         const device_facts& device);
+double pack_cycles(const gemm_job& job);
+double split_k_cycles(const gemm_job& job);
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -139,6 +139,10 @@ __device__ inline void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
+__device__ inline void prefetch_to_l1(const void* address) {
+  asm volatile("prefetch.global.L1 [%0];" : : "l"(address));
+}
+
 /// The block's dynamic shared memory.
 __device__ inline std::byte* dynamic_shared() {
   extern __shared__ __align__(128) std::byte warpwright_dynamic_shared[];

@@ -30,21 +30,20 @@ struct block_shape {
   static constexpr int warps = rows / (down * subtile_rows) * warps_across;
   static constexpr int threads = warps * warp_width;
 
-  /// The items of k in the tile's last piece, which may be short.
+  /// The items of k in the tile's last chunk, which may be short.
   __device__ static int last_depth(const tile_place& tile) {
     return static_cast<int>(static_cast<std::uint64_t>(tile.depth - 1) % depth) + 1;
   }
 
   /// This warp's first subtile.
-  __device__ static subtile_place warp_corner(const tile_place& tile) {
+  __device__ static item_place warp_corner(const tile_place& tile) {
     const auto warp = static_cast<unsigned>(block_warp());
-    return {tile.layer, tile.row + static_cast<int>(warp / warps_across * down * subtile_rows),
-            tile.column + static_cast<int>(warp % warps_across * across * subtile_columns)};
+    return corner_of(tile).moved(static_cast<int>(warp / warps_across * down * subtile_rows),
+                                 static_cast<int>(warp % warps_across * across * subtile_columns));
   }
 
-  __device__ static subtile_place subtile_at(const subtile_place& corner, int index) {
-    return {corner.batch, corner.row + (index / across * subtile_rows),
-            corner.column + (index % across * subtile_columns)};
+  __device__ static item_place subtile_at(const item_place& corner, int index) {
+    return corner.moved(index / across * subtile_rows, index % across * subtile_columns);
   }
 };
 

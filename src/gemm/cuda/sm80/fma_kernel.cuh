@@ -6,9 +6,9 @@
 
 namespace warpwright::detail::gemm::gpu {
 
-/// Each thread runs one fused multiply-add chain, in order of k, for each of its items of C:
-/// 4 x 4 of each of its warp's subtiles.
-template <class Shape, class... Narrow>
+/// Each thread runs one fused multiply-add chain, in order of k, for each slab of each of its
+/// items of C: 4 x 4 of each of its warp's subtiles. Without `InSlabs`, all of k is one slab.
+template <class Shape, bool InSlabs, class... Narrow>
 __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     fma_kernel(const __grid_constant__ gemm_job job, const __grid_constant__ tile_order order) {
   using number = typename Shape::number;
@@ -19,7 +19,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
   auto* ring = reinterpret_cast<number*>(dynamic_shared());
 
   const tile_place tile = order[static_cast<int>(blockIdx.x)];
-  const subtile_place corner = Shape::warp_corner(tile);
+  const item_place corner = Shape::warp_corner(tile);
   const int warp_row = corner.row - tile.row;
   const int warp_column = corner.column - tile.column;
   const unsigned lane_row = threadIdx.x % warp_width / 8 * 4;
@@ -67,12 +67,13 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     }
   };
   wait_for_prior_grid();
-  if (std::uint32_t* count = job.output.split.marked_count;
-      count != nullptr && blockIdx.x + threadIdx.x == 0)
-    *count = 0;
+  slab_totals<Shape> totals(ring, job);
   staged_loop<Shape::stages, Shape::depth, a_copier::parts>(
       Shape::stages, divide_up<std::uint64_t>(tile.depth, Shape::depth), copy, copy_last, load,
-      multiply);
+      multiply, [&] {
+        if constexpr (InSlabs) totals.end_chunk(sums[0][0]);
+      });
+  if constexpr (InSlabs) totals.finish(sums[0][0]);
 
   number* subtile = ring + (block_warp() * subtile_items);
 #pragma unroll 1
@@ -88,13 +89,14 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
         for (int column = 0; column < 4; ++column) to[column] = sums[i][row][column];
       }
     }
-    store_subtile<number, Narrow...>(job.output, Shape::subtile_at(corner, index), subtile);
+    store_subtile<number, Narrow...>(job.output, Shape::subtile_at(corner, index), tile.row_end,
+                                     subtile);
   }
 }
 
-template <class Shape, class... Narrow>
+template <class Shape, bool InSlabs, class... Narrow>
 void launch_fma(const context& ctx, const gemm_job& job) {
-  launch_chains<Shape>(fma_kernel<Shape, Narrow...>, ctx, job);
+  launch_chains<Shape>(fma_kernel<Shape, InSlabs, Narrow...>, ctx, job);
 }
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -32,11 +32,11 @@ class fma_copier {
                         int lines)
       : line_step_(source.line_stride * lines_at_once), k_stride_(source.k_stride) {
     const auto thread = static_cast<int>(threadIdx.x);
-    const bool along_k = source.k_stride == 1 || source.line_stride == 0;
+    const bool along_k = runs_along_k(source);
     const int line = along_k ? thread / k_at_once : thread % lines_at_once;
     const int k = along_k ? thread % k_at_once : thread / lines_at_once;
-    next_ = static_cast<const number*>(source.data) + (tile.batch * source.batch_stride) +
-            ((first_line + line) * source.line_stride) + ((tile.first_k + k) * source.k_stride);
+    next_ = matrix_at<number>(source, tile) + ((first_line + line) * source.line_stride) +
+            ((tile.first_k + k) * source.k_stride);
     place_ = (k * pitch) + line;
     k_ = k;
     lines_left_ = lines - first_line - line;
@@ -78,14 +78,73 @@ class fma_copier {
   int lines_left_;
 };
 
-/// `kernel`'s shared memory is a ring of stages, each holding A and then B. The epilogue reuses
-/// that memory as a subtile for each warp.
+/// The items of a ring whose stages each hold A and then B. The epilogue reuses that memory as a
+/// subtile for each warp.
+template <class Shape>
+inline constexpr int ring_items =
+    larger(Shape::stages * (fma_copier<Shape, Shape::rows>::stage_items +
+                            fma_copier<Shape, Shape::columns>::stage_items),
+           Shape::warps* subtile_items);
+
+/// The sums of a thread's finished slabs. Its registers are full, so they wait in shared memory,
+/// after the ring.
+template <class Shape>
+class slab_totals {
+ public:
+  using number = typename Shape::number;
+  static constexpr int count = Shape::rows * Shape::columns / Shape::threads;
+
+  __device__ slab_totals(number* ring, const gemm_job& job)
+      : totals_(reinterpret_cast<vector*>(ring + ring_items<Shape>) + threadIdx.x),
+        step_(job.order.slab_depth < job.k ? 1 : 0) {}
+
+  /// If a slab has ended, moves the sums of its chains to the totals.
+  __device__ __forceinline__ void end_chunk(number* sums) {
+    chunks_ += step_;
+    if (chunks_ == 0 || chunks_ % slab_chunks != 0) return;
+    add_to(sums, chunks_ > slab_chunks);
+#pragma unroll
+    for (int i = 0; i < count; i += vector_items) {
+      vector items;
+#pragma unroll
+      for (int j = 0; j < vector_items; ++j) {
+        items.items[j] = sums[i + j];
+        sums[i + j] = 0;
+      }
+      totals_[i / vector_items * Shape::threads] = items;
+    }
+  }
+
+  /// Adds the earlier slabs to the last.
+  __device__ __forceinline__ void finish(number* sums) const {
+    add_to(sums, chunks_ >= slab_chunks);
+  }
+
+ private:
+  static constexpr int slab_chunks = in_slabs.slab_depth / Shape::depth;
+  static constexpr int vector_items = vector_bytes / sizeof(number);
+  using vector = aligned_run<number, vector_items>;
+
+  __device__ __forceinline__ void add_to(number* sums, bool wanted) const {
+    if (!wanted) return;
+#pragma unroll
+    for (int i = 0; i < count; i += vector_items) {
+      const vector items = totals_[i / vector_items * Shape::threads];
+#pragma unroll
+      for (int j = 0; j < vector_items; ++j) sums[i + j] += items.items[j];
+    }
+  }
+
+  vector* totals_;
+  int step_;
+  int chunks_ = 0;
+};
+
 template <class Shape>
 void launch_chains(void (*kernel)(gemm_job, tile_order), const context& ctx, const gemm_job& job) {
-  constexpr int stage_items =
-      fma_copier<Shape, Shape::rows>::stage_items + fma_copier<Shape, Shape::columns>::stage_items;
-  constexpr std::size_t bytes = sizeof(typename Shape::number) *
-                                larger(Shape::stages * stage_items, Shape::warps * subtile_items);
+  const bool has_slabs = smaller(job.k, job.piece_depth) > job.order.slab_depth;
+  const std::size_t bytes = sizeof(typename Shape::number) *
+                            (ring_items<Shape> + (has_slabs ? Shape::rows * Shape::columns : 0));
   const tile_order order(job, Shape::rows, Shape::columns);
   allow_shared_bytes(kernel, ctx.device(), bytes);
   launch("gemm", kernel,

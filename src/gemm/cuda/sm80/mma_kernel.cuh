@@ -22,13 +22,13 @@ class mma_operand {
                          int lines)
       : row_stride_(Across ? source.k_stride : source.line_stride),
         lines_left_(lines - first_line) {
-    next_ = static_cast<const std::uint16_t*>(source.data) + (tile.batch * source.batch_stride) +
-            (first_line * source.line_stride) + (tile.first_k * source.k_stride) +
-            (own_row() * row_stride_) + (own_vector() * vector_items);
+    next_ = matrix_at<std::uint16_t>(source, tile) + (first_line * source.line_stride) +
+            (tile.first_k * source.k_stride) + (own_row() * row_stride_) +
+            (own_vector() * vector_items);
   }
 
-  /// Starts one of the `Parts` parts of the copy of the next piece of k, which must be a whole
-  /// piece. Lines past the operand's end hold stale data or the padding between its rows, and their
+  /// Starts one of the `Parts` parts of the copy of the next chunk of k, which must be a whole
+  /// chunk. Lines past the operand's end hold stale data or the padding between its rows, and their
   /// sums are dropped.
   template <int Parts>
   __device__ void copy(std::byte* stage, int part, bool wanted) {
@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
   std::byte* ring = dynamic_shared();
 
   const tile_place tile = order[static_cast<int>(blockIdx.x)];
-  const subtile_place corner = Shape::warp_corner(tile);
+  const item_place corner = Shape::warp_corner(tile);
   const int warp_row = corner.row - tile.row;
   const int warp_column = corner.column - tile.column;
   a_operand a(job.a, tile, tile.row, job.output.m);
@@ -147,8 +147,9 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     }
   };
   wait_for_prior_grid();
-  staged_loop<Shape::stages, steps, parts>(
-      stages, divide_up<std::uint64_t>(tile.depth, Shape::depth), copy, copy_last, load, multiply);
+  staged_loop<Shape::stages, steps, parts>(stages,
+                                           divide_up<std::uint64_t>(tile.depth, Shape::depth), copy,
+                                           copy_last, load, multiply, [] {});
 
   float* subtile = reinterpret_cast<float*>(ring) + (block_warp() * subtile_items);
 #pragma unroll 1
@@ -157,7 +158,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     for (int i = 0; i < Shape::down * Shape::across; ++i) {
       if (i == index) stage_fragments(subtile, sums[4 * i]);
     }
-    store_subtile<float, Item>(job.output, Shape::subtile_at(corner, index), subtile);
+    store_subtile<float, Item>(job.output, Shape::subtile_at(corner, index), tile.row_end, subtile);
   }
 }
 

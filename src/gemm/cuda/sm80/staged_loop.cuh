@@ -7,31 +7,34 @@
 namespace warpwright::detail::gemm::gpu {
 
 /// The loop over k of a kernel whose own threads fill a ring of `stages` in shared memory. Copies
-/// run `stages - 1` pieces of k ahead of the arithmetic, and loads into registers one step ahead.
+/// run `stages - 1` chunks of k ahead of the arithmetic, and loads into registers one step ahead.
 ///
-///     copy(stage, part, wanted)   starts one of the `Parts` of the next piece's copies, if wanted
-///     copy_last(stage)            starts all of the last piece's, which may be short
+///     copy(stage, part, wanted)   starts one of the `Parts` of the next chunk's copies, if wanted
+///     copy_last(stage)            starts all of the last chunk's, which may be short
 ///     load(set, stage, step)      fills one of two sets of registers
 ///     multiply(set)               adds that set's products to the sums
+///     between_chunks()            runs after each chunk but the last
 ///
 /// `copy` has no branch, so its instructions interleave with the arithmetic. The ring is free when
 /// the loop returns. `stages` is `Stages`, or 2 where shared memory is short.
-template <int Stages, int Steps, int Parts, class Copy, class CopyLast, class Load, class Multiply>
-__device__ __forceinline__ void staged_loop(int stages, std::int64_t pieces, Copy copy,
-                                            CopyLast copy_last, Load load, Multiply multiply) {
+template <int Stages, int Steps, int Parts, class Copy, class CopyLast, class Load, class Multiply,
+          class Between>
+__device__ __forceinline__ void staged_loop(int stages, std::int64_t chunks, Copy copy,
+                                            CopyLast copy_last, Load load, Multiply multiply,
+                                            Between between_chunks) {
   static_assert(Steps % 2 == 0, "each stage starts with the same set");
-  static_assert(Parts < Steps, "a piece's copies start before its group closes");
-  if (pieces == 0) return;
+  static_assert(Parts < Steps, "a chunk's copies start before its group closes");
+  if (chunks == 0) return;
   const auto wait_for_next = [&] {
     wait_for_copy_groups<Stages - 2>();
     if (stages < Stages) wait_for_copy_groups<0>();
   };
 #pragma unroll 1
   for (int stage = 0; stage < stages - 1; ++stage) {
-    if (stage + 1 < pieces) {
+    if (stage + 1 < chunks) {
 #pragma unroll
       for (int part = 0; part < Parts; ++part) copy(stage, part, true);
-    } else if (stage + 1 == pieces) {
+    } else if (stage + 1 == chunks) {
       copy_last(stage);
     }
     close_copy_group();
@@ -42,7 +45,7 @@ __device__ __forceinline__ void staged_loop(int stages, std::int64_t pieces, Cop
 
   int reading = 0;
   int spare = stages - 1;
-  for (std::int64_t left = pieces; left > 0; --left) {
+  for (std::int64_t left = chunks; left > 0; --left) {
     if (left == stages) copy_last(spare);
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {
@@ -57,6 +60,7 @@ __device__ __forceinline__ void staged_loop(int stages, std::int64_t pieces, Cop
       if (step < Parts) copy(spare, step, left > stages);
       multiply(step % 2);
     }
+    if (left > 1) between_chunks();
   }
   __syncthreads();  // Orders the last, unused loads before the ring's next use.
 }

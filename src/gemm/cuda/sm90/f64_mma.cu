@@ -5,7 +5,7 @@
 namespace warpwright::detail::gemm::gpu {
 namespace {
 
-using large = fma_shape<double, block_shape<f64_tiles[0], block_work{4, 1, 16, 4}>>;
+using large = fma_shape<double, block_shape<f64_tiles[0], block_work{4, 1, 16, 3}>>;
 using small = fma_shape<double, block_shape<f64_tiles[1], block_work{1, 1, 16, 4}>>;
 
 /// Runs the same chains as `fma_kernel`, with the same bits, because Hopper's tensor cores compute
@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
   auto* ring = reinterpret_cast<double*>(dynamic_shared());
 
   const tile_place tile = order[static_cast<int>(blockIdx.x)];
-  const subtile_place corner = Shape::warp_corner(tile);
+  const item_place corner = Shape::warp_corner(tile);
   const auto lane_line = static_cast<int>(threadIdx.x % warp_width / step_depth);
   const auto lane_k = static_cast<int>(threadIdx.x % step_depth);
   const double* own_a = ring + (lane_k * a_copier::pitch) + (corner.row - tile.row) + lane_line;
@@ -56,10 +56,12 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     for (int i = 0; i < Shape::down * eighths; ++i)
       mma_16x8x4(sums[i], a_items[set][i / eighths], b_items[set][i % eighths]);
   };
+  slab_totals<Shape> totals(ring, job);
   wait_for_prior_grid();
   staged_loop<Shape::stages, Shape::depth / step_depth, a_copier::parts>(
       Shape::stages, divide_up<std::uint64_t>(tile.depth, Shape::depth), copy, copy_last, load,
-      multiply);
+      multiply, [&] { totals.end_chunk(sums[0]); });
+  totals.finish(sums[0]);
 
   double* subtile = ring + (block_warp() * subtile_items);
 #pragma unroll 1
@@ -68,17 +70,14 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     for (int i = 0; i < Shape::down * Shape::across; ++i) {
       if (i == index) stage_fragments(subtile, sums[4 * i]);
     }
-    store_subtile<double>(job.output, Shape::subtile_at(corner, index), subtile);
+    store_subtile<double>(job.output, Shape::subtile_at(corner, index), tile.row_end, subtile);
   }
 }
 
 }  // namespace
 
-void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_tile& wanted) {
-  const int multiprocessors = device_attribute(ctx.device(), cudaDevAttrMultiProcessorCount);
-  if (choose_block_tile(job, f64_tiles, {100, tables_of(ctx).gemm.f64_small_speed}, multiprocessors,
-                        wanted) == 0)
-    return launch_chains<large>(f64_mma_kernel<large>, ctx, job);
+void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_tile& tile) {
+  if (tile.rows == large::rows) return launch_chains<large>(f64_mma_kernel<large>, ctx, job);
   launch_chains<small>(f64_mma_kernel<small>, ctx, job);
 }
 

@@ -8,19 +8,29 @@
 #include <warpwright/detail/core/runtime.cuh>
 
 #include "core/text.hpp"
+#include "gemm/cuda/pack.hpp"
 
 namespace warpwright::detail::gemm::gpu {
 namespace {
 
-/// An array as TMA sees it: contiguous rows, in layers.
+/// An array as TMA sees it: contiguous rows, and up to two more axes.
 struct box_source {
   const void* data;
   dtype type;
-  std::int64_t width;
-  std::int64_t rows;
-  std::int64_t row_stride;
-  std::int64_t layers;
-  std::int64_t layer_stride;
+  std::array<std::int64_t, 4> extents;
+  /// Of the axes after the first.
+  std::array<std::int64_t, 3> strides;
+
+  /// The same rows, as a window of `box_rows` that can end at any row: the third axis gives that
+  /// row. A box that starts inside the window is clipped where the window ends, as a box that
+  /// reaches past a group must be.
+  box_source windowed(int box_rows) const {
+    const std::int64_t stride = extents[1] > 1 ? strides[0] : round_up<std::int64_t>(extents[0], 8);
+    return {item_after(data, type, -box_rows * stride),
+            type,
+            {extents[0], box_rows, extents[1] + 1, 1},
+            {stride, stride, 0}};
+  }
 };
 
 /// TMA rounds f32 to tf32 as it loads.
@@ -28,20 +38,18 @@ CUtensorMap tensor_map(const box_source& source, int box_row_bytes, int box_rows
                        CUtensorMapL2promotion promotion) {
   const auto encode = WARPWRIGHT_DRIVER(cuTensorMapEncodeTiled, 12000);
   const std::size_t item_bytes = size_of(source.type);
-  const auto stride = [&](std::int64_t extent, std::int64_t items) -> cuuint64_t {
-    return extent > 1 ? items * item_bytes : 16;  // An axis of one item still needs a valid stride.
-  };
-  const std::array<cuuint64_t, 3> extents{static_cast<cuuint64_t>(source.width),
-                                          static_cast<cuuint64_t>(source.rows),
-                                          static_cast<cuuint64_t>(source.layers)};
-  const std::array strides{stride(source.rows, source.row_stride),
-                           stride(source.layers, source.layer_stride)};
-  const std::array<cuuint32_t, 3> box{static_cast<cuuint32_t>(box_row_bytes / item_bytes),
-                                      static_cast<cuuint32_t>(box_rows), 1};
-  const std::array<cuuint32_t, 3> steps{1, 1, 1};
+  std::array<cuuint64_t, 4> extents{};
+  std::ranges::copy(source.extents, extents.begin());
+  std::array<cuuint64_t, 3> strides{};
+  // An axis of one item still needs a valid stride.
+  for (std::size_t axis = 0; axis < strides.size(); ++axis)
+    strides[axis] = extents[axis + 1] > 1 ? source.strides[axis] * item_bytes : 16;
+  const std::array<cuuint32_t, 4> box{static_cast<cuuint32_t>(box_row_bytes / item_bytes),
+                                      static_cast<cuuint32_t>(box_rows), 1, 1};
+  const std::array<cuuint32_t, 4> steps{1, 1, 1, 1};
   CUtensorMap map{};
   const CUresult status = encode(
-      &map, item_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16, 3,
+      &map, item_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16, 4,
       const_cast<void*>(source.data), extents.data(), strides.data(), box.data(), steps.data(),
       CU_TENSOR_MAP_INTERLEAVE_NONE,
       box_row_bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B, promotion,
@@ -55,14 +63,20 @@ CUtensorMap tensor_map(const box_source& source, int box_row_bytes, int box_rows
 /// `sharers` blocks of a cluster, `sharer_step` apart, need the same lines.
 operand_feed feed_for(const gemm_job& job, const gemm_operand& source, int lines, int tile_lines,
                       int sharers, int sharer_step, CUtensorMap& map) {
-  const std::int64_t layers = matrices_of(source, job.batches);
+  const matrix_counts matrices(source, job.outers, job.batches);
+  const std::int64_t k = is_split(job.how) ? packed_pitch(job.how, job.k) : job.k;
+  const bool k_is_cut = job.groups.cuts == group_axis::k;
   operand_feed feed{};
-  feed.across = major_order_of(source, lines, job.k) == major_order::mn_major;
-  feed.batch_step = layers > 1 ? 1 : 0;
+  feed.across = major_order_of(source, lines, k) == major_order::mn_major;
+  feed.batch_step = matrices.batches > 1 ? 1 : 0;
+  feed.outer_step = matrices.outers > 1 ? 1 : 0;
   int row_bytes = stage_row_bytes;
   int rows = k_block;
-  box_source array{source.data, source.type,        lines, job.k, source.k_stride,
-                   layers,      source.batch_stride};
+  box_source array{source.data,
+                   source.type,
+                   {lines, k, matrices.batches, matrices.outers},
+                   {source.k_stride, source.batch_stride, source.outer_stride}};
+  if (k_is_cut) array = array.windowed(k_block);
   if (feed.across) {
     row_bytes = row_bytes_across(tile_lines);
     feed.boxes = divide_up(2 * tile_lines, row_bytes);
@@ -70,8 +84,8 @@ operand_feed feed_for(const gemm_job& job, const gemm_operand& source, int lines
     // If the operand has fewer lines than the tile, the tensor cores read past them into whatever
     // follows in shared memory. The sums of those extra lines are dropped.
     rows = std::min(tile_lines, round_up(lines, 8 * sharers));
-    array = {source.data, source.type,        job.k, lines, source.line_stride,
-             layers,      source.batch_stride};
+    std::swap(array.extents[0], array.extents[1]);
+    array.strides[0] = source.line_stride;
     feed.boxes = 1;
   }
   feed.box_bytes = rows * row_bytes;
@@ -102,8 +116,7 @@ wgmma_plan plan_wgmma(const gemm_job& job, const gemm_tile& tile, int shared_lim
       .fetch_turns = 1,
       .staging_slots = 1,
       .stored_boxes = stored_boxes(job, tile),
-      .mirrored = job.mirrored,
-      .output = output,
+      .job = job,
       .maps = {}};
   plan.a = feed_for(job, job.a, output.m, tile.rows, tile.cluster_columns, tile.cluster_rows,
                     plan.maps[0]);
@@ -112,10 +125,16 @@ wgmma_plan plan_wgmma(const gemm_job& job, const gemm_tile& tile, int shared_lim
   if (plan.stored_boxes > 0) {
     // With two slots the widest tile still has room for four stages.
     plan.staging_slots = std::min(plan.stored_boxes, 2);
+    const box_source array{c.data,
+                           c.type,
+                           {output.n, output.m, job.batches, job.outers},
+                           {c.row_stride, c.batch_stride, c.outer_stride}};
     plan.maps[2] =
-        tensor_map({c.data, c.type, output.n, output.m, c.row_stride, job.batches, c.batch_stride},
+        tensor_map(job.groups.cuts == group_axis::rows ? array.windowed(subtile_rows) : array,
                    stage_row_bytes, subtile_rows, CU_TENSOR_MAP_L2_PROMOTION_NONE);
   }
+  const bool has_slabs = std::min(job.k, job.piece_depth) > job.order.slab_depth;
+  if (has_slabs && tile.columns > 2 * totals_in_registers(job.how)) plan.staging_slots = 2;
 
   plan.stage_bytes = plan.a.bytes() + plan.b.bytes();
   // Reading on past the last stage must stay inside the block's memory.

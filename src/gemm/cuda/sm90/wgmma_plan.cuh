@@ -16,6 +16,12 @@ inline constexpr int staging_bytes = 2048;
 /// The most stages in the ring. With the narrowest tiles, more would keep no more of memory busy.
 inline constexpr int max_stages = 16;
 
+/// A thread keeps the sums of its finished slabs in its spare registers, and the last 32 sums of a
+/// wide tile in its warp's staging area.
+WARPWRIGHT_HOST_DEVICE constexpr int totals_in_registers(method how) {
+  return parts_of(how) > 1 ? 32 : 96;
+}
+
 /// The bytes in a row of a stage, for an MN-major 16-bit operand.
 __host__ __device__ constexpr int row_bytes_across(int lines) {
   return smaller(2 * lines, stage_row_bytes);
@@ -31,8 +37,9 @@ struct operand_feed {
   int box_bytes;
   int share_rows;
   int share_bytes;
-  /// 0 if the batch shares one matrix, else 1.
+  /// Each is 0 if its batch axis shares one matrix, else 1.
   int batch_step;
+  int outer_step;
   bool across;
 
   __host__ __device__ int bytes() const { return boxes * box_bytes; }
@@ -51,10 +58,8 @@ struct wgmma_plan {
   /// The warps that take stages in turn.
   int fetch_turns;
   int staging_slots;
-
   int stored_boxes;
-  bool mirrored;
-  job_output output;
+  gemm_job job;
   /// Of A, B and C.
   CUtensorMap maps[3];
 

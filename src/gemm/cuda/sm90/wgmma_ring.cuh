@@ -20,10 +20,47 @@ namespace warpwright::detail::gemm::gpu {
 /// The widest tile of an MN-major operand takes this many square boxes.
 inline constexpr int max_boxes = 4;
 
+/// Finds the tiles of groups of rows, in rising order. Tiles are numbered through one group after
+/// another, so a block needs no table: it counts each group's tiles as it passes.
+class group_walk {
+ public:
+  /// Returns false if the tiles end before `index`.
+  __device__ bool find(const wgmma_plan& plan, unsigned index, tile_place& tile) {
+    const auto across = static_cast<unsigned>(plan.order.across());
+    const int row_shift = plan.tile.rows == wgmma_rows ? 6 : 7;
+    for (; group_ < plan.job.batches; ++group_) {
+      const row_range rows = group_range(plan.job.groups.offsets, group_);
+      const unsigned down =
+          static_cast<unsigned>(rows.end - rows.begin + plan.tile.rows - 1) >> row_shift;
+      if (index - passed_ >= down * across) {
+        passed_ += down * across;
+        continue;
+      }
+      const unsigned band_height = band_rows >> row_shift;
+      const unsigned top = (index - passed_) / across & -band_height;
+      const unsigned within = index - passed_ - (top * across);
+      const unsigned height = smaller(band_height, down - top);
+      tile = {0,
+              group_,
+              group_,
+              static_cast<int>(rows.begin + ((top + (within % height)) << row_shift)),
+              static_cast<int>(rows.end),
+              static_cast<int>(within / height) * plan.tile.columns * plan.tile.cluster_columns,
+              0,
+              plan.job.k};
+      return true;
+    }
+    return false;
+  }
+
+ private:
+  int group_ = 0;
+  unsigned passed_ = 0;
+};
+
 /// A block's shared memory and its place in its cluster.
 struct block_ring {
   const wgmma_plan& plan;
-  std::byte* memory;
   std::uint32_t address;
   int down;
   int across;
@@ -31,7 +68,6 @@ struct block_ring {
   __device__ explicit block_ring(const wgmma_plan& given) : plan(given) {
     const std::uint32_t start = shared_address(dynamic_shared());
     address = round_up<std::uint32_t>(start, swizzle_alignment) + swizzle_alignment;
-    memory = dynamic_shared() + (address - start);
     // Clusters have sides of 1, 2 or 4 blocks.
     down = static_cast<int>(blockIdx.x) & (plan.tile.cluster_rows - 1);
     across = static_cast<int>(blockIdx.x) >> (plan.tile.cluster_rows >> 1) &
@@ -54,23 +90,26 @@ struct block_ring {
     return (plan.tile.cluster_rows >> 1) + (plan.tile.cluster_columns >> 1);
   }
 
-  __device__ tile_place tile_at(unsigned index) const {
-    tile_place tile = plan.order[static_cast<int>(index)];
+  __device__ unsigned first_index() const { return blockIdx.x >> cluster_shift(); }
+
+  /// This block's share of a cluster's tile.
+  __device__ tile_place own_share(tile_place tile) const {
     tile.row += down * plan.tile.rows;
     tile.column += across * plan.tile.columns;
     return tile;
   }
 
-  /// Every block has at least one tile.
-  __device__ tile_place first_tile() const { return tile_at(blockIdx.x >> cluster_shift()); }
-
-  /// Calls `visit` on each of this block's tiles.
-  template <class Visit>
+  /// Calls `visit` on each of this block's tiles. `tile` is `plan.order[first_index()]`.
+  template <group_axis Cuts, class Visit>
   __device__ __forceinline__ void for_each_tile(tile_place tile, Visit visit) const {
-    for (unsigned index = blockIdx.x >> cluster_shift();; tile = tile_at(index)) {
-      visit(tile);
+    [[maybe_unused]] group_walk groups;
+    for (unsigned index = first_index();; tile = plan.order[static_cast<int>(index)]) {
+      if constexpr (Cuts == group_axis::rows) {
+        if (!groups.find(plan, index, tile)) return;
+      }
+      if (Cuts != group_axis::k || narrow_to_group(plan.job, tile)) visit(own_share(tile));
       index += gridDim.x >> cluster_shift();
-      if (index >= plan.order.count()) return;
+      if (Cuts != group_axis::rows && index >= plan.order.count()) return;
     }
   }
 };
@@ -87,6 +126,13 @@ struct ring_cursor {
   }
 };
 
+/// The origin of a box of `box_rows` from `row`, which is clipped at `end`; see
+/// `box_source::windowed`.
+__device__ inline box_origin windowed_origin(int x, int row, int end, int box_rows) {
+  const int kept = smaller(box_rows, end - row);
+  return {x, box_rows - kept, row + kept, 0};
+}
+
 /// Issues the TMA loads for this block's share of one operand's part of a stage.
 template <int StageItems>
 class operand_fetcher {
@@ -101,16 +147,20 @@ class operand_fetcher {
         share_row_(share * feed.share_rows),
         sharers_(feed.sharers << first_sharer) {}
 
-  __device__ void fetch(std::uint32_t stage_offset, std::uint32_t full, int batch, int line,
-                        int k) const {
-    const box_origin origin{feed_.across ? line : k, (feed_.across ? k : line) + share_row_,
-                            batch * feed_.batch_step};
+  __device__ box_origin origin(const tile_place& tile, int line, int k) const {
+    return {feed_.across ? line : k, feed_.across ? k : line, tile.batch * feed_.batch_step,
+            tile.outer * feed_.outer_step};
+  }
+
+  __device__ void fetch(std::uint32_t stage_offset, std::uint32_t full,
+                        const box_origin& origin) const {
     const auto each_box = [&](auto... sharers) {
 #pragma unroll
       for (int box = 0; box < max_boxes; ++box) {
         if (box > 0 && box >= feed_.boxes) break;
         load_box(target_ + stage_offset + (box * k_block * stage_row_bytes), map_,
-                 {origin.x + (box * StageItems), origin.y, origin.z}, full, sharers...);
+                 {origin.x + (box * StageItems), origin.y + share_row_, origin.z, origin.w}, full,
+                 sharers...);
       }
     };
     feed_.sharers == 1 ? each_box() : each_box(sharers_);
@@ -125,29 +175,38 @@ class operand_fetcher {
 };
 
 /// A fetching warp's whole work: one lane fills the stages that are its `turn`, for all of the
-/// block's tiles. `StageItems` is a stage's depth.
-template <int StageItems>
+/// block's tiles.
+template <class Method, group_axis Cuts>
 __device__ void fill_ring(const block_ring& ring, int turn) {
+  constexpr int stage_items = Method::stage_items;
+  constexpr int parts = parts_of(Method::kind);
   const wgmma_plan& plan = ring.plan;
-  const operand_fetcher<StageItems> a(plan.a, plan.maps[0], ring.address, ring.across, ring.down);
-  const operand_fetcher<StageItems> b(plan.b, plan.maps[1], ring.address + plan.a.bytes(),
-                                      ring.down, ring.across * plan.tile.cluster_rows);
-  const tile_place first = ring.first_tile();
+  const operand_fetcher<stage_items> a(plan.a, plan.maps[0], ring.address, ring.across, ring.down);
+  const operand_fetcher<stage_items> b(plan.b, plan.maps[1], ring.address + plan.a.bytes(),
+                                       ring.down, ring.across * plan.tile.cluster_rows);
+  const tile_place first = plan.order[static_cast<int>(ring.first_index())];
   ring.open();
   if (turn >= plan.fetch_turns || !elect_lane()) return;
 
   ring_cursor cursor{.stage = turn};
   int next = turn;  // The index, within the tile, of this warp's next stage.
-  ring.for_each_tile(first, [&](const tile_place& tile) {
-    const auto stages = static_cast<int>(divide_up<unsigned>(tile.depth, StageItems));
+  ring.for_each_tile<Cuts>(first, [&](const tile_place& tile) {
+    const auto stages = static_cast<int>(divide_up<unsigned>(tile.depth, stage_items)) * parts;
 #pragma unroll 1
     for (; next < stages; next += plan.fetch_turns, cursor.advance(plan.stages, plan.fetch_turns)) {
       const std::uint32_t full = ring.full(cursor.stage);
-      const int k = static_cast<int>(tile.first_k) + (next * StageItems);
+      const int k = (static_cast<int>(tile.first_k) * parts) + (next * stage_items);
       wait_for_phase(ring.empty(cursor.stage), cursor.parity ^ 1);
       arrive_and_expect(full, plan.stage_bytes);
-      b.fetch(cursor.stage * plan.stage_bytes, full, tile.batch, tile.column, k);
-      a.fetch(cursor.stage * plan.stage_bytes, full, tile.batch, tile.row, k);
+      const auto fetch = [&](const operand_fetcher<stage_items>& operand, int line) {
+        operand.fetch(
+            cursor.stage * plan.stage_bytes, full,
+            Cuts == group_axis::k
+                ? windowed_origin(line, k, static_cast<int>(tile.first_k + tile.depth), k_block)
+                : operand.origin(tile, line, k));
+      };
+      fetch(b, tile.column);
+      fetch(a, tile.row);
     }
     next -= stages;
   });
@@ -173,7 +232,8 @@ class ring_reader {
         a_(describe(ring.plan.a, ring.address + (warpgroup * wgmma_rows * stage_row_bytes))),
         b_(describe(ring.plan.b, ring.address + ring.plan.a.bytes())),
         step_(ring.plan.stage_bytes >> 4),
-        tells_(lane_ < ring.plan.cluster()) {}
+        tells_(lane_index() < ring.plan.cluster()),
+        rank_(tells_ ? lane_index() : 0) {}
 
   __device__ const wgmma_plan& plan() const { return ring_.plan; }
 
@@ -187,7 +247,7 @@ class ring_reader {
 
   /// Lane i arrives at the stage's `empty` barrier in block i of the cluster.
   __device__ void release(const ring_stage& stage, bool wanted = true) const {
-    arrive_in_block(stage.empty, lane_, wanted && tells_);
+    arrive_in_block(stage.empty, rank_, wanted && tells_);
   }
 
  private:
@@ -199,8 +259,8 @@ class ring_reader {
   std::uint32_t a_;
   std::uint32_t b_;
   std::uint32_t step_;
-  int lane_ = lane_index();
   bool tells_;
+  int rank_;
   ring_cursor cursor_;
 };
 

@@ -66,6 +66,7 @@ if(WARPWRIGHT_WITH_CUDA)
     core/cuda/stream_ordered_pool.cpp
     core/cuda/stream_words.cu
     core/cuda/uncovered.cu
+    gemm/cuda/direct.cu
     gemm/cuda/gemm.cu
     gemm/cuda/pack.cu
     gemm/cuda/panels.cpp

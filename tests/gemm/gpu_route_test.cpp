@@ -22,18 +22,20 @@ void check_routes(const context& ctx, const product_case& each, const product_da
     return gpu::problem{detail::gemm::checked_products(ctx, a, b, c, options).first.along_rows()};
   };
   std::map<std::tuple<gpu::engine, int, bool, int64_t>, std::vector<gpu::route>> kinds;
-  multiply_placed(ctx, each, data,
-                  [&](const array_view& a, const array_view& b, const output_view& c,
-                      const gemm_options& options) {
-                    gpu::for_each_route(
-                        problem_of(a, b, c, options), options, gpu::facts_of(ctx),
-                        [&](const gpu::route& found) {
-                          const bool is_strided = found.runs_on == gpu::engine::strided;
-                          kinds[{found.runs_on, is_strided ? found.strided.worker : found.tile.rows,
-                                 found.strided.units_are_slabs, found.piece_depth}]
-                              .push_back(found);
-                        });
-                  });
+  multiply_placed(
+      ctx, each, data,
+      [&](const array_view& a, const array_view& b, const output_view& c,
+          const gemm_options& options) {
+        gpu::for_each_route(
+            problem_of(a, b, c, options), options, gpu::facts_of(ctx),
+            [&](const gpu::route& found) {
+              const bool is_strided = found.runs_on == gpu::engine::strided;
+              kinds[{found.runs_on,
+                     is_strided ? found.strided.worker : found.tile.rows + found.direct.depth,
+                     found.strided.units_are_slabs, found.piece_depth}]
+                  .push_back(found);
+            });
+      });
   for (const auto& [kind, routes] : kinds) {
     gpu::route chosen = routes[between<std::size_t>(0, routes.size() - 1)];
     const dense_array got =

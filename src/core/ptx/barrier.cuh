@@ -43,6 +43,11 @@ __device__ inline void arrive_and_expect(std::uint32_t barrier, int bytes) {
                : "memory");
 }
 
+/// Arrives once this thread's earlier `cp.async` copies have landed, and returns at once.
+__device__ inline void arrive_after_copies(std::uint32_t barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" : : "r"(barrier) : "memory");
+}
+
 /// If `wanted`, arrives at the barrier with this address in the cluster's block `rank`. Only the
 /// arrival is predicated, since a predicated result would hold a register for the whole kernel.
 __device__ inline void arrive_in_block(std::uint32_t barrier, int rank, bool wanted) {

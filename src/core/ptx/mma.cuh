@@ -64,6 +64,14 @@ __device__ void load_matrices(std::uint32_t (&parts)[4], std::uint32_t row) {
   }
 }
 
+/// As `load_matrices<false>`, for two matrices.
+__device__ inline void load_matrices(std::uint32_t (&parts)[2], std::uint32_t row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+               : "=r"(parts[0]), "=r"(parts[1])
+               : "r"(row)
+               : "memory");
+}
+
 /// The reverse of `load_matrices<false>`. Needs Hopper.
 __device__ inline void store_matrices(std::uint32_t row, const std::uint32_t (&parts)[4]) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"

@@ -9,6 +9,12 @@
 
 namespace warpwright::detail {
 
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
+inline constexpr bool compiles_wgmma = true;
+#else
+inline constexpr bool compiles_wgmma = false;
+#endif
+
 inline constexpr int warpgroup_threads = 128;
 inline constexpr int wgmma_rows = 64;
 

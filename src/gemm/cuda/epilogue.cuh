@@ -97,13 +97,14 @@ __device__ __forceinline__ void load_biases(const bias_vector& bias, Sum (&biase
   });
 }
 
-/// Finishes one item of C.
+/// Finishes one item of C, if it is `wanted`.
 template <class Sum>
-__device__ void store_item(const destination& c, const item_place& place, Sum sum) {
-  Sum bias[1];
-  load_biases(c.bias, bias, [&](int /*index*/) { return place; });
+__device__ void store_item(const destination& c, const item_place& place, Sum sum,
+                           bool wanted = true) {
+  Sum bias[1] = {};
+  if (wanted) load_biases(c.bias, bias, [&](int /*index*/) { return place; });
   with_any_item_type<Sum>(c.type, [&]<class Item>(Item*) {
-    epilogue<Sum>(c).write(&sum, +bias, item_at<Item>(c, place), 1, 0);
+    if (wanted) epilogue<Sum>(c).write(&sum, +bias, item_at<Item>(c, place), 1, 0);
   });
 }
 

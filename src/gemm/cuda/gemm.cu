@@ -37,6 +37,7 @@ void run_panel(const context& ctx, const problem& panel, const route& chosen,
       task_for(whole.b, job.output.n, chosen.packs_b && new_b, places.packed_b, places.b_peaks));
   switch (chosen.runs_on) {
     case engine::strided: multiply_strided(ctx, job, chosen.strided); break;
+    case engine::direct: multiply_direct(ctx, job, chosen.direct); break;
     case engine::fma: multiply_by_fma(ctx, job, chosen.tile); break;
     case engine::f64_mma: multiply_by_f64_mma(ctx, job, chosen.tile); break;
     case engine::mma: multiply_by_mma(ctx, job, chosen.tile); break;

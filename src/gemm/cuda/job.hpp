@@ -74,6 +74,21 @@ struct gemm_job {
   unsplit_operand unsplit_b = {};
 };
 
+/// The same items of C, computed as its transpose.
+inline gemm_job transposed(gemm_job job) {
+  std::swap(job.a, job.b);
+  std::swap(job.output.m, job.output.n);
+  job.output.c.transpose();
+  job.mirrored = !job.mirrored;
+  return job;
+}
+
+/// Where a matrix is smaller than a warp's `down` x `across` tensor-core results, several matrices
+/// lie along the diagonal of each result. Each has this many of every 8 rows and columns.
+constexpr int diagonal_share(int rows, int columns, int down, int across) {
+  return smaller(larger(divide_up(rows, 2 * down), divide_up(columns, across)), 8);
+}
+
 /// The distinct matrices of an operand, which a packed copy holds one after another.
 struct matrix_counts {
   std::int64_t outers;
@@ -110,7 +125,7 @@ void multiply_by_wgmma(const context& ctx, const gemm_job& job, const gemm_tile&
 void multiply_by_mma(const context& ctx, const gemm_job& job, const gemm_tile& tile);
 /// `tile` is one of `f32_tiles` or `f64_tiles`.
 void multiply_by_fma(const context& ctx, const gemm_job& job, const gemm_tile& tile);
-/// As `multiply_by_fma`, for f64 on Hopper's tensor cores.
+/// With the bits of `multiply_by_fma`, on Hopper. `tile` is one of `f64_mma_tiles`.
 void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_tile& tile);
 
 /// Adds up the pieces that `job` has left in its output, which has no gaps, and finishes `output`.

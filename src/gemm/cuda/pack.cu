@@ -126,17 +126,6 @@ __global__ void __launch_bounds__(threads)
       });
 }
 
-__device__ void store_in_three(const float (&items)[run_items], uint4* block, int run) {
-  uint4* to = block + (run / 2 * 6) + (run % 2);
-  std::uint32_t pairs[run_items / 2][3];
-#pragma unroll
-  for (int i = 0; i < run_items / 2; ++i)
-    split_in_three(items[2 * i], items[(2 * i) + 1], pairs[i]);
-#pragma unroll
-  for (int part = 0; part < 3; ++part)
-    to[2 * part] = {pairs[0][part], pairs[1][part], pairs[2][part], pairs[3][part]};
-}
-
 __device__ void store_in_two(float (&items)[run_items], std::uint32_t peak, uint4* to) {
   // In two steps, since the whole scale may be beyond f32's range.
   const int scale = f16x3_scale(peak);
@@ -179,9 +168,7 @@ __global__ void __launch_bounds__(threads)
     if constexpr (How == method::halves) {
       *to = bit_cast<uint4>(items);
     } else if constexpr (How == method::bf16x6) {
-      store_in_three(items, to - place.run, place.run);
-#pragma unroll
-      for (const float item : items) peak = larger(peak, peak_code(item));
+      store_in_three(items, to + (place.run / 2 * 4), peak);
     } else if constexpr (How == method::f16x3) {
       store_in_two(items, task.peaks[place.line], to);
     } else {
@@ -193,14 +180,8 @@ __global__ void __launch_bounds__(threads)
   };
   for_each_run<Item>(a, b, k, pack_run);
   if constexpr (How == method::bf16x6) {
-    __shared__ std::uint32_t warp_peaks[threads / warp_width];
-    peak = __reduce_max_sync(all_lanes, peak);
-    if (lane_index() == 0) warp_peaks[threadIdx.x / warp_width] = peak;
-    __syncthreads();  // The first thread reads every warp's peak.
-    if (threadIdx.x > 0) return;
-#pragma unroll
-    for (const std::uint32_t each : warp_peaks) peak = larger(peak, each);
-    *tile_peak = peak;
+    const int any_large = __syncthreads_or(static_cast<int>(may_overflow(peak)));
+    if (threadIdx.x == 0) *tile_peak = any_large;
   }
 }
 

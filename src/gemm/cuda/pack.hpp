@@ -26,7 +26,7 @@ constexpr std::int64_t packed_pitch(method how, std::int64_t k) {
 inline constexpr int pack_lines = 64;
 
 /// The peaks of one matrix. For `f16x3`, each line has the bits of its largest finite magnitude.
-/// For `bf16x6`, each tile has its largest `peak_code`, and the tiles are numbered along k first.
+/// For `bf16x6`, each tile has whether it `may_overflow`, and the tiles are numbered along k first.
 WARPWRIGHT_HOST_DEVICE constexpr std::int64_t peaks_in(method how, std::int64_t lines,
                                                        std::int64_t k) {
   if (how == method::f16x3) return lines;

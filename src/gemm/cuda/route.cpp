@@ -89,6 +89,7 @@ class route_lister {
     list_strided(one_chain.part_depth);
     if (is_one_part) list_tiled(one_chain.part_depth);
     if (has_groups) return;
+    list_direct();
     if (!is_one_part) {
       list_strided(order.part_depth);
       list_tiled(order.part_depth);
@@ -114,7 +115,7 @@ class route_lister {
     chosen.piece_depth = piece_depth;
     const auto needs_packing = [&](const gemm_operand& source, int64_t lines, bool is_a) {
       if (chosen.how == method::fma) return size_of(source.type) == 2 && whole_.k > 0;
-      if (runs_on == engine::strided) return false;
+      if (runs_on == engine::strided || runs_on == engine::direct) return false;
       const major_order found = major_order_of(source, lines, whole_.k);
       const bool may_lie_across =
           chosen.how == method::halves && !(is_a && given_.groups.cuts == group_axis::rows);
@@ -136,6 +137,32 @@ class route_lister {
                            });
   }
 
+  void list_direct() const {
+    const auto span = [&](const gemm_operand& array, int64_t lines, int64_t length) {
+      const auto reach = [](int64_t extent, int64_t stride) {
+        return static_cast<double>(extent) *
+               static_cast<double>(std::max<int64_t>(std::abs(stride), 1));
+      };
+      return reach(whole_.outers, array.outer_stride) + reach(whole_.batches, array.batch_stride) +
+             reach(lines, array.line_stride) + reach(length, array.k_stride);
+    };
+    const destination& c = whole_.c;
+    const double longest = std::max(
+        {span(whole_.a, whole_.m, whole_.k), span(whole_.b, whole_.n, whole_.k),
+         span({c.data, c.type, c.row_stride, c.column_stride, c.batch_stride, c.outer_stride},
+              whole_.m, whole_.n),
+         span({c.data, c.type, c.bias.row_stride, c.bias.column_stride, 0}, whole_.m, whole_.n)});
+    const bool is_halves = base_.how == method::halves;
+    if (longest >= max_count || whole_.k > base_.order.slab_depth ||
+        (!is_halves && (base_.how != method::fma || size_of(whole_.a.type) == 2)))
+      return;
+    route chosen = on(engine::direct, one_chain.part_depth);
+    for (const direct_shape& shape : is_halves ? direct_mma_shapes : direct_fma_shapes) {
+      chosen.direct = shape;
+      visit_(chosen);
+    }
+  }
+
   void list_tiled(int64_t piece_depth) const {
     if (hopper_ && base_.how != method::fma) return list_wgmma(piece_depth);
     if (given_.groups.cuts != group_axis::none) return;
@@ -145,7 +172,8 @@ class route_lister {
     route chosen = on(runs_on, piece_depth);
     const bool has_slabs =
         base_.how == method::fma && std::min(whole_.k, piece_depth) > base_.order.slab_depth;
-    for (const block_tile& tile : block_tiles_of(base_.how, whole_.a.type)) {
+    for (const block_tile& tile :
+         block_tiles_of(base_.how, whole_.a.type, runs_on == engine::f64_mma)) {
       // The widest f32 kernel keeps no totals, and only the middle one rounds to 16 bits.
       const bool is_f32 = base_.how == method::fma && !is_f64;
       if (is_f32 && ((has_slabs && tile.rows == f32_tiles[0].rows) ||
@@ -197,7 +225,7 @@ class route_lister {
 /// How far a route is from the tile that the caller asked for.
 double distance(const route& chosen, const gemm_tile& wanted) {
   const gemm_tile& tile = chosen.tile;
-  if (chosen.runs_on == engine::strided) return 4 * gemm_tile::max_side;
+  if (tile.rows == 0) return 4 * gemm_tile::max_side;
   return std::abs(tile.rows - wanted.rows) + std::abs(tile.columns - wanted.columns) +
          std::abs(tile.cluster_rows - wanted.cluster_rows) +
          std::abs(tile.cluster_columns - wanted.cluster_columns);
@@ -251,6 +279,8 @@ route_key key_of(const problem& given, const gemm_options& options, const device
                 whole.c.batch_stride,
                 whole.c.outer_stride,
                 code(whole.c.beta == 0),
+                whole.c.bias.row_stride,
+                whole.c.bias.column_stride,
                 code(given.groups.cuts),
                 given.depths.least,
                 given.depths.most,
@@ -263,7 +293,7 @@ route_key key_of(const problem& given, const gemm_options& options, const device
                 tile.cluster_columns};
   constexpr std::size_t device_words = divide_up(sizeof(device), sizeof(int64_t));
   static_assert(std::has_unique_object_representations_v<device_facts> &&
-                33 + device_words <= key.size());
+                35 + device_words <= key.size());
   std::memcpy(&key[key.size() - device_words], &device, sizeof(device));
   return key;
 }
@@ -290,6 +320,7 @@ double expected_cycles(const problem& given, const route& chosen, const device_f
   double cycles = pack_cycles(job) + split_k_cycles(job);
   if (chosen.runs_on == engine::strided)
     return cycles + strided_cycles(job, chosen.strided, device);
+  if (chosen.runs_on == engine::direct) return direct_cycles(job, chosen.direct, device);
   if (chosen.runs_on == engine::wgmma) return cycles + wgmma_cycles(job, chosen.tile, device);
   return cycles + block_tile_cycles(job, chosen.tile, chosen.runs_on == engine::f64_mma, device);
 }
@@ -318,7 +349,7 @@ void trace(const context& ctx, const problem& given, const route& chosen) {
        step_if(whole.mirrored ? chosen.packs_b : chosen.packs_a, "pack_a"),
        step_if(whole.mirrored ? chosen.packs_a : chosen.packs_b, "pack_b"),
        name_from("method", chosen.how, {"", "", "tf32", "bf16x6", "f16x3"}),
-       name_from("engine", chosen.runs_on, {"strided", "fma", "f64_mma", "mma", "wgmma"}),
+       name_from("engine", chosen.runs_on, {"strided", "fma", "f64_mma", "mma", "wgmma", "direct"}),
        step_if(whole.k > chosen.piece_depth, "split_k")});
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 
+#include "gemm/cuda/direct.hpp"
 #include "gemm/cuda/strided/plan.hpp"
 #include "gemm/cuda/tuning.hpp"
 
@@ -24,7 +25,7 @@ struct problem {
   depth_range depths = {};
 };
 
-enum class engine : std::uint8_t { strided, fma, f64_mma, mma, wgmma };
+enum class engine : std::uint8_t { strided, fma, f64_mma, mma, wgmma, direct };
 
 /// How a product is to run on a GPU.
 struct route {
@@ -37,6 +38,7 @@ struct route {
   std::int64_t piece_depth;
   gemm_tile tile;
   strided_shape strided;
+  direct_shape direct;
   bool packs_a;
   bool packs_b;
   /// The size of the panels in which the product runs.

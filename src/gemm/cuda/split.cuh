@@ -56,12 +56,30 @@ __device__ __forceinline__ void for_small_products(Add add) {
   }
 }
 
-__device__ inline void split_in_three(float first, float second, std::uint32_t (&parts)[3]) {
-  first = __fmul_rn(first, bf16x6_scale);
-  second = __fmul_rn(second, bf16x6_scale);
-  parts[high_part] = take_part<true>(first, second);
-  parts[middle_part] = take_part<true>(first, second);
-  parts[low_part] = take_part<true>(first, second);
+/// A number whose top byte rises with a finite item's exponent, and is 0 for any other item.
+__device__ inline std::uint32_t peak_code(float item) {
+  return (__float_as_uint(item) * 2) + (1U << 24);
+}
+
+/// Whether `bf16x6` could overflow in a slab of finite items with this largest `peak_code`. The
+/// scale takes 32 bits of a product's range and a slab's 256 terms take 8, which leaves 2^43 for
+/// each item.
+__device__ inline bool may_overflow(std::uint32_t peak) { return peak >= peak_code(0x1p43F); }
+
+/// Splits a run of 8 items, and stores its parts two vectors apart. Raises `peak` to the items'
+/// codes.
+__device__ inline void store_in_three(const float (&items)[8], uint4* to, std::uint32_t& peak) {
+  float rest[8];
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    peak = larger(peak, peak_code(items[i]));
+    rest[i] = __fmul_rn(items[i], bf16x6_scale);
+  }
+#pragma unroll
+  for (int part = 0; part < 3; ++part) {
+    const auto pair = [&](int i) { return take_part<true>(rest[2 * i], rest[(2 * i) + 1]); };
+    to[2 * part] = {pair(0), pair(1), pair(2), pair(3)};
+  }
 }
 
 /// A slab's sum, from the sum of the products of its high parts and that of the others. The high
@@ -73,21 +91,6 @@ __device__ float joined_sum(float large, float small) {
   const float sum =
       isfinite(large) ? fmaf(small, in_three ? 1 : 1 / f16x3_low_scale, large) : large;
   return in_three ? __fmul_rn(sum, 1 / (bf16x6_scale * bf16x6_scale)) : sum;
-}
-
-/// A number whose top byte rises with a finite item's exponent, and is 0 for any other item.
-__device__ inline std::uint32_t peak_code(float item) {
-  return (__float_as_uint(item) * 2) + (1U << 24);
-}
-
-/// Whether `bf16x6` could overflow in a slab of finite items, given the largest `peak_code` that
-/// each lane has seen of A and of B. The whole warp must call it.
-__device__ inline bool may_overflow(std::uint32_t a_peak, std::uint32_t b_peak) {
-  // Magnitudes are under 2 to these powers.
-  const int a = static_cast<int>(__reduce_max_sync(all_lanes, a_peak) >> 24) - 127;
-  const int b = static_cast<int>(__reduce_max_sync(all_lanes, b_peak) >> 24) - 127;
-  // The scale takes 16 bits of each item's range, and a slab's 256 terms take 8 of the sum's.
-  return larger(a, b) > 127 - 16 || a + b > 127 - 32 - 8;
 }
 
 /// Replaces the sums of a slab that are not finite with sums taken in f64. The warp has `Across`
@@ -104,15 +107,24 @@ __device__ __forceinline__ void redo_in_f64(float* sums, const float* const (&ro
   if (__any_sync(all_lanes, static_cast<int>(failed)) == 0) return;
   double wide[Across][4] = {};
   const int deepest = __reduce_max_sync(all_lanes, depth);
-#pragma unroll 2
-  for (int first = 0; first < deepest; first += 4) {
-    const int k = first + (lane_index() % 4);
-    const auto item = [&](const float* line, std::int64_t stride) -> double {
-      return k < depth ? __ldg(line + (k * stride)) : 0;
-    };
-    const double a[2] = {item(rows[0], a_k_stride), item(rows[1], a_k_stride)};
+  constexpr int steps = 4;
+#pragma unroll 1
+  for (int first = 0; first < deepest; first += 4 * steps) {
+    float items[steps][2 + Across];  // All the loads go out before the first is used.
 #pragma unroll
-    for (int j = 0; j < Across; ++j) mma_16x8x4(wide[j], a, item(columns[j], b_k_stride));
+    for (int index = 0; index < steps * (2 + Across); ++index) {
+      const int line = index % (2 + Across);
+      const int k = first + (index / (2 + Across) * 4) + (lane_index() % 4);
+      const float* from =
+          line < 2 ? rows[line] + (k * a_k_stride) : columns[line - 2] + (k * b_k_stride);
+      items[index / (2 + Across)][line] = k < depth ? __ldg(from) : 0;
+    }
+    __syncwarp();
+#pragma unroll
+    for (int index = 0; index < steps * Across; ++index) {
+      const float* step = items[index / Across];
+      mma_16x8x4(wide[index % Across], {step[0], step[1]}, step[2 + (index % Across)]);
+    }
   }
 #pragma unroll
   for (int i = 0; i < 4 * Across; ++i)

@@ -27,27 +27,23 @@ struct reduce_plan {
   destination c;
 };
 
-/// Adds up to `count` pieces in order, as `Total`.
-template <class Total, class Sum>
-__device__ double add_in_order(const Sum* piece, std::int64_t stride, int count) {
-  constexpr int loads_in_flight = 32;
+/// Adds up to `Most` pieces in order, as `Total`.
+template <class Total, int Most, class Sum>
+__device__ __forceinline__ double add_in_order(const Sum* piece, std::int64_t stride, int count) {
+  Sum loaded[Most];
+#pragma unroll
+  for (int i = 0; i < Most; ++i, piece += stride) loaded[i] = i < count ? __ldcg(piece) : -Sum{0};
   Total total = -Total{0};
-#pragma unroll 1
-  for (int first = 0; first < count; first += loads_in_flight) {
-    Sum loaded[loads_in_flight];
 #pragma unroll
-    for (int i = 0; i < loads_in_flight; ++i, piece += stride)
-      loaded[i] = first + i < count ? *piece : -Sum{0};
-#pragma unroll
-    for (const Sum sum : loaded) total += sum;
-  }
+  for (const Sum sum : loaded) total += sum;
   return total;
 }
 
 /// Finishes the order that `summation` defines. Each thread adds one bundle of one item's pieces,
-/// and the item's first thread adds the bundles. `Bundle` is the type in which a bundle is added.
-template <class Sum, class Bundle>
-__global__ void __launch_bounds__(threads)
+/// and the item's first thread adds the bundles. `Bundle` is the type in which a bundle is added,
+/// and it has up to `Most` pieces.
+template <class Sum, class Bundle, int Most>
+__global__ void __launch_bounds__(threads, 1)
     reduce_split_k_kernel(const __grid_constant__ reduce_plan plan) {
   __shared__ double bundle_sums[threads];
   const auto own_bundle = static_cast<int>(threadIdx.x >> plan.item_shift);
@@ -64,24 +60,42 @@ __global__ void __launch_bounds__(threads)
       static_cast<int>(outer), static_cast<int>(matrix - (outer * plan.batches.value)),
       static_cast<int>(row), static_cast<int>(item - (row * plan.row_items.value))};
   const bool finishes = own_bundle == 0 && index < plan.items;
-  wait_for_prior_grid();
 
-  part_total total;
-  for (int first = 0; first < plan.bundles; first += bundles_at_once) {
-    const int piece = (first + own_bundle) * plan.bundle_pieces;
-    if (first > 0) __syncthreads();  // The last round's sums have been read.
-    bundle_sums[threadIdx.x] = add_in_order<Bundle>(
-        pieces + (piece * stride), stride,
-        index < plan.items ? smaller(plan.bundle_pieces, plan.pieces - piece) : 0);
-    if (bundles_at_once > 1) __syncthreads();  // An item's first thread reads the others' sums.
-    const int count = finishes ? smaller(bundles_at_once, plan.bundles - first) : 0;
-    for (int i = 0; i < count; ++i) {
-      // A whole run may stand for its first part.
-      total.add(bundle_sums[threadIdx.x + (i << plan.item_shift)],
-                plan.pieces_are_slabs ? first + i : 0);
+  // The first pass loads and stores nothing. It fetches the kernel's code and arguments while the
+  // kernel before is still at work.
+#pragma unroll 1
+  for (int pass = 0; pass < 2; ++pass) {
+    if (pass > 0) wait_for_prior_grid();
+    const int bundles = pass > 0 ? plan.bundles : 1;
+    part_total total;
+#pragma unroll 1
+    for (int first = 0; first < bundles; first += bundles_at_once) {
+      const int piece = (first + own_bundle) * plan.bundle_pieces;
+      const double sum = add_in_order<Bundle, Most>(
+          pieces + (piece * stride), stride,
+          index < plan.items && pass > 0 ? smaller(plan.bundle_pieces, plan.pieces - piece) : 0);
+      if (bundles_at_once > 1) {
+        __syncthreads();  // The last round's sums have been read.
+        bundle_sums[threadIdx.x] = sum;
+        __syncthreads();  // An item's first thread reads the others' sums.
+      }
+      const int count = finishes ? smaller(bundles_at_once, bundles - first) : 0;
+#pragma unroll 1
+      for (int i = 0; i < count; ++i) {
+        // A whole run may stand for its first part.
+        total.add(i == 0 ? sum : bundle_sums[threadIdx.x + (i << plan.item_shift)],
+                  plan.pieces_are_slabs ? first + i : 0);
+      }
     }
+    store_item(plan.c, place, static_cast<Sum>(total.value()), finishes && pass > 0);
   }
-  if (finishes) store_item(plan.c, place, static_cast<Sum>(total.value()));
+}
+
+template <class Sum, class Bundle>
+auto kernel_for(int most) {
+  if (most <= 4) return reduce_split_k_kernel<Sum, Bundle, 4>;
+  return most <= 16 ? reduce_split_k_kernel<Sum, Bundle, 16>
+                    : reduce_split_k_kernel<Sum, Bundle, 64>;
 }
 
 }  // namespace
@@ -107,9 +121,9 @@ void reduce_split_k(const context& ctx, const gemm_job& job, const job_output& o
   const auto least_items = std::bit_ceil<unsigned>(std::min<std::int64_t>(plan.items, 8));
   plan.item_shift =
       std::countr_zero(std::max(threads / std::bit_ceil<unsigned>(plan.bundles), least_items));
-  auto kernel =
-      of_slabs ? reduce_split_k_kernel<float, float> : reduce_split_k_kernel<float, double>;
-  if (output.c.type == dtype::f64) kernel = reduce_split_k_kernel<double, double>;
+  const int most = std::min(plan.pieces, plan.bundle_pieces);
+  auto kernel = of_slabs ? kernel_for<float, float>(most) : kernel_for<float, double>(most);
+  if (output.c.type == dtype::f64) kernel = kernel_for<double, double>(most);
   launch("gemm", kernel,
          {.blocks = static_cast<int>(divide_up(plan.items, std::int64_t{1} << plan.item_shift)),
           .threads = threads,

@@ -12,6 +12,18 @@ using std::int64_t;
 
 double real(int64_t count) { return static_cast<double>(count); }
 
+/// The cycles of a kernel that has a few fixed tiles.
+struct tile_costs {
+  double launch;
+  /// Of a multiprocessor, for each product, each fetched byte and each item of C.
+  double term;
+  double byte;
+  double item;
+  /// Of a block that runs alone, for its tile and for each item of k.
+  double tile_latency;
+  double k_latency;
+};
+
 /// Hopper's costs in cycles, fitted to timings of every tile on square, skinny and ragged products.
 /// A line is one row of a stage: 128 bytes. `gemm_table` has the costs that vary from card to card.
 constexpr struct {
@@ -29,12 +41,24 @@ constexpr struct {
   double split_k_byte = 0.0005;
   double split_k_item = 0.004;
   double split_k_round = 600;
-  double tile_launch = 2500;
-  /// By kernel: `mma`, f32 `fma`, f64 `fma` and `f64_mma`.
-  double term[4] = {0.0006, 0.009, 0.018, 0.009};
-  double item[4] = {0.1, 0.1, 0.2, 0.2};
-  double k_latency[4] = {6, 30, 50, 30};
-  double tile_latency[4] = {2000, 2000, 2000, 2000};
+  tile_costs mma = {3000, 0.0008, 0.03, 0.1, 2000, 8};
+  tile_costs f32[3] = {{3000, 0.009, 0.04, 0.1, 2000, 100},
+                       {3000, 0.009, 0.04, 0.1, 2000, 60},
+                       {3000, 0.009, 0.04, 0.1, 2000, 30}};
+  tile_costs f64_mma[4] = {{3000, 0.0085, 0.04, 0.2, 2000, 100},
+                           {3000, 0.009, 0.04, 0.2, 2000, 50},
+                           {3000, 0.0095, 0.04, 0.2, 2000, 30},
+                           {3000, 0.011, 0.04, 0.2, 2000, 20}};
+  double scalar_stores = 1.5;
+  double most_item_bytes = 32;
+  /// By method: `halves`, and `fma` on f32 and on f64.
+  double direct_launch[3] = {1500, 1200, 1200};
+  double direct_load_latency[3] = {15, 15, 15};
+  double direct_task[3] = {40, 12, 12};
+  double direct_load[3] = {1.5, 1, 1};
+  double direct_trip = 900;
+  double direct_wave = 500;
+  double direct_line = 1;
 } cost;
 
 /// The lines that a tile receives and fetches of an operand, given the operand's strides.
@@ -130,26 +154,88 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
 double block_tile_cycles(const gemm_job& job, const gemm_tile& tile, bool is_f64_mma,
                          const device_facts& device) {
   const gemm_table& table = device.table;
-  const std::span tiles = block_tiles_of(job.how, job.a.type);
-  const auto found = std::ranges::find(tiles, tile.rows, &block_tile::rows);
-  int kernel = 0;
-  std::array speeds{100, table.mma_small_speed, 0};
-  if (job.a.type == dtype::f64) {
-    kernel = is_f64_mma ? 3 : 2;
-    speeds[1] = table.f64_small_speed;
-  } else if (job.how == method::fma) {
-    kernel = 1;
-    speeds = {100, table.f32_medium_speed, table.f32_small_speed};
+  const std::span tiles = block_tiles_of(job.how, job.a.type, is_f64_mma);
+  const auto found = std::ranges::find_if(tiles, [&](const block_tile& each) {
+    return each.rows == tile.rows && each.columns == tile.columns;
+  });
+  const auto index = found - tiles.begin();
+  const bool is_f64 = job.a.type == dtype::f64;
+  tile_costs own = cost.f64_mma[index];
+  if (is_f64 && !is_f64_mma) {
+    own = cost.f32[2 * index];
+    own.term = 2 * cost.f32[0].term * 100 / (index == 0 ? 100 : table.f64_small_speed);
+  } else if (job.how == method::halves) {
+    own = cost.mma;
+    own.term *= 100.0 / (index == 0 ? 100 : table.mma_small_speed);
+  } else if (!is_f64) {
+    own = cost.f32[index];
+    own.term = cost.f32[0].term * 100 /
+               std::array{100, table.f32_medium_speed, table.f32_small_speed}[index];
   }
-  const double per_multiprocessor =
-      std::ceil(tiles_in(job, tile.rows, tile.columns) / device.multiprocessors);
+  const double count = tiles_in(job, tile.rows, tile.columns);
+  const double per_multiprocessor = std::ceil(count / device.multiprocessors);
   const double depth = real(round_up<int64_t>(tile_depth(job), 16));
-  const double busy =
-      real(tile.rows * tile.columns) *
-      ((depth * cost.term[kernel] * 100 / speeds[found - tiles.begin()]) + cost.item[kernel]);
+  const double items =
+      real(std::min(tile.rows, job.output.m)) * std::min(tile.columns, job.output.n);
+  // The bytes that a tile fetches for each k, in whole sectors.
+  const auto fetched = [&](const gemm_operand& source, int lines) {
+    const auto item = static_cast<int64_t>(size_of(source.type));
+    const int64_t stride = runs_along_k(source) ? source.k_stride : source.line_stride;
+    return lines *
+           std::max(std::min(real(std::abs(stride) * item), cost.most_item_bytes), real(item));
+  };
+  const double bytes = depth * (fetched(job.a, std::min(tile.rows, job.output.m)) +
+                                fetched(job.b, std::min(tile.columns, job.output.n)));
+  const double multiplying = depth * tile.rows * tile.columns * own.term;
+  const double busy = slowest({multiplying, bytes * own.byte}) +
+                      (items * own.item * (job.output.takes_vectors ? 1 : cost.scalar_stores));
   const double waves = std::max(per_multiprocessor / found->resident, 1.0);
-  return cost.tile_launch + (waves * cost.tile_latency[kernel]) +
-         slowest({per_multiprocessor * busy, waves * depth * cost.k_latency[kernel],
+  return own.launch +
+         slowest({per_multiprocessor * busy, waves * (own.tile_latency + (depth * own.k_latency)),
+                  memory_cycles(job)});
+}
+
+double direct_cycles(const gemm_job& given, const direct_shape& shape, const device_facts& device) {
+  const gemm_job job = turned_for_direct(given);
+  const bool is_halves = job.how == method::halves;
+  const auto item = real(size_of(job.a.type));
+  const auto kind = static_cast<std::size_t>(item) / 4;
+  const auto blocks = real(direct_tasks(job).blocks(job.how, shape));
+  const double per_multiprocessor = std::ceil(blocks / device.multiprocessors);
+  const double trips = std::ceil(real(job.k) / shape.depth);
+  const double tasks = is_halves ? 1 : shape.items;
+  const double loads = shape.depth * (is_halves ? 0.75 : 2 * tasks);
+
+  // The cache lines that one load of a warp touches.
+  const auto lines_of = [&](const gemm_operand& source, int all_lines, double lines,
+                            double matrices) {
+    const auto reach = [&](double count, int64_t stride) {
+      return 1 + ((count - 1) * std::min(real(std::abs(stride)) * item / 128, 1.0));
+    };
+    const double in_matrix = reach(std::min<double>(lines, all_lines), source.line_stride) +
+                             reach(is_halves ? 4 : 1, 2 * source.k_stride) - 1;
+    return in_matrix + reach(matrices, source.batch_stride) - 1;
+  };
+  const job_output& output = job.output;
+  const double matrices = std::clamp<double>(
+      is_halves ? 8 / direct_tasks(job).share : 32 / real(int64_t{output.m} * output.n), 1,
+      job.batches);
+  const double a_lines =
+      lines_of(job.a, output.m, is_halves ? 8 : std::ceil(32.0 / output.n), matrices);
+  const double b_lines = lines_of(job.b, output.n, is_halves ? 8 : 32, matrices);
+  const double lines =
+      real(job.k) * (is_halves ? (a_lines / 2) + (b_lines / 4) : tasks * (a_lines + b_lines));
+
+  const double warps = std::min<double>(
+      direct_threads / 32, std::ceil(real(direct_tasks(job).count) / (is_halves ? 1 : 32)));
+  const double busy =
+      warps * slowest({(tasks * cost.direct_task[kind]) + (trips * loads * cost.direct_load[kind]),
+                       lines * cost.direct_line});
+  const double latency =
+      cost.direct_wave + (trips * (cost.direct_trip + (loads * cost.direct_load_latency[kind])));
+  const double resident = std::min(16.0, 512 / (24 + (loads * std::max(item / 4, 1.0))));
+  return cost.direct_launch[kind] +
+         slowest({per_multiprocessor * busy, std::max(per_multiprocessor / resident, 1.0) * latency,
                   memory_cycles(job)});
 }
 

@@ -6,6 +6,7 @@
 
 #include <warpwright/detail/core/launch_tables.hpp>
 
+#include "gemm/cuda/direct.hpp"
 #include "gemm/cuda/job.hpp"
 
 // The tiles that the tiled kernels have, and what each kernel is expected to cost. No estimate can
@@ -65,7 +66,7 @@ WARPWRIGHT_HOST_DEVICE constexpr bool has_width(method how, int width) {
   return width % (width < 128 ? 32 : 16) == 0 && width <= 256;
 }
 
-/// The tile of a kernel that runs one block per tile. A multiprocessor runs `resident` such blocks
+/// The tile of a kernel that has only a few. A multiprocessor runs `resident` such blocks
 /// at once.
 struct block_tile {
   int rows;
@@ -76,9 +77,12 @@ struct block_tile {
 inline constexpr std::array f32_tiles{block_tile{128, 256, 1}, block_tile{64, 128, 3},
                                       block_tile{32, 64, 4}};
 inline constexpr std::array f64_tiles{block_tile{128, 128, 1}, block_tile{32, 64, 3}};
+inline constexpr std::array f64_mma_tiles{block_tile{128, 128, 1}, block_tile{128, 64, 1},
+                                          block_tile{64, 64, 2}, block_tile{32, 64, 3}};
 inline constexpr std::array mma_tiles{block_tile{128, 256, 1}, block_tile{64, 64, 4}};
 
-inline std::span<const block_tile> block_tiles_of(method how, dtype input) {
+inline std::span<const block_tile> block_tiles_of(method how, dtype input, bool is_f64_mma) {
+  if (is_f64_mma) return f64_mma_tiles;
   if (how == method::halves) return mma_tiles;
   return input == dtype::f64 ? std::span<const block_tile>(f64_tiles) : f32_tiles;
 }
@@ -99,6 +103,7 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
 /// For `mma_kernel`, `fma_kernel` or, if `is_f64_mma`, `f64_mma_kernel`.
 double block_tile_cycles(const gemm_job& job, const gemm_tile& tile, bool is_f64_mma,
                          const device_facts& device);
+double direct_cycles(const gemm_job& given, const direct_shape& shape, const device_facts& device);
 double pack_cycles(const gemm_job& job);
 double split_k_cycles(const gemm_job& job);
 

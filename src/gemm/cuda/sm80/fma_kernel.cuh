@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "gemm/cuda/chain_totals.cuh"
 #include "gemm/cuda/sm80/fma_stages.cuh"
 
 namespace warpwright::detail::gemm::gpu {
@@ -67,7 +68,10 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     }
   };
   wait_for_prior_grid();
-  slab_totals<Shape> totals(ring, job);
+  constexpr int own_sums = Shape::down * Shape::across * 16;
+  chain_totals<number, own_sums, Shape::depth> totals(
+      ring + ring_items<Shape> + (block_warp() * warp_width * own_sums),
+      job.order.slab_depth < job.k);
   staged_loop<Shape::stages, Shape::depth, a_copier::parts>(
       Shape::stages, divide_up<std::uint64_t>(tile.depth, Shape::depth), copy, copy_last, load,
       multiply, [&] {
@@ -96,7 +100,18 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
 
 template <class Shape, bool InSlabs, class... Narrow>
 void launch_fma(const context& ctx, const gemm_job& job) {
-  launch_chains<Shape>(fma_kernel<Shape, InSlabs, Narrow...>, ctx, job);
+  const auto kernel = fma_kernel<Shape, InSlabs, Narrow...>;
+  const bool has_slabs = smaller(job.k, job.piece_depth) > job.order.slab_depth;
+  const std::size_t bytes = sizeof(typename Shape::number) *
+                            (ring_items<Shape> + (has_slabs ? Shape::rows * Shape::columns : 0));
+  const tile_order order(job, Shape::rows, Shape::columns);
+  allow_shared_bytes(kernel, ctx.device(), bytes);
+  launch("gemm", kernel,
+         {.blocks = order.count(),
+          .threads = Shape::threads,
+          .shared_bytes = bytes,
+          .dependent = true},
+         ctx.stream(), job, order);
 }
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -7,7 +7,7 @@
 #include "gemm/cuda/sm80/block_shape.cuh"
 #include "gemm/cuda/sm80/staged_loop.cuh"
 
-// How the kernels that run chains of fused multiply-adds get their operands into shared memory.
+// How `fma_kernel` gets its operands into shared memory.
 
 namespace warpwright::detail::gemm::gpu {
 
@@ -85,74 +85,5 @@ inline constexpr int ring_items =
     larger(Shape::stages * (fma_copier<Shape, Shape::rows>::stage_items +
                             fma_copier<Shape, Shape::columns>::stage_items),
            Shape::warps* subtile_items);
-
-/// The sums of a thread's finished slabs. Its registers are full, so they wait in shared memory,
-/// after the ring.
-template <class Shape>
-class slab_totals {
- public:
-  using number = typename Shape::number;
-  static constexpr int count = Shape::rows * Shape::columns / Shape::threads;
-
-  __device__ slab_totals(number* ring, const gemm_job& job)
-      : totals_(reinterpret_cast<vector*>(ring + ring_items<Shape>) + threadIdx.x),
-        step_(job.order.slab_depth < job.k ? 1 : 0) {}
-
-  /// If a slab has ended, moves the sums of its chains to the totals.
-  __device__ __forceinline__ void end_chunk(number* sums) {
-    chunks_ += step_;
-    if (chunks_ == 0 || chunks_ % slab_chunks != 0) return;
-    add_to(sums, chunks_ > slab_chunks);
-#pragma unroll
-    for (int i = 0; i < count; i += vector_items) {
-      vector items;
-#pragma unroll
-      for (int j = 0; j < vector_items; ++j) {
-        items.items[j] = sums[i + j];
-        sums[i + j] = 0;
-      }
-      totals_[i / vector_items * Shape::threads] = items;
-    }
-  }
-
-  /// Adds the earlier slabs to the last.
-  __device__ __forceinline__ void finish(number* sums) const {
-    add_to(sums, chunks_ >= slab_chunks);
-  }
-
- private:
-  static constexpr int slab_chunks = in_slabs.slab_depth / Shape::depth;
-  static constexpr int vector_items = vector_bytes / sizeof(number);
-  using vector = aligned_run<number, vector_items>;
-
-  __device__ __forceinline__ void add_to(number* sums, bool wanted) const {
-    if (!wanted) return;
-#pragma unroll
-    for (int i = 0; i < count; i += vector_items) {
-      const vector items = totals_[i / vector_items * Shape::threads];
-#pragma unroll
-      for (int j = 0; j < vector_items; ++j) sums[i + j] += items.items[j];
-    }
-  }
-
-  vector* totals_;
-  int step_;
-  int chunks_ = 0;
-};
-
-template <class Shape>
-void launch_chains(void (*kernel)(gemm_job, tile_order), const context& ctx, const gemm_job& job) {
-  const bool has_slabs = smaller(job.k, job.piece_depth) > job.order.slab_depth;
-  const std::size_t bytes = sizeof(typename Shape::number) *
-                            (ring_items<Shape> + (has_slabs ? Shape::rows * Shape::columns : 0));
-  const tile_order order(job, Shape::rows, Shape::columns);
-  allow_shared_bytes(kernel, ctx.device(), bytes);
-  launch("gemm", kernel,
-         {.blocks = order.count(),
-          .threads = Shape::threads,
-          .shared_bytes = bytes,
-          .dependent = true},
-         ctx.stream(), job, order);
-}
 
 }  // namespace warpwright::detail::gemm::gpu

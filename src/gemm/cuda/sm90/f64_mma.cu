@@ -1,84 +1,263 @@
-#include "core/ptx/mma.cuh"
+// f64 on Hopper's tensor cores. They compute an f64 `mma` as four fused multiply-adds in order of
+// k, so the bits are those of `fma_kernel`.
 
-#include "gemm/cuda/sm80/fma_stages.cuh"
+#include <warpwright/detail/core/runtime.cuh>
+#include "core/ptx/barrier.cuh"
+#include "core/ptx/mma.cuh"
+#include "core/ptx/wgmma.cuh"
+
+#include "gemm/cuda/chain_totals.cuh"
+#include "gemm/cuda/epilogue.cuh"
+#include "gemm/cuda/sm90/ring_cursor.cuh"
+#include "gemm/cuda/tuning.hpp"
 
 namespace warpwright::detail::gemm::gpu {
 namespace {
 
-using large = fma_shape<double, block_shape<f64_tiles[0], block_work{4, 1, 16, 3}>>;
-using small = fma_shape<double, block_shape<f64_tiles[1], block_work{1, 1, 16, 4}>>;
+constexpr int stage_depth = 16;
+constexpr int step_depth = 4;
+/// With the smallest tile, this many stages hold a whole slab.
+constexpr int max_stages = 16;
 
-/// Runs the same chains as `fma_kernel`, with the same bits, because Hopper's tensor cores compute
-/// an f64 `mma` as four fused multiply-adds in order of k.
-template <class Shape>
-__global__ void __launch_bounds__(Shape::threads, Shape::resident)
-    f64_mma_kernel(const __grid_constant__ gemm_job job, const __grid_constant__ tile_order order) {
-  using a_copier = fma_copier<Shape, Shape::rows>;
-  using b_copier = fma_copier<Shape, Shape::columns>;
-  constexpr int stage_items = a_copier::stage_items + b_copier::stage_items;
-  constexpr int step_depth = 4;
-  constexpr int eighths = Shape::across * subtile_columns / 8;
-  auto* ring = reinterpret_cast<double*>(dynamic_shared());
+/// What A and B are padded with. Past the end of k the products are -0, which changes no sum.
+__device__ const double paddings[2] = {-0.0, 0.0};
 
-  const tile_place tile = order[static_cast<int>(blockIdx.x)];
-  const item_place corner = Shape::warp_corner(tile);
-  const auto lane_line = static_cast<int>(threadIdx.x % warp_width / step_depth);
-  const auto lane_k = static_cast<int>(threadIdx.x % step_depth);
-  const double* own_a = ring + (lane_k * a_copier::pitch) + (corner.row - tile.row) + lane_line;
-  const double* own_b = ring + a_copier::stage_items + (lane_k * b_copier::pitch) +
-                        (corner.column - tile.column) + lane_line;
+/// One operand's share of a stage, which is K-major if `AlongK` and otherwise MN-major. Items are
+/// swizzled in fours, so that the four lines by four k that half a warp reads lie in different
+/// banks.
+template <int Lines, bool AlongK>
+struct operand_stage {
+  static constexpr int items = Lines * stage_depth;
 
-  a_copier a(job.a, tile, tile.row, job.output.m);
-  b_copier b(job.b, tile, tile.column, job.output.n);
-  double a_items[2][Shape::down][2];
-  double b_items[2][eighths];
-  double sums[Shape::down * eighths][4] = {};
-
-  const auto copy = [&](int stage, int part, bool wanted) {
-    a.copy(ring + (stage * stage_items), part, wanted);
-    b.copy(ring + (stage * stage_items) + a_copier::stage_items, part, wanted);
-  };
-  const auto copy_last = [&](int stage) {
-    const int depth = Shape::last_depth(tile);
-    a.copy_last(ring + (stage * stage_items), depth, -0.0);
-    b.copy_last(ring + (stage * stage_items) + a_copier::stage_items, depth, 0);
-  };
-  const auto load = [&](int set, int stage, int step) {
-    const double* from_a = own_a + (stage * stage_items) + (step * step_depth * a_copier::pitch);
-    const double* from_b = own_b + (stage * stage_items) + (step * step_depth * b_copier::pitch);
-#pragma unroll
-    for (int i = 0; i < 2 * Shape::down; ++i) a_items[set][i / 2][i % 2] = from_a[8 * i];
-#pragma unroll
-    for (int j = 0; j < eighths; ++j) b_items[set][j] = from_b[8 * j];
-  };
-  const auto multiply = [&](int set) {
-#pragma unroll
-    for (int i = 0; i < Shape::down * eighths; ++i)
-      mma_16x8x4(sums[i], a_items[set][i / eighths], b_items[set][i % eighths]);
-  };
-  slab_totals<Shape> totals(ring, job);
-  wait_for_prior_grid();
-  staged_loop<Shape::stages, Shape::depth / step_depth, a_copier::parts>(
-      Shape::stages, divide_up<std::uint64_t>(tile.depth, Shape::depth), copy, copy_last, load,
-      multiply, [&] { totals.end_chunk(sums[0]); });
-  totals.finish(sums[0]);
-
-  double* subtile = ring + (block_warp() * subtile_items);
-#pragma unroll 1
-  for (int index = 0; index < Shape::down * Shape::across; ++index) {
-#pragma unroll
-    for (int i = 0; i < Shape::down * Shape::across; ++i) {
-      if (i == index) stage_fragments(subtile, sums[4 * i]);
-    }
-    store_subtile<double>(job.output, Shape::subtile_at(corner, index), tile.row_end, subtile);
+  __device__ static unsigned index(unsigned line, unsigned k) {
+    return AlongK ? (line * stage_depth) + (k ^ (line % 4 * 4))
+                  : (k * Lines) + (line ^ (k % 4 * 4));
   }
+
+  /// Each item has its own `cp.async`, so any strides and any alignment will do.
+  __device__ operand_stage(const gemm_operand& source, const tile_place& tile, int first_line,
+                           int lines)
+      : source_(source),
+        next_(matrix_at<double>(source, tile) + ((first_line + own_line()) * source.line_stride) +
+              ((tile.first_k + own_k()) * source.k_stride)),
+        lines_left_(lines - first_line - own_line()) {}
+
+  /// Starts to copy the next `depth` of k, which is a whole stage's unless `IsLast`. Lines past the
+  /// operand's end are not copied, and their sums are dropped.
+  template <bool IsLast>
+  __device__ __forceinline__ void copy(std::uint32_t stage, int depth, const double* padding) {
+    const double* from = next_;
+#pragma unroll
+    for (int i = 0; i < items / warpgroup_threads; ++i) {
+      const int line = AlongK ? i * at_once : 0;
+      const int k = own_k() + (AlongK ? 0 : i * at_once);
+      copy_async_if<sizeof(double)>(line < lines_left_,
+                                    stage + (index(own_line() + line, k) * sizeof(double)),
+                                    IsLast && k >= depth ? padding : from);
+      from += at_once * (AlongK ? source_.line_stride : source_.k_stride);
+    }
+    next_ += stage_depth * source_.k_stride;
+  }
+
+ private:
+  static constexpr int row_items = AlongK ? stage_depth : Lines;
+  static constexpr int at_once = warpgroup_threads / row_items;
+
+  __device__ static int own_line() {
+    return static_cast<int>(AlongK ? threadIdx.x / row_items : threadIdx.x % row_items);
+  }
+  __device__ static int own_k() {
+    return static_cast<int>(AlongK ? threadIdx.x % row_items : threadIdx.x / row_items);
+  }
+
+  const gemm_operand& source_;
+  const double* next_;
+  int lines_left_;
+};
+
+/// A multiplying warp has `down` subtiles, one above another.
+template <block_tile Tile>
+struct tile_shape {
+  static constexpr int rows = Tile.rows;
+  static constexpr int columns = Tile.columns;
+  static constexpr int resident = Tile.resident;
+  static constexpr int warps_across = Tile.columns / subtile_columns;
+  static constexpr int down = larger(Tile.rows / subtile_rows * warps_across / 8, 1);
+  static constexpr int warps = Tile.rows / subtile_rows / down * warps_across;
+  static constexpr int threads = warpgroup_threads + (warps * warp_width);
+  static constexpr int stage_items = (Tile.rows + Tile.columns) * stage_depth;
+};
+
+/// Shared memory holds the barriers, the ring, and then each multiplying warp's totals. The
+/// epilogue reuses those as its subtile.
+struct ring_plan {
+  tile_order order;
+  int stages;
+  int warp_items;
+  gemm_job job;
+
+  static constexpr int barriers_bytes = 2 * max_stages * barrier_bytes;
+
+  __device__ static std::uint32_t full(int stage) {
+    return shared_address(dynamic_shared()) + (stage * barrier_bytes);
+  }
+  __device__ static std::uint32_t empty(int stage) { return full(max_stages + stage); }
+  __device__ static double* ring() {
+    return reinterpret_cast<double*>(dynamic_shared() + barriers_bytes);
+  }
+};
+
+template <class Shape, class StageA, class StageB>
+__device__ __forceinline__ void fill_ring(const ring_plan& plan) {
+  const gemm_job& job = plan.job;
+  ring_cursor cursor;
+  for (auto index = static_cast<int>(blockIdx.x); index < plan.order.count();
+       index += static_cast<int>(gridDim.x)) {
+    const tile_place tile = plan.order[index];
+    StageA a(job.a, tile, tile.row, job.output.m);
+    StageB b(job.b, tile, tile.column, job.output.n);
+#pragma unroll 1
+    for (std::int64_t left = tile.depth; left > 0;
+         left -= stage_depth, cursor.advance(plan.stages)) {
+      const std::uint32_t stage =
+          shared_address(ring_plan::ring() + (cursor.stage * Shape::stage_items));
+      const auto copy = [&]<bool IsLast>() {
+        a.template copy<IsLast>(stage, static_cast<int>(left), paddings);
+        b.template copy<IsLast>(stage + (StageA::items * sizeof(double)), static_cast<int>(left),
+                                paddings + 1);
+      };
+      wait_for_phase(ring_plan::empty(cursor.stage), cursor.parity ^ 1);
+      left < stage_depth ? copy.template operator()<true>() : copy.template operator()<false>();
+      arrive_after_copies(ring_plan::full(cursor.stage));
+    }
+  }
+  wait_for_copies();
+}
+
+template <class Shape, class StageA, class StageB>
+__device__ __forceinline__ void multiply_tiles(const ring_plan& plan, int warp) {
+  constexpr int eighths = subtile_columns / 8;
+  const gemm_job& job = plan.job;
+  const int warp_row = warp / Shape::warps_across * Shape::down * subtile_rows;
+  const int warp_column = warp % Shape::warps_across * subtile_columns;
+  const unsigned lane_line = threadIdx.x % warp_width / step_depth;
+  const unsigned lane_k = threadIdx.x % step_depth;
+  double* own = ring_plan::ring() + (plan.stages * Shape::stage_items) + (warp * plan.warp_items);
+  ring_cursor cursor;
+  for (auto index = static_cast<int>(blockIdx.x); index < plan.order.count();
+       index += static_cast<int>(gridDim.x)) {
+    const tile_place tile = plan.order[index];
+    const item_place corner = corner_of(tile).moved(warp_row, warp_column);
+    const bool is_inside = corner.row < job.output.m && corner.column < job.output.n;
+    double sums[Shape::down * eighths][4] = {};
+    chain_totals<double, 4 * Shape::down * eighths, stage_depth> totals(
+        own, job.order.slab_depth < job.k);
+#pragma unroll 1
+    for (std::int64_t left = tile.depth; left > 0;
+         left -= stage_depth, cursor.advance(plan.stages)) {
+      const double* stage = ring_plan::ring() + (cursor.stage * Shape::stage_items);
+      // A warp's first line is a multiple of 16, which the swizzle leaves alone.
+      const double* a = stage + StageA::index(warp_row, 0);
+      const double* b = stage + StageA::items + StageB::index(warp_column, 0);
+      wait_for_phase(ring_plan::full(cursor.stage), cursor.parity);
+#pragma unroll
+      for (int k = 0; k < stage_depth && is_inside; k += step_depth) {
+        const auto item = [&]<class Stage>(const double* lines, int line) {
+          return lines[Stage::index(lane_line + (line % 16), lane_k + k) +
+                       Stage::index(line / 16 * 16, 0)];
+        };
+#pragma unroll
+        for (int i = 0; i < Shape::down * eighths; ++i) {
+          const int row = i / eighths * subtile_rows;
+          mma_16x8x4(sums[i],
+                     {item.template operator()<StageA>(a, row),
+                      item.template operator()<StageA>(a, row + 8)},
+                     item.template operator()<StageB>(b, i % eighths * 8));
+        }
+      }
+      __syncwarp();  // Every lane has read the stage.
+      arrive_in_block(ring_plan::empty(cursor.stage), 0, lane_index() == 0);
+      if (left > stage_depth) totals.end_chunk(sums[0]);
+    }
+    totals.finish(sums[0]);
+    __syncwarp();  // Every lane has read its totals.
+#pragma unroll 1
+    for (int subtile = 0; subtile < Shape::down; ++subtile) {
+#pragma unroll
+      for (int i = 0; i < Shape::down; ++i) {
+        if (i == subtile) stage_fragments(own, sums[eighths * i]);
+      }
+      store_subtile<double>(job.output, corner.moved(subtile * subtile_rows, 0), tile.row_end, own);
+    }
+  }
+}
+
+/// A persistent, warp-specialised kernel. One warpgroup fills a ring of stages, across tile
+/// boundaries. The other warps multiply and never wait for each other, so one warp's totals and
+/// epilogue are hidden behind another's products.
+template <class Shape, bool AlongKA, bool AlongKB>
+__global__ void __launch_bounds__(Shape::threads, Shape::resident)
+    f64_mma_kernel(const __grid_constant__ ring_plan plan) {
+  if constexpr (compiles_wgmma) {
+    using stage_a = operand_stage<Shape::rows, AlongKA>;
+    using stage_b = operand_stage<Shape::columns, AlongKB>;
+    constexpr bool trades_registers = Shape::down == 4;
+    if (const auto stage = static_cast<int>(threadIdx.x); stage < plan.stages) {
+      init_barrier(ring_plan::full(stage), warpgroup_threads);
+      init_barrier(ring_plan::empty(stage), Shape::warps);
+    }
+    __syncthreads();  // The barriers are set up.
+    wait_for_prior_grid();
+    if (block_warp() < 4) {
+      if constexpr (trades_registers) lower_registers<56>();
+      fill_ring<Shape, stage_a, stage_b>(plan);
+    } else {
+      if constexpr (trades_registers) raise_registers<224>();
+      multiply_tiles<Shape, stage_a, stage_b>(plan, block_warp() - 4);
+    }
+  }
+}
+
+template <block_tile Tile>
+void launch_f64_mma(const context& ctx, const gemm_job& job) {
+  using shape = tile_shape<Tile>;
+  const bool has_slabs = smaller(job.k, job.piece_depth) > job.order.slab_depth;
+  ring_plan plan{tile_order(job, Tile.rows, Tile.columns), 0,
+                 subtile_items * (has_slabs ? shape::down : 1), job};
+  // A lone block takes more of the shared memory, to have more loads in flight.
+  const int multiprocessors = device_attribute(ctx.device(), cudaDevAttrMultiProcessorCount);
+  const int resident = smaller(Tile.resident, divide_up(plan.order.count(), multiprocessors));
+  constexpr int reserved_bytes = 1024;  // By the system, for each block.
+  const auto room = ((max_shared_bytes(ctx.device()) + reserved_bytes) / resident) - reserved_bytes;
+  const std::size_t fixed_bytes =
+      ring_plan::barriers_bytes + (shape::warps * plan.warp_items * sizeof(double));
+  constexpr std::size_t stage_bytes = shape::stage_items * sizeof(double);
+  plan.stages = smaller(static_cast<int>((room - fixed_bytes) / stage_bytes), max_stages);
+
+  constexpr decltype(&f64_mma_kernel<shape, false, false>) kernels[2][2] = {
+      {f64_mma_kernel<shape, false, false>, f64_mma_kernel<shape, false, true>},
+      {f64_mma_kernel<shape, true, false>, f64_mma_kernel<shape, true, true>}};
+  const auto kernel = kernels[runs_along_k(job.a) ? 1 : 0][runs_along_k(job.b) ? 1 : 0];
+  const std::size_t bytes = fixed_bytes + (plan.stages * stage_bytes);
+  allow_shared_bytes(kernel, ctx.device(), bytes);
+  launch("gemm", kernel,
+         {.blocks = smaller(plan.order.count(), resident * multiprocessors),
+          .threads = shape::threads,
+          .shared_bytes = bytes,
+          .dependent = true},
+         ctx.stream(), plan);
 }
 
 }  // namespace
 
 void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_tile& tile) {
-  if (tile.rows == large::rows) return launch_chains<large>(f64_mma_kernel<large>, ctx, job);
-  launch_chains<small>(f64_mma_kernel<small>, ctx, job);
+  const auto is = [&](const block_tile& each) {
+    return tile.rows == each.rows && tile.columns == each.columns;
+  };
+  if (is(f64_mma_tiles[0])) return launch_f64_mma<f64_mma_tiles[0]>(ctx, job);
+  if (is(f64_mma_tiles[1])) return launch_f64_mma<f64_mma_tiles[1]>(ctx, job);
+  if (is(f64_mma_tiles[2])) return launch_f64_mma<f64_mma_tiles[2]>(ctx, job);
+  launch_f64_mma<f64_mma_tiles[3]>(ctx, job);
 }
 
 }  // namespace warpwright::detail::gemm::gpu

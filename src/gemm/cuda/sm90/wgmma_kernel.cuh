@@ -8,12 +8,6 @@
 
 namespace warpwright::detail::gemm::gpu {
 
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
-inline constexpr bool compiles_wgmma = true;
-#else
-inline constexpr bool compiles_wgmma = false;
-#endif
-
 /// One warpgroup fetches, and up to two multiply.
 inline constexpr int wgmma_threads = 3 * warpgroup_threads;
 

@@ -8,6 +8,7 @@
 #include "core/ptx/tma.cuh"
 #include "core/ptx/wgmma.cuh"
 
+#include "gemm/cuda/sm90/ring_cursor.cuh"
 #include "gemm/cuda/sm90/wgmma_plan.cuh"
 
 // The ring of stages between TMA and the tensor cores. A stage holds 128 bytes of k of a tile's
@@ -111,18 +112,6 @@ struct block_ring {
       index += gridDim.x >> cluster_shift();
       if (Cuts != group_axis::rows && index >= plan.order.count()) return;
     }
-  }
-};
-
-struct ring_cursor {
-  int stage = 0;
-  std::uint32_t parity = 0;
-
-  __device__ void advance(int stages, int steps = 1) {
-    stage += steps;
-    if (stage < stages) return;
-    stage -= stages;
-    parity ^= 1;
   }
 };
 

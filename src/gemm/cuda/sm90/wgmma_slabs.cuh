@@ -96,9 +96,9 @@ __device__ __forceinline__ void redo_overflows(const wgmma_plan& plan, const til
     return __ldg(peaks_of(job, operand, tile, lines) +
                  (line / pack_lines * divide_up<std::int64_t>(job.k, k_block)) + (k / k_block));
   };
-  if (!may_overflow(peak(job.unsplit_a, job.output.m, row, last_row),
-                    peak(job.unsplit_b, job.output.n, tile.column, last_column)))
-    return;
+  const std::uint32_t large = peak(job.unsplit_a, job.output.m, row, last_row) |
+                              peak(job.unsplit_b, job.output.n, tile.column, last_column);
+  if (__any_sync(all_lanes, static_cast<int>(large)) == 0) return;
 
   const auto line_at = [&](const gemm_operand& source, int line, int last) {
     return matrix_at<float>(source, tile) +

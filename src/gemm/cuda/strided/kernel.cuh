@@ -10,34 +10,40 @@ namespace warpwright::detail::gemm::gpu {
 /// The strided kernel's arguments.
 struct strided_plan {
   strided_plan(const gemm_job& given, const strided_shape& chosen)
+      : strided_plan(given, chosen, block_layout(given, chosen)) {}
+
+  strided_plan(const gemm_job& given, const strided_shape& chosen, const block_layout& layout)
       : order(in_whole_blocks(given, chosen), chosen.rows, chosen.columns),
         shape(chosen),
-        layout(given, chosen),
-        a{layout.a},
-        b{layout.b},
+        adds_units(layout.adds_units),
+        side_by_side(layout.side_by_side),
+        part_at(layout.part_at),
+        earlier_at(layout.earlier_at),
+        bytes(layout.bytes),
         tasks_across(layout.tasks_across),
         tasks_down(layout.tasks_down),
         share(layout.share),
         rows(chosen.rows),
-        minor(layout.rows_are_minor ? chosen.rows : chosen.columns),
-        major(layout.rows_are_minor ? chosen.columns : chosen.rows),
-        job(given) {
-    if (layout.rows_are_minor) job.output.c.transpose();
-  }
+        columns(chosen.columns),
+        a(layout.a, given, chosen),
+        b(layout.b, given, chosen),
+        job(given) {}
 
   tile_order order;
   strided_shape shape;
-  block_layout layout;
-  box_feed a;
-  box_feed b;
+  /// As in `block_layout`.
+  bool adds_units;
+  int side_by_side;
+  int part_at;
+  int earlier_at;
+  int bytes;
   short_divisor tasks_across;
   short_divisor tasks_down;
   short_divisor share;
   short_divisor rows;
-  /// The sides of a tile. Neighbours along `minor` lie closest together in C.
-  short_divisor minor;
-  short_divisor major;
-  /// Its C is turned so that its columns are the minor side.
+  short_divisor columns;
+  box_feed a;
+  box_feed b;
   gemm_job job;
 };
 
@@ -64,8 +70,9 @@ __device__ inline bool find_group_rows(const strided_plan& plan, tile_place& til
   return within >= 0 && within < rows.end - rows.begin;
 }
 
-/// One block's work. It goes through k in rounds, each of which sums one slab of each unit.
-template <class Worker>
+/// One block's work. If its units are slabs, it goes through one slab of each. Otherwise it goes
+/// through all the slabs of its piece of k.
+template <class Worker, int ARuns, int BRuns>
 class strided_block {
  public:
   using item = typename Worker::item;
@@ -75,187 +82,221 @@ class strided_block {
                                            int units)
       : plan_(plan),
         tile_(tile),
-        a_(box_of(plan.a, plan.job.a, tile.row, smaller(plan.shape.rows, tile.row_end - tile.row),
-                  units)),
-        b_(box_of(plan.b, plan.job.b, tile.column,
-                  smaller(plan.shape.columns, plan.job.output.n - tile.column), units)) {}
+        units_(units),
+        a_(box_of(plan.a, plan.job.a, 0, tile.row,
+                  smaller(plan.shape.rows, tile.row_end - tile.row))),
+        b_(box_of(plan.b, plan.job.b, plan.a.bytes, tile.column,
+                  smaller(plan.shape.columns, plan.job.output.n - tile.column))) {}
 
   __device__ __forceinline__ void run() {
-    const int ahead = plan_.shape.ahead;
-    const int stage_bytes = plan_.a.bytes + plan_.b.bytes;
-    std::int64_t fetched = 0;
-    int filling = 0;
-    int reading = 0;
-    const auto next_stage = [&](int& stage) {
-      std::byte* memory = dynamic_shared() + (stage * stage_bytes);
-      stage = stage + 1 == plan_.layout.stages ? 0 : stage + 1;
-      return memory;
-    };
-    std::int64_t k = 0;
+    // Past the end of k, a chain's products are -0, which changes no sum.
+    run_loader<item, Worker::splits, ARuns, !Worker::reads_matrices> a_runs(a_, units_);
+    run_loader<item, Worker::splits, BRuns, false> b_runs(b_, units_);
+    const int depth = plan_.shape.depth;
+    const std::int64_t slab_depth = plan_.job.order.slab_depth;
+    const std::int64_t end =
+        plan_.shape.units_are_slabs ? smaller(tile_.depth, slab_depth) : tile_.depth;
+    const task_lines own = lines_of(Worker::reads_matrices ? lane_index() % 8 : lane_index() / 4);
+    const bool works = Worker::is_warp
+                           ? __any_sync(all_lanes, static_cast<int>(own.unit < units_)) != 0
+                           : own.unit < units_;
+    bool has_large = false;
+
+    // Each turn loads one stage while it multiplies the stage before.
 #pragma unroll 1
-    for (int in_flight = 0;;) {
-      if (fetched < tile_.depth) {
-        std::byte* stage = next_stage(filling);
-        const unit_depths depths = depths_from(fetched, plan_.shape.depth);
-        a_.fetch(stage, fetched, depths);
-        b_.fetch(stage + plan_.a.bytes, fetched, depths);
-        fetched = after(fetched);
+    for (std::int64_t k = 0;; k += depth) {
+      if (k < end) {
+        a_runs.load(left_from(k), depth);
+        b_runs.load(left_from(k), depth);
       }
-      close_copy_group();
-      if (in_flight == ahead) {
-        multiply(next_stage(reading), k);
-        k = after(k);
-        if (k >= tile_.depth) return;
-      } else if (++in_flight < ahead) {
-        continue;
+      if (k > 0 && works) {
+        worker_.add(a_, b_, inside(own), smaller(left_from(k - depth), depth), plan_.job.mirrored);
+        if ((k & (slab_depth - 1)) == 0 || k >= end) {
+          end_slab((k - 1) & -slab_depth, k >= end, has_large);
+          if (k < end) worker_ = {};
+          has_large = false;
+        }
       }
-      if (ahead == 1) wait_for_copy_groups<0>();
-      if (ahead == 2) wait_for_copy_groups<1>();
-      wait_for_copy_groups<max_ahead - 1>();
-      __syncthreads();  // The next stage has landed, and every thread has finished with the last.
+      if (k >= end) break;
+      if (k > 0) __syncthreads();  // The workers have read the stage before.
+      std::uint32_t peak = 0;
+      a_runs.store(peak);
+      b_runs.store(peak);
+      // The workers read what all threads have stored.
+      if constexpr (Worker::splits) {
+        has_large |= __syncthreads_or(static_cast<int>(may_overflow(peak))) != 0;
+      } else {
+        __syncthreads();
+      }
     }
+    if (plan_.adds_units && end > 0) return add_units();
+    if (works) store_sums();
   }
 
  private:
-  __device__ __forceinline__ operand_box<item> box_of(const box_feed& feed,
-                                                      const gemm_operand& source, int line,
-                                                      int lines, int units) const {
+  __device__ __forceinline__ operand_box box_of(const box_feed& feed, const gemm_operand& source,
+                                                int place, int line, int lines) const {
     const item* first = matrix_at<item>(source, tile_) + (line * source.line_stride) +
                         (tile_.first_k * source.k_stride);
-    return {feed, reinterpret_cast<const std::byte*>(first), units, lines};
+    return {feed, reinterpret_cast<const std::byte*>(first), dynamic_shared() + place, lines};
   }
 
-  __device__ std::int64_t slab_depth() const { return plan_.job.order.slab_depth; }
-  __device__ std::int64_t round_depth() const {
-    return slab_depth() * (plan_.shape.units_are_slabs ? plan_.shape.units : 1);
+  __device__ int left_from(std::int64_t k) const {
+    return static_cast<int>(smaller<std::int64_t>(tile_.depth - k, far_k));
   }
 
-  /// The first unit's k in the next stage.
-  __device__ std::int64_t after(std::int64_t k) const {
-    k += plan_.shape.depth;
-    return (k & (slab_depth() - 1)) == 0 ? k + round_depth() - slab_depth() : k;
-  }
-
-  __device__ unit_depths depths_from(std::int64_t k, int most) const {
-    return {static_cast<int>(smaller<std::int64_t>(tile_.depth - k, 1 << 30)),
-            plan_.shape.units_are_slabs ? static_cast<int>(slab_depth()) : 0, most};
-  }
-
-  __device__ task_lines lines_of(int task) const {
-    int column = task;
+  /// This thread's lines. For a warp, they are those of place `eighth` in each 8 rows and columns
+  /// of its results. A unit from `units_` on does not exist.
+  __device__ task_lines lines_of(int eighth) const {
+    auto column = static_cast<int>(Worker::is_warp ? threadIdx.x / warp_width : threadIdx.x);
     int row = plan_.tasks_across.take_from(column);
     const int unit = plan_.tasks_down.take_from(row);
     if constexpr (!Worker::is_warp)
-      return {unit, row, plan_.tasks_down.value, column, plan_.tasks_across.value, 0};
-    const int share = plan_.share.value;
-    int line = lane_index() / 4;
-    const int along = plan_.share.take_from(line);
-    return {
-        along < plan_.layout.side_by_side ? (unit * plan_.layout.side_by_side) + along : a_.units,
-        (row * 16 * Worker::down) + line,
-        share,
-        (column * 8 * Worker::across) + line,
-        share,
-        along * share};
+      return {unit, row, plan_.tasks_down.value, column, plan_.tasks_across.value};
+    const int along = plan_.share.take_from(eighth);
+    return {along < plan_.side_by_side ? (unit * plan_.side_by_side) + along : units_,
+            (row * 8 * Worker::rows) + eighth, plan_.share.value,
+            (column * 4 * Worker::columns) + eighth, plan_.share.value};
   }
 
-  __device__ __forceinline__ void multiply(const std::byte* stage, std::int64_t k) {
-    const block_layout& layout = plan_.layout;
-    const std::int64_t slab_k = k & -slab_depth();
-    const std::int64_t end = k + plan_.shape.depth;
-    const bool ends_slab = end - slab_k == slab_depth() || end >= tile_.depth;
-    const unit_depths depths = depths_from(k, plan_.shape.depth);
-    auto* sums = reinterpret_cast<sum*>(dynamic_shared() + layout.sums_at);
-    constexpr int workers = Worker::is_warp ? strided_threads / warp_width : strided_threads;
-    // A worker has more than one task only if each stage is a whole slab.
-#pragma unroll 1
-    for (int task = Worker::is_warp ? warp_ : static_cast<int>(threadIdx.x); task < layout.tasks;
-         task += workers) {
-      task_lines own = lines_of(task);
-      const bool exists = own.unit < a_.units;
-      own.unit = exists ? own.unit : 0;
-      if (k == slab_k) worker_.begin_slab();
-      worker_.add(a_, b_, stage, own, exists ? depths[own.unit] : 0, plan_.job.mirrored);
-      if (!ends_slab) continue;
-      sum* own_sums = sums + (own.unit * layout.unit_sums);
-      const int row_pitch = layout.rows_are_minor ? 1 : layout.sums_pitch;
-      const int column_pitch = layout.rows_are_minor ? layout.sums_pitch : 1;
-      const int rows = exists ? a_.lines : 0;
-      const slab_source slab{
-          slab_k, exists ? depths_from(slab_k, static_cast<int>(slab_depth()))[own.unit] : 0};
-      worker_.end_slab(a_, b_, own, slab, [&](int row, int column, sum value) {
-        if (row < rows && column < b_.lines)
-          own_sums[(row * row_pitch) + (column * column_pitch)] = value;
-      });
+  __device__ task_lines inside(task_lines lines) const {
+    if (lines.unit >= units_) lines.unit = 0;
+    return lines;
+  }
+
+  /// Where this thread's sums lie in the tile. A row or a column that it does not have is -1.
+  struct sum_places {
+    int unit;
+    int rows[Worker::rows];
+    int columns[Worker::columns];
+  };
+
+  __device__ __forceinline__ sum_places places() const {
+    const int lane = lane_index();
+    const task_lines own = lines_of(lane / 4);
+    sum_places found{own.unit, {}, {}};
+#pragma unroll
+    for (int i = 0; i < Worker::rows; ++i) {
+      const int row = own.row + (i * own.row_step);
+      found.rows[i] = own.unit < units_ && row < a_.lines ? row : -1;
     }
-    if (!ends_slab) return;
-    __syncthreads();  // Other threads add up the sums, and write them.
-    end_round(sums, slab_k);
+#pragma unroll
+    for (int j = 0; j < Worker::columns; ++j) {
+      int column = own.column + (j * own.column_step);
+      if constexpr (Worker::is_warp) {
+        // A result off the diagonal mixes two units.
+        const int place = (lane % 4 * 2) + (j % 2);
+        column = own.column + (j / 2 * own.column_step) + place - (lane / 4);
+        int rest = place;
+        int own_rest = lane / 4;
+        if (plan_.share.take_from(rest) != plan_.share.take_from(own_rest)) column = -1;
+      }
+      found.columns[j] = column < b_.lines ? column : -1;
+    }
+    return found;
   }
 
-  /// Adds a round's slabs to the totals, in the order that `summation` defines, and after the last
-  /// round writes the output.
-  __device__ __forceinline__ void end_round(const sum* sums, std::int64_t k) const {
-    const block_layout& layout = plan_.layout;
-    const std::int64_t part_depth = plan_.job.order.part_depth;
-    const std::int64_t end = k + round_depth();
-    const bool is_last = end >= tile_.depth;
-    const bool begins_part = (k & (part_depth - 1)) == 0;
-    const bool ends_part = (end & (part_depth - 1)) == 0 || is_last;
-    const int slab_shift = 63 - __clzll(slab_depth());
-    const int slabs =
-        layout.adds_units
-            ? static_cast<int>((smaller(end, tile_.depth) - k + slab_depth() - 1) >> slab_shift)
-            : 1;
-    auto* parts = reinterpret_cast<sum*>(dynamic_shared() + layout.part_at);
-    auto* earlier = reinterpret_cast<part_total*>(dynamic_shared() + layout.earlier_at);
+  /// Adds the slab from `k` to the totals, in the order that `summation` defines. After the last,
+  /// the worker has the final sums, unless the block is to add its units.
+  __device__ __forceinline__ void end_slab(std::int64_t k, bool is_last, bool has_large) {
+    const summation& order = plan_.job.order;
+    if constexpr (Worker::splits) {
+      worker_.join();
+      if (has_large) {
+        const task_lines own = inside(lines_of(lane_index() / 4));
+        worker_.redo(a_, b_, own, k,
+                     smaller(left_from(k) - (own.unit * plan_.a.unit_depth),
+                             static_cast<int>(order.slab_depth)));
+      }
+    }
+    if (k == 0 && is_last && !plan_.adds_units) return;
+    const sum_places own = places();
+    const auto for_each_sum = [&](auto visit) {
+#pragma unroll
+      for (int index = 0; index < Worker::rows * Worker::columns; ++index) {
+        const int row = own.rows[index / Worker::columns];
+        const int column = own.columns[index % Worker::columns];
+        if ((row | column) >= 0)
+          visit(worker_.sum_at(index / Worker::columns, index % Worker::columns),
+                (((own.unit * plan_.rows.value) + row) * plan_.columns.value) + column);
+      }
+    };
+    auto* parts = reinterpret_cast<sum*>(dynamic_shared() + plan_.part_at);
+    const bool begins_part = (k & (order.part_depth - 1)) == 0;
+    for_each_sum([&](sum& total, int index) {
+      parts[index] = total = begins_part ? total : parts[index] + total;
+    });
 
-    const bool turned = layout.rows_are_minor;
-    const int minors = turned ? a_.lines : b_.lines;
-    const int majors = turned ? b_.lines : a_.lines;
-    const int layer_step = plan_.shape.units_are_slabs ? 1 : plan_.job.pieces;
-    const int items = (layout.adds_units ? 1 : a_.units) * plan_.major.value * plan_.minor.value;
+    if (tile_.depth <= order.part_depth ||
+        (!is_last && ((k + order.slab_depth) & (order.part_depth - 1)) != 0))
+      return;
+    auto* earlier = reinterpret_cast<part_total*>(dynamic_shared() + plan_.earlier_at);
+    const std::int64_t part = k >> (63 - __clzll(order.part_depth));
+    for_each_sum([&](sum& total, int index) {
+      part_total all = part == 0 ? part_total{} : earlier[index];
+      all.add(total, part);
+      earlier[index] = all;
+      total = static_cast<sum>(all.value());
+    });
+  }
+
+  __device__ __forceinline__ void add_units() const {
+    __syncthreads();  // Each thread adds up sums that several workers have stored.
+    const int items = plan_.rows.value * plan_.columns.value;
+    const int slabs = divide_up(left_from(0), plan_.a.unit_depth);
 #pragma unroll 1
     for (auto index = static_cast<int>(threadIdx.x); index < items; index += strided_threads) {
-      int minor = index;
-      int major = plan_.minor.take_from(minor);
-      const int unit = plan_.major.take_from(major);
-      if (minor >= minors || major >= majors) continue;
-      const sum* slab = sums + (unit * layout.unit_sums) + (major * layout.sums_pitch) + minor;
+      int column = index;
+      const int row = plan_.columns.take_from(column);
+      if (row >= a_.lines || column >= b_.lines) continue;
+      const sum* slab = reinterpret_cast<const sum*>(dynamic_shared() + plan_.part_at) + index;
       sum total = *slab;
-      if (!begins_part) total += parts[index];
 #pragma unroll 4
-      for (int i = 1; i < slabs; ++i) total += slab[i * layout.unit_sums];
-      if (!ends_part) {
-        parts[index] = total;
-        continue;
-      }
-      if (tile_.depth > part_depth) {
-        part_total all = k < part_depth ? part_total{} : earlier[index];
-        all.add(total, k >> (63 - __clzll(part_depth)));
-        earlier[index] = all;
-        total = static_cast<sum>(all.value());
-        if (!is_last) continue;
-      }
-      store_item(plan_.job.output.c,
-                 {tile_.outer, tile_.layer + (unit * layer_step),
-                  (turned ? tile_.column : tile_.row) + major,
-                  (turned ? tile_.row : tile_.column) + minor},
-                 total);
+      for (int i = 1; i < slabs; ++i) total += slab[i * items];
+      store_item(plan_.job.output.c, corner_of(tile_).moved(row, column), total);
     }
+  }
+
+  __device__ __forceinline__ void store_sums() {
+    const destination& c = plan_.job.output.c;
+    const sum_places own = places();
+    item_place corner = corner_of(tile_);
+    corner.batch += own.unit * (plan_.shape.units_are_slabs ? 1 : plan_.job.pieces);
+    if (plan_.adds_units && own.unit > 0) return;  // The units of an empty group.
+    // A bias changes either from row to row or from column to column.
+    sum biases[Worker::rows + Worker::columns];
+    load_biases(c.bias, biases, [&](int i) {
+      const int row = i < Worker::rows ? own.rows[i] : 0;
+      const int column = i < Worker::rows ? 0 : own.columns[i - Worker::rows];
+      return corner_of(tile_).moved(larger(row, 0), larger(column, 0));
+    });
+    const epilogue<sum> last_step(c);
+    with_any_item_type<sum>(c.type, [&]<class Item>(Item*) {
+      Item* first = item_at<Item>(c, corner);
+#pragma unroll
+      for (int index = 0; index < Worker::rows * Worker::columns; ++index) {
+        const int i = index / Worker::columns;
+        const int j = index % Worker::columns;
+        const sum bias = c.bias.row_stride != 0 ? biases[i] : biases[Worker::rows + j];
+        if ((own.rows[i] | own.columns[j]) >= 0)
+          last_step.write(&worker_.sum_at(i, j), &bias,
+                          first + (own.rows[i] * c.row_stride) + (own.columns[j] * c.column_stride),
+                          1, 0);
+      }
+    });
   }
 
   const strided_plan& plan_;
   tile_place tile_;
-  operand_box<item> a_;
-  operand_box<item> b_;
-  int warp_ = block_warp();
+  int units_;
+  operand_box a_;
+  operand_box b_;
   Worker worker_;
 };
 
-/// A block multiplies boxes of any strides through a ring of stages; see `strided/plan.hpp`. A
-/// small product takes one stage, and so one trip to memory.
-template <class Worker, int Resident>
+/// A block stages boxes of any strides through its registers; see `strided/plan.hpp`. A small
+/// product takes one stage, and so one trip to memory.
+template <class Worker, int ARuns, int BRuns, int Resident>
 __global__ void __launch_bounds__(strided_threads, Resident)
     strided_kernel(const __grid_constant__ strided_plan plan) {
   const gemm_job& job = plan.job;
@@ -266,7 +307,7 @@ __global__ void __launch_bounds__(strided_threads, Resident)
     tile.layer += tile.batch * (units - 1) * job.pieces;
     tile.batch *= units;
     units = smaller(units, job.batches - tile.batch);
-  } else if (!plan.layout.adds_units) {
+  } else if (!plan.adds_units) {
     const int slab_shift = 63 - __clzll(job.order.slab_depth);
     const auto first = static_cast<int>(tile.first_k >> slab_shift);
     tile.layer = (tile.batch * job.pieces) + first;
@@ -275,7 +316,7 @@ __global__ void __launch_bounds__(strided_threads, Resident)
   wait_for_prior_grid();
   if (job.groups.cuts == group_axis::rows && !find_group_rows(plan, tile)) return;
   if (job.groups.cuts == group_axis::k && !narrow_to_group(job, tile)) return;
-  strided_block<Worker>(plan, tile, units).run();
+  strided_block<Worker, ARuns, BRuns>(plan, tile, units).run();
 }
 
 }  // namespace warpwright::detail::gemm::gpu

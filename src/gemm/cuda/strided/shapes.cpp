@@ -10,10 +10,8 @@ namespace {
 using std::int64_t;
 using shape_visitor = std::function<void(const strided_shape&)>;
 
-/// The tasks that a worker may have, if each is done in one stage.
-constexpr int most_turns = 8;
 /// Keeps the spare tiles of groups countable.
-constexpr int max_rows = 1024;
+constexpr int max_rows = 512;
 
 double real(int64_t count) { return static_cast<double>(count); }
 
@@ -30,8 +28,7 @@ class shape_lister {
         worker_(worker_shapes[worker]),
         device_(device),
         visit_(visit),
-        depth_(std::max<int64_t>(std::min({job.k, job.piece_depth, job.most_group_depth}), 1)),
-        slab_(std::min(depth_, job.order.slab_depth)),
+        slab_(std::min({job.k, job.order.slab_depth, job.most_group_depth})),
         base_{.worker = worker, .transposes = transposes} {}
 
   /// Doubles the shorter side of the tile, from one task's up to the whole matrix.
@@ -43,7 +40,7 @@ class shape_lister {
     int rows = worker_.rows();
     int columns = worker_.columns();
     while (rows <= max_rows &&
-           rows * columns <= most_tasks() * worker_.rows() * worker_.columns()) {
+           rows * columns <= worker_.in_block() * worker_.rows() * worker_.columns()) {
       strided_shape shape = base_;
       shape.rows = balanced(m, rows, worker_.rows());
       shape.columns = balanced(output.n, columns, worker_.columns());
@@ -54,105 +51,97 @@ class shape_lister {
   }
 
  private:
-  int most_tasks() const { return worker_.in_block() * (slab_ <= 64 ? most_turns : 1); }
-
   void list_units(strided_shape shape) const {
-    const int64_t slabs = divide_up(std::max<int64_t>(job_.k, 1), job_.order.slab_depth);
     const bool is_whole = shape.rows == job_.output.m && shape.columns == job_.output.n;
-    const int64_t batches = is_whole && job_.groups.cuts == group_axis::none ? job_.batches : 1;
-    const int tasks =
-        divide_up(shape.rows, worker_.rows()) * divide_up(shape.columns, worker_.columns());
-    const int side_by_side = 8 / diagonal_share(worker_, shape.rows, shape.columns);
-    const auto list_counts = [&](int first, int64_t most) {
-      for (int units = first; units < 2 * most; units *= 2) {
-        const int all_tasks = tasks * divide_up(units, side_by_side);
-        if (all_tasks > most_tasks()) return;
-        shape.units =
-            shape.units_are_slabs ? units : static_cast<int>(std::min<int64_t>(units, most));
-        // Idle workers are worth having only to spread a small product over the GPU.
-        const double blocks =
-            tiles_in(job_, shape.rows, shape.columns) /
-            (shape.units_are_slabs && job_.piece_depth > job_.order.slab_depth ? 1 : shape.units);
-        const bool is_largest = units >= most && is_whole;
-        const int least_tasks = worker_.is_warp ? 2 : 32;
-        if (all_tasks >= least_tasks || is_largest || blocks <= 4 * device_.multiprocessors)
-          list_depths(shape, all_tasks);
-      }
-    };
-    list_counts(static_cast<int>(std::min<int64_t>(side_by_side, batches)), batches);
+    // A batch's matrices share a block if they are small, or if their items lie side by side.
+    const bool interleaves =
+        std::abs(job_.a.batch_stride) == 1 || std::abs(job_.b.batch_stride) == 1;
+    const int batches =
+        (is_whole || interleaves) && job_.groups.cuts == group_axis::none ? job_.batches : 1;
+    for (int units = 1; units < 2 * int64_t{batches}; units *= 2) {
+      shape.units = std::min(units, batches);
+      if (!list_depths(shape, is_whole && units >= batches)) break;
+    }
+    const int64_t slabs = divide_up(std::min(job_.k, job_.most_group_depth), job_.order.slab_depth);
     shape.units_are_slabs = true;
-    if (slabs > 1) list_counts(2, std::min(slabs, job_.order.part_depth / job_.order.slab_depth));
+    if (job_.piece_depth == job_.order.slab_depth) {
+      for (shape.units = 2;
+           shape.units < 2 * slabs && list_depths(shape, is_whole && shape.units >= slabs);)
+        shape.units *= 2;
+    } else if (slabs > 1 && slabs * job_.order.slab_depth <= job_.order.part_depth) {
+      shape.units = static_cast<int>(slabs);
+      list_depths(shape, true);
+    }
   }
 
-  /// The deepest stages that fit, and then a few shallower.
-  void list_depths(strided_shape shape, int tasks) const {
-    constexpr int least_stage_bytes = 8192;
-    constexpr int64_t most_depth = 1024;
-    int found = 0;
-    for (int64_t depth = std::min(slab_, most_depth); found < 3;
-         depth = std::bit_ceil<std::uint64_t>(depth) / 2) {
-      shape.depth = static_cast<int>(depth);
-      const int64_t items = int64_t{shape.units} * (shape.rows + shape.columns) * depth;
-      const bool is_one_step = depth >= depth_ || (shape.units_are_slabs && depth == slab_ &&
-                                                   shape.units * slab_ >= depth_);
-      for (shape.ahead = is_one_step ? 1 : max_ahead;
-           shape.ahead > 0 && items < device_.shared_bytes; --shape.ahead) {
-        const block_layout layout(job_, shape);
-        if (layout.bytes > device_.shared_bytes) continue;
-        visit_(shape);
-        if (layout.a.bytes + layout.b.bytes <= least_stage_bytes) return;
-        ++found;
-        break;
-      }
-      if (depth <= 16 || tasks > worker_.in_block()) return;
+  /// Lists the deepest stage that fits, and returns whether there is one.
+  bool list_depths(strided_shape shape, bool is_largest) const {
+    constexpr int most_depth = 1024;
+    const int least_depth = worker_.is_warp ? 16 : run_items_of(size_of(job_.a.type));
+    const int deepest = std::max(
+        static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<int64_t>(slab_, most_depth))),
+        least_depth);
+    for (shape.depth = deepest; shape.depth >= least_depth; shape.depth /= 2) {
+      const block_layout layout(job_, shape);
+      if (layout.tasks > worker_.in_block()) return false;
+      if (!layout.fits(worker_) || layout.bytes > device_.shared_bytes) continue;
+      // Idle threads are worth having only to spread a small product over the GPU.
+      const bool is_busy =
+          layout.a.runs + layout.b.runs > strided_threads || 2 * layout.tasks > worker_.in_block();
+      const double blocks =
+          tiles_in(job_, shape.rows, shape.columns) / (layout.adds_units ? 1 : shape.units);
+      if (is_busy || is_largest || blocks <= 4 * device_.multiprocessors) visit_(shape);
+      return true;
     }
+    return false;
   }
 
   const gemm_job& job_;
   worker_shape worker_;
   const device_facts& device_;
   const shape_visitor& visit_;
-  int64_t depth_;
   int64_t slab_;
   strided_shape base_;
 };
 
-/// For 16 items of k.
+/// In cycles.
 struct step_costs {
-  /// The cycles of a multiprocessor that a warp takes for each line that a lane loads, and for each
-  /// of the worker's products.
+  /// For 16 items of k. The time of a multiprocessor that a warp takes for each line that a lane
+  /// reads, and for each of the worker's products.
   double line;
   double product;
-  /// The cycles of a warp that runs alone: at least, and for each of the above.
+  /// The time of a warp that runs alone: at least, and for each cycle of the above.
   double chain;
   double alone;
+  /// For a warp to load and store a run in each lane.
+  double run;
+  double launch;
 };
 
 /// Costs in cycles, fitted to an H200's timings of these shapes on the survey's products.
 constexpr struct {
-  step_costs steps[5] = {
-      {16, 4, 100, 2}, {32, 8, 160, 2}, {4, 2, 40, 3}, {12, 12, 150, 3}, {8, 16, 120, 3}};
-  double launch = 2500;
-  double block = 150;
+  step_costs steps[5] = {{10, 5, 80, 1.5, 15, 3000},
+                         {20, 10, 160, 1.5, 12, 3000},
+                         {2, 2, 30, 2, 15, 3000},
+                         {6, 9, 150, 2, 40, 3000},
+                         {8, 16, 120, 2, 12, 3000}};
+  double block = 600;
   double block_latency = 1000;
   double memory_latency = 1200;
-  double stage = 60;
-  double stage_latency = 250;
-  double run = 8;
-  double run_latency = 120;
-  double vector = 4;
-  double vector_latency = 25;
-  double task = 15;
-  double task_latency = 150;
-  double kept_sum = 2;
-  double item = 10;
-  double item_latency = 150;
-  double slab_latency = 10;
+  double stage = 150;
+  double stage_latency = 300;
+  double run_latency = 6;
+  double scalar_run = 6;
+  double request_line = 1;
+  double slab_sum = 3;
+  double slab_latency = 300;
+  double stored_sum = 6;
+  double stored_sum_latency = 40;
+  double adding = 500;
+  double added_unit = 10;
   double byte_received = 0.02;
   double byte_from_l2 = 0.045;
-  double run_overhead = 24;
-  double scattered_store = 20;
-  double bank_conflict = 1;
+  double segment_overhead = 24;
 } cost;
 
 step_costs step_costs_of(const gemm_job& job, const worker_shape& worker) {
@@ -162,23 +151,49 @@ step_costs step_costs_of(const gemm_job& job, const worker_shape& worker) {
   return cost.steps[job.how == method::halves ? 2 : 3];
 }
 
-/// What one stage's copy of a box takes.
-struct copy_work {
+/// What one stage's load of a box takes.
+struct load_work {
+  /// That are fetched.
   double bytes;
-  /// For the busiest thread.
-  double runs;
-  double vectors;
-  double warps;
+  /// Runs for each thread.
+  double turns;
+  double busy;
+  /// The cache lines that the warps' loads touch.
+  double lines;
 
-  explicit copy_work(const box_layout& box)
-      : bytes(box.run_count() * (box.run_bytes + (cost.run_overhead *
-                                                  (box.aligned && box.run_bytes >= 32 ? 0.5 : 1)))),
-        runs(divide_up(box.run_count() << box.lane_shift(), strided_threads)),
-        vectors(runs * divide_up(box.run_vectors(), 1 << box.lane_shift())),
-        warps(std::ceil((box.run_count() << box.lane_shift()) / 32.0) / runs) {}
-
-  double busy() const { return warps * ((runs * cost.run) + (vectors * cost.vector)); }
-  double latency() const { return (runs * cost.run_latency) + (vectors * cost.vector_latency); }
+  load_work(const box_layout& box, const step_costs& step, int item, double items)
+      : turns(divide_up(box.runs, strided_threads)) {
+    // The bytes of neighbouring items, among all of a box's runs and among a warp's.
+    double span = item;
+    double warp_span = item;
+    double gaps = 1;
+    const int run_items = run_items_of(item);
+    const auto join = [&](const box_layout::bit_field& bits, int64_t stride, int step_items) {
+      const double distance = real(std::abs(stride));
+      if (bits.mask + step_items == 1 || distance == 0 || distance > std::max(2 * span, 32.0))
+        return;
+      if (span == item) gaps = distance / item;
+      span += distance * ((bits.mask + 1) * step_items - 1);
+      if (bits.shift < 5)
+        warp_span = distance * step_items * std::min(bits.mask + 1, 32 >> bits.shift);
+    };
+    for (int turn = 0; turn < 3; ++turn) {
+      const auto rank = [&](int64_t stride, int before) {
+        return int{std::pair(std::abs(box.k_stride), 0) < std::pair(std::abs(stride), before)} +
+               int{std::pair(std::abs(box.line_stride), 1) < std::pair(std::abs(stride), before)} +
+               int{std::pair(std::abs(box.unit_stride), 2) < std::pair(std::abs(stride), before)};
+      };
+      if (rank(box.k_stride, 0) == turn) join(box.k_bits, box.k_stride, run_items);
+      if (rank(box.line_stride, 1) == turn) join(box.line_bits, box.line_stride, 1);
+      if (rank(box.unit_stride, 2) == turn) join(box.unit_bits, box.unit_stride, 1);
+    }
+    bytes = items * item * gaps * (1 + (cost.segment_overhead / span));
+    const double warps = divide_up(box.runs, 32);
+    busy = warps * (step.run + (box.takes_vectors ? 0 : cost.scalar_run));
+    const double lane_bytes = item * gaps * (std::abs(box.k_stride) <= 2 * item ? run_items : 1);
+    const double request_lines = std::min(32 * lane_bytes * ((1 / warp_span) + (1.0 / 128)), 32.0);
+    lines = items / run_items / 32 * (box.takes_vectors ? 2 : run_items) * request_lines;
+  }
 };
 
 }  // namespace
@@ -205,55 +220,54 @@ double strided_cycles(const gemm_job& given, const strided_shape& shape,
   const double blocks =
       std::ceil(tiles_in(job, shape.rows, shape.columns) / (layout.adds_units ? 1 : shape.units));
   const double per_multiprocessor = std::ceil(blocks / device.multiprocessors);
-  const int resident = std::min(worker.resident(job.how, size_of(job.a.type)),
-                                (device.shared_bytes + 1024) / (layout.bytes + 1024));
-  const double slab = real(std::clamp<int64_t>(tile_depth(job), 1, job.order.slab_depth));
-  const double all_rounds =
-      std::max(real(tile_depth(job)) / slab / (layout.adds_units ? shape.units : 1), 1.0);
-  const double rounds = std::ceil(all_rounds);
-  const double stages = std::ceil((layout.adds_units ? rounds : all_rounds) * slab / shape.depth);
-  const double steps = worker.is_warp ? divide_up(shape.depth, 16) : shape.depth / 16.0;
+  const int resident =
+      std::min(worker.resident(job.how), (device.shared_bytes + 1024) / (layout.bytes + 1024));
+  const double depth = real(std::max<int64_t>(
+      shape.units_are_slabs ? std::min(tile_depth(job), job.order.slab_depth) : tile_depth(job),
+      1));
+  const double stages = std::ceil(depth / shape.depth);
+  const double slabs = std::ceil(depth / real(job.order.slab_depth));
+  const double steps = (worker.is_warp ? std::ceil(depth / 16) : std::ceil(depth / 4) / 4) / stages;
 
   const double warp_tasks = worker.is_warp ? layout.tasks : divide_up(layout.tasks, 32);
-  const double turns = divide_up(layout.tasks, worker.in_block());
   const int sums = worker.down * worker.across * (worker.is_warp ? 4 : 1);
-  // A thread for each row meets four others in its bank, if the rows are a whole number of vectors
-  // apart.
-  const bool conflicts = !worker.is_warp && layout.tasks_across < 4 &&
-                         layout.a.pitches[shape.rows > 1 ? line_axis : unit_axis] % 16 == 0;
-  const double lines =
-      (worker.down * (worker.is_warp ? 2 : 1) * (conflicts ? 1 + cost.bank_conflict : 1)) +
-      worker.across;
-  const double step_busy = (lines * step.line) + (worker.down * worker.across * step.product);
-  const copy_work a(layout.a);
-  const copy_work b(layout.b);
-  const double items = real(layout.adds_units ? 1 : shape.units) * shape.rows * shape.columns;
-  const int minor = layout.rows_are_minor ? shape.rows : shape.columns;
-  const bool is_scattered = minor < (layout.rows_are_minor ? job.output.m : job.output.n);
+  const double step_busy =
+      (((worker.down * (worker.is_warp ? 2 : 1)) + worker.across) * step.line) +
+      (worker.down * worker.across * step.product);
+  const auto item = static_cast<int>(size_of(job.a.type));
+  const auto work_of = [&](const box_layout& box) {
+    const int lines = box.bytes / box.line_pitch;
+    return load_work(box, step, item, lines * depth / stages);
+  };
+  const load_work a = work_of(layout.a);
+  const load_work b = work_of(layout.b);
 
   const double stage_busy =
-      cost.stage + a.busy() + b.busy() + (warp_tasks * (cost.task + (steps * step_busy)));
-  const double round_busy =
-      (warp_tasks * sums * cost.kept_sum) + (std::ceil(items / 32) * cost.item);
-  const double busy = cost.block + (stages * stage_busy) + (rounds * round_busy) +
-                      (is_scattered ? items / minor * cost.scattered_store / 8 : 0);
+      cost.stage + slowest({a.busy + b.busy + (warp_tasks * steps * step_busy),
+                            (a.lines + b.lines) * cost.request_line});
+  const double busy = cost.block + (stages * stage_busy) +
+                      (warp_tasks * sums * (cost.stored_sum + ((slabs - 1) * cost.slab_sum)));
 
+  const double storing =
+      cost.stage_latency + slowest({(a.turns + b.turns) * step.run * cost.run_latency,
+                                    (a.lines + b.lines) * cost.request_line});
   const double working =
-      cost.stage_latency + a.latency() + b.latency() +
-      (turns * (cost.task_latency + (steps * (step.chain + (step.alone * step_busy)))));
-  const double waiting =
-      (cost.memory_latency + ((a.bytes + b.bytes) * cost.byte_received)) / shape.ahead;
-  const double round_latency =
-      std::ceil(items / strided_threads) *
-      (cost.item_latency + (layout.adds_units ? shape.units * cost.slab_latency : 0));
-  const double latency = cost.block_latency + (waiting * shape.ahead) + working +
-                         ((stages - 1) * slowest({working, waiting})) + (rounds * round_latency);
+      steps * slowest({step.chain + (step.alone * step_busy), warp_tasks * step_busy});
+  const double waiting = cost.memory_latency + ((a.bytes + b.bytes) * cost.byte_received);
+  const double ending =
+      layout.adds_units ? cost.adding + (divide_up(shape.rows * shape.columns, strided_threads) *
+                                         shape.units * cost.added_unit)
+                        : 0;
+  const double latency = cost.block_latency + waiting + working + (stages * storing) +
+                         ((stages - 1) * slowest({working, waiting})) +
+                         ((slabs - 1) * cost.slab_latency) + (sums * cost.stored_sum_latency) +
+                         ending;
 
-  const double bytes = stages * (a.bytes + b.bytes);
-  return cost.launch +
-         slowest({per_multiprocessor * busy, std::max(per_multiprocessor / resident, 1.0) * latency,
-                  per_multiprocessor * bytes * cost.byte_received,
-                  blocks * bytes * cost.byte_from_l2 / device.multiprocessors, memory_cycles(job)});
+  return step.launch +
+         slowest(
+             {per_multiprocessor * busy, std::max(per_multiprocessor / resident, 1.0) * latency,
+              blocks * stages * (a.bytes + b.bytes) * cost.byte_from_l2 / device.multiprocessors,
+              memory_cycles(job)});
 }
 
 }  // namespace warpwright::detail::gemm::gpu

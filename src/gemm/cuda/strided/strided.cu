@@ -9,29 +9,26 @@ namespace {
 
 using kernel_pointer = void (*)(strided_plan);
 
+template <std::size_t Index, class Worker, method How>
+constexpr kernel_pointer kernel_with =
+    strided_kernel<Worker, worker_shapes[Index].a_runs, worker_shapes[Index].b_runs,
+                   worker_shapes[Index].resident(How)>;
+
 template <std::size_t Index>
 kernel_pointer kernel_of_worker(method how, dtype input) {
-  constexpr worker_shape shape = worker_shapes[Index];
-  constexpr int down = shape.down;
-  constexpr int across = shape.across;
-  constexpr int f64_resident = shape.resident(method::fma, sizeof(double));
-  if constexpr (shape.is_warp) {
-    if (input == dtype::f64)
-      return strided_kernel<warp_worker<f64_step<down, across>, down, across>, f64_resident>;
+  constexpr int down = worker_shapes[Index].down;
+  constexpr int across = worker_shapes[Index].across;
+  if constexpr (worker_shapes[Index].is_warp) {
+    if (input == dtype::f64) return kernel_with<Index, f64_worker<down, across>, method::fma>;
     if (how == method::bf16x6)
-      return strided_kernel<warp_worker<bf16x6_step<down, across>, down, across>,
-                            shape.resident(method::bf16x6, sizeof(float))>;
-    constexpr int resident = shape.resident(method::halves, 2);
+      return kernel_with<Index, bf16x6_worker<down, across>, method::bf16x6>;
     return input == dtype::f16
-               ? strided_kernel<warp_worker<halves_step<false, down, across>, down, across>,
-                                resident>
-               : strided_kernel<warp_worker<halves_step<true, down, across>, down, across>,
-                                resident>;
+               ? kernel_with<Index, halves_worker<false, down, across>, method::halves>
+               : kernel_with<Index, halves_worker<true, down, across>, method::halves>;
   } else {
-    if (input == dtype::f64)
-      return strided_kernel<thread_worker<double, down, across>, f64_resident>;
-    return strided_kernel<thread_worker<float, down, across>,
-                          shape.resident(method::fma, sizeof(float))>;
+    return input == dtype::f64
+               ? kernel_with<Index, thread_worker<double, down, across>, method::fma>
+               : kernel_with<Index, thread_worker<float, down, across>, method::fma>;
   }
 }
 
@@ -47,11 +44,11 @@ void multiply_strided(const context& ctx, const gemm_job& job, const strided_sha
   const strided_plan plan(shape.transposes ? transposed(job) : job, shape);
   const kernel_pointer kernel =
       kernel_for(job, shape.worker, std::make_index_sequence<worker_shapes.size()>{});
-  allow_shared_bytes(kernel, ctx.device(), plan.layout.bytes);
+  allow_shared_bytes(kernel, ctx.device(), plan.bytes);
   launch("gemm", kernel,
          {.blocks = plan.order.count(),
           .threads = strided_threads,
-          .shared_bytes = static_cast<std::size_t>(plan.layout.bytes),
+          .shared_bytes = static_cast<std::size_t>(plan.bytes),
           .dependent = true},
          ctx.stream(), plan);
 }

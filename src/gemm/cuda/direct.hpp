@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "gemm/cuda/job.hpp"
+
+namespace warpwright::detail::gemm::gpu {
+
+inline constexpr int direct_threads = 128;
+
+/// A thread's items of C, and the items of k that it loads at a time.
+struct direct_shape {
+  int items;
+  int depth;
+};
+
+inline constexpr std::array direct_fma_shapes{direct_shape{1, 8}, direct_shape{1, 32},
+                                              direct_shape{4, 4}};
+inline constexpr std::array direct_mma_shapes{direct_shape{4, 16}, direct_shape{4, 32},
+                                              direct_shape{4, 64}};
+
+/// The direct kernels' tasks, which are items of C for `fma` and tensor-core results for `halves`.
+struct direct_tasks {
+  /// See `diagonal_share`.
+  int share = 8;
+  int across;
+  int down;
+  int batches;
+  std::int64_t count;
+
+  explicit direct_tasks(const gemm_job& job)
+      : across(job.output.n), down(job.output.m), batches(job.batches) {
+    if (job.how == method::halves) {
+      share = diagonal_share(down, across, 1, 1);
+      across = divide_up(across, 8);
+      down = divide_up(down, 16);
+      batches = divide_up(batches, 8 / share);
+    }
+    count = std::int64_t{across} * down * batches * job.outers;
+  }
+
+  std::int64_t blocks(method how, const direct_shape& shape) const {
+    return divide_up<std::int64_t>(
+        count, how == method::halves ? direct_threads / 32 : direct_threads * shape.items);
+  }
+};
+
+/// A tensor core's result has more rows than columns.
+inline gemm_job turned_for_direct(const gemm_job& job) {
+  return job.how == method::halves && job.output.m <= 8 && job.output.n > job.output.m
+             ? transposed(job)
+             : job;
+}
+
+/// For `halves`, and for `fma` on f32 or f64. k must be at most one slab, and no array may span
+/// 2^30 items.
+void multiply_direct(const context& ctx, const gemm_job& given, const direct_shape& shape);
+
+}  // namespace warpwright::detail::gemm::gpu

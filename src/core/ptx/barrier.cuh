@@ -64,6 +64,15 @@ __device__ inline void arrive_in_block(std::uint32_t barrier, int rank, bool wan
 /// `__syncthreads` for warps that come to it from different places in the code.
 __device__ inline void sync_roles() { asm volatile("barrier.sync 0;" : : : "memory"); }
 
+/// Two warpgroups call this. The one that `follows` waits until the other has called it.
+__device__ inline void keep_order(bool follows) {
+  if (follows) {
+    asm volatile("barrier.sync 1, 256;" : : : "memory");
+  } else {
+    asm volatile("barrier.arrive 1, 256;" : : : "memory");
+  }
+}
+
 /// Waits for every thread of the cluster. It orders nothing but `publish_barriers`.
 __device__ inline void sync_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed;\n barrier.cluster.wait;" : : : "memory");

@@ -47,6 +47,22 @@ __device__ inline void mma_16x8x4([[maybe_unused]] double (&d)[4],
 #endif
 }
 
+/// Four of `mma_16x8x4` in one instruction. Step s has `a[2s]`, `a[2s + 1]` and `b[s]`.
+__device__ inline void mma_16x8x16([[maybe_unused]] double (&d)[4],
+                                   [[maybe_unused]] const double (&a)[8],
+                                   [[maybe_unused]] const double (&b)[4]) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile(
+      "mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, "
+      "{%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
+      : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+      : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(a[4]), "d"(a[5]), "d"(a[6]), "d"(a[7]),
+        "d"(b[0]), "d"(b[1]), "d"(b[2]), "d"(b[3]));
+#else
+  __trap();
+#endif
+}
+
 /// Loads four 8 x 8 matrices of 16-bit items from shared memory. Lane `8i + r` gives the address of
 /// row r of matrix i, and gets in `parts[i]` its pair of that matrix, or of the transpose.
 template <bool Transposed>

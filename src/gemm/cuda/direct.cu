@@ -66,7 +66,19 @@ struct direct_plan {
         n(job.output.n),
         all_batches(job.batches),
         share(tasks.share),
-        side_by_side(8 / tasks.share) {}
+        side_by_side(8 / tasks.share) {
+    // A thread loads too little to keep memory busy, so it also starts the loads of a later thread.
+    constexpr int tasks_ahead = 1 << 19;
+    if (count < 2 * tasks_ahead) return;
+    const std::int64_t matrix_tasks = std::int64_t{tasks.down} * tasks.across;
+    const auto ahead = [&](const gemm_operand& source, std::int64_t line_stride) {
+      return static_cast<int>(matrix_tasks <= tasks_ahead
+                                  ? tasks_ahead / matrix_tasks * source.batch_stride
+                                  : tasks_ahead / tasks.across * line_stride);
+    };
+    a_ahead = ahead(job.a, job.a.line_stride);
+    b_ahead = ahead(job.b, 0);
+  }
 
   __device__ task_place operator[](int index) const {
     task_place place{0, 0, 0, index};
@@ -106,58 +118,64 @@ struct direct_plan {
   int bias_row_stride;
   int bias_column_stride;
   bool bias_is_narrow;
-  // For warps only.
   int m;
   int n;
   int all_batches;
   short_divisor share;
   int side_by_side;
+  int a_ahead = 0;
+  int b_ahead = 0;
 };
 
-/// A thread runs the chains of `Items` items of C, and loads `Depth` of k at a time.
+/// A thread runs the chains of `Items` items of one row of C, and loads `Depth` of k at a time.
 template <class Number, int Items, int Depth>
 __global__ void __launch_bounds__(direct_threads)
     direct_fma_kernel(const __grid_constant__ direct_plan<Number> plan) {
-  const auto first = static_cast<int>((blockIdx.x * Items * direct_threads) + threadIdx.x);
-  task_place places[Items];
-  const Number* rows[Items];
-  const Number* columns[Items];
-#pragma unroll
-  for (int i = 0; i < Items; ++i) {
-    places[i] = plan[smaller(first + (i * direct_threads), plan.count - 1)];
-    rows[i] = plan.a.template line_at<Number>(places[i].outer, places[i].batch, places[i].row);
-    columns[i] =
-        plan.b.template line_at<Number>(places[i].outer, places[i].batch, places[i].column);
-  }
+  const auto task = static_cast<int>((blockIdx.x * direct_threads) + threadIdx.x);
+  if (task >= plan.count) return;
+  const task_place place = plan[task];
+  const Number* row = plan.a.template line_at<Number>(place.outer, place.batch, place.row);
+  const Number* first = plan.b.template line_at<Number>(place.outer, place.batch, place.column);
+  const auto column_of = [&](int index) { return place.column + (index * plan.across.value); };
+  const auto exists = [&](int index) { return index == 0 || column_of(index) < plan.n; };
   wait_for_prior_grid();
 
+  if constexpr (Items > 1) {
+    prefetch_to_l2_if(plan.a_ahead != 0, row + plan.a_ahead);
+    prefetch_to_l2_if(plan.b_ahead != 0, first + plan.b_ahead);
+  }
   Number biases[Items];
   Number sums[Items] = {};
 #pragma unroll
   for (int i = 0; i < Items; ++i)
-    biases[i] = plan.template bias_at<Number>(places[i].row, places[i].column);
+    biases[i] = plan.template bias_at<Number>(place.row, exists(i) ? column_of(i) : 0);
 #pragma unroll 1
   for (int start = 0; start < plan.k; start += Depth) {
-    Number a[Depth][Items];
+    Number a[Depth];
     Number b[Depth][Items];
 #pragma unroll
-    for (int index = 0; index < Depth * Items; ++index) {
-      const int k = start + (index / Items);
+    for (int step = 0; step < Depth; ++step) {
+      const int k = start + step;
       // Past the end of k the products are -0, which changes no sum.
-      a[index / Items][index % Items] =
-          k < plan.k ? __ldg(rows[index % Items] + (k * plan.a.k_stride)) : -Number{0};
-      b[index / Items][index % Items] =
-          k < plan.k ? __ldg(columns[index % Items] + (k * plan.b.k_stride)) : 0;
+      a[step] = k < plan.k ? __ldg(row + (k * plan.a.k_stride)) : -Number{0};
+#pragma unroll
+      for (int i = 0; i < Items; ++i)
+        b[step][i] = k < plan.k && exists(i)
+                         ? __ldg(first + ((k * plan.b.k_stride) +
+                                          (i * plan.across.value * plan.b.line_stride)))
+                         : 0;
     }
 #pragma unroll
     for (int index = 0; index < Depth * Items; ++index)
-      sums[index % Items] = fma(a[index / Items][index % Items], b[index / Items][index % Items],
-                                sums[index % Items]);
+      sums[index % Items] =
+          fma(a[index / Items], b[index / Items][index % Items], sums[index % Items]);
   }
+  auto* items = plan.template item_at<Number>(place);
 #pragma unroll
   for (int i = 0; i < Items; ++i) {
-    if (first + (i * direct_threads) < plan.count)
-      plan.last_step.write(sums + i, biases + i, plan.template item_at<Number>(places[i]), 1, 0);
+    if (exists(i))
+      plan.last_step.write(sums + i, biases + i, items + (i * plan.across.value * plan.c.k_stride),
+                           1, 0);
   }
 }
 
@@ -256,10 +274,10 @@ auto mma_kernel_for(const direct_shape& shape, dtype output) {
 
 void multiply_direct(const context& ctx, const gemm_job& given, const direct_shape& shape) {
   const gemm_job job = turned_for_direct(given);
-  const direct_tasks tasks(job);
+  const direct_tasks tasks(job, shape);
   const auto launch_as = [&]<class Sum>(void (*kernel)(direct_plan<Sum>)) {
     launch("gemm", kernel,
-           {.blocks = static_cast<int>(tasks.blocks(job.how, shape)),
+           {.blocks = static_cast<int>(tasks.blocks(job.how)),
             .threads = direct_threads,
             .dependent = true},
            ctx.stream(), direct_plan<Sum>(job, tasks));

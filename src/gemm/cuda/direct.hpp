@@ -9,7 +9,7 @@ namespace warpwright::detail::gemm::gpu {
 
 inline constexpr int direct_threads = 128;
 
-/// A thread's items of C, and the items of k that it loads at a time.
+/// A thread's items of one row of C, and the items of k that it loads at a time.
 struct direct_shape {
   int items;
   int depth;
@@ -20,7 +20,8 @@ inline constexpr std::array direct_fma_shapes{direct_shape{1, 8}, direct_shape{1
 inline constexpr std::array direct_mma_shapes{direct_shape{4, 16}, direct_shape{4, 32},
                                               direct_shape{4, 64}};
 
-/// The direct kernels' tasks, which are items of C for `fma` and tensor-core results for `halves`.
+/// The direct kernels' tasks, which are a few items of C for `fma` and tensor-core results for
+/// `halves`.
 struct direct_tasks {
   /// See `diagonal_share`.
   int share = 8;
@@ -29,20 +30,22 @@ struct direct_tasks {
   int batches;
   std::int64_t count;
 
-  explicit direct_tasks(const gemm_job& job)
+  direct_tasks(const gemm_job& job, const direct_shape& shape)
       : across(job.output.n), down(job.output.m), batches(job.batches) {
     if (job.how == method::halves) {
       share = diagonal_share(down, across, 1, 1);
       across = divide_up(across, 8);
       down = divide_up(down, 16);
       batches = divide_up(batches, 8 / share);
+    } else {
+      across = divide_up(across, shape.items);
     }
     count = std::int64_t{across} * down * batches * job.outers;
   }
 
-  std::int64_t blocks(method how, const direct_shape& shape) const {
-    return divide_up<std::int64_t>(
-        count, how == method::halves ? direct_threads / 32 : direct_threads * shape.items);
+  std::int64_t blocks(method how) const {
+    return divide_up<std::int64_t>(count,
+                                   how == method::halves ? direct_threads / 32 : direct_threads);
   }
 };
 

@@ -88,13 +88,27 @@ __device__ __forceinline__ void load_biases(const bias_vector& bias, Sum (&biase
                                             PlaceOf place_of) {
 #pragma unroll
   for (Sum& each : biases) each = -Sum{0};
-  if (bias.data == nullptr) return;
-  with_any_item_type<Sum>(bias.type, [&]<class Item>(Item*) {
-    const auto* items = static_cast<const unsigned_of_size<sizeof(Item)>*>(bias.data);
+  if (bias.data == nullptr) [[likely]]
+    return;
+  using bits = unsigned_of_size<sizeof(Sum)>;
+  const int item_bytes = bias.type == dtype_of<Sum> ? sizeof(Sum) : 2;
+  bits loaded[Count];
 #pragma unroll
-    for (int i = 0; i < Count; ++i)
-      biases[i] = static_cast<Sum>(bit_cast<Item>(__ldg(items + bias_index(bias, place_of(i)))));
-  });
+  for (int i = 0; i < Count; ++i) {
+    const void* item =
+        static_cast<const std::byte*>(bias.data) + (bias_index(bias, place_of(i)) * item_bytes);
+    loaded[i] = item_bytes == 2 && sizeof(Sum) == 4 ? __ldg(static_cast<const std::uint16_t*>(item))
+                                                    : __ldg(static_cast<const bits*>(item));
+  }
+#pragma unroll
+  for (int i = 0; i < Count; ++i) {
+    biases[i] = bit_cast<Sum>(loaded[i]);
+    if constexpr (sizeof(Sum) == 4) {
+      if (item_bytes == 2)
+        biases[i] =
+            bias.type == dtype::f16 ? half_to_float(loaded[i]) : __uint_as_float(loaded[i] << 16);
+    }
+  }
 }
 
 /// Finishes one item of C, if it is `wanted`.
@@ -181,7 +195,6 @@ __device__ void store_subtile(const job_output& output, const item_place& corner
   const int columns = smaller(smaller(width, subtile_columns), output.n - corner.column);
   __syncwarp();  // Orders the lanes' writes to the subtile before the reads.
   with_item_type<Sum, Narrow...>(output.c.type, [&]<class Item>(Item*) {
-    if (rows <= 0) return;
     if (output.takes_vectors && columns % 8 == 0 && output.c.bias.row_stride == 0) {
       write_vectors<Item>(output.c, corner, subtile, rows, columns);
     } else {

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include <warpwright/detail/ptx/convert.cuh>
 #include <warpwright/detail/ptx/warp.cuh>
-#include <warpwright/float16.hpp>
 #include "core/ptx/mma.cuh"
 
 #include "gemm/cuda/job.hpp"
@@ -33,10 +31,13 @@ __device__ inline int f16x3_scale(std::uint32_t peak) {
 template <bool Bfloat>
 __device__ std::uint32_t take_part(float& first, float& second) {
   const std::uint32_t pair = pack_halves<Bfloat>(first, second);
-  const auto halves = bit_cast<ushort2>(pair);
-  using half = std::conditional_t<Bfloat, bfloat16, float16>;
-  first -= static_cast<float>(bit_cast<half>(halves.x));
-  second -= static_cast<float>(bit_cast<half>(halves.y));
+  if constexpr (Bfloat) {
+    first -= __uint_as_float(pair << 16);
+    second -= __uint_as_float(pair & 0xffff0000);
+  } else {
+    first -= half_to_float(pair);
+    second -= half_to_float(pair >> 16);
+  }
   return pair;
 }
 

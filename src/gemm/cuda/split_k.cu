@@ -32,7 +32,7 @@ template <class Total, int Most, class Sum>
 __device__ __forceinline__ double add_in_order(const Sum* piece, std::int64_t stride, int count) {
   Sum loaded[Most];
 #pragma unroll
-  for (int i = 0; i < Most; ++i, piece += stride) loaded[i] = i < count ? __ldcg(piece) : -Sum{0};
+  for (int i = 0; i < Most; ++i, piece += stride) loaded[i] = i < count ? *piece : -Sum{0};
   Total total = -Total{0};
 #pragma unroll
   for (const Sum sum : loaded) total += sum;
@@ -80,7 +80,7 @@ __global__ void __launch_bounds__(threads, 1)
         __syncthreads();  // An item's first thread reads the others' sums.
       }
       const int count = finishes ? smaller(bundles_at_once, bundles - first) : 0;
-#pragma unroll 1
+#pragma unroll 4
       for (int i = 0; i < count; ++i) {
         // A whole run may stand for its first part.
         total.add(i == 0 ? sum : bundle_sums[threadIdx.x + (i << plan.item_shift)],

@@ -32,6 +32,20 @@ constexpr struct {
   double misaligned = 3.9;    ///< The relative cost of a line that straddles two L2 lines.
   double wgmma_launch = 3000;
   double slab = 100;
+  double chain = 1;
+  double box = 10;
+  double multiplying = 1;
+  double received = 0.01;
+  double from_l2 = 0.01;
+  double shared_a = 20;
+  double shared_b = 10;
+  double vector_subtile = 1;
+  double scalar_subtile = 2;
+  double column = 1;
+  double idle = 0.1;
+  double narrow = 0.05;
+  double first_line = 1;
+  double cluster = 1;
   double byte_from_memory = 0.0004;
   double byte_to_memory = 0.0004;
   double pack_launch = 3000;
@@ -50,6 +64,7 @@ constexpr struct {
                            {3000, 0.0095, 0.04, 0.2, 2000, 30},
                            {3000, 0.011, 0.04, 0.2, 2000, 20}};
   double scalar_stores = 1.5;
+  double paired_byte = 0.5;
   double most_item_bytes = 32;
   /// By method: `halves`, and `fma` on f32 and on f64.
   double direct_launch[3] = {1500, 1200, 1200};
@@ -59,6 +74,8 @@ constexpr struct {
   double direct_trip = 900;
   double direct_wave = 500;
   double direct_line = 1;
+  double direct_stored_line = 2;
+  double direct_line_latency = 1;
 } cost;
 
 /// The lines that a tile receives and fetches of an operand, given the operand's strides.
@@ -74,6 +91,9 @@ class operand_lines {
   int received(int tile_lines) const {
     return across_ ? round_up(tile_lines, k_block) : std::min(tile_lines, round_up(lines_, 8));
   }
+
+  int boxes(int tile_lines) const { return across_ ? divide_up(tile_lines, k_block) : 1; }
+  bool is_narrow(int tile_lines) const { return across_ && tile_lines < k_block; }
 
   double fetched(int tile_lines, int sharers) const {
     const bool straddles = across_ && tile_lines > k_block && tile_lines % k_block != 0;
@@ -130,25 +150,38 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
   const double count =
       tiles_in(job, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns);
   const double rounds = std::ceil(count / device.clusters[cluster]);
-  const double warpgroups = job.output.m > 64 ? tile.rows / 64 : 1;
+  const double rows = real(job.output.m) / (job.groups.cuts == group_axis::rows ? job.batches : 1);
+  const double warpgroups = rows > 64 ? tile.rows / 64 : 1;
   const double multiplying =
       products * warpgroups * (tile.columns + std::max<double>(tile.columns, cost.a_from_shared));
+  const double received = a.received(tile.rows) + b.received(tile.columns);
   const double fetched =
       a.fetched(tile.rows, tile.cluster_columns) + b.fetched(tile.columns, tile.cluster_rows);
   const double busy = count * cluster / rounds / device.multiprocessors;
+  const double boxes = a.boxes(tile.rows) + b.boxes(tile.columns);
   const double stage =
-      slowest({real(table.stage_cycles), multiplying,
-               table.line_received / 100.0 * (a.received(tile.rows) + b.received(tile.columns)),
-               table.line_from_l2 / 100.0 * fetched * std::max(busy, 0.5)}) +
-      (cost.line_power * fetched * busy);
+      slowest({(table.stage_cycles * products * cost.chain) + (boxes * cost.box),
+               multiplying * cost.multiplying, table.line_received * cost.received * received,
+               table.line_from_l2 * cost.from_l2 * fetched * busy}) +
+      (cost.line_power * fetched * busy) + (cost.shared_a * (tile.cluster_columns - 1)) +
+      (cost.shared_b * (tile.cluster_rows - 1));
   const int width = std::min(tile.columns, job.output.n);
   const int subtiles =
       divide_up(std::max(width - (stored_boxes(job, tile) * box_columns), 0), subtile_columns);
+  const double storing = warpgroups * std::min(rows / 64, 1.0) *
+                         ((table.patch_cycles * subtiles *
+                           (job.output.takes_vectors ? cost.vector_subtile : cost.scalar_subtile)) +
+                          (width * cost.column));
   const double slabs = real(divide_up(tile_depth(job), job.order.slab_depth));
-  const double tiles = rounds * ((stages * stage) + (slabs * cost.slab) + table.tile_cycles +
-                                 (table.patch_cycles * subtiles * warpgroups));
-  return cost.wgmma_launch + (table.cluster_cycles * std::sqrt(cluster - 1)) +
-         slowest({tiles, memory_cycles(job)});
+  const double tiles =
+      rounds * ((stages * stage) + (slabs * cost.slab) + table.tile_cycles + storing);
+  // Few multiprocessors cannot keep memory busy, and a narrow box reads short stretches of it.
+  const double memory =
+      memory_cycles(job) *
+      (1 + (cost.idle * (1 - busy)) +
+       (cost.narrow * (a.is_narrow(tile.rows) || b.is_narrow(tile.columns) ? 1 : 0)));
+  return cost.wgmma_launch + (received * cost.first_line) +
+         (table.cluster_cycles * cost.cluster * std::sqrt(cluster - 1)) + slowest({tiles, memory});
 }
 
 double block_tile_cycles(const gemm_job& job, const gemm_tile& tile, bool is_f64_mma,
@@ -180,6 +213,8 @@ double block_tile_cycles(const gemm_job& job, const gemm_tile& tile, bool is_f64
   // The bytes that a tile fetches for each k, in whole sectors.
   const auto fetched = [&](const gemm_operand& source, int lines) {
     const auto item = static_cast<int64_t>(size_of(source.type));
+    if (is_f64_mma && major_order_of(source, 2, job.k) != major_order::none)
+      return real(lines * item) * cost.paired_byte;
     const int64_t stride = runs_along_k(source) ? source.k_stride : source.line_stride;
     return lines *
            std::max(std::min(real(std::abs(stride) * item), cost.most_item_bytes), real(item));
@@ -200,39 +235,44 @@ double direct_cycles(const gemm_job& given, const direct_shape& shape, const dev
   const bool is_halves = job.how == method::halves;
   const auto item = real(size_of(job.a.type));
   const auto kind = static_cast<std::size_t>(item) / 4;
-  const auto blocks = real(direct_tasks(job).blocks(job.how, shape));
-  const double per_multiprocessor = std::ceil(blocks / device.multiprocessors);
+  const direct_tasks tasks(job, shape);
+  const double per_multiprocessor = std::ceil(real(tasks.blocks(job.how)) / device.multiprocessors);
   const double trips = std::ceil(real(job.k) / shape.depth);
-  const double tasks = is_halves ? 1 : shape.items;
-  const double loads = shape.depth * (is_halves ? 0.75 : 2 * tasks);
+  const double loads = shape.depth * (is_halves ? 0.75 : 1 + shape.items);
 
-  // The cache lines that one load of a warp touches.
-  const auto lines_of = [&](const gemm_operand& source, int all_lines, double lines,
-                            double matrices) {
-    const auto reach = [&](double count, int64_t stride) {
-      return 1 + ((count - 1) * std::min(real(std::abs(stride)) * item / 128, 1.0));
+  // The cache lines that one load or store of a warp touches.
+  const double matrices = std::clamp<double>(
+      is_halves ? 8 / tasks.share : 32 / (real(tasks.down) * tasks.across), 1, job.batches);
+  const auto lines_of = [&](double lines, int64_t line_stride, double length, int64_t stride,
+                            int64_t batch_stride) {
+    const auto reach = [&](double count, int64_t step) {
+      return (count - 1) * std::min(real(std::abs(step)) * item / 128, 1.0);
     };
-    const double in_matrix = reach(std::min<double>(lines, all_lines), source.line_stride) +
-                             reach(is_halves ? 4 : 1, 2 * source.k_stride) - 1;
-    return in_matrix + reach(matrices, source.batch_stride) - 1;
+    return (1 + reach(lines, line_stride) + reach(length, stride)) *
+           (1 + reach(matrices, batch_stride));
   };
   const job_output& output = job.output;
-  const double matrices = std::clamp<double>(
-      is_halves ? 8 / direct_tasks(job).share : 32 / real(int64_t{output.m} * output.n), 1,
-      job.batches);
+  const double rows =
+      std::min<double>(is_halves ? tasks.share : std::ceil(32.0 / tasks.across), output.m);
+  const double columns = is_halves ? std::min(output.n, 8) : std::min(tasks.across, 32);
+  const double along = is_halves ? 4 : 1;
   const double a_lines =
-      lines_of(job.a, output.m, is_halves ? 8 : std::ceil(32.0 / output.n), matrices);
-  const double b_lines = lines_of(job.b, output.n, is_halves ? 8 : 32, matrices);
+      lines_of(rows, job.a.line_stride, along, 2 * job.a.k_stride, job.a.batch_stride);
+  const double b_lines =
+      lines_of(columns, job.b.line_stride, along, 2 * job.b.k_stride, job.b.batch_stride);
+  const double c_lines = shape.items * lines_of(rows, output.c.row_stride, columns,
+                                                output.c.column_stride, output.c.batch_stride);
   const double lines =
-      real(job.k) * (is_halves ? (a_lines / 2) + (b_lines / 4) : tasks * (a_lines + b_lines));
+      real(job.k) * (is_halves ? (a_lines / 2) + (b_lines / 4) : a_lines + (shape.items * b_lines));
 
-  const double warps = std::min<double>(
-      direct_threads / 32, std::ceil(real(direct_tasks(job).count) / (is_halves ? 1 : 32)));
+  const double warps =
+      std::min<double>(direct_threads / 32, std::ceil(real(tasks.count) / (is_halves ? 1 : 32)));
   const double busy =
-      warps * slowest({(tasks * cost.direct_task[kind]) + (trips * loads * cost.direct_load[kind]),
-                       lines * cost.direct_line});
-  const double latency =
-      cost.direct_wave + (trips * (cost.direct_trip + (loads * cost.direct_load_latency[kind])));
+      warps * slowest({cost.direct_task[kind] + (trips * loads * cost.direct_load[kind]),
+                       (lines * cost.direct_line) + (c_lines * cost.direct_stored_line)});
+  const double latency = cost.direct_wave +
+                         (trips * (cost.direct_trip + (loads * cost.direct_load_latency[kind]))) +
+                         (lines * cost.direct_line_latency);
   const double resident = std::min(16.0, 512 / (24 + (loads * std::max(item / 4, 1.0))));
   return cost.direct_launch[kind] +
          slowest({per_multiprocessor * busy, std::max(per_multiprocessor / resident, 1.0) * latency,

@@ -16,7 +16,8 @@ namespace {
 
 constexpr int stage_depth = 16;
 constexpr int step_depth = 4;
-/// With the smallest tile, this many stages hold a whole slab.
+constexpr int eighths = subtile_columns / 8;
+/// More would keep no more of memory busy.
 constexpr int max_stages = 16;
 
 /// What A and B are padded with. Past the end of k the products are -0, which changes no sum.
@@ -34,45 +35,60 @@ struct operand_stage {
                   : (k * Lines) + (line ^ (k % 4 * 4));
   }
 
-  /// Each item has its own `cp.async`, so any strides and any alignment will do.
-  __device__ operand_stage(const gemm_operand& source, const tile_place& tile, int first_line,
-                           int lines)
-      : source_(source),
-        next_(matrix_at<double>(source, tile) + ((first_line + own_line()) * source.line_stride) +
-              ((tile.first_k + own_k()) * source.k_stride)),
-        lines_left_(lines - first_line - own_line()) {}
+  /// Reads the item that is `line`, a multiple of 8, and `k`, a multiple of 4, on from the one at
+  /// shared address `first`, whose line is in the first 8 of a 16 and whose k is under 4.
+  __device__ static double read(std::uint32_t first, unsigned line, unsigned k) {
+    const std::uint32_t swizzled = first ^ ((AlongK ? k : line % 16) * sizeof(double));
+    return static_cast<const double*>(__cvta_shared_to_generic(
+        swizzled))[AlongK ? line * stage_depth : (k * Lines) + (line / 16 * 16)];
+  }
 
-  /// Starts to copy the next `depth` of k, which is a whole stage's unless `IsLast`. Lines past the
-  /// operand's end are not copied, and their sums are dropped.
-  template <bool IsLast>
+  /// `in_pairs` says whether the operand's strides and alignment let neighbours be copied together.
+  __device__ operand_stage(const gemm_operand& source, bool in_pairs, const tile_place& tile,
+                           int first_line, int lines)
+      : source_(source),
+        next_(matrix_at<double>(source, tile) + (first_line * source.line_stride) +
+              (tile.first_k * source.k_stride)),
+        lines_(lines - first_line),
+        in_pairs_(in_pairs && (AlongK || lines_ >= Lines || lines_ % 2 == 0)) {}
+
+  /// Starts to copy the next stage, of which `depth` of k exists. Lines past the operand's end are
+  /// not copied, and their sums are dropped.
   __device__ __forceinline__ void copy(std::uint32_t stage, int depth, const double* padding) {
-    const double* from = next_;
-#pragma unroll
-    for (int i = 0; i < items / warpgroup_threads; ++i) {
-      const int line = AlongK ? i * at_once : 0;
-      const int k = own_k() + (AlongK ? 0 : i * at_once);
-      copy_async_if<sizeof(double)>(line < lines_left_,
-                                    stage + (index(own_line() + line, k) * sizeof(double)),
-                                    IsLast && k >= depth ? padding : from);
-      from += at_once * (AlongK ? source_.line_stride : source_.k_stride);
+    if (depth < stage_depth) {
+      copy_as<1, true>(stage, depth, padding);
+    } else {
+      in_pairs_ ? copy_as<2, false>(stage, depth, padding)
+                : copy_as<1, false>(stage, depth, padding);
     }
     next_ += stage_depth * source_.k_stride;
   }
 
  private:
-  static constexpr int row_items = AlongK ? stage_depth : Lines;
-  static constexpr int at_once = warpgroup_threads / row_items;
-
-  __device__ static int own_line() {
-    return static_cast<int>(AlongK ? threadIdx.x / row_items : threadIdx.x % row_items);
-  }
-  __device__ static int own_k() {
-    return static_cast<int>(AlongK ? threadIdx.x % row_items : threadIdx.x / row_items);
+  template <int Width, bool IsShort>
+  __device__ __forceinline__ void copy_as(std::uint32_t stage, int depth,
+                                          const double* padding) const {
+    constexpr unsigned row_threads = (AlongK ? stage_depth : Lines) / Width;
+    constexpr int at_once = warpgroup_threads / row_threads;
+    const auto row = static_cast<int>(threadIdx.x / row_threads);
+    const auto column = static_cast<int>(threadIdx.x % row_threads * Width);
+    const std::int64_t row_stride = AlongK ? source_.line_stride : source_.k_stride;
+    const double* from =
+        next_ + (row * row_stride) + (column * (AlongK ? source_.k_stride : source_.line_stride));
+#pragma unroll(IsShort ? 1 : 16)
+    for (int i = 0; i < items / Width / warpgroup_threads; ++i, from += at_once * row_stride) {
+      const int line = AlongK ? row + (i * at_once) : column;
+      const int k = AlongK ? column : row + (i * at_once);
+      copy_async_if<Width * sizeof(double)>(line < lines_,
+                                            stage + (index(line, k) * sizeof(double)),
+                                            IsShort && k >= depth ? padding : from);
+    }
   }
 
   const gemm_operand& source_;
   const double* next_;
-  int lines_left_;
+  int lines_;
+  bool in_pairs_;
 };
 
 /// A multiplying warp has `down` subtiles, one above another.
@@ -94,6 +110,8 @@ struct ring_plan {
   tile_order order;
   int stages;
   int warp_items;
+  bool a_in_pairs;
+  bool b_in_pairs;
   gemm_job job;
 
   static constexpr int barriers_bytes = 2 * max_stages * barrier_bytes;
@@ -114,34 +132,52 @@ __device__ __forceinline__ void fill_ring(const ring_plan& plan) {
   for (auto index = static_cast<int>(blockIdx.x); index < plan.order.count();
        index += static_cast<int>(gridDim.x)) {
     const tile_place tile = plan.order[index];
-    StageA a(job.a, tile, tile.row, job.output.m);
-    StageB b(job.b, tile, tile.column, job.output.n);
+    StageA a(job.a, plan.a_in_pairs, tile, tile.row, job.output.m);
+    StageB b(job.b, plan.b_in_pairs, tile, tile.column, job.output.n);
 #pragma unroll 1
     for (std::int64_t left = tile.depth; left > 0;
          left -= stage_depth, cursor.advance(plan.stages)) {
       const std::uint32_t stage =
           shared_address(ring_plan::ring() + (cursor.stage * Shape::stage_items));
-      const auto copy = [&]<bool IsLast>() {
-        a.template copy<IsLast>(stage, static_cast<int>(left), paddings);
-        b.template copy<IsLast>(stage + (StageA::items * sizeof(double)), static_cast<int>(left),
-                                paddings + 1);
-      };
+      const auto depth = static_cast<int>(smaller<std::int64_t>(left, stage_depth));
       wait_for_phase(ring_plan::empty(cursor.stage), cursor.parity ^ 1);
-      left < stage_depth ? copy.template operator()<true>() : copy.template operator()<false>();
+      a.copy(stage, depth, paddings);
+      b.copy(stage + (StageA::items * sizeof(double)), depth, paddings + 1);
       arrive_after_copies(ring_plan::full(cursor.stage));
     }
   }
   wait_for_copies();
 }
 
+template <int Down, class StageA, class StageB>
+__device__ __forceinline__ void multiply_stage(double (&sums)[Down * eighths][4], std::uint32_t a,
+                                               std::uint32_t b) {
+  double columns[eighths][4];
+#pragma unroll
+  for (int i = 0; i < 4 * eighths; ++i)
+    columns[i / 4][i % 4] = StageB::read(b, i / 4 * 8, i % 4 * step_depth);
+#pragma unroll
+  for (int i = 0; i < Down; ++i) {
+    double rows[8];
+#pragma unroll
+    for (int j = 0; j < 8; ++j)
+      rows[j] = StageA::read(a, (i * subtile_rows) + (j % 2 * 8), j / 2 * step_depth);
+#pragma unroll
+    for (int j = 0; j < eighths; ++j) mma_16x8x16(sums[(i * eighths) + j], rows, columns[j]);
+  }
+}
+
 template <class Shape, class StageA, class StageB>
 __device__ __forceinline__ void multiply_tiles(const ring_plan& plan, int warp) {
-  constexpr int eighths = subtile_columns / 8;
   const gemm_job& job = plan.job;
   const int warp_row = warp / Shape::warps_across * Shape::down * subtile_rows;
   const int warp_column = warp % Shape::warps_across * subtile_columns;
   const unsigned lane_line = threadIdx.x % warp_width / step_depth;
   const unsigned lane_k = threadIdx.x % step_depth;
+  const std::uint32_t first_a =
+      shared_address(ring_plan::ring() + StageA::index(warp_row + lane_line, lane_k));
+  const std::uint32_t first_b = shared_address(ring_plan::ring() + StageA::items +
+                                               StageB::index(warp_column + lane_line, lane_k));
   double* own = ring_plan::ring() + (plan.stages * Shape::stage_items) + (warp * plan.warp_items);
   ring_cursor cursor;
   for (auto index = static_cast<int>(blockIdx.x); index < plan.order.count();
@@ -155,26 +191,10 @@ __device__ __forceinline__ void multiply_tiles(const ring_plan& plan, int warp) 
 #pragma unroll 1
     for (std::int64_t left = tile.depth; left > 0;
          left -= stage_depth, cursor.advance(plan.stages)) {
-      const double* stage = ring_plan::ring() + (cursor.stage * Shape::stage_items);
-      // A warp's first line is a multiple of 16, which the swizzle leaves alone.
-      const double* a = stage + StageA::index(warp_row, 0);
-      const double* b = stage + StageA::items + StageB::index(warp_column, 0);
+      const std::uint32_t stage = cursor.stage * Shape::stage_items * sizeof(double);
       wait_for_phase(ring_plan::full(cursor.stage), cursor.parity);
-#pragma unroll
-      for (int k = 0; k < stage_depth && is_inside; k += step_depth) {
-        const auto item = [&]<class Stage>(const double* lines, int line) {
-          return lines[Stage::index(lane_line + (line % 16), lane_k + k) +
-                       Stage::index(line / 16 * 16, 0)];
-        };
-#pragma unroll
-        for (int i = 0; i < Shape::down * eighths; ++i) {
-          const int row = i / eighths * subtile_rows;
-          mma_16x8x4(sums[i],
-                     {item.template operator()<StageA>(a, row),
-                      item.template operator()<StageA>(a, row + 8)},
-                     item.template operator()<StageB>(b, i % eighths * 8));
-        }
-      }
+      if (is_inside)
+        multiply_stage<Shape::down, StageA, StageB>(sums, first_a + stage, first_b + stage);
       __syncwarp();  // Every lane has read the stage.
       arrive_in_block(ring_plan::empty(cursor.stage), 0, lane_index() == 0);
       if (left > stage_depth) totals.end_chunk(sums[0]);
@@ -222,8 +242,17 @@ template <block_tile Tile>
 void launch_f64_mma(const context& ctx, const gemm_job& job) {
   using shape = tile_shape<Tile>;
   const bool has_slabs = smaller(job.k, job.piece_depth) > job.order.slab_depth;
-  ring_plan plan{tile_order(job, Tile.rows, Tile.columns), 0,
-                 subtile_items * (has_slabs ? shape::down : 1), job};
+  const auto in_pairs = [&](const gemm_operand& source, int lines) {
+    const std::int64_t stride = runs_along_k(source) ? source.k_stride : source.line_stride;
+    return stride == 1 && major_order_of(source, lines, job.k) ==
+                              (runs_along_k(source) ? major_order::k_major : major_order::mn_major);
+  };
+  ring_plan plan{tile_order(job, Tile.rows, Tile.columns),
+                 0,
+                 subtile_items * (has_slabs ? shape::down : 1),
+                 in_pairs(job.a, job.output.m),
+                 in_pairs(job.b, job.output.n),
+                 job};
   // A lone block takes more of the shared memory, to have more loads in flight.
   const int multiprocessors = device_attribute(ctx.device(), cudaDevAttrMultiProcessorCount);
   const int resident = smaller(Tile.resident, divide_up(plan.order.count(), multiprocessors));
@@ -232,7 +261,9 @@ void launch_f64_mma(const context& ctx, const gemm_job& job) {
   const std::size_t fixed_bytes =
       ring_plan::barriers_bytes + (shape::warps * plan.warp_items * sizeof(double));
   constexpr std::size_t stage_bytes = shape::stage_items * sizeof(double);
-  plan.stages = smaller(static_cast<int>((room - fixed_bytes) / stage_bytes), max_stages);
+  // Single items pass through L1, which has only the memory that the ring leaves.
+  const int useful = plan.a_in_pairs && plan.b_in_pairs ? max_stages : 4;
+  plan.stages = smaller(static_cast<int>((room - fixed_bytes) / stage_bytes), useful);
 
   constexpr decltype(&f64_mma_kernel<shape, false, false>) kernels[2][2] = {
       {f64_mma_kernel<shape, false, false>, f64_mma_kernel<shape, false, true>},

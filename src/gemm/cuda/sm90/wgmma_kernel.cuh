@@ -15,14 +15,15 @@ inline constexpr int wgmma_threads = 3 * warpgroup_threads;
 /// dozen instructions, so one kernel holds every width's loop and shares the rest of the code.
 template <class Method, int Least = 32, int Most = Method::max_width>
 __device__ __forceinline__ void sum_slab(float (&sums)[Method::max_width / 2], ring_reader& ring,
-                                         int stages) {
+                                         int stages, int warpgroups) {
   constexpr int middle = (Least + Most) / 32 * 16;
   if constexpr (Least == Most) {
-    if constexpr (has_width(Method::kind, Least)) Method::template sum<Least>(sums, ring, stages);
+    if constexpr (has_width(Method::kind, Least))
+      Method::template sum<Least>(sums, ring, stages, warpgroups);
   } else if (ring.plan().tile.columns <= middle) {
-    sum_slab<Method, Least, middle>(sums, ring, stages);
+    sum_slab<Method, Least, middle>(sums, ring, stages, warpgroups);
   } else {
-    sum_slab<Method, middle + 16, Most>(sums, ring, stages);
+    sum_slab<Method, middle + 16, Most>(sums, ring, stages, warpgroups);
   }
 }
 
@@ -38,39 +39,40 @@ __device__ __forceinline__ void multiply_tiles(const block_ring& ring, int warp)
   ring_reader reader(ring, warp / 4);
   float sums[Method::max_width / 2] = {};
 
-  ring.for_each_tile<Cuts>(
-      plan.order[static_cast<int>(ring.first_index())], [&](const tile_place& tile) {
-        const int stages =
-            static_cast<int>(divide_up<unsigned>(tile.depth, Method::stage_items)) * parts;
-        // A warpgroup with no rows leaves the tensor cores to the other.
-        if (tile.row + (warp / 4 * wgmma_rows) >= tile.row_end ||
-            tile.column >= plan.job.output.n) {
+  const auto multiply_tile = [&](const tile_place& tile) {
+    const int stages =
+        static_cast<int>(divide_up<unsigned>(tile.depth, Method::stage_items)) * parts;
+    // A warpgroup with no rows leaves the tensor cores to the other.
+    if (tile.row + (warp / 4 * wgmma_rows) >= tile.row_end || tile.column >= plan.job.output.n)
+        [[unlikely]] {
 #pragma unroll 1
-          for (int i = 0; i < stages; ++i) reader.release(reader.take());
-          return;
-        }
-        const item_place corner = corner_of(tile).moved(warp * subtile_rows, 0);
-        prefetch_biases(plan, corner, tile.row_end);
-        slab_totals<Method> totals;
-        if (stages > slab_stages) totals.clear(plan, staging());
+      for (int i = 0; i < stages; ++i) reader.release(reader.take());
+      return;
+    }
+    const int warpgroups = smaller(plan.tile.rows, tile.row_end - tile.row) > wgmma_rows ? 2 : 1;
+    const item_place corner = corner_of(tile).moved(warp * subtile_rows, 0);
+    prefetch_biases(plan, corner);
+    slab_totals<Method> totals;
+    totals.clear();
 #pragma unroll 1
-        for (int done = 0; Cuts != group_axis::k || stages > 0;) {
-          sum_slab<Method>(sums, reader, smaller(stages - done, slab_stages));
-          if constexpr (Method::kind == method::bf16x6)
-            redo_overflows(plan, tile, corner.row, done / parts, sums);
-          done += slab_stages;
-          if (done >= stages) break;
-          totals.take(plan, sums, staging());
-        }
-        if (stages > slab_stages) totals.add_to(plan, sums, staging());
-        if (Cuts == group_axis::k && stages == 0) {
+    for (int done = 0; Cuts != group_axis::k || stages > 0;) {
+      sum_slab<Method>(sums, reader, smaller(stages - done, slab_stages), warpgroups);
+      if constexpr (Method::kind == method::bf16x6)
+        redo_overflows(plan, tile, corner.row, done / parts, sums);
+      done += slab_stages;
+      if (done >= stages) break;
+      totals.take(plan, sums, staging(), done == slab_stages);
+    }
+    if (stages > slab_stages) totals.add_to(plan, sums, staging());
+    if (Cuts == group_axis::k && stages == 0) {
 #pragma unroll
-          for (float& sum : sums) sum = 0;
-        }
-        if (corner.row >= tile.row_end) return;
-        if constexpr (Method::kind == method::f16x3) undo_line_scales(plan, tile, corner.row, sums);
-        store_sums<typename Method::narrow, Cuts>(plan, sums, corner, tile.row_end, staging());
-      });
+      for (float& sum : sums) sum = 0;
+    }
+    if (corner.row >= tile.row_end) return;
+    if constexpr (Method::kind == method::f16x3) undo_line_scales(plan, tile, corner.row, sums);
+    store_sums<typename Method::narrow, Cuts>(plan, sums, corner, tile.row_end, staging());
+  };
+  ring.for_each_tile<Cuts>(plan.order[static_cast<int>(ring.first_index())], multiply_tile);
   wait_for_box_reads<0>();  // Shared memory must outlive TMA's reads.
 }
 

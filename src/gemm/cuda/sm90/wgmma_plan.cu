@@ -116,6 +116,7 @@ wgmma_plan plan_wgmma(const gemm_job& job, const gemm_tile& tile, int shared_lim
       .fetch_turns = 1,
       .staging_slots = 1,
       .stored_boxes = stored_boxes(job, tile),
+      .turns = getenv("TURNS") ? atoi(getenv("TURNS")) : 1,
       .job = job,
       .maps = {}};
   plan.a = feed_for(job, job.a, output.m, tile.rows, tile.cluster_columns, tile.cluster_rows,

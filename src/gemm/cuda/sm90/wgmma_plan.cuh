@@ -59,6 +59,7 @@ struct wgmma_plan {
   int fetch_turns;
   int staging_slots;
   int stored_boxes;
+  int turns;
   gemm_job job;
   /// Of A, B and C.
   CUtensorMap maps[3];

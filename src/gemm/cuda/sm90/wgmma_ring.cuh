@@ -218,6 +218,7 @@ class ring_reader {
  public:
   __device__ ring_reader(const block_ring& ring, int warpgroup)
       : ring_(ring),
+        warpgroup_(warpgroup),
         a_(describe(ring.plan.a, ring.address + (warpgroup * wgmma_rows * stage_row_bytes))),
         b_(describe(ring.plan.b, ring.address + ring.plan.a.bytes())),
         step_(ring.plan.stage_bytes >> 4),
@@ -225,6 +226,8 @@ class ring_reader {
         rank_(tells_ ? lane_index() : 0) {}
 
   __device__ const wgmma_plan& plan() const { return ring_.plan; }
+
+  __device__ int warpgroup() const { return warpgroup_; }
 
   __device__ ring_stage take() {
     const std::uint32_t offset = cursor_.stage * step_;
@@ -245,6 +248,7 @@ class ring_reader {
   }
 
   const block_ring& ring_;
+  int warpgroup_;
   std::uint32_t a_;
   std::uint32_t b_;
   std::uint32_t step_;

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <warpwright/cuda/block/tile.cuh>
+
 #include "gemm/cuda/pack.hpp"
 #include "gemm/cuda/sm90/wgmma_ring.cuh"
 #include "gemm/cuda/split.cuh"
@@ -17,24 +19,36 @@ class slab_totals {
  public:
   static constexpr int size = Method::max_width / 2;
 
-  __device__ __forceinline__ void clear(const wgmma_plan& plan, std::byte* staging) {
+  __device__ __forceinline__ void clear() {
 #pragma unroll
     for (float& total : kept_) total = -0.0F;
-    if (plan.tile.columns <= 2 * kept) return;
-    wait_for_box_reads<0>();  // TMA has read the last tile's results from the staging area.
-    __syncwarp();
-#pragma unroll
-    for (int i = kept; i < size; i += 4) staged(staging, i) = {-0.0F, -0.0F, -0.0F, -0.0F};
   }
 
-  __device__ __forceinline__ void take(const wgmma_plan& plan, float (&sums)[size],
-                                       std::byte* staging) {
-    for_each<true>(plan, staging, [&](int i, float& total) { total += sums[i]; });
+  /// Adds a slab's sums to the totals.
+  __device__ __forceinline__ void take(const wgmma_plan& plan, const float (&sums)[size],
+                                       std::byte* staging, bool is_first) {
+    if (!for_each_kept(plan, [&](int i) { kept_[i] += sums[i]; })) return;
+    if (is_first) {
+      wait_for_box_reads<0>();  // TMA has read the last tile's results from the staging area.
+      __syncwarp();
+    }
+#pragma unroll
+    for (int i = kept; i < size; i += 4) {
+      const float4 four = is_first ? float4{-0.0F, -0.0F, -0.0F, -0.0F} : staged(staging, i);
+      staged(staging, i) = {four.x + sums[i], four.y + sums[i + 1], four.z + sums[i + 2],
+                            four.w + sums[i + 3]};
+    }
   }
 
   __device__ __forceinline__ void add_to(const wgmma_plan& plan, float (&sums)[size],
-                                         std::byte* staging) {
-    for_each<false>(plan, staging, [&](int i, float total) { sums[i] += total; });
+                                         std::byte* staging) const {
+    if (!for_each_kept(plan, [&](int i) { sums[i] += kept_[i]; })) return;
+#pragma unroll
+    for (int i = kept; i < size; i += 4) {
+      const auto four = bit_cast<aligned_run<float, 4>>(staged(staging, i));
+#pragma unroll
+      for (int j = 0; j < 4; ++j) sums[i + j] += four.items[j];
+    }
   }
 
  private:
@@ -44,24 +58,15 @@ class slab_totals {
     return reinterpret_cast<float4*>(staging)[((index - kept) / 4 * warp_width) + lane_index()];
   }
 
-  template <bool Changes, class Visit>
-  __device__ __forceinline__ void for_each(const wgmma_plan& plan, std::byte* staging,
-                                           Visit visit) {
+  /// Returns whether the tile has further sums, which are staged.
+  template <class Visit>
+  __device__ __forceinline__ static bool for_each_kept(const wgmma_plan& plan, Visit visit) {
 #pragma unroll
     for (int i = 0; i < kept; ++i) {
-      if (i == 32 && plan.tile.columns <= 64) return;
-      visit(i, kept_[i]);
+      if (i == 32 && plan.tile.columns <= 64) return false;
+      visit(i);
     }
-    if (plan.tile.columns <= 2 * kept) return;
-#pragma unroll
-    for (int i = kept; i < size; i += 4) {
-      float4 four = staged(staging, i);
-      visit(i, four.x);
-      visit(i + 1, four.y);
-      visit(i + 2, four.z);
-      visit(i + 3, four.w);
-      if constexpr (Changes) staged(staging, i) = four;
-    }
+    return plan.tile.columns > 2 * kept;
   }
 
   float kept_[kept];

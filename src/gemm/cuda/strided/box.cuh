@@ -71,6 +71,7 @@ class run_loader {
   __device__ __forceinline__ run_loader(const operand_box& box, int units) : feed_(box.feed) {
     const auto thread = static_cast<int>(threadIdx.x);
     const box_feed::step own = feed_.step_to(thread, sizeof(Item), Splits);
+    reach_ = ((feed_.k_bits.mask + 1) * run_items) + ((units - 1) * feed_.unit_depth);
     next_ = box.first + own.source;
     staged_ = box.staged + own.staged;
 #pragma unroll
@@ -83,26 +84,41 @@ class run_loader {
     }
   }
 
-  /// Starts to load the next stage. `left` items of k remain from its start, and it has `depth`.
-  __device__ __forceinline__ void load(int left, int depth) {
+  /// Starts to load the next stage, and if it `prefetches`, to fetch the one after into L2. `left`
+  /// items of k remain from the stage's start, and it has `depth`.
+  __device__ __forceinline__ void load(int left, int depth, bool prefetches) {
+    const std::int64_t stride = feed_.k_stride;
+    // Between them, eight lanes name all of a run's items.
+    const std::byte* ahead = next_ + ((depth + lane_) * stride);
+    const auto for_each_run = [&](auto load_run) {
 #pragma unroll
-    for (int i = 0; i < Runs; ++i) {
-      if (starts_[i] == far_k) continue;
-      const std::byte* from = next_ + (i == 0 ? 0 : feed_.steps[i].source);
-      const int count = left - starts_[i];
-      if (count >= run_items && feed_.takes_vectors) {
-        load_vectors(from, words_[i]);
-      } else if (count >= run_items) {
-#pragma unroll
-        for (int j = 0; j < run_items; ++j, from += feed_.k_stride)
-          words_[i][j] = __ldg(reinterpret_cast<const bits*>(from));
-      } else {
-#pragma unroll
-        for (int j = 0; j < run_items; ++j, from += feed_.k_stride)
-          words_[i][j] = j < count ? __ldg(reinterpret_cast<const bits*>(from)) : padding;
+      for (int i = 0; i < Runs; ++i) {
+        if (i > 0 && i * strided_threads >= feed_.runs) return;
+        load_run(next_ + (i == 0 ? 0 : feed_.steps[i].source), words_[i], left - starts_[i]);
+        prefetch_to_l2_if(prefetches && starts_[i] < left - depth,
+                          ahead + (i == 0 ? 0 : feed_.steps[i].source));
       }
+    };
+    const auto load_item = [](const std::byte* item) {
+      return __ldg(reinterpret_cast<const bits*>(item));
+    };
+    if (left < reach_) {
+      for_each_run([&](const std::byte* from, word(&run)[run_items], int count) {
+#pragma unroll
+        for (int j = 0; j < run_items; ++j, from += stride)
+          run[j] = j < count ? load_item(from) : padding;
+      });
+    } else if (feed_.takes_vectors) {
+      for_each_run([&](const std::byte* from, word(&run)[run_items], int count) {
+        if (count > 0) load_vectors(from, run);
+      });
+    } else {
+      for_each_run([&](const std::byte* from, word(&run)[run_items], int count) {
+#pragma unroll
+        for (int j = 0; j < run_items && count > 0; ++j, from += stride) run[j] = load_item(from);
+      });
     }
-    next_ += depth * feed_.k_stride;
+    next_ += depth * stride;
   }
 
   /// Stores the stage that was loaded last. For a split, raises `peak` to its items' `peak_code`.
@@ -149,6 +165,9 @@ class run_loader {
   }
 
   const box_feed& feed_;
+  int lane_ = static_cast<int>(threadIdx.x % run_items);
+  /// The items of k from a stage's start to the end of its last run.
+  int reach_;
   const std::byte* next_;
   std::byte* staged_;
   /// Each run's first k, counted from the stage's; `far_k` if the run is outside the operand.

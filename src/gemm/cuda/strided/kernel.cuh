@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "gemm/cuda/epilogue.cuh"
@@ -15,6 +16,8 @@ struct strided_plan {
   strided_plan(const gemm_job& given, const strided_shape& chosen, const block_layout& layout)
       : order(in_whole_blocks(given, chosen), chosen.rows, chosen.columns),
         shape(chosen),
+        pieces_are_slabs(given.pieces > 1 && given.piece_depth == given.order.slab_depth),
+        slab_shift(std::countr_zero<std::uint64_t>(given.order.slab_depth)),
         adds_units(layout.adds_units),
         side_by_side(layout.side_by_side),
         part_at(layout.part_at),
@@ -31,6 +34,8 @@ struct strided_plan {
 
   tile_order order;
   strided_shape shape;
+  bool pieces_are_slabs;
+  int slab_shift;
   /// As in `block_layout`.
   bool adds_units;
   int side_by_side;
@@ -106,16 +111,19 @@ class strided_block {
 #pragma unroll 1
     for (std::int64_t k = 0;; k += depth) {
       if (k < end) {
-        a_runs.load(left_from(k), depth);
-        b_runs.load(left_from(k), depth);
+        a_runs.load(left_from(k), depth, k + depth < end);
+        b_runs.load(left_from(k), depth, k + depth < end);
       }
-      if (k > 0 && works) {
+      if (k > 0 && works)
         worker_.add(a_, b_, inside(own), smaller(left_from(k - depth), depth), plan_.job.mirrored);
-        if ((k & (slab_depth - 1)) == 0 || k >= end) {
-          end_slab((k - 1) & -slab_depth, k >= end, has_large);
-          if (k < end) worker_ = {};
-          has_large = false;
-        }
+      if (works && (k >= end || (k > 0 && (k & (slab_depth - 1)) == 0))) {
+        const std::int64_t slab_k = larger<std::int64_t>(k - 1, 0) & -slab_depth;
+        const bool is_final = k >= end || plan_.pieces_are_slabs;
+        end_slab(slab_k, is_final, has_large);
+        if (is_final && !plan_.adds_units)
+          store_sums(plan_.pieces_are_slabs ? static_cast<int>(slab_k >> plan_.slab_shift) : 0);
+        worker_ = {};
+        has_large = false;
       }
       if (k >= end) break;
       if (k > 0) __syncthreads();  // The workers have read the stage before.
@@ -129,8 +137,7 @@ class strided_block {
         __syncthreads();
       }
     }
-    if (plan_.adds_units && end > 0) return add_units();
-    if (works) store_sums();
+    if (plan_.adds_units) add_units();
   }
 
  private:
@@ -202,14 +209,14 @@ class strided_block {
     const summation& order = plan_.job.order;
     if constexpr (Worker::splits) {
       worker_.join();
-      if (has_large) {
+      if (has_large) [[unlikely]] {
         const task_lines own = inside(lines_of(lane_index() / 4));
         worker_.redo(a_, b_, own, k,
                      smaller(left_from(k) - (own.unit * plan_.a.unit_depth),
                              static_cast<int>(order.slab_depth)));
       }
     }
-    if (k == 0 && is_last && !plan_.adds_units) return;
+    if (plan_.pieces_are_slabs || (k == 0 && is_last && !plan_.adds_units)) return;
     const sum_places own = places();
     const auto for_each_sum = [&](auto visit) {
 #pragma unroll
@@ -257,12 +264,12 @@ class strided_block {
     }
   }
 
-  __device__ __forceinline__ void store_sums() {
+  /// `round` counts the pieces that the block has stored before.
+  __device__ __forceinline__ void store_sums(int round) {
     const destination& c = plan_.job.output.c;
     const sum_places own = places();
     item_place corner = corner_of(tile_);
-    corner.batch += own.unit * (plan_.shape.units_are_slabs ? 1 : plan_.job.pieces);
-    if (plan_.adds_units && own.unit > 0) return;  // The units of an empty group.
+    corner.batch += round + (own.unit * (plan_.shape.units_are_slabs ? 1 : plan_.job.pieces));
     // A bias changes either from row to row or from column to column.
     sum biases[Worker::rows + Worker::columns];
     load_biases(c.bias, biases, [&](int i) {
@@ -301,21 +308,23 @@ __global__ void __launch_bounds__(strided_threads, Resident)
     strided_kernel(const __grid_constant__ strided_plan plan) {
   const gemm_job& job = plan.job;
   tile_place tile = plan.order[static_cast<int>(blockIdx.x)];
-  // The order counts in blocks of units.
+  // The order counts in whole blocks.
   int units = plan.shape.units;
+  const int piece = plan.pieces_are_slabs ? static_cast<int>(tile.first_k >> plan.slab_shift)
+                                          : tile.layer - (tile.batch * job.pieces);
   if (!plan.shape.units_are_slabs) {
-    tile.layer += tile.batch * (units - 1) * job.pieces;
     tile.batch *= units;
     units = smaller(units, job.batches - tile.batch);
-  } else if (!plan.adds_units) {
-    const int slab_shift = 63 - __clzll(job.order.slab_depth);
-    const auto first = static_cast<int>(tile.first_k >> slab_shift);
-    tile.layer = (tile.batch * job.pieces) + first;
-    units = smaller(units, job.pieces - first);
+  } else if (plan.pieces_are_slabs) {
+    units = smaller(units, job.pieces - piece);
   }
+  tile.layer = (tile.batch * job.pieces) + piece;
   wait_for_prior_grid();
-  if (job.groups.cuts == group_axis::rows && !find_group_rows(plan, tile)) return;
-  if (job.groups.cuts == group_axis::k && !narrow_to_group(job, tile)) return;
+  if (job.groups.cuts != group_axis::none) [[unlikely]] {
+    if (!(job.groups.cuts == group_axis::rows ? find_group_rows(plan, tile)
+                                              : narrow_to_group(job, tile)))
+      return;
+  }
   strided_block<Worker, ARuns, BRuns>(plan, tile, units).run();
 }
 

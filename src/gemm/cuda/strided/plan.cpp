@@ -70,11 +70,13 @@ gemm_job in_whole_blocks(const gemm_job& job, const strided_shape& shape) {
   gemm_job blocks = job;
   if (job.groups.cuts == group_axis::rows) {
     blocks.output.m = ((job.output.m / shape.rows) + job.batches) * shape.rows;
-  } else if (!shape.units_are_slabs) {
-    blocks.batches = divide_up(job.batches, shape.units);
-  } else if (job.piece_depth == job.order.slab_depth) {
-    blocks.pieces = divide_up(job.pieces, shape.units);
-    blocks.piece_depth *= shape.units;
+    return blocks;
+  }
+  if (!shape.units_are_slabs) blocks.batches = divide_up(job.batches, shape.units);
+  if (job.piece_depth == job.order.slab_depth) {
+    const int slabs = shape.units_are_slabs ? shape.units : shape.rounds;
+    blocks.pieces = divide_up(job.pieces, slabs);
+    blocks.piece_depth *= slabs;
   }
   return blocks;
 }

@@ -55,9 +55,12 @@ struct strided_shape {
   int rows = 1;
   int columns = 1;
   int units = 1;
-  /// If so, a block has all of the job's slabs, or else each piece of split-K is a slab.
+  /// If so, either the block has all the slabs of its piece of k and adds them, or each piece is a
+  /// slab.
   bool units_are_slabs = false;
-  /// The items of k in a stage: a power of two, at least 16 for warps and a run for threads.
+  /// If each piece is a slab and the units are not, a block goes through this many pieces.
+  int rounds = 1;
+  /// The items of k in a stage: a power of two, and at least one step of a worker.
   int depth = 16;
 };
 

@@ -12,6 +12,8 @@ using shape_visitor = std::function<void(const strided_shape&)>;
 
 /// Keeps the spare tiles of groups countable.
 constexpr int max_rows = 512;
+/// Keeps a block's depth under `far_k`.
+constexpr int max_rounds = 4096;
 
 double real(int64_t count) { return static_cast<double>(count); }
 
@@ -61,8 +63,21 @@ class shape_lister {
     for (int units = 1; units < 2 * int64_t{batches}; units *= 2) {
       shape.units = std::min(units, batches);
       if (!list_depths(shape, is_whole && units >= batches)) break;
+      // Further rounds spread the cost of starting a block.
+      if (job_.piece_depth != job_.order.slab_depth) continue;
+      const double blocks = tiles_in(job_, shape.rows, shape.columns) / shape.units;
+      for (const int each : {1, 2, 4}) {
+        shape.rounds =
+            static_cast<int>(std::min(std::ceil(blocks / (each * device_.multiprocessors)),
+                                      real(std::min(job_.pieces, max_rounds))));
+        if (shape.rounds > 1) list_depths(shape, false);
+      }
+      shape.rounds = 1;
     }
-    const int64_t slabs = divide_up(std::min(job_.k, job_.most_group_depth), job_.order.slab_depth);
+    const int64_t slabs = divide_up(
+        std::min({job_.k, job_.piece_depth == job_.order.slab_depth ? job_.k : job_.piece_depth,
+                  job_.most_group_depth}),
+        job_.order.slab_depth);
     shape.units_are_slabs = true;
     if (job_.piece_depth == job_.order.slab_depth) {
       for (shape.units = 2;
@@ -77,7 +92,8 @@ class shape_lister {
   /// Lists the deepest stage that fits, and returns whether there is one.
   bool list_depths(strided_shape shape, bool is_largest) const {
     constexpr int most_depth = 1024;
-    const int least_depth = worker_.is_warp ? 16 : run_items_of(size_of(job_.a.type));
+    const int warp_depth = job_.how == method::bf16x6 ? k_block : 16;
+    const int least_depth = worker_.is_warp ? warp_depth : run_items_of(size_of(job_.a.type));
     const int deepest = std::max(
         static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<int64_t>(slab_, most_depth))),
         least_depth);
@@ -217,14 +233,16 @@ double strided_cycles(const gemm_job& given, const strided_shape& shape,
   const worker_shape worker = worker_shapes[shape.worker];
   const step_costs step = step_costs_of(job, worker);
 
+  const gemm_job whole_blocks = in_whole_blocks(job, shape);
   const double blocks =
-      std::ceil(tiles_in(job, shape.rows, shape.columns) / (layout.adds_units ? 1 : shape.units));
+      tiles_in(job.groups.cuts == group_axis::rows ? job : whole_blocks, shape.rows, shape.columns);
   const double per_multiprocessor = std::ceil(blocks / device.multiprocessors);
   const int resident =
       std::min(worker.resident(job.how), (device.shared_bytes + 1024) / (layout.bytes + 1024));
-  const double depth = real(std::max<int64_t>(
-      shape.units_are_slabs ? std::min(tile_depth(job), job.order.slab_depth) : tile_depth(job),
-      1));
+  const double depth =
+      real(std::max<int64_t>(shape.units_are_slabs ? std::min(tile_depth(job), job.order.slab_depth)
+                                                   : tile_depth(whole_blocks),
+                             1));
   const double stages = std::ceil(depth / shape.depth);
   const double slabs = std::ceil(depth / real(job.order.slab_depth));
   const double steps = (worker.is_warp ? std::ceil(depth / 16) : std::ceil(depth / 4) / 4) / stages;
@@ -245,8 +263,10 @@ double strided_cycles(const gemm_job& given, const strided_shape& shape,
   const double stage_busy =
       cost.stage + slowest({a.busy + b.busy + (warp_tasks * steps * step_busy),
                             (a.lines + b.lines) * cost.request_line});
-  const double busy = cost.block + (stages * stage_busy) +
-                      (warp_tasks * sums * (cost.stored_sum + ((slabs - 1) * cost.slab_sum)));
+  const double busy =
+      cost.block + (stages * stage_busy) +
+      (warp_tasks * sums *
+       (cost.stored_sum + ((slabs - 1) * (shape.rounds > 1 ? cost.stored_sum : cost.slab_sum))));
 
   const double storing =
       cost.stage_latency + slowest({(a.turns + b.turns) * step.run * cost.run_latency,

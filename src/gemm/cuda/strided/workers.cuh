@@ -185,36 +185,21 @@ struct bf16x6_worker : warp_sums<float, Down, Across> {
   static constexpr bool splits = true;
   static constexpr bool reads_matrices = true;
 
-  warp_sums<float, Down, Across> large;
   warp_sums<float, Down, Across> small;
-  int steps = 0;
 
+  /// A stage has whole blocks of k.
   __device__ __forceinline__ void add(const operand_box& a, const operand_box& b,
                                       const task_lines& own, int depth, bool mirrored) {
     const matrix_rows<Down, Across> rows(a, b, own);
 #pragma unroll 1
-    for (int k = 0; k < depth; k += 16) {
-      std::uint32_t a_parts[3][Down][4];
-      std::uint32_t b_parts[3][Across][2];
-#pragma unroll
-      for (const int part : {middle_part, high_part, low_part})
-        rows.load(a_parts[part], b_parts[part], (6 * k) + (32 * part));
-      const auto add_small = [&](bf16_part of_a, bf16_part of_b) {
-        multiply_all<true>(small.sums, a_parts[of_a], b_parts[of_b]);
-      };
-      multiply_all<true>(large.sums, a_parts[high_part], b_parts[high_part]);
-      mirrored ? for_small_products<true>(add_small) : for_small_products<false>(add_small);
-      if (++steps % (k_block / 16) != 0) continue;
-      for_each_sum([&](int i, int j) { this->sum_at(i, j) += large.sum_at(i, j); });
-      large = {};
-    }
+    for (int k = 0; k < depth; k += k_block)
+      mirrored ? add_block<true>(rows, k) : add_block<false>(rows, k);
   }
 
   /// Ends a slab.
   __device__ __forceinline__ void join() {
     for_each_sum([&](int i, int j) {
-      this->sum_at(i, j) =
-          joined_sum<method::bf16x6>(this->sum_at(i, j) + large.sum_at(i, j), small.sum_at(i, j));
+      this->sum_at(i, j) = joined_sum<method::bf16x6>(this->sum_at(i, j), small.sum_at(i, j));
     });
   }
 
@@ -236,6 +221,28 @@ struct bf16x6_worker : warp_sums<float, Down, Across> {
   }
 
  private:
+  template <bool Mirrored>
+  __device__ __forceinline__ void add_block(const matrix_rows<Down, Across>& rows, int first) {
+    warp_sums<float, Down, Across> large;
+    std::uint32_t a[2][3][Down][4];
+    std::uint32_t b[2][3][Across][2];
+    const auto load = [&](int step) {
+#pragma unroll
+      for (const int part : {middle_part, high_part, low_part})
+        rows.load(a[step % 2][part], b[step % 2][part], (6 * first) + (96 * step) + (32 * part));
+    };
+    load(0);
+#pragma unroll
+    for (int step = 0; step < k_block / 16; ++step) {
+      if (step + 1 < k_block / 16) load(step + 1);
+      for_small_products<Mirrored>([&](bf16_part of_a, bf16_part of_b) {
+        multiply_all<true>(small.sums, a[step % 2][of_a], b[step % 2][of_b]);
+      });
+      multiply_all<true>(large.sums, a[step % 2][high_part], b[step % 2][high_part]);
+    }
+    for_each_sum([&](int i, int j) { this->sum_at(i, j) += large.sum_at(i, j); });
+  }
+
   template <class Visit>
   __device__ __forceinline__ static void for_each_sum(Visit visit) {
 #pragma unroll

@@ -13,9 +13,9 @@ import warpwright as ww
 
 from . import _dtypes
 from ._forward_mode import register_multilinear
-from ._matmul import product_shape
+from ._matmul import grouped_shape, product_shape
 
-__all__ = ["cumsum", "matmul", "segmented_sum", "sum"]
+__all__ = ["cumsum", "grouped_matmul", "matmul", "segmented_sum", "sum"]
 
 
 def _result_dtype(x: Tensor, dtype: torch.dtype | None, scans: bool = False) -> Any:
@@ -172,5 +172,39 @@ def _matmul_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
 matmul.register_autograd(_matmul_backward, setup_context=_keep_for_matmul)
 
-for _operator in sum, segmented_sum, cumsum, matmul:
+
+@torch.library.custom_op("warpwright::grouped_matmul", mutates_args=())
+def grouped_matmul(
+    a: Tensor, b: Tensor, offsets: Tensor, precision: str | None = None, check: bool = True
+) -> Tensor:
+    """`warpwright.matmul` with `offsets`, in either of its forms."""
+    return ww.matmul(a.detach(), b.detach(), precision, offsets=offsets, check=check)
+
+
+@grouped_matmul.register_fake
+def _(a: Tensor, b: Tensor, offsets: Tensor, *_: Any) -> Tensor:
+    return a.new_empty(grouped_shape("matmul", a.shape, b.shape, offsets.shape[0] - 1))
+
+
+def _keep_for_grouped_matmul(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    *tensors, ctx.precision, _ = inputs
+    ctx.save_for_backward(*tensors)
+
+
+def _grouped_matmul_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    a, b, offsets = ctx.saved_tensors
+    others = offsets, ctx.precision, False
+    of_a = of_b = None
+    if ctx.needs_input_grad[0] and b.dim() == 3:
+        of_a = grouped_matmul(grad, b.mT, *others)
+    elif ctx.needs_input_grad[0]:
+        of_a = grouped_matmul(b, grad.mT, *others).mT
+    if ctx.needs_input_grad[1]:
+        of_b = grouped_matmul(a.mT, grad, *others)
+    return of_a, of_b, None, None, None
+
+
+grouped_matmul.register_autograd(_grouped_matmul_backward, setup_context=_keep_for_grouped_matmul)
+
+for _operator in sum, segmented_sum, cumsum, matmul, grouped_matmul:
     register_multilinear(_operator)

@@ -164,9 +164,8 @@ product_stack stacked(const product& one, const layout& a, const layout& b, cons
   return stack;
 }
 
-/// `groups` is 0 if the product has none.
 bias_vector checked_bias(const context& ctx, const array_view& bias, const product& whole,
-                         std::int64_t groups, const operand& c) {
+                         std::optional<std::int64_t> groups, const operand& c) {
   const dtype input = whole.a.type;
   const bool halves = size_of(input) == 2;
   if (bias.type != input && (!halves || bias.type != dtype::f32)) {
@@ -176,10 +175,9 @@ bias_vector checked_bias(const context& ctx, const array_view& bias, const produ
   const axis_of columns = axis_from_end(bias.layout, 0);
   const axis_of rows = axis_from_end(bias.layout, 1);
   const int rank = bias.layout.rank();
-  if (columns.extent != whole.n ||
-      (rank != 1 && (rank != 2 || groups == 0 || rows.extent != groups))) {
+  if (columns.extent != whole.n || (rank != 1 && (rank != 2 || rows.extent != groups))) {
     refuse("bias must have one axis of ", whole.n, " items, one for each column of c",
-           groups > 0 ? text(", or be ", groups, " x ", whole.n) : "");
+           groups ? text(", or be ", *groups, " x ", whole.n) : "");
   }
   if (c.layout.size() > 0) check_memory(ctx, "bias", operand_of(bias), c);
   return {bias.data, bias.type, 0, columns.stride, rows.stride};
@@ -187,7 +185,8 @@ bias_vector checked_bias(const context& ctx, const array_view& bias, const produ
 
 /// Checks all but the batch axes, and gives the product of the first matrices.
 product checked_matrices(const context& ctx, const array_view& a, const array_view& b,
-                         const output_view& c, const gemm_options& options, std::int64_t groups) {
+                         const output_view& c, const gemm_options& options,
+                         std::optional<std::int64_t> groups) {
   check_types(a.type, b.type, c.type, options.precision);
   const gemm_tile& tile = options.tile;
   for (const int side : {tile.rows, tile.columns, tile.cluster_rows, tile.cluster_columns}) {
@@ -252,7 +251,7 @@ product_stack checked_products(const context& ctx, const array_view& a, const ar
                                const output_view& c, const gemm_options& options) {
   check_batch("a", a.layout, c.layout);
   check_batch("b", b.layout, c.layout);
-  const product whole = checked_matrices(ctx, a, b, c, options, 0);
+  const product whole = checked_matrices(ctx, a, b, c, options, std::nullopt);
   return c.layout.size() == 0 ? product_stack{whole} : stacked(whole, a.layout, b.layout, c.layout);
 }
 

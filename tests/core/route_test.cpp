@@ -156,11 +156,11 @@ TEST_P(routes, of_portable_products) {
            {.portable = true});
     });
   };
-  check(dtype::f64, 64, 64, "fma");
-  check(dtype::f16, 16, 16, "tiny");
-  check(dtype::f16, 256, 256, "mma");
-  check(dtype::f16, 255, 255, "pack_a + pack_b + mma");
-  check(dtype::f16, 16, 1 << 16, "mma + split_k");
+  check(dtype::f64, 1024, 256, "fma");
+  check(dtype::f16, 16, 16, "direct");
+  check(dtype::f16, 2048, 256, "mma");
+  check(dtype::f16, 2047, 2047, "pack_a + pack_b + mma");
+  check(dtype::f16, 4, 1 << 20, "strided + split_k");
 }
 
 TEST_P(routes, of_products_on_hopper) {
@@ -174,12 +174,21 @@ TEST_P(routes, of_products_on_hopper) {
            {.precision = mode});
     });
   };
-  check(dtype::f64, 64, 64, precision::full, "f64_mma");
-  check(dtype::f16, 256, 256, precision::full, "wgmma");
-  check(dtype::f32, 512, 512, precision::full, "pack_a + pack_b + bf16x6 + wgmma");
+  check(dtype::f64, 1024, 1024, precision::full, "f64_mma");
+  check(dtype::f16, 1024, 1024, precision::full, "wgmma");
+  check(dtype::f32, 2048, 2048, precision::full, "pack_a + pack_b + bf16x6 + wgmma");
   check(dtype::f32, 512, 512, precision::f16x3, "pack_a + pack_b + f16x3 + wgmma");
   check(dtype::f32, 512, 512, precision::tf32, "pack_b + tf32 + wgmma");
-  check(dtype::f32, 4, 4096, precision::full, "pack_a + bf16x6 + thin");
+  check(dtype::f32, 4, 4096, precision::full, "bf16x6 + thin + split_k");
+  expect("gemm", "", "wgmma + cluster_split_k", [&](const context& on) {
+    gemm(on, zeros(dtype::f16, {64, 7168}), zeros(dtype::f16, {7168, 128}),
+         zeros(dtype::f16, {64, 128}));
+  });
+  expect("gemm", "", "groups + wgmma", [&](const context& on) {
+    const output_view offsets = zeros(dtype::i32, 5);
+    grouped_gemm(on, zeros(dtype::f16, {2048, 512}), zeros(dtype::f16, {4, 512, 512}), offsets,
+                 zeros(dtype::f16, {2048, 512}));
+  });
 }
 
 TEST_P(routes, are_not_reported_by_calls_that_only_measure_scratch) {

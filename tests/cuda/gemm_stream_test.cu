@@ -38,6 +38,32 @@ TEST_F(gpu_gemm_streams, a_captured_product_replays_on_new_data) {
   }
 }
 
+TEST_F(gpu_gemm_streams, a_captured_grouped_product_replays_on_new_offsets) {
+  const test_stream stream;
+  const context gpu = stream.ctx();
+  constexpr int rows = 300;
+  constexpr int side = 64;
+  // Every item of A is 1, and every item of group g's B is g + 1.
+  std::vector<bfloat16> weights;
+  for (const float item : {1, 2, 3}) weights.insert(weights.end(), side * side, bfloat16(item));
+  const guarded a(gpu, bytes_of(std::vector(rows * side, bfloat16(1))));
+  const guarded b(gpu, bytes_of(weights));
+  const guarded c(gpu, rows * side * sizeof(float));
+  const buffer offsets(gpu, 4 * sizeof(int));
+  const test_graph graph(stream, [&] {
+    grouped_gemm(gpu, a.view<bfloat16>({rows, side}), b.view<bfloat16>({3, side, side}),
+                 offsets.view(dtype::i32, 4), c.view<float>({rows, side}));
+  });
+  for (const std::array<int, 4>& cuts : {std::array{0, 1, 200, rows}, {0, 0, rows, rows}}) {
+    offsets.upload(cuts.data(), offsets.bytes());
+    graph.launch(stream);
+    std::vector<float> wanted;
+    for (int group = 1; group <= 3; ++group)
+      wanted.resize(cuts[group] * side, static_cast<float>(group * side));
+    EXPECT_TRUE(std::ranges::equal(c.contents(), bytes_of(wanted)));
+  }
+}
+
 TEST_F(gpu_gemm_streams, each_product_sees_the_one_before_it_on_every_stream) {
   // B moves each column on by one, so 400 products in turn give A back.
   constexpr std::int64_t side = 400;

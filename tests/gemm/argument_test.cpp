@@ -44,7 +44,32 @@ TEST_P(gemm_arguments, a_bad_one_is_named_and_nothing_is_written) {
   fails("overlaps a", f32(c, {2, 3}), right, result);
   fails("overlaps b", left, f32(c, {3, 4}), result);
   fails("a is a null pointer", {nullptr, dtype::f32, {2, 3}, GetParam()}, right, result);
+  fails("bias must have one axis of 4 items", left, right, result, {.bias = f32(b, 2)});
+  fails("bias must have one axis of 4 items", left, right, result, {.bias = f32(b, {2, 4})});
+  fails("bias is f16", left, right, result, {.bias = b.view(dtype::f16, 4)});
+  fails("overlaps bias", left, right, result, {.bias = f32(c, 4)});
   EXPECT_TRUE(refuses("needs 2 axes", [&] { f32(a, 3).transposed(); }));
+  EXPECT_TRUE(c.unchanged());
+}
+
+TEST_P(gemm_arguments, bad_groups_are_named_and_nothing_is_written) {
+  const guarded inputs(ctx(), 4096);
+  const guarded c(ctx(), 4096);
+  const guarded cuts(ctx(), bytes_of(std::array{0, 1, 2, 2}));
+  const auto fails = [&](std::string_view words, const layout& b_shape, const array_view& offsets,
+                         const layout& c_shape, const gemm_options& options = {}) {
+    EXPECT_TRUE(refuses(words, [&] {
+      grouped_gemm(ctx(), inputs.view<float>({2, 3}), inputs.view<float>(b_shape), offsets,
+                   c.view<float>(c_shape), options);
+    })) << words;
+  };
+  const array_view two_groups = cuts.view<int>(3);
+  fails("either b or c a third axis", {3, 4}, two_groups, {2, 4});
+  fails("either b or c a third axis", {2, 3, 4}, two_groups, {2, 2, 4});
+  fails("b has 2 groups, so offsets must have 3 items", {2, 3, 4}, cuts.view<int>(4), {2, 4});
+  fails("c has 3 groups, so offsets must have 4 items", {3, 4}, two_groups, {3, 2, 4});
+  fails("offsets", {2, 3, 4}, cuts.view<float>(3), {2, 4});
+  fails("or be 2 x 4", {2, 3, 4}, two_groups, {2, 4}, {.bias = inputs.view<float>({3, 4})});
   EXPECT_TRUE(c.unchanged());
 }
 

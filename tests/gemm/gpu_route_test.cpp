@@ -31,8 +31,11 @@ void check_routes(const context& ctx, const product_case& each, const product_da
             [&](const gpu::route& found) {
               const bool is_strided = found.runs_on == gpu::engine::strided;
               kinds[{found.runs_on,
-                     is_strided ? found.strided.worker : found.tile.rows + found.direct.depth,
-                     found.strided.units_are_slabs || found.strided.rounds > 1, found.piece_depth}]
+                     is_strided ? found.strided.worker
+                                : found.tile.rows + found.direct.depth + found.direct.rows,
+                     found.strided.units_are_slabs || found.strided.rounds > 1 ||
+                         found.joins_pieces,
+                     found.piece_depth}]
                   .push_back(found);
             });
       });

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
-from places import BFLOAT16, FLOATS, arrays, assert_same
+from places import BFLOAT16, FLOATS, arrays, assert_same, offsets_for
 
 import warpwright as ww
 
@@ -17,6 +17,62 @@ def test_shapes_and_values_are_numpys(place, dtype, shapes, data):
     a, b = (data.draw(arrays([dtype], st.just(shape), "small")) for shape in shapes.input_shapes)
     wanted = np.asarray(a.astype(np.float64) @ b.astype(np.float64)).astype(dtype)
     assert_same(place.get(ww.matmul(place.put(a), place.put(b))), wanted)
+
+
+@given(st.sampled_from(FLOATS), SHAPES, st.data())
+def test_a_bias_is_added_to_every_row(place, dtype, shapes, data):
+    a, b = (data.draw(arrays([dtype], st.just(shape), "small")) for shape in shapes.input_shapes)
+    b = b[:, None] if b.ndim == 1 else b
+    bias = data.draw(arrays([dtype], st.just(b.shape[-1:]), "small"))
+    wanted = (a.astype(float) @ b.astype(float) + bias.astype(float)).astype(dtype)
+    assert_same(place.get(ww.matmul(place.put(a), place.put(b), bias=place.put(bias))), wanted)
+
+
+def test_a_bias_is_added_before_the_result_is_rounded(place):
+    a = place.put(np.array([[256, 1]]).astype(BFLOAT16))
+    b = place.put(np.ones((2, 1), BFLOAT16))
+    assert place.get(ww.matmul(a, b, bias=place.put(np.array([-256], "f")))).item() == 1
+
+
+@given(st.sampled_from(FLOATS), st.tuples(*[st.integers(0, 9)] * 3), st.data())
+def test_offsets_cut_the_rows_or_the_inner_axis(place, dtype, sizes, data):
+    m, n, k = sizes
+    offsets = data.draw(offsets_for(m, whole=False))
+    groups = len(offsets) - 1
+    a, b, bias, grad = (
+        data.draw(arrays([dtype], st.just(shape), "small"))
+        for shape in ((m, k), (groups, k, n), (groups, n), (m, n))
+    )
+    by_rows, by_depth = np.zeros((m, n)), np.zeros((groups, k, n))
+    for group in range(groups):
+        rows = slice(*offsets[group : group + 2])
+        by_rows[rows] = a[rows].astype(float) @ b[group].astype(float) + bias[group].astype(float)
+        by_depth[group] = a[rows].astype(float).T @ grad[rows].astype(float)
+    cuts = place.put(offsets)
+    got = ww.matmul(place.put(a), place.put(b), bias=place.put(bias), offsets=cuts)
+    assert_same(place.get(got), by_rows.astype(dtype))
+    got = ww.matmul(place.put(a.T), place.put(grad), offsets=cuts)
+    assert_same(place.get(got), by_depth.astype(dtype))
+
+
+def test_rows_outside_every_group_are_left_alone_in_out(changeable):
+    a, b = changeable.put(np.ones((4, 2))), changeable.put(np.ones((1, 2, 1)))
+    out = ww.matmul(a, b, out=changeable.put(np.full((4, 1), 7.0)), offsets=[1, 3])
+    assert changeable.get(out).ravel().tolist() == [7, 2, 2, 7]
+
+
+@pytest.mark.parametrize(
+    ("b", "offsets", "words"),
+    [
+        ((2, 3, 2), [0, 3, 2], r"offsets\[2\]"),
+        ((2, 3, 2), [0, 1, 5], r"offsets\[2\]"),
+        ((2, 3, 2), [0, 4], "offsets must have 3 items"),
+        ((3,), [0, 3], "b 2 or 3"),
+    ],
+)
+def test_bad_groups_get_an_error_that_names_matmul(place, b, offsets, words):
+    with pytest.raises(ValueError, match=f"^matmul: .*{words}"):
+        ww.matmul(place.put(np.ones((4, 3))), place.put(np.ones(b)), offsets=offsets)
 
 
 @pytest.mark.parametrize("precision", [None, "ieee", "f16x3", "tf32"])

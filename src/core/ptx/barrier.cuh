@@ -18,7 +18,7 @@ __device__ inline void init_barrier(std::uint32_t barrier, int arrivals) {
                : "memory");
 }
 
-/// Orders `init_barrier` before any use by TMA or, after `sync_cluster`, by other
+/// Orders `init_barrier` before any use by TMA or, after `wait_for_cluster`, by other
 /// blocks.
 __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");
@@ -64,18 +64,25 @@ __device__ inline void arrive_in_block(std::uint32_t barrier, int rank, bool wan
 /// `__syncthreads` for warps that come to it from different places in the code.
 __device__ inline void sync_roles() { asm volatile("barrier.sync 0;" : : : "memory"); }
 
-/// Two warpgroups call this. The one that `follows` waits until the other has called it.
-__device__ inline void keep_order(bool follows) {
-  if (follows) {
-    asm volatile("barrier.sync 1, 256;" : : : "memory");
-  } else {
-    asm volatile("barrier.arrive 1, 256;" : : : "memory");
-  }
+/// The two halves of a barrier for every thread of the cluster that has not exited. It orders
+/// nothing but `publish_barriers`.
+__device__ inline void arrive_in_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed;" : : : "memory");
 }
+__device__ inline void wait_for_cluster() { asm volatile("barrier.cluster.wait;" : : : "memory"); }
 
-/// Waits for every thread of the cluster. It orders nothing but `publish_barriers`.
-__device__ inline void sync_cluster() {
-  asm volatile("barrier.cluster.arrive.relaxed;\n barrier.cluster.wait;" : : : "memory");
+/// Stores four floats in the shared memory of the cluster's block `rank`. Their bytes count towards
+/// that block's `barrier`.
+__device__ inline void send_to_block(std::uint32_t place, std::uint32_t barrier, int rank,
+                                     const float* four) {
+  asm volatile(
+      "{\n .reg .b32 there, theirs;\n"
+      "mapa.shared::cluster.u32 there, %0, %2;\n mapa.shared::cluster.u32 theirs, %1, %2;\n"
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [there], {%3, %4, %5, "
+      "%6}, [theirs];\n}"
+      :
+      : "r"(place), "r"(barrier), "r"(rank), "f"(four[0]), "f"(four[1]), "f"(four[2]), "f"(four[3])
+      : "memory");
 }
 
 /// True in one lane of a converged warp, the same one each time.

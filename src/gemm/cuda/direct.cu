@@ -7,6 +7,7 @@
 #include <warpwright/detail/core/runtime.cuh>
 #include <warpwright/detail/ptx/memory.cuh>
 #include <warpwright/detail/ptx/warp.cuh>
+#include "core/ptx/load.cuh"
 #include "core/ptx/mma.cuh"
 
 #include "gemm/cuda/direct.hpp"
@@ -66,19 +67,7 @@ struct direct_plan {
         n(job.output.n),
         all_batches(job.batches),
         share(tasks.share),
-        side_by_side(8 / tasks.share) {
-    // A thread loads too little to keep memory busy, so it also starts the loads of a later thread.
-    constexpr int tasks_ahead = 1 << 19;
-    if (count < 2 * tasks_ahead) return;
-    const std::int64_t matrix_tasks = std::int64_t{tasks.down} * tasks.across;
-    const auto ahead = [&](const gemm_operand& source, std::int64_t line_stride) {
-      return static_cast<int>(matrix_tasks <= tasks_ahead
-                                  ? tasks_ahead / matrix_tasks * source.batch_stride
-                                  : tasks_ahead / tasks.across * line_stride);
-    };
-    a_ahead = ahead(job.a, job.a.line_stride);
-    b_ahead = ahead(job.b, 0);
-  }
+        side_by_side(8 / tasks.share) {}
 
   __device__ task_place operator[](int index) const {
     task_place place{0, 0, 0, index};
@@ -91,7 +80,6 @@ struct direct_plan {
   /// `Narrow` is the type of a 16-bit bias.
   template <class Narrow>
   __device__ Sum bias_at(int row, int column) const {
-    if (bias == nullptr) return -Sum{0};
     const int index = (row * bias_row_stride) + (column * bias_column_stride);
     if (sizeof(Narrow) == 2 && bias_is_narrow)
       return static_cast<Sum>(static_cast<const Narrow*>(bias)[index]);
@@ -100,8 +88,9 @@ struct direct_plan {
 
   template <class Item>
   __device__ Item* item_at(const task_place& place) const {
-    return const_cast<Item*>(c.line_at<Item>(place.outer, place.batch, place.row)) +
-           (place.column * c.k_stride);
+    return static_cast<Item*>(const_cast<void*>(c.data)) +
+           ((place.outer * c.outer_stride) + (place.batch * c.batch_stride) +
+            (place.row * c.line_stride) + (place.column * c.k_stride));
   }
 
   int count;
@@ -123,65 +112,96 @@ struct direct_plan {
   int all_batches;
   short_divisor share;
   int side_by_side;
-  int a_ahead = 0;
-  int b_ahead = 0;
 };
 
-/// A thread runs the chains of `Items` items of one row of C, and loads `Depth` of k at a time.
-template <class Number, int Items, int Depth>
-__global__ void __launch_bounds__(direct_threads)
+/// A thread runs the chains of `Rows` x `Columns` items of C, and loads `Depth` of k at a time. Its
+/// lines are as far apart as there are tasks along each side, so neighbouring threads have
+/// neighbouring items.
+template <class Number, int Rows, int Columns, int Depth>
+__global__ void __launch_bounds__(direct_threads,
+                                  resident_direct_blocks(Rows, Columns, Depth, sizeof(Number)))
     direct_fma_kernel(const __grid_constant__ direct_plan<Number> plan) {
   const auto task = static_cast<int>((blockIdx.x * direct_threads) + threadIdx.x);
   if (task >= plan.count) return;
   const task_place place = plan[task];
-  const Number* row = plan.a.template line_at<Number>(place.outer, place.batch, place.row);
-  const Number* first = plan.b.template line_at<Number>(place.outer, place.batch, place.column);
-  const auto column_of = [&](int index) { return place.column + (index * plan.across.value); };
-  const auto exists = [&](int index) { return index == 0 || column_of(index) < plan.n; };
+  // A line past the end repeats the thread's first, and its sums are dropped.
+  const auto row_of = [&](int i) {
+    return place.row +
+           (i > 0 && place.row + (i * plan.down.value) < plan.m ? i * plan.down.value : 0);
+  };
+  const auto column_of = [&](int j) {
+    return place.column +
+           (j > 0 && place.column + (j * plan.across.value) < plan.n ? j * plan.across.value : 0);
+  };
+  const Number* rows[Rows];
+  const Number* columns[Columns];
+#pragma unroll
+  for (int i = 0; i < Rows; ++i)
+    rows[i] = plan.a.template line_at<Number>(place.outer, place.batch, row_of(i));
+#pragma unroll
+  for (int j = 0; j < Columns; ++j)
+    columns[j] = plan.b.template line_at<Number>(place.outer, place.batch, column_of(j));
   wait_for_prior_grid();
 
-  if constexpr (Items > 1) {
-    prefetch_to_l2_if(plan.a_ahead != 0, row + plan.a_ahead);
-    prefetch_to_l2_if(plan.b_ahead != 0, first + plan.b_ahead);
-  }
-  Number biases[Items];
-  Number sums[Items] = {};
-#pragma unroll
-  for (int i = 0; i < Items; ++i)
-    biases[i] = plan.template bias_at<Number>(place.row, exists(i) ? column_of(i) : 0);
+  // Where there is one item, its bias is loaded with its operands.
+  Number first_bias = -Number{0};
+  if (Rows * Columns == 1 && plan.bias != nullptr)
+    first_bias = plan.template bias_at<Number>(place.row, place.column);
+  Number sums[Rows][Columns] = {};
 #pragma unroll 1
-  for (int start = 0; start < plan.k; start += Depth) {
-    Number a[Depth];
-    Number b[Depth][Items];
+  for (int left = plan.k;; left -= Depth) {
+    Number a[Depth][Rows];
+    Number b[Depth][Columns];
 #pragma unroll
-    for (int step = 0; step < Depth; ++step) {
-      const int k = start + step;
+    for (int k = 0; k < Depth; ++k) {
       // Past the end of k the products are -0, which changes no sum.
-      a[step] = k < plan.k ? __ldg(row + (k * plan.a.k_stride)) : -Number{0};
 #pragma unroll
-      for (int i = 0; i < Items; ++i)
-        b[step][i] = k < plan.k && exists(i)
-                         ? __ldg(first + ((k * plan.b.k_stride) +
-                                          (i * plan.across.value * plan.b.line_stride)))
-                         : 0;
+      for (int i = 0; i < Rows; ++i)
+        a[k][i] = load_or(k < left, rows[i], plan.a.k_stride, k, -Number{0});
+#pragma unroll
+      for (int j = 0; j < Columns; ++j)
+        b[k][j] = load_or(k < left, columns[j], plan.b.k_stride, k, Number{0});
     }
 #pragma unroll
-    for (int index = 0; index < Depth * Items; ++index)
-      sums[index % Items] =
-          fma(a[index / Items], b[index / Items][index % Items], sums[index % Items]);
-  }
-  auto* items = plan.template item_at<Number>(place);
+    for (int index = 0; index < Depth * Rows * Columns; ++index) {
+      const int k = index / (Rows * Columns);
+      Number& sum = sums[index / Columns % Rows][index % Columns];
+      sum = fma(a[k][index / Columns % Rows], b[k][index % Columns], sum);
+    }
+    if (left <= Depth) break;
 #pragma unroll
-  for (int i = 0; i < Items; ++i) {
-    if (exists(i))
-      plan.last_step.write(sums + i, biases + i, items + (i * plan.across.value * plan.c.k_stride),
-                           1, 0);
+    for (const Number*& row : rows) row += std::int64_t{plan.a.k_stride} * Depth;
+#pragma unroll
+    for (const Number*& column : columns) column += std::int64_t{plan.b.k_stride} * Depth;
+  }
+
+  const auto write = [&](auto result_of) {
+#pragma unroll
+    for (int index = 0; index < Rows * Columns; ++index) {
+      const int i = index / Columns;
+      const int j = index % Columns;
+      const task_place own{place.outer, place.batch, row_of(i), column_of(j)};
+      auto* item = plan.template item_at<Number>(own);
+      if ((i == 0 || own.row != place.row) && (j == 0 || own.column != place.column))
+        *item = to_output<Number>(result_of(sums[i][j], own, item));
+    }
+  };
+  if (plan.last_step.reads_c() || (Rows * Columns > 1 && plan.bias != nullptr)) [[unlikely]] {
+    write([&](Number sum, const task_place& own, const Number* old) {
+      const Number bias =
+          plan.bias == nullptr ? first_bias : plan.template bias_at<Number>(own.row, own.column);
+      return plan.last_step.reads_c() ? plan.last_step(sum, bias, *old) : plan.last_step(sum, bias);
+    });
+  } else {
+    write([&](Number sum, const task_place& /*own*/, const Number* /*old*/) {
+      return plan.last_step(sum, first_bias);
+    });
   }
 }
 
 /// A warp takes one tensor-core result of 16 x 8, and loads `Steps` times 16 of k at a time.
 template <class Input, class Output, int Steps>
-__global__ void __launch_bounds__(direct_threads)
+__global__ void __launch_bounds__(direct_threads, resident_direct_blocks(2, 2, 16 * Steps, 2))
     direct_mma_kernel(const __grid_constant__ direct_plan<float> plan) {
   const auto task =
       static_cast<int>((blockIdx.x * (direct_threads / warp_width)) + (threadIdx.x / warp_width));
@@ -215,31 +235,35 @@ __global__ void __launch_bounds__(direct_threads)
   wait_for_prior_grid();
 
   float biases[4] = {-0.0F, -0.0F, -0.0F, -0.0F};
+  if (plan.bias != nullptr) [[unlikely]] {
 #pragma unroll
-  for (int i = 0; i < 4 && plan.bias != nullptr; ++i) {
-    if (is_inside(place_of(i)))
-      biases[i] = plan.bias_at<Input>(place_of(i).row, place_of(i).column);
+    for (int i = 0; i < 4; ++i) {
+      if (is_inside(place_of(i)))
+        biases[i] = plan.bias_at<Input>(place_of(i).row, place_of(i).column);
+    }
   }
   float sums[4] = {};
 #pragma unroll 1
-  for (int start = 0; start < plan.k; start += 16 * Steps) {
-    const auto load = [&](const std::uint16_t* from, int stride, int k) {
-      const auto item = [&](int index) -> std::uint32_t {
-        return index < plan.k - pair ? __ldg(from + (index * stride)) : 0;
-      };
-      return __byte_perm(item(k), item(k + 1), 0x5410);
-    };
-    std::uint32_t a[Steps][4];
-    std::uint32_t b[Steps][2];
+  for (int left = plan.k; left > 0; left -= 16 * Steps) {
+    std::uint32_t items[4 * Steps][3];
 #pragma unroll
-    for (int i = 0; i < 2 * Steps; ++i) {
-      a[i / 2][i % 2 * 2] = load(upper, plan.a.k_stride, start + (8 * i));
-      a[i / 2][(i % 2 * 2) + 1] = load(lower, plan.a.k_stride, start + (8 * i));
-      b[i / 2][i % 2] = load(column, plan.b.k_stride, start + (8 * i));
+    for (int i = 0; i < 4 * Steps; ++i) {
+      const int k = (i / 2 * 8) + (i % 2);
+      items[i][0] = load_or(k < left - pair, upper, plan.a.k_stride, k, 0U);
+      items[i][1] = load_or(k < left - pair, lower, plan.a.k_stride, k, 0U);
+      items[i][2] = load_or(k < left - pair, column, plan.b.k_stride, k, 0U);
     }
 #pragma unroll
-    for (int step = 0; step < Steps; ++step)
-      mma_16x8x16<std::is_same_v<Input, bfloat16>>(sums, a[step], b[step]);
+    for (int first = 0; first < 4 * Steps; first += 4) {
+      const auto two = [&](int index, int line) {
+        return items[first + index][line] + (items[first + index + 1][line] << 16);
+      };
+      mma_16x8x16<std::is_same_v<Input, bfloat16>>(
+          sums, {two(0, 0), two(0, 1), two(2, 0), two(2, 1)}, {two(0, 2), two(2, 2)});
+    }
+    upper += std::int64_t{plan.a.k_stride} * 16 * Steps;
+    lower += std::int64_t{plan.a.k_stride} * 16 * Steps;
+    column += std::int64_t{plan.b.k_stride} * 16 * Steps;
   }
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
@@ -248,13 +272,13 @@ __global__ void __launch_bounds__(direct_threads)
   }
 }
 
-template <class Number>
-auto fma_kernel_for(const direct_shape& shape) {
-  if (shape.items > 1)
-    return direct_fma_kernel<Number, direct_fma_shapes[2].items, direct_fma_shapes[2].depth>;
-  return shape.depth == direct_fma_shapes[0].depth
-             ? direct_fma_kernel<Number, 1, direct_fma_shapes[0].depth>
-             : direct_fma_kernel<Number, 1, direct_fma_shapes[1].depth>;
+template <class Number, std::size_t Index = 0>
+auto fma_kernel_for(const direct_shape& wanted) {
+  constexpr direct_shape shape = direct_fma_shapes[Index];
+  if constexpr (Index + 1 < direct_fma_shapes.size()) {
+    if (shape != wanted) return fma_kernel_for<Number, Index + 1>(wanted);
+  }
+  return direct_fma_kernel<Number, shape.rows, shape.columns, shape.depth>;
 }
 
 template <class Input, class Output>
@@ -276,11 +300,10 @@ void multiply_direct(const context& ctx, const gemm_job& given, const direct_sha
   const gemm_job job = turned_for_direct(given);
   const direct_tasks tasks(job, shape);
   const auto launch_as = [&]<class Sum>(void (*kernel)(direct_plan<Sum>)) {
-    launch("gemm", kernel,
-           {.blocks = static_cast<int>(tasks.blocks(job.how)),
-            .threads = direct_threads,
-            .dependent = true},
-           ctx.stream(), direct_plan<Sum>(job, tasks));
+    launch(
+        "gemm", kernel,
+        {.blocks = static_cast<int>(tasks.blocks()), .threads = direct_threads, .dependent = true},
+        ctx.stream(), direct_plan<Sum>(job, tasks));
   };
   const dtype output = job.output.c.type;
   switch (job.a.type) {

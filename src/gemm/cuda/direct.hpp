@@ -9,16 +9,28 @@ namespace warpwright::detail::gemm::gpu {
 
 inline constexpr int direct_threads = 128;
 
-/// A thread's items of one row of C, and the items of k that it loads at a time.
+/// A thread's items of C, and the items of k that it loads at a time.
 struct direct_shape {
-  int items;
+  int rows;
+  int columns;
   int depth;
+
+  friend bool operator==(const direct_shape&, const direct_shape&) = default;
 };
 
-inline constexpr std::array direct_fma_shapes{direct_shape{1, 8}, direct_shape{1, 32},
-                                              direct_shape{4, 4}};
-inline constexpr std::array direct_mma_shapes{direct_shape{4, 16}, direct_shape{4, 32},
-                                              direct_shape{4, 64}};
+/// The blocks that a multiprocessor is to hold. Given fewer registers than this allows, the
+/// compiler would not have all of a thread's loads in flight at once.
+constexpr int resident_direct_blocks(int rows, int columns, int depth, int item_bytes) {
+  const int loads = item_bytes == 2 ? depth * 3 / 4 : depth * (rows + columns);
+  return 512 /
+         ((item_bytes == 2 ? 28 : 22) +
+          ((loads + (rows * columns)) * larger(item_bytes / 4, 1) * (depth > 16 ? 3 : 2) / 2));
+}
+
+inline constexpr std::array direct_fma_shapes{direct_shape{1, 1, 8}, direct_shape{1, 1, 32},
+                                              direct_shape{1, 4, 4}, direct_shape{4, 4, 4}};
+inline constexpr std::array direct_mma_shapes{direct_shape{2, 2, 16}, direct_shape{2, 2, 32},
+                                              direct_shape{2, 2, 64}};
 
 /// The direct kernels' tasks, which are a few items of C for `fma` and tensor-core results for
 /// `halves`.
@@ -29,6 +41,7 @@ struct direct_tasks {
   int down;
   int batches;
   std::int64_t count;
+  std::int64_t threads;
 
   direct_tasks(const gemm_job& job, const direct_shape& shape)
       : across(job.output.n), down(job.output.m), batches(job.batches) {
@@ -38,15 +51,14 @@ struct direct_tasks {
       down = divide_up(down, 16);
       batches = divide_up(batches, 8 / share);
     } else {
-      across = divide_up(across, shape.items);
+      across = divide_up(across, shape.columns);
+      down = divide_up(down, shape.rows);
     }
     count = std::int64_t{across} * down * batches * job.outers;
+    threads = count * (job.how == method::halves ? 32 : 1);
   }
 
-  std::int64_t blocks(method how) const {
-    return divide_up<std::int64_t>(count,
-                                   how == method::halves ? direct_threads / 32 : direct_threads);
-  }
+  std::int64_t blocks() const { return divide_up<std::int64_t>(threads, direct_threads); }
 };
 
 /// A tensor core's result has more rows than columns.

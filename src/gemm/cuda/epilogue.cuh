@@ -23,13 +23,13 @@ __device__ inline unsigned subtile_index(unsigned row, unsigned column) {
   return (row * subtile_columns) + (column ^ (row % 4 * 8));
 }
 
-/// Fills a subtile from a lane's 16 sums in four tensor-core results of 16 x 8 that lie side by
+/// Fills a subtile from a lane's sums in `Results` tensor-core results of 16 x 8 that lie side by
 /// side.
-template <class Sum>
+template <int Results = 4, class Sum>
 __device__ __forceinline__ void stage_fragments(Sum* subtile, const Sum* sums) {
   const unsigned row = threadIdx.x % warp_width / 4;
 #pragma unroll
-  for (int i = 0; i < 8; ++i) {
+  for (int i = 0; i < 2 * Results; ++i) {
     const unsigned column = (i / 2 * 8) + (threadIdx.x % 4 * 2);
     *reinterpret_cast<aligned_run<Sum, 2>*>(subtile + subtile_index(row + (i % 2 * 8), column)) = {
         sums[2 * i], sums[(2 * i) + 1]};

@@ -38,12 +38,14 @@ void run_panel(const context& ctx, const problem& panel, const route& chosen,
   switch (chosen.runs_on) {
     case engine::strided: multiply_strided(ctx, job, chosen.strided); break;
     case engine::direct: multiply_direct(ctx, job, chosen.direct); break;
+    case engine::thin: multiply_thin(ctx, job); break;
     case engine::fma: multiply_by_fma(ctx, job, chosen.tile); break;
     case engine::f64_mma: multiply_by_f64_mma(ctx, job, chosen.tile); break;
     case engine::mma: multiply_by_mma(ctx, job, chosen.tile); break;
     case engine::wgmma: multiply_by_wgmma(ctx, job, chosen.tile); break;
   }
-  if (job.pieces > 1) reduce_split_k(ctx, job, output_of(whole.c, whole.m, whole.n));
+  if (job.pieces > 1 && !job.joins_pieces)
+    reduce_split_k(ctx, job, output_of(whole.c, whole.m, whole.n));
 }
 
 /// Up to `count` of a product's outer matrices, from `first` on.

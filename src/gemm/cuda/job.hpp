@@ -64,6 +64,8 @@ struct gemm_job {
   /// of matrix i goes to matrix `i * pieces + p` of the output.
   int pieces;
   std::int64_t piece_depth;
+  /// Instead, `wgmma_kernel` adds the pieces itself, in a cluster.
+  bool joins_pieces;
   job_output output;
   bool mirrored;
   grouping groups = {};
@@ -127,6 +129,9 @@ void multiply_by_mma(const context& ctx, const gemm_job& job, const gemm_tile& t
 void multiply_by_fma(const context& ctx, const gemm_job& job, const gemm_tile& tile);
 /// With the bits of `multiply_by_fma`, on Hopper. `tile` is one of `f64_mma_tiles`.
 void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_tile& tile);
+
+/// For `bf16x6` in pieces of one slab, with at most 8 rows or columns.
+void multiply_thin(const context& ctx, const gemm_job& given);
 
 /// Adds up the pieces that `job` has left in its output, which has no gaps, and finishes `output`.
 void reduce_split_k(const context& ctx, const gemm_job& job, const job_output& output);

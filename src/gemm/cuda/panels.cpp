@@ -77,7 +77,7 @@ panel_scratch::panel_scratch(const problem& given, const route& chosen) {
   };
   if (chosen.packs_a) reserve_copy(whole.a, panel.m, packed_a, a_peaks);
   if (chosen.packs_b) reserve_copy(whole.b, panel.n, packed_b, b_peaks);
-  if (const std::size_t pieces = pieces_of(whole, chosen); pieces > 1) {
+  if (const std::size_t pieces = pieces_of(whole, chosen); pieces > 1 && !chosen.joins_pieces) {
     split_k_sums = reserve(bytes, pieces * chosen.panel_outers * panel.batches * panel.m * panel.n *
                                       size_of(sum_type(whole.a.type)));
   }
@@ -135,6 +135,7 @@ gemm_job job_for(const problem& panel, const route& chosen, const panel_scratch&
                .order = chosen.order,
                .pieces = static_cast<int>(pieces_of(whole, chosen)),
                .piece_depth = chosen.piece_depth,
+               .joins_pieces = chosen.joins_pieces,
                .output = output_of(whole.c, whole.m, whole.n),
                .mirrored = whole.mirrored,
                .groups = panel.groups,
@@ -154,7 +155,7 @@ gemm_job job_for(const problem& panel, const route& chosen, const panel_scratch&
   };
   if (chosen.packs_a) read_copy(job.a, job.unsplit_a, whole.m, places.packed_a, places.a_peaks);
   if (chosen.packs_b) read_copy(job.b, job.unsplit_b, whole.n, places.packed_b, places.b_peaks);
-  if (job.pieces > 1) {
+  if (job.pieces > 1 && !job.joins_pieces) {
     const int64_t items = whole.m * whole.n;
     job.output = output_of({scratch + places.split_k_sums, sum_type(whole.a.type), whole.n, 1,
                             items, items * job.pieces * job.batches},

@@ -104,6 +104,13 @@ class route_lister {
     if (whole_.k <= order.slab_depth || order.slab_depth == order.part_depth ||
         slab_sums > most_slab_sums || base_.how == method::f16x3)
       return;
+    // The thin kernel steps through a slab in 32 bits.
+    const bool has_short_steps =
+        std::max(std::abs(whole_.a.k_stride), std::abs(whole_.b.k_stride)) <
+        max_count / order.slab_depth;
+    if (base_.how == method::bf16x6 && std::min(whole_.m, whole_.n) <= thin_tile.columns &&
+        has_short_steps)
+      visit_(on(engine::thin, order.slab_depth));
     list_strided(order.slab_depth);
     list_tiled(order.slab_depth);
   }
@@ -115,7 +122,8 @@ class route_lister {
     chosen.piece_depth = piece_depth;
     const auto needs_packing = [&](const gemm_operand& source, int64_t lines, bool is_a) {
       if (chosen.how == method::fma) return size_of(source.type) == 2 && whole_.k > 0;
-      if (runs_on == engine::strided || runs_on == engine::direct) return false;
+      if (runs_on == engine::strided || runs_on == engine::direct || runs_on == engine::thin)
+        return false;
       const major_order found = major_order_of(source, lines, whole_.k);
       const bool may_lie_across =
           chosen.how == method::halves && !(is_a && given_.groups.cuts == group_axis::rows);
@@ -157,7 +165,8 @@ class route_lister {
         (!is_halves && (base_.how != method::fma || size_of(whole_.a.type) == 2)))
       return;
     route chosen = on(engine::direct, one_chain.part_depth);
-    for (const direct_shape& shape : is_halves ? direct_mma_shapes : direct_fma_shapes) {
+    for (const direct_shape& shape :
+         is_halves ? std::span<const direct_shape>(direct_mma_shapes) : direct_fma_shapes) {
       chosen.direct = shape;
       visit_(chosen);
     }
@@ -188,6 +197,17 @@ class route_lister {
     }
   }
 
+  /// Whether clusters can add up the slabs of these tiles, all in one wave.
+  bool can_join(int64_t piece_depth, int rows, int columns) const {
+    const int64_t pieces = divide_up(whole_.k, piece_depth);
+    if (base_.how != method::halves || piece_depth != base_.order.slab_depth ||
+        columns > max_joined_columns || pieces >= std::ssize(device_.clusters))
+      return false;
+    return whole_.outers * whole_.batches * divide_up<int64_t>(whole_.m, rows) *
+               divide_up<int64_t>(whole_.n, columns) <=
+           device_.clusters[pieces];
+  }
+
   void list_wgmma(int64_t piece_depth) const {
     const auto lies_across = [&](const gemm_operand& source, int64_t lines) {
       return major_order_of(source, lines, whole_.k) == major_order::mn_major;
@@ -209,6 +229,12 @@ class route_lister {
             continue;
           chosen.tile = {rows, columns, down, across};
           visit_(chosen);
+        }
+        if (has_width(base_.how, columns) && can_join(piece_depth, rows, columns)) {
+          route joined = chosen;
+          joined.tile = {rows, columns};
+          joined.joins_pieces = true;
+          visit_(joined);
         }
       }
     }
@@ -321,6 +347,7 @@ double expected_cycles(const problem& given, const route& chosen, const device_f
   if (chosen.runs_on == engine::strided)
     return cycles + strided_cycles(job, chosen.strided, device);
   if (chosen.runs_on == engine::direct) return direct_cycles(job, chosen.direct, device);
+  if (chosen.runs_on == engine::thin) return cycles + thin_cycles(job, device);
   if (chosen.runs_on == engine::wgmma) return cycles + wgmma_cycles(job, chosen.tile, device);
   return cycles + block_tile_cycles(job, chosen.tile, chosen.runs_on == engine::f64_mma, device);
 }
@@ -349,8 +376,9 @@ void trace(const context& ctx, const problem& given, const route& chosen) {
        step_if(whole.mirrored ? chosen.packs_b : chosen.packs_a, "pack_a"),
        step_if(whole.mirrored ? chosen.packs_a : chosen.packs_b, "pack_b"),
        name_from("method", chosen.how, {"", "", "tf32", "bf16x6", "f16x3"}),
-       name_from("engine", chosen.runs_on, {"strided", "fma", "f64_mma", "mma", "wgmma", "direct"}),
-       step_if(whole.k > chosen.piece_depth, "split_k")});
+       name_from("engine", chosen.runs_on,
+                 {"strided", "fma", "f64_mma", "mma", "wgmma", "direct", "thin"}),
+       step_if(whole.k > chosen.piece_depth, chosen.joins_pieces ? "cluster_split_k" : "split_k")});
 }
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -25,7 +25,7 @@ struct problem {
   depth_range depths = {};
 };
 
-enum class engine : std::uint8_t { strided, fma, f64_mma, mma, wgmma, direct };
+enum class engine : std::uint8_t { strided, fma, f64_mma, mma, wgmma, direct, thin };
 
 /// How a product is to run on a GPU.
 struct route {
@@ -36,6 +36,8 @@ struct route {
   engine runs_on;
   /// The depth of the pieces that are summed apart: a slab's, a part's, or more than K.
   std::int64_t piece_depth;
+  /// See `gemm_job::joins_pieces`.
+  bool joins_pieces;
   gemm_tile tile;
   strided_shape strided;
   direct_shape direct;

@@ -67,20 +67,24 @@ __device__ inline std::uint32_t peak_code(float item) {
 /// each item.
 __device__ inline bool may_overflow(std::uint32_t peak) { return peak >= peak_code(0x1p43F); }
 
-/// Splits a run of 8 items, and stores its parts two vectors apart. Raises `peak` to the items'
-/// codes.
+/// Splits two items, and raises `peak` to their codes.
+__device__ inline void split_in_three(float first, float second, std::uint32_t (&parts)[3],
+                                      std::uint32_t& peak) {
+  peak = larger(peak, larger(peak_code(first), peak_code(second)));
+  first = __fmul_rn(first, bf16x6_scale);
+  second = __fmul_rn(second, bf16x6_scale);
+#pragma unroll
+  for (std::uint32_t& part : parts) part = take_part<true>(first, second);
+}
+
+/// Splits a run of 8 items, and stores its parts two vectors apart.
 __device__ inline void store_in_three(const float (&items)[8], uint4* to, std::uint32_t& peak) {
-  float rest[8];
+  std::uint32_t pairs[4][3];
 #pragma unroll
-  for (int i = 0; i < 8; ++i) {
-    peak = larger(peak, peak_code(items[i]));
-    rest[i] = __fmul_rn(items[i], bf16x6_scale);
-  }
+  for (int i = 0; i < 4; ++i) split_in_three(items[2 * i], items[(2 * i) + 1], pairs[i], peak);
 #pragma unroll
-  for (int part = 0; part < 3; ++part) {
-    const auto pair = [&](int i) { return take_part<true>(rest[2 * i], rest[(2 * i) + 1]); };
-    to[2 * part] = {pair(0), pair(1), pair(2), pair(3)};
-  }
+  for (int part = 0; part < 3; ++part)
+    to[2 * part] = {pairs[0][part], pairs[1][part], pairs[2][part], pairs[3][part]};
 }
 
 /// A slab's sum, from the sum of the products of its high parts and that of the others. The high

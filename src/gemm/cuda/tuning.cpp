@@ -24,58 +24,82 @@ struct tile_costs {
   double k_latency;
 };
 
-/// Hopper's costs in cycles, fitted to timings of every tile on square, skinny and ragged products.
-/// A line is one row of a stage: 128 bytes. `gemm_table` has the costs that vary from card to card.
+/// Hopper's costs in cycles, fitted to timings of every route on random products. A line is one row
+/// of a stage: 128 bytes. `gemm_table` has the costs that vary from card to card.
 constexpr struct {
-  double a_from_shared = 60;  ///< Cycles to read A for a stage; a wider tile hides them.
-  double line_power = 0.03;   ///< A busy card is short of power, so fetching is never free.
-  double misaligned = 3.9;    ///< The relative cost of a line that straddles two L2 lines.
-  double wgmma_launch = 3000;
-  double slab = 100;
-  double chain = 1;
-  double box = 10;
-  double multiplying = 1;
-  double received = 0.01;
-  double from_l2 = 0.01;
-  double shared_a = 20;
-  double shared_b = 10;
-  double vector_subtile = 1;
-  double scalar_subtile = 2;
-  double column = 1;
-  double idle = 0.1;
-  double narrow = 0.05;
-  double first_line = 1;
-  double cluster = 1;
-  double byte_from_memory = 0.0004;
-  double byte_to_memory = 0.0004;
-  double pack_launch = 3000;
-  double pack_byte = 0.0005;
-  double pack_tile = 4;
-  double split_k_launch = 2500;
-  double split_k_byte = 0.0005;
-  double split_k_item = 0.004;
-  double split_k_round = 600;
+  // `wgmma_kernel`.
+  double a_from_shared = 60.5;  ///< Cycles to read A for a stage; a wider tile hides them.
+  double line_power = 0.317;    ///< A busy card is short of power, so fetching is never free.
+  double misaligned = 2.9;      ///< The relative cost of a line that straddles two L2 lines.
+  double wgmma_launch = 4450;
+  double first_line = 0.795;  ///< For each line of the first stage, which nothing overlaps.
+  double slab = 843;
+  double box = 49.7;       ///< To issue one TMA copy.
+  double shared_a = 20.1;  ///< For each stage and each other block that shares the fetch.
+  double shared_b = 4.69;
+  double column = 3.95;  ///< To store a column of a warpgroup's tile.
+  // The weights of `gemm_table`'s costs, and of the tensor cores' own time.
+  double chain = 0.0474;
+  double multiplying = 0.94;
+  double received = 0.00546;
+  double from_l2 = 0.00777;
+  double vector_subtile = 3.76;
+  double scalar_subtile = 4.28;
+  double cluster = 0.692;
+  // The shares of time that are lost to idle multiprocessors, to narrow boxes, and with the largest
+  // tile to groups of uneven sizes.
+  double idle = 0.00311;
+  double narrow = 0.00598;
+  double uneven_groups = 0.148;
+
+  double byte_from_memory = 0.000431;
+  double byte_to_memory = 0.000516;
+  double pack_launch = 1890;
+  double pack_byte = 0.000545;
+  double pack_tile = 3.66;
+
+  // Split-K within a cluster, and by a second kernel, which loads 32 pieces in a round.
+  double join = 1320;
+  double joined_piece = 191;
+  double joined_inbox = 0.0191;
+  double split_k_launch = 1900;
+  double split_k_byte = 0.00058;
+  double split_k_item = 0.0154;
+  double split_k_round = 2470;
+
+  // The kernels with fixed tiles.
   tile_costs mma = {3000, 0.0008, 0.03, 0.1, 2000, 8};
-  tile_costs f32[3] = {{3000, 0.009, 0.04, 0.1, 2000, 100},
-                       {3000, 0.009, 0.04, 0.1, 2000, 60},
-                       {3000, 0.009, 0.04, 0.1, 2000, 30}};
-  tile_costs f64_mma[4] = {{3000, 0.0085, 0.04, 0.2, 2000, 100},
-                           {3000, 0.009, 0.04, 0.2, 2000, 50},
-                           {3000, 0.0095, 0.04, 0.2, 2000, 30},
-                           {3000, 0.011, 0.04, 0.2, 2000, 20}};
-  double scalar_stores = 1.5;
-  double paired_byte = 0.5;
-  double most_item_bytes = 32;
-  /// By method: `halves`, and `fma` on f32 and on f64.
-  double direct_launch[3] = {1500, 1200, 1200};
-  double direct_load_latency[3] = {15, 15, 15};
-  double direct_task[3] = {40, 12, 12};
-  double direct_load[3] = {1.5, 1, 1};
-  double direct_trip = 900;
-  double direct_wave = 500;
-  double direct_line = 1;
-  double direct_stored_line = 2;
-  double direct_line_latency = 1;
+  tile_costs f32[3] = {{1590, 0.0109, 0.0412, 0.293, 11800, 177},
+                       {3050, 0.009, 0.0278, 0.349, 6070, 67.2},
+                       {3710, 0.009, 0.0386, 0.45, 443, 41.6}};
+  tile_costs f64_mma[5] = {{3770, 0.0078, 0.0469, 0.216, 6490, 30.4},
+                           {3990, 0.00787, 0.0372, 0.284, 3480, 16.9},
+                           {3760, 0.00269, 0.042, 0.136, 2210, 36.7},
+                           {2880, 0.00437, 0.0326, 0.209, 2260, 38.4},
+                           {3700, 0.00966, 0.0331, 0.278, 2070, 25.7}};
+  double scalar_stores = 1.05;    ///< The relative cost of a C that takes no vectors.
+  double paired_byte = 0.932;     ///< The relative cost of f64 that is fetched in vectors.
+  double most_item_bytes = 42.9;  ///< What a strided item costs at most: about a sector.
+
+  double thin_launch = 3690;
+  double thin_latency = 7880;
+  double thin_block = 2590;
+  /// By the major order of A.
+  double thin_warp[3] = {363, 212, 264};
+
+  // The direct kernels. Arrays are for items of 2, 4 and 8 bytes.
+  double direct_launch[3] = {1960, 1810, 1680};
+  double direct_load_latency[3] = {10.4, 5.73, 9.15};
+  double direct_task[3] = {44.3, 5.72, 4.17};
+  double direct_load[3] = {1.74, 2.23, 3.29};
+  double direct_item = 2.88;
+  double direct_trip = 842;
+  double direct_wave = 32;
+  double direct_line[3] = {0.985, 0.545, 0.653};
+  double direct_stored_line = 0.526;
+  double direct_line_latency = 0.939;
+  /// The relative cost of a line that many matrices share, which every block fetches again.
+  double interleaved_line = 1.92;
 } cost;
 
 /// The lines that a tile receives and fetches of an operand, given the operand's strides.
@@ -173,15 +197,22 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
                            (job.output.takes_vectors ? cost.vector_subtile : cost.scalar_subtile)) +
                           (width * cost.column));
   const double slabs = real(divide_up(tile_depth(job), job.order.slab_depth));
-  const double tiles =
-      rounds * ((stages * stage) + (slabs * cost.slab) + table.tile_cycles + storing);
+  const double uneven = job.groups.cuts == group_axis::rows && rows > 64
+                            ? cost.uneven_groups * tile.rows * tile.columns / (128 * 256)
+                            : 0;
+  const double tiles = rounds * (1 + uneven) *
+                       ((stages * stage) + (slabs * cost.slab) + table.tile_cycles + storing);
+  // The inboxes of a cluster that joins its slabs take their room from the ring.
+  const double inboxes = job.joins_pieces ? warpgroups * std::min(rows / 64, 1.0) * width : 0;
+  const double joining = inboxes * inboxes * job.pieces * cost.joined_inbox;
   // Few multiprocessors cannot keep memory busy, and a narrow box reads short stretches of it.
   const double memory =
       memory_cycles(job) *
       (1 + (cost.idle * (1 - busy)) +
        (cost.narrow * (a.is_narrow(tile.rows) || b.is_narrow(tile.columns) ? 1 : 0)));
   return cost.wgmma_launch + (received * cost.first_line) +
-         (table.cluster_cycles * cost.cluster * std::sqrt(cluster - 1)) + slowest({tiles, memory});
+         (table.cluster_cycles * cost.cluster * std::sqrt(cluster - 1)) + joining +
+         slowest({tiles, memory});
 }
 
 double block_tile_cycles(const gemm_job& job, const gemm_tile& tile, bool is_f64_mma,
@@ -236,9 +267,9 @@ double direct_cycles(const gemm_job& given, const direct_shape& shape, const dev
   const auto item = real(size_of(job.a.type));
   const auto kind = static_cast<std::size_t>(item) / 4;
   const direct_tasks tasks(job, shape);
-  const double per_multiprocessor = std::ceil(real(tasks.blocks(job.how)) / device.multiprocessors);
+  const double per_multiprocessor = std::ceil(real(tasks.blocks()) / device.multiprocessors);
   const double trips = std::ceil(real(job.k) / shape.depth);
-  const double loads = shape.depth * (is_halves ? 0.75 : 1 + shape.items);
+  const double loads = shape.depth * (is_halves ? 0.75 : shape.rows + shape.columns);
 
   // The cache lines that one load or store of a warp touches.
   const double matrices = std::clamp<double>(
@@ -248,8 +279,10 @@ double direct_cycles(const gemm_job& given, const direct_shape& shape, const dev
     const auto reach = [&](double count, int64_t step) {
       return (count - 1) * std::min(real(std::abs(step)) * item / 128, 1.0);
     };
+    const bool interleaved = batch_stride != 0 && real(std::abs(batch_stride)) * item < 32 &&
+                             std::abs(batch_stride) < std::abs(line_stride);
     return (1 + reach(lines, line_stride) + reach(length, stride)) *
-           (1 + reach(matrices, batch_stride));
+           (1 + reach(matrices, batch_stride)) * (interleaved ? cost.interleaved_line : 1);
   };
   const job_output& output = job.output;
   const double rows =
@@ -260,22 +293,40 @@ double direct_cycles(const gemm_job& given, const direct_shape& shape, const dev
       lines_of(rows, job.a.line_stride, along, 2 * job.a.k_stride, job.a.batch_stride);
   const double b_lines =
       lines_of(columns, job.b.line_stride, along, 2 * job.b.k_stride, job.b.batch_stride);
-  const double c_lines = shape.items * lines_of(rows, output.c.row_stride, columns,
-                                                output.c.column_stride, output.c.batch_stride);
+  const double c_lines =
+      shape.rows * shape.columns *
+      lines_of(rows, output.c.row_stride, columns, output.c.column_stride, output.c.batch_stride);
   const double lines =
-      real(job.k) * (is_halves ? (a_lines / 2) + (b_lines / 4) : a_lines + (shape.items * b_lines));
+      real(job.k) * (is_halves ? (a_lines / 2) + (b_lines / 4)
+                               : (shape.rows * a_lines) + (shape.columns * b_lines));
 
   const double warps =
       std::min<double>(direct_threads / 32, std::ceil(real(tasks.count) / (is_halves ? 1 : 32)));
   const double busy =
-      warps * slowest({cost.direct_task[kind] + (trips * loads * cost.direct_load[kind]),
-                       (lines * cost.direct_line) + (c_lines * cost.direct_stored_line)});
+      warps * slowest({cost.direct_task[kind] + (shape.rows * shape.columns * cost.direct_item) +
+                           (trips * loads * cost.direct_load[kind]),
+                       (lines * cost.direct_line[kind]) + (c_lines * cost.direct_stored_line)});
   const double latency = cost.direct_wave +
                          (trips * (cost.direct_trip + (loads * cost.direct_load_latency[kind]))) +
-                         (lines * cost.direct_line_latency);
-  const double resident = std::min(16.0, 512 / (24 + (loads * std::max(item / 4, 1.0))));
+                         ((lines + c_lines) * cost.direct_line_latency);
+  const int resident =
+      resident_direct_blocks(shape.rows, shape.columns, shape.depth, static_cast<int>(item));
   return cost.direct_launch[kind] +
          slowest({per_multiprocessor * busy, std::max(per_multiprocessor / resident, 1.0) * latency,
+                  memory_cycles(job)});
+}
+
+double thin_cycles(const gemm_job& given, const device_facts& device) {
+  const gemm_job job = given.output.n > given.output.m ? transposed(given) : given;
+  const double per_multiprocessor =
+      std::ceil(tiles_in(job, thin_tile.rows, thin_tile.columns) / device.multiprocessors);
+  const int warps = divide_up(std::min(job.output.m, thin_tile.rows), subtile_rows);
+  const double busy =
+      cost.thin_block +
+      (warps * cost.thin_warp[static_cast<int>(major_order_of(job.a, job.output.m, job.k))]);
+  return cost.thin_launch +
+         slowest({per_multiprocessor * busy,
+                  std::max(per_multiprocessor / thin_tile.resident, 1.0) * cost.thin_latency,
                   memory_cycles(job)});
 }
 
@@ -297,6 +348,7 @@ double pack_cycles(const gemm_job& job) {
 
 double split_k_cycles(const gemm_job& job) {
   if (job.pieces == 1) return 0;
+  if (job.joins_pieces) return cost.join + (job.pieces * cost.joined_piece);
   const double rounds = divide_up(std::min(job.pieces, 64), 32) + (job.pieces / 2048.0);
   return cost.split_k_launch + (rounds * cost.split_k_round) +
          (output_items(job) * (cost.split_k_item + (job.pieces * real(size_of(job.output.c.type)) *

@@ -15,7 +15,7 @@
 namespace warpwright::detail::gemm::gpu {
 
 /// By cluster size, the clusters of Hopper's kernel that a device runs at once.
-using resident_clusters = std::array<int, 5>;
+using resident_clusters = std::array<int, 9>;
 
 /// All zeros unless this build has Hopper's own kernels and the device can run them.
 const resident_clusters& clusters_of(int device);
@@ -58,6 +58,9 @@ inline int stored_boxes(const gemm_job& job, const gemm_tile& tile) {
                                                                      : 0;
 }
 
+/// The widest tile whose slabs a cluster can join.
+inline constexpr int max_joined_columns = 128;
+
 /// The tile widths that Hopper's kernel is compiled for. There are many, so that some width fills
 /// the last wave of tiles. A method that splits items keeps three sets of sums, so it allows only
 /// half the width, in whole subtiles.
@@ -78,7 +81,9 @@ inline constexpr std::array f32_tiles{block_tile{128, 256, 1}, block_tile{64, 12
                                       block_tile{32, 64, 4}};
 inline constexpr std::array f64_tiles{block_tile{128, 128, 1}, block_tile{32, 64, 3}};
 inline constexpr std::array f64_mma_tiles{block_tile{128, 128, 1}, block_tile{128, 64, 1},
-                                          block_tile{64, 64, 2}, block_tile{32, 64, 3}};
+                                          block_tile{64, 64, 2}, block_tile{32, 64, 3},
+                                          block_tile{32, 32, 3}};
+inline constexpr block_tile thin_tile{64, 8, 5};
 inline constexpr std::array mma_tiles{block_tile{128, 256, 1}, block_tile{64, 64, 4}};
 
 inline std::span<const block_tile> block_tiles_of(method how, dtype input, bool is_f64_mma) {
@@ -104,6 +109,7 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
 double block_tile_cycles(const gemm_job& job, const gemm_tile& tile, bool is_f64_mma,
                          const device_facts& device);
 double direct_cycles(const gemm_job& given, const direct_shape& shape, const device_facts& device);
+double thin_cycles(const gemm_job& given, const device_facts& device);
 double pack_cycles(const gemm_job& job);
 double split_k_cycles(const gemm_job& job);
 

@@ -139,14 +139,6 @@ __device__ inline void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
-/// The prefetch is predicated on `wanted`, with no branch.
-__device__ inline void prefetch_to_l2_if(bool wanted, const void* address) {
-  asm volatile(
-      "{\n .reg .pred wanted;\n setp.ne.b32 wanted, %0, 0;\n @wanted prefetch.global.L2 [%1];\n}"
-      :
-      : "r"(static_cast<int>(wanted)), "l"(address));
-}
-
 __device__ inline void prefetch_to_l1(const void* address) {
   asm volatile("prefetch.global.L1 [%0];" : : "l"(address));
 }

@@ -16,7 +16,6 @@ namespace {
 
 constexpr int stage_depth = 16;
 constexpr int step_depth = 4;
-constexpr int eighths = subtile_columns / 8;
 /// More would keep no more of memory busy.
 constexpr int max_stages = 16;
 
@@ -91,13 +90,14 @@ struct operand_stage {
   bool in_pairs_;
 };
 
-/// A multiplying warp has `down` subtiles, one above another.
+/// A multiplying warp has `down` subtiles, one above another, which are `eighths` times 8 wide.
 template <block_tile Tile>
 struct tile_shape {
   static constexpr int rows = Tile.rows;
   static constexpr int columns = Tile.columns;
   static constexpr int resident = Tile.resident;
-  static constexpr int warps_across = Tile.columns / subtile_columns;
+  static constexpr int warps_across = larger(Tile.columns / subtile_columns, 2);
+  static constexpr int eighths = Tile.columns / warps_across / 8;
   static constexpr int down = larger(Tile.rows / subtile_rows * warps_across / 8, 1);
   static constexpr int warps = Tile.rows / subtile_rows / down * warps_across;
   static constexpr int threads = warpgroup_threads + (warps * warp_width);
@@ -149,12 +149,12 @@ __device__ __forceinline__ void fill_ring(const ring_plan& plan) {
   wait_for_copies();
 }
 
-template <int Down, class StageA, class StageB>
-__device__ __forceinline__ void multiply_stage(double (&sums)[Down * eighths][4], std::uint32_t a,
+template <int Down, int Eighths, class StageA, class StageB>
+__device__ __forceinline__ void multiply_stage(double (&sums)[Down * Eighths][4], std::uint32_t a,
                                                std::uint32_t b) {
-  double columns[eighths][4];
+  double columns[Eighths][4];
 #pragma unroll
-  for (int i = 0; i < 4 * eighths; ++i)
+  for (int i = 0; i < 4 * Eighths; ++i)
     columns[i / 4][i % 4] = StageB::read(b, i / 4 * 8, i % 4 * step_depth);
 #pragma unroll
   for (int i = 0; i < Down; ++i) {
@@ -163,15 +163,16 @@ __device__ __forceinline__ void multiply_stage(double (&sums)[Down * eighths][4]
     for (int j = 0; j < 8; ++j)
       rows[j] = StageA::read(a, (i * subtile_rows) + (j % 2 * 8), j / 2 * step_depth);
 #pragma unroll
-    for (int j = 0; j < eighths; ++j) mma_16x8x16(sums[(i * eighths) + j], rows, columns[j]);
+    for (int j = 0; j < Eighths; ++j) mma_16x8x16(sums[(i * Eighths) + j], rows, columns[j]);
   }
 }
 
 template <class Shape, class StageA, class StageB>
 __device__ __forceinline__ void multiply_tiles(const ring_plan& plan, int warp) {
   const gemm_job& job = plan.job;
+  constexpr int eighths = Shape::eighths;
   const int warp_row = warp / Shape::warps_across * Shape::down * subtile_rows;
-  const int warp_column = warp % Shape::warps_across * subtile_columns;
+  const int warp_column = warp % Shape::warps_across * 8 * eighths;
   const unsigned lane_line = threadIdx.x % warp_width / step_depth;
   const unsigned lane_k = threadIdx.x % step_depth;
   const std::uint32_t first_a =
@@ -194,7 +195,8 @@ __device__ __forceinline__ void multiply_tiles(const ring_plan& plan, int warp) 
       const std::uint32_t stage = cursor.stage * Shape::stage_items * sizeof(double);
       wait_for_phase(ring_plan::full(cursor.stage), cursor.parity);
       if (is_inside)
-        multiply_stage<Shape::down, StageA, StageB>(sums, first_a + stage, first_b + stage);
+        multiply_stage<Shape::down, eighths, StageA, StageB>(sums, first_a + stage,
+                                                             first_b + stage);
       __syncwarp();  // Every lane has read the stage.
       arrive_in_block(ring_plan::empty(cursor.stage), 0, lane_index() == 0);
       if (left > stage_depth) totals.end_chunk(sums[0]);
@@ -205,9 +207,10 @@ __device__ __forceinline__ void multiply_tiles(const ring_plan& plan, int warp) 
     for (int subtile = 0; subtile < Shape::down; ++subtile) {
 #pragma unroll
       for (int i = 0; i < Shape::down; ++i) {
-        if (i == subtile) stage_fragments(own, sums[eighths * i]);
+        if (i == subtile) stage_fragments<eighths>(own, sums[eighths * i]);
       }
-      store_subtile<double>(job.output, corner.moved(subtile * subtile_rows, 0), tile.row_end, own);
+      store_subtile<double>(job.output, corner.moved(subtile * subtile_rows, 0), tile.row_end, own,
+                            8 * eighths);
     }
   }
 }
@@ -288,7 +291,8 @@ void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_til
   if (is(f64_mma_tiles[0])) return launch_f64_mma<f64_mma_tiles[0]>(ctx, job);
   if (is(f64_mma_tiles[1])) return launch_f64_mma<f64_mma_tiles[1]>(ctx, job);
   if (is(f64_mma_tiles[2])) return launch_f64_mma<f64_mma_tiles[2]>(ctx, job);
-  launch_f64_mma<f64_mma_tiles[3]>(ctx, job);
+  if (is(f64_mma_tiles[3])) return launch_f64_mma<f64_mma_tiles[3]>(ctx, job);
+  launch_f64_mma<f64_mma_tiles[4]>(ctx, job);
 }
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -10,23 +10,33 @@ namespace {
 
 using kernel_pointer = void (*)(wgmma_plan);
 
+template <class Item, wgmma_type Type, bool AcrossA, bool AcrossB>
+kernel_pointer kernel_for_layouts(const gemm_job& job) {
+  using method = plain_method<Item, Type, AcrossA, AcrossB>;
+  if constexpr (AcrossA && AcrossB) {
+    if (job.groups.cuts == group_axis::k) return wgmma_kernel<method, tiling::k_groups>;
+  }
+  if constexpr (!AcrossA) {
+    if (job.groups.cuts == group_axis::rows) return wgmma_kernel<method, tiling::row_groups>;
+  }
+  return job.joins_pieces
+             ? wgmma_kernel<plain_method<Item, Type, AcrossA, AcrossB, max_joined_columns>,
+                            tiling::joined>
+             : wgmma_kernel<method>;
+}
+
 template <class Item, wgmma_type Type>
 kernel_pointer kernel_for_halves(const wgmma_plan& plan) {
-  using neither = plain_method<Item, Type, false, false>;
-  using only_a = plain_method<Item, Type, true, false>;
-  using only_b = plain_method<Item, Type, false, true>;
-  using both = plain_method<Item, Type, true, true>;
-  if (plan.job.groups.cuts == group_axis::k) return wgmma_kernel<both, group_axis::k>;
-  if (plan.job.groups.cuts == group_axis::rows)
-    return plan.b.across ? wgmma_kernel<only_b, group_axis::rows>
-                         : wgmma_kernel<neither, group_axis::rows>;
-  if (plan.a.across) return plan.b.across ? wgmma_kernel<both> : wgmma_kernel<only_a>;
-  return plan.b.across ? wgmma_kernel<only_b> : wgmma_kernel<neither>;
+  if (plan.a.across)
+    return (plan.b.across ? kernel_for_layouts<Item, Type, true, true>
+                          : kernel_for_layouts<Item, Type, true, false>)(plan.job);
+  return (plan.b.across ? kernel_for_layouts<Item, Type, false, true>
+                        : kernel_for_layouts<Item, Type, false, false>)(plan.job);
 }
 
 template <class Method>
 kernel_pointer kernel_for_f32(const wgmma_plan& plan) {
-  return plan.job.groups.cuts == group_axis::rows ? wgmma_kernel<Method, group_axis::rows>
+  return plan.job.groups.cuts == group_axis::rows ? wgmma_kernel<Method, tiling::row_groups>
                                                   : wgmma_kernel<Method>;
 }
 
@@ -47,7 +57,7 @@ resident_clusters count_clusters(int device) {
   check_cuda(cudaFuncGetAttributes(&compiled, kernel), "gemm");
   resident_clusters counts{};
   if (compiled.maxThreadsPerBlock < wgmma_threads) return counts;
-  for (const unsigned size : {1, 2, 4}) {
+  for (unsigned size = 2; size < counts.size(); ++size) {
     cudaLaunchAttribute attribute{};
     attribute.id = cudaLaunchAttributeClusterDimension;
     attribute.val.clusterDim = {size, 1, 1};
@@ -82,14 +92,17 @@ void multiply_by_wgmma(const context& ctx, const gemm_job& job, const gemm_tile&
   const int rounds = divide_up(plan.order.count(), resident);
   const int clusters =
       job.groups.cuts == group_axis::rows ? resident : divide_up(plan.order.count(), rounds);
-  allow_shared_bytes(kernel, ctx.device(), plan.shared_bytes());
-  launch("gemm", kernel,
-         {.blocks = clusters * plan.cluster(),
-          .threads = warpgroup_threads + (plan.warps() * warp_width),
-          .shared_bytes = static_cast<std::size_t>(plan.shared_bytes()),
-          .dependent = true,
-          .cluster = plan.cluster()},
-         ctx.stream(), plan);
+  launch_shape shape{.blocks = clusters * plan.cluster(),
+                     .threads = warpgroup_threads + (plan.warps() * warp_width),
+                     .shared_bytes = static_cast<std::size_t>(plan.shared_bytes()),
+                     .dependent = true,
+                     .cluster = plan.cluster()};
+  if (job.joins_pieces) {
+    shape.blocks = shape.cluster = job.pieces;
+    shape.blocks_y = plan.order.count();
+  }
+  allow_shared_bytes(kernel, ctx.device(), shape.shared_bytes);
+  launch("gemm", kernel, shape, ctx.stream(), plan);
 }
 
 }  // namespace warpwright::detail::gemm::gpu

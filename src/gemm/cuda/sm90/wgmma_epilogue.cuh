@@ -25,7 +25,7 @@ __device__ inline void prefetch_biases(const wgmma_plan& plan, const item_place&
 
 /// Rounds a warp's sums to 16 bits and hands them to TMA, which writes them while the next tile is
 /// under way. `bias_of(i)` is the bias of `sums[i]`.
-template <class Item, group_axis Cuts, int Size, class BiasOf>
+template <class Item, tiling Tiling, int Size, class BiasOf>
 __device__ __forceinline__ void store_boxes(const wgmma_plan& plan, const float (&sums)[Size],
                                             const item_place& corner, int row_end, int boxes,
                                             std::uint32_t staging, BiasOf bias_of) {
@@ -58,15 +58,16 @@ __device__ __forceinline__ void store_boxes(const wgmma_plan& plan, const float 
     const int x = corner.column + (box * box_columns);
     if (lane == 0) {
       store_box(&plan.maps[2],
-                Cuts == group_axis::rows ? windowed_origin(x, corner.row, row_end, subtile_rows)
-                                         : box_origin{x, corner.row, corner.batch, corner.outer},
+                Tiling == tiling::row_groups
+                    ? windowed_origin(x, corner.row, row_end, subtile_rows)
+                    : box_origin{x, corner.row, corner.batch, corner.outer},
                 slot);
     }
   }
 }
 
 /// C's items are f32 or `Narrow`.
-template <class Narrow, group_axis Cuts, int Size>
+template <class Narrow, tiling Tiling, int Size>
 __device__ __forceinline__ void store_sums(const wgmma_plan& plan, const float (&sums)[Size],
                                            const item_place& corner, int row_end,
                                            std::byte* staging) {
@@ -78,8 +79,8 @@ __device__ __forceinline__ void store_sums(const wgmma_plan& plan, const float (
                             (columns + (columns % 8 == 0 ? box_columns - 1 : 0)) / box_columns);
   if constexpr (halves) {
     const auto store_with = [&](auto bias_of) {
-      store_boxes<Narrow, Cuts>(plan, sums, corner, row_end, boxes, shared_address(staging),
-                                bias_of);
+      store_boxes<Narrow, Tiling>(plan, sums, corner, row_end, boxes, shared_address(staging),
+                                  bias_of);
     };
     const int lane = lane_index();
     if (output.c.bias.column_stride == 0) [[likely]] {

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "gemm/cuda/sm90/wgmma_epilogue.cuh"
+#include "gemm/cuda/sm90/wgmma_join.cuh"
 #include "gemm/cuda/sm90/wgmma_methods.cuh"
 #include "gemm/cuda/sm90/wgmma_slabs.cuh"
 
@@ -15,19 +16,18 @@ inline constexpr int wgmma_threads = 3 * warpgroup_threads;
 /// dozen instructions, so one kernel holds every width's loop and shares the rest of the code.
 template <class Method, int Least = 32, int Most = Method::max_width>
 __device__ __forceinline__ void sum_slab(float (&sums)[Method::max_width / 2], ring_reader& ring,
-                                         int stages, int warpgroups) {
+                                         int stages) {
   constexpr int middle = (Least + Most) / 32 * 16;
   if constexpr (Least == Most) {
-    if constexpr (has_width(Method::kind, Least))
-      Method::template sum<Least>(sums, ring, stages, warpgroups);
+    if constexpr (has_width(Method::kind, Least)) Method::template sum<Least>(sums, ring, stages);
   } else if (ring.plan().tile.columns <= middle) {
-    sum_slab<Method, Least, middle>(sums, ring, stages, warpgroups);
+    sum_slab<Method, Least, middle>(sums, ring, stages);
   } else {
-    sum_slab<Method, middle + 16, Most>(sums, ring, stages, warpgroups);
+    sum_slab<Method, middle + 16, Most>(sums, ring, stages);
   }
 }
 
-template <class Method, group_axis Cuts>
+template <class Method, tiling Tiling>
 __device__ __forceinline__ void multiply_tiles(const block_ring& ring, int warp) {
   constexpr int parts = parts_of(Method::kind);
   constexpr int slab_stages = hopper_order(Method::kind).slab_depth / Method::stage_items * parts;
@@ -36,7 +36,7 @@ __device__ __forceinline__ void multiply_tiles(const block_ring& ring, int warp)
     return static_cast<std::byte*>(__cvta_shared_to_generic(
         ring.address + plan.staging_offset() + (warp * plan.staging_slots * staging_bytes)));
   };
-  ring_reader reader(ring, warp / 4);
+  ring_reader reader(ring, warp / 4, Tiling == tiling::joined ? static_cast<int>(blockIdx.x) : 0);
   float sums[Method::max_width / 2] = {};
 
   const auto multiply_tile = [&](const tile_place& tile) {
@@ -49,36 +49,40 @@ __device__ __forceinline__ void multiply_tiles(const block_ring& ring, int warp)
       for (int i = 0; i < stages; ++i) reader.release(reader.take());
       return;
     }
-    const int warpgroups = smaller(plan.tile.rows, tile.row_end - tile.row) > wgmma_rows ? 2 : 1;
     const item_place corner = corner_of(tile).moved(warp * subtile_rows, 0);
     prefetch_biases(plan, corner);
     slab_totals<Method> totals;
     totals.clear();
 #pragma unroll 1
-    for (int done = 0; Cuts != group_axis::k || stages > 0;) {
-      sum_slab<Method>(sums, reader, smaller(stages - done, slab_stages), warpgroups);
+    for (int done = 0; Tiling != tiling::k_groups || stages > 0;) {
+      sum_slab<Method>(sums, reader, smaller(stages - done, slab_stages));
       if constexpr (Method::kind == method::bf16x6)
         redo_overflows(plan, tile, corner.row, done / parts, sums);
       done += slab_stages;
-      if (done >= stages) break;
+      if (done >= stages || Tiling == tiling::joined) break;
       totals.take(plan, sums, staging(), done == slab_stages);
     }
-    if (stages > slab_stages) totals.add_to(plan, sums, staging());
-    if (Cuts == group_axis::k && stages == 0) {
+    if (stages > slab_stages && Tiling != tiling::joined) totals.add_to(plan, sums, staging());
+    if (Tiling == tiling::k_groups && stages == 0) {
 #pragma unroll
       for (float& sum : sums) sum = 0;
     }
     if (corner.row >= tile.row_end) return;
+    if constexpr (Tiling == tiling::joined) {
+      wait_for_cluster();  // Every block's inboxes are open.
+      if (!join_slabs(ring, warp, sums)) return;
+    }
     if constexpr (Method::kind == method::f16x3) undo_line_scales(plan, tile, corner.row, sums);
-    store_sums<typename Method::narrow, Cuts>(plan, sums, corner, tile.row_end, staging());
+    store_sums<typename Method::narrow, Tiling>(plan, sums, corner, tile.row_end, staging());
   };
-  ring.for_each_tile<Cuts>(plan.order[static_cast<int>(ring.first_index())], multiply_tile);
+  ring.for_each_tile<Tiling>(ring.first_tile<Tiling>(), multiply_tile);
   wait_for_box_reads<0>();  // Shared memory must outlive TMA's reads.
 }
 
 /// The multiplying warps initialise the barriers while the fetching warps find their first tile.
 /// Each warp takes only a few barriers, since a warp initialises them slowly, one after another.
-__device__ inline void set_up(const block_ring& ring, int warp) {
+template <tiling Tiling>
+__device__ void set_up(const block_ring& ring, int warp) {
   const wgmma_plan& plan = ring.plan;
   if (elect_lane()) {
     if (warp < 2) prefetch_tensor_map(&plan.maps[warp]);
@@ -87,6 +91,7 @@ __device__ inline void set_up(const block_ring& ring, int warp) {
       init_barrier(ring.full(stage), 1);
       init_barrier(ring.empty(stage), plan.warps() * plan.cluster());
     }
+    if constexpr (Tiling == tiling::joined) open_inbox(ring, warp);
     publish_barriers();
     if (warp == 2 && plan.stored_boxes > 0) prefetch_tensor_map(&plan.maps[2]);
   }
@@ -97,7 +102,7 @@ __device__ inline void set_up(const block_ring& ring, int warp) {
 /// of stages, across tile boundaries, and each other warpgroup multiplies 64 rows of the tile.
 /// Compiled for another GPU, the kernel has no body, which the host detects from its launch bound
 /// of one warp.
-template <class Method, group_axis Cuts = group_axis::none>
+template <class Method, tiling Tiling = tiling::plain>
 __global__ void __launch_bounds__(compiles_wgmma ? wgmma_threads : warp_width, 1)
     wgmma_kernel(const __grid_constant__ wgmma_plan plan) {
   if constexpr (compiles_wgmma) {
@@ -106,12 +111,12 @@ __global__ void __launch_bounds__(compiles_wgmma ? wgmma_threads : warp_width, 1
     // starts with.
     if (block_warp() < 4) {
       lower_registers<24>();
-      fill_ring<Method, Cuts>(ring, block_warp());
+      fill_ring<Method, Tiling>(ring, block_warp());
     } else {
-      set_up(ring, block_warp() - 4);
-      ring.open();
+      set_up<Tiling>(ring, block_warp() - 4);
+      ring.open<Tiling>();
       raise_registers<240>();
-      multiply_tiles<Method, Cuts>(ring, block_warp() - 4);
+      multiply_tiles<Method, Tiling>(ring, block_warp() - 4);
     }
   }
 }

@@ -27,28 +27,21 @@ __device__ __forceinline__ void multiply_stage(float (&sums)[Size], std::uint32_
 }
 
 /// One chain of tensor-core additions in order of k. `Item` is the type of a narrow C.
-template <class Item, wgmma_type Type, bool AcrossA, bool AcrossB>
+template <class Item, wgmma_type Type, bool AcrossA, bool AcrossB, int MaxWidth = 256>
 struct plain_method {
   using narrow = Item;
   static constexpr int stage_items = stage_row_bytes / sizeof(Item);
-  static constexpr int max_width = 256;
+  static constexpr int max_width = MaxWidth;
   static constexpr method kind = Type == wgmma_type::tf32 ? method::tf32 : method::halves;
 
   template <int Width>
   __device__ __forceinline__ static void sum(float (&sums)[max_width / 2], ring_reader& ring,
-                                             int stages, int warpgroups) {
+                                             int stages) {
     __builtin_assume(stages > 0);
-    // A wide slab takes long to add to the totals, or to store. If the second warpgroup runs its
-    // last stage after the first's, each does that while the other has the tensor cores. The ring
-    // keeps the first from getting a whole slab ahead.
-    const bool take_turns =
-        Width > 128 && warpgroups == 2 && stages > ring.plan().stages && ring.plan().turns;
-    const int waits_at = take_turns && ring.warpgroup() == 1 ? stages - ring.plan().turns : -1;
     ring_stage last{};
 #pragma unroll 1
     for (int i = 0; i < stages; ++i) {
       const ring_stage stage = ring.take();
-      if (i == waits_at) keep_order(true);
       open_wgmma_group();
       multiply_stage<Type, Width, AcrossA, AcrossB>(sums, stage.a, stage.b, i > 0);
       close_wgmma_group();
@@ -57,7 +50,6 @@ struct plain_method {
       last = stage;
     }
     wait_for_wgmma<0>();
-    if (take_turns && ring.warpgroup() == 0) keep_order(false);
     ring.release(last);
     pin_sums<Width / 2>(sums);
   }
@@ -77,7 +69,7 @@ struct split_method {
 
   template <int Width>
   __device__ __forceinline__ static void sum(float (&sums)[max_width / 2], ring_reader& ring,
-                                             int stages, int /*warpgroups*/) {
+                                             int stages) {
     __builtin_assume(stages > 0);
     constexpr int count = Width / 2;
     float large[count];

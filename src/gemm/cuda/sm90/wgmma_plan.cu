@@ -106,19 +106,21 @@ operand_feed feed_for(const gemm_job& job, const gemm_operand& source, int lines
 wgmma_plan plan_wgmma(const gemm_job& job, const gemm_tile& tile, int shared_limit) {
   const job_output& output = job.output;
   const destination& c = output.c;
-  wgmma_plan plan{
-      .a = {},
-      .b = {},
-      .order = tile_order(job, tile.rows * tile.cluster_rows, tile.columns * tile.cluster_columns),
-      .tile = tile,
-      .stages = 0,
-      .stage_bytes = 0,
-      .fetch_turns = 1,
-      .staging_slots = 1,
-      .stored_boxes = stored_boxes(job, tile),
-      .turns = getenv("TURNS") ? atoi(getenv("TURNS")) : 1,
-      .job = job,
-      .maps = {}};
+  gemm_job whole_tiles = job;
+  if (job.joins_pieces) whole_tiles.pieces = 1;
+  wgmma_plan plan{.a = {},
+                  .b = {},
+                  .order = tile_order(whole_tiles, tile.rows * tile.cluster_rows,
+                                      tile.columns * tile.cluster_columns),
+                  .tile = tile,
+                  .stages = 0,
+                  .stage_bytes = 0,
+                  .fetch_turns = 1,
+                  .staging_slots = 1,
+                  .stored_boxes = stored_boxes(job, tile),
+                  .joined_pieces = job.joins_pieces ? job.pieces : 0,
+                  .job = job,
+                  .maps = {}};
   plan.a = feed_for(job, job.a, output.m, tile.rows, tile.cluster_columns, tile.cluster_rows,
                     plan.maps[0]);
   plan.b = feed_for(job, job.b, output.n, tile.columns, tile.cluster_rows, 1, plan.maps[1]);

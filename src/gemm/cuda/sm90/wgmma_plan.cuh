@@ -27,6 +27,14 @@ __host__ __device__ constexpr int row_bytes_across(int lines) {
   return smaller(2 * lines, stage_row_bytes);
 }
 
+/// How a block finds its tiles.
+enum class tiling : std::uint8_t {
+  plain,
+  row_groups,  ///< Offsets cut the rows.
+  k_groups,    ///< Offsets cut k.
+  joined,      ///< A cluster has one tile, and each of its blocks one slab.
+};
+
 /// How TMA fetches one operand's share of a stage, as `boxes` boxes side by side. Blocks of a
 /// cluster that need the same boxes each fetch some of the rows, and multicast them.
 struct operand_feed {
@@ -46,7 +54,7 @@ struct operand_feed {
 };
 
 /// The arguments of Hopper's kernel. The kernel's shared memory holds the barriers, the ring, and
-/// then each multiplying warp's staging area.
+/// then each multiplying warp's staging area, and any inboxes.
 struct wgmma_plan {
   operand_feed a;
   operand_feed b;
@@ -59,7 +67,8 @@ struct wgmma_plan {
   int fetch_turns;
   int staging_slots;
   int stored_boxes;
-  int turns;
+  /// The blocks of a cluster that each sum one slab of a tile, or 0; see `wgmma_join.cuh`.
+  int joined_pieces;
   gemm_job job;
   /// Of A, B and C.
   CUtensorMap maps[3];
@@ -69,9 +78,15 @@ struct wgmma_plan {
   }
   __host__ __device__ int cluster() const { return tile.cluster_rows * tile.cluster_columns; }
   __host__ __device__ int staging_offset() const { return stages * stage_bytes; }
+  __host__ __device__ int inbox_offset() const {
+    return staging_offset() + (warps() * staging_slots * staging_bytes);
+  }
+  /// A warp's sums.
+  __host__ __device__ int message_bytes() const { return subtile_rows * tile.columns * 4; }
   /// With room to align the ring, and a stretch before it for the barriers.
   int shared_bytes() const {
-    return (2 * swizzle_alignment) + staging_offset() + (warps() * staging_slots * staging_bytes);
+    const int messages = joined_pieces == 0 ? 0 : round_up(warps(), joined_pieces);
+    return (2 * swizzle_alignment) + inbox_offset() + (messages * message_bytes());
   }
 };
 

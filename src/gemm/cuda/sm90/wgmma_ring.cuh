@@ -79,11 +79,14 @@ struct block_ring {
     return address - swizzle_alignment + (stage * barrier_bytes);
   }
   __device__ std::uint32_t empty(int stage) const { return full(max_stages + stage); }
+  __device__ std::uint32_t inbox_full(int warp) const { return full((2 * max_stages) + warp); }
 
   /// Called by every warp before it touches a barrier or global memory.
+  template <tiling Tiling>
   __device__ void open() const {
     sync_roles();  // The barriers are set up, here and then in the whole cluster.
-    if (plan.cluster() > 1) sync_cluster();
+    if (plan.cluster() > 1 || Tiling == tiling::joined) arrive_in_cluster();
+    if (plan.cluster() > 1) wait_for_cluster();
     wait_for_prior_grid();
   }
 
@@ -93,6 +96,15 @@ struct block_ring {
 
   __device__ unsigned first_index() const { return blockIdx.x >> cluster_shift(); }
 
+  template <tiling Tiling>
+  __device__ tile_place first_tile() const {
+    if constexpr (Tiling != tiling::joined) return plan.order[static_cast<int>(first_index())];
+    tile_place tile = plan.order[static_cast<int>(blockIdx.y)];
+    tile.first_k = blockIdx.x * tile.depth;
+    tile.depth = smaller(tile.depth, plan.job.k - tile.first_k);
+    return tile;
+  }
+
   /// This block's share of a cluster's tile.
   __device__ tile_place own_share(tile_place tile) const {
     tile.row += down * plan.tile.rows;
@@ -100,17 +112,18 @@ struct block_ring {
     return tile;
   }
 
-  /// Calls `visit` on each of this block's tiles. `tile` is `plan.order[first_index()]`.
-  template <group_axis Cuts, class Visit>
+  /// Calls `visit` on each of this block's tiles. `tile` is `first_tile()`.
+  template <tiling Tiling, class Visit>
   __device__ __forceinline__ void for_each_tile(tile_place tile, Visit visit) const {
     [[maybe_unused]] group_walk groups;
     for (unsigned index = first_index();; tile = plan.order[static_cast<int>(index)]) {
-      if constexpr (Cuts == group_axis::rows) {
+      if constexpr (Tiling == tiling::row_groups) {
         if (!groups.find(plan, index, tile)) return;
       }
-      if (Cuts != group_axis::k || narrow_to_group(plan.job, tile)) visit(own_share(tile));
+      if (Tiling != tiling::k_groups || narrow_to_group(plan.job, tile)) visit(own_share(tile));
+      if (Tiling == tiling::joined) return;
       index += gridDim.x >> cluster_shift();
-      if (Cuts != group_axis::rows && index >= plan.order.count()) return;
+      if (Tiling != tiling::row_groups && index >= plan.order.count()) return;
     }
   }
 };
@@ -165,7 +178,7 @@ class operand_fetcher {
 
 /// A fetching warp's whole work: one lane fills the stages that are its `turn`, for all of the
 /// block's tiles.
-template <class Method, group_axis Cuts>
+template <class Method, tiling Tiling>
 __device__ void fill_ring(const block_ring& ring, int turn) {
   constexpr int stage_items = Method::stage_items;
   constexpr int parts = parts_of(Method::kind);
@@ -173,13 +186,13 @@ __device__ void fill_ring(const block_ring& ring, int turn) {
   const operand_fetcher<stage_items> a(plan.a, plan.maps[0], ring.address, ring.across, ring.down);
   const operand_fetcher<stage_items> b(plan.b, plan.maps[1], ring.address + plan.a.bytes(),
                                        ring.down, ring.across * plan.tile.cluster_rows);
-  const tile_place first = plan.order[static_cast<int>(ring.first_index())];
-  ring.open();
+  const tile_place first = ring.first_tile<Tiling>();
+  ring.open<Tiling>();
   if (turn >= plan.fetch_turns || !elect_lane()) return;
 
   ring_cursor cursor{.stage = turn};
   int next = turn;  // The index, within the tile, of this warp's next stage.
-  ring.for_each_tile<Cuts>(first, [&](const tile_place& tile) {
+  ring.for_each_tile<Tiling>(first, [&](const tile_place& tile) {
     const auto stages = static_cast<int>(divide_up<unsigned>(tile.depth, stage_items)) * parts;
 #pragma unroll 1
     for (; next < stages; next += plan.fetch_turns, cursor.advance(plan.stages, plan.fetch_turns)) {
@@ -190,7 +203,7 @@ __device__ void fill_ring(const block_ring& ring, int turn) {
       const auto fetch = [&](const operand_fetcher<stage_items>& operand, int line) {
         operand.fetch(
             cursor.stage * plan.stage_bytes, full,
-            Cuts == group_axis::k
+            Tiling == tiling::k_groups
                 ? windowed_origin(line, k, static_cast<int>(tile.first_k + tile.depth), k_block)
                 : operand.origin(tile, line, k));
       };
@@ -216,18 +229,16 @@ struct ring_stage {
 
 class ring_reader {
  public:
-  __device__ ring_reader(const block_ring& ring, int warpgroup)
+  /// `first_rank` is that of the first block that shares this one's fetches.
+  __device__ ring_reader(const block_ring& ring, int warpgroup, int first_rank)
       : ring_(ring),
-        warpgroup_(warpgroup),
         a_(describe(ring.plan.a, ring.address + (warpgroup * wgmma_rows * stage_row_bytes))),
         b_(describe(ring.plan.b, ring.address + ring.plan.a.bytes())),
         step_(ring.plan.stage_bytes >> 4),
         tells_(lane_index() < ring.plan.cluster()),
-        rank_(tells_ ? lane_index() : 0) {}
+        rank_(first_rank + (tells_ ? lane_index() : 0)) {}
 
   __device__ const wgmma_plan& plan() const { return ring_.plan; }
-
-  __device__ int warpgroup() const { return warpgroup_; }
 
   __device__ ring_stage take() {
     const std::uint32_t offset = cursor_.stage * step_;
@@ -248,7 +259,6 @@ class ring_reader {
   }
 
   const block_ring& ring_;
-  int warpgroup_;
   std::uint32_t a_;
   std::uint32_t b_;
   std::uint32_t step_;

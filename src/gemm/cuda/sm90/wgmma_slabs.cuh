@@ -2,8 +2,6 @@
 
 #include <cstdint>
 
-#include <warpwright/cuda/block/tile.cuh>
-
 #include "gemm/cuda/pack.hpp"
 #include "gemm/cuda/sm90/wgmma_ring.cuh"
 #include "gemm/cuda/split.cuh"
@@ -24,38 +22,50 @@ class slab_totals {
     for (float& total : kept_) total = -0.0F;
   }
 
-  /// Adds a slab's sums to the totals.
-  __device__ __forceinline__ void take(const wgmma_plan& plan, const float (&sums)[size],
+  /// Adds a slab's sums to the totals, and leaves anything in `sums`.
+  __device__ __forceinline__ void take(const wgmma_plan& plan, float (&sums)[size],
                                        std::byte* staging, bool is_first) {
     if (!for_each_kept(plan, [&](int i) { kept_[i] += sums[i]; })) return;
     if (is_first) {
       wait_for_box_reads<0>();  // TMA has read the last tile's results from the staging area.
       __syncwarp();
+    } else {
+      // No other registers are free, and loading one vector at a time would take several times as
+      // long.
+      load_staged(sums, staging);
+      pin_sums<size - kept>(sums);
+#pragma unroll
+      for (int i = kept; i < size; ++i) sums[i] += sums[i - kept];
     }
 #pragma unroll
-    for (int i = kept; i < size; i += 4) {
-      const float4 four = is_first ? float4{-0.0F, -0.0F, -0.0F, -0.0F} : staged(staging, i);
-      staged(staging, i) = {four.x + sums[i], four.y + sums[i + 1], four.z + sums[i + 2],
-                            four.w + sums[i + 3]};
-    }
+    for (int i = kept; i < size; i += 4)
+      staged(staging, i) = {sums[i], sums[i + 1], sums[i + 2], sums[i + 3]};
   }
 
   __device__ __forceinline__ void add_to(const wgmma_plan& plan, float (&sums)[size],
-                                         std::byte* staging) const {
+                                         std::byte* staging) {
     if (!for_each_kept(plan, [&](int i) { sums[i] += kept_[i]; })) return;
+    load_staged(kept_, staging);
 #pragma unroll
-    for (int i = kept; i < size; i += 4) {
-      const auto four = bit_cast<aligned_run<float, 4>>(staged(staging, i));
-#pragma unroll
-      for (int j = 0; j < 4; ++j) sums[i + j] += four.items[j];
-    }
+    for (int i = kept; i < size; ++i) sums[i] += kept_[i - kept];
   }
 
  private:
-  static constexpr int kept = totals_in_registers(Method::kind);
+  static constexpr int kept = smaller(totals_in_registers(Method::kind), size);
 
   __device__ static float4& staged(std::byte* staging, int index) {
     return reinterpret_cast<float4*>(staging)[((index - kept) / 4 * warp_width) + lane_index()];
+  }
+
+  __device__ __forceinline__ static void load_staged(float* to, std::byte* staging) {
+#pragma unroll
+    for (int i = kept; i < size; i += 4, to += 4) {
+      const float4 four = staged(staging, i);
+      to[0] = four.x;
+      to[1] = four.y;
+      to[2] = four.z;
+      to[3] = four.w;
+    }
   }
 
   /// Returns whether the tile has further sums, which are staged.

@@ -84,19 +84,14 @@ class run_loader {
     }
   }
 
-  /// Starts to load the next stage, and if it `prefetches`, to fetch the one after into L2. `left`
-  /// items of k remain from the stage's start, and it has `depth`.
-  __device__ __forceinline__ void load(int left, int depth, bool prefetches) {
+  /// Starts to load the next stage. `left` items of k remain from its start, and it has `depth`.
+  __device__ __forceinline__ void load(int left, int depth) {
     const std::int64_t stride = feed_.k_stride;
-    // Between them, eight lanes name all of a run's items.
-    const std::byte* ahead = next_ + ((depth + lane_) * stride);
     const auto for_each_run = [&](auto load_run) {
 #pragma unroll
       for (int i = 0; i < Runs; ++i) {
         if (i > 0 && i * strided_threads >= feed_.runs) return;
         load_run(next_ + (i == 0 ? 0 : feed_.steps[i].source), words_[i], left - starts_[i]);
-        prefetch_to_l2_if(prefetches && starts_[i] < left - depth,
-                          ahead + (i == 0 ? 0 : feed_.steps[i].source));
       }
     };
     const auto load_item = [](const std::byte* item) {
@@ -165,7 +160,6 @@ class run_loader {
   }
 
   const box_feed& feed_;
-  int lane_ = static_cast<int>(threadIdx.x % run_items);
   /// The items of k from a stage's start to the end of its last run.
   int reach_;
   const std::byte* next_;

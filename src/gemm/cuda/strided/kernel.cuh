@@ -111,8 +111,8 @@ class strided_block {
 #pragma unroll 1
     for (std::int64_t k = 0;; k += depth) {
       if (k < end) {
-        a_runs.load(left_from(k), depth, k + depth < end);
-        b_runs.load(left_from(k), depth, k + depth < end);
+        a_runs.load(left_from(k), depth);
+        b_runs.load(left_from(k), depth);
       }
       if (k > 0 && works)
         worker_.add(a_, b_, inside(own), smaller(left_from(k - depth), depth), plan_.job.mirrored);

@@ -134,30 +134,31 @@ struct step_costs {
   double launch;
 };
 
-/// Costs in cycles, fitted to an H200's timings of these shapes on the survey's products.
+/// Costs in cycles, fitted to an H200's timings of these shapes on the survey's products. A latency
+/// is what a block takes alone; the other costs keep a multiprocessor busy.
 constexpr struct {
-  step_costs steps[5] = {{10, 5, 80, 1.5, 15, 3000},
-                         {20, 10, 160, 1.5, 12, 3000},
-                         {2, 2, 30, 2, 15, 3000},
-                         {6, 9, 150, 2, 40, 3000},
-                         {8, 16, 120, 2, 12, 3000}};
-  double block = 600;
-  double block_latency = 1000;
-  double memory_latency = 1200;
-  double stage = 150;
-  double stage_latency = 300;
-  double run_latency = 6;
-  double scalar_run = 6;
-  double request_line = 1;
-  double slab_sum = 3;
-  double slab_latency = 300;
-  double stored_sum = 6;
-  double stored_sum_latency = 40;
-  double adding = 500;
-  double added_unit = 10;
-  double byte_received = 0.02;
-  double byte_from_l2 = 0.045;
-  double segment_overhead = 24;
+  step_costs steps[5] = {{9.91, 1.74, 22.6, 4.91, 34.2, 2400},
+                         {9.3, 14.7, 110, 3.45, 33.9, 2550},
+                         {1.25, 1.98, 11.7, 3.45, 14, 2960},
+                         {1.11, 10.7, 141, 2.13, 46.6, 2180},
+                         {0.342, 22.6, 59.8, 4.24, 27.9, 2410}};
+  double block = 1260;
+  double block_latency = 1090;
+  double memory_latency = 214;
+  double stage = 112;
+  double stage_latency = 809;
+  double run_latency = 5.93;
+  double scalar_run = 3.37;
+  double request_line = 0.302;
+  double slab_sum = 13.6;
+  double slab_latency = 866;
+  double stored_sum = 13.1;
+  double stored_sum_latency = 115;
+  double adding = 868;
+  double added_unit = 4.03;
+  double byte_received = 0.0234;
+  double byte_from_l2 = 0.0516;
+  double segment_overhead = 24.3;
 } cost;
 
 step_costs step_costs_of(const gemm_job& job, const worker_shape& worker) {

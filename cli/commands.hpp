@@ -43,6 +43,7 @@ struct run_arguments {
   std::optional<long double> fill;
   std::optional<warpwright::precision> precision;
   bool exclusive = false;
+  bool reverse = false;
   bool descending = false;
 };
 

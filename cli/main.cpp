@@ -114,6 +114,7 @@ CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
   command.add_flag("--descending", arguments.descending, "For the sorts: the largest first");
   command.add_flag("--exclusive", arguments.exclusive,
                    "For cumsum: each output leaves out its own item");
+  command.add_flag("--reverse", arguments.reverse, "For cumsum: from the last item to the first");
   add_device(command, arguments.device);
   add_tuning(command);
   return &command;

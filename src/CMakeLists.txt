@@ -41,7 +41,10 @@ add_library(warpwright STATIC
   reduce/whole/reduce.cpp
   reduce/whole/route.cpp
   reduce/whole/sum_state.cpp
-  scan/cpu/scan.cpp
+  scan/cpu/blocks.cpp
+  scan/cpu/float_sums.cpp
+  scan/cpu/panel.cpp
+  scan/cpu/reducers.cpp
   scan/scan.cpp
   scan/task.cpp
   sort/cpu/filter.cpp
@@ -93,7 +96,8 @@ if(WARPWRIGHT_WITH_CUDA)
     reduce/whole/cuda/exact.cu
     reduce/whole/cuda/extremum.cu
     reduce/whole/cuda/plain.cu
-    scan/cuda/scan.cu
+    scan/cuda/float_sums.cu
+    scan/cuda/reducers.cu
     sort/cuda/bytes.cu
     sort/cuda/long.cu
     sort/cuda/medium.cu

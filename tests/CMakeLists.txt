@@ -51,6 +51,7 @@ add_executable(warpwright_tests
   reduce/shape_test.cpp
   reduce/sum_state_test.cpp
   reduce/sum_test.cpp
+  scan/rounding_test.cpp
   scan/scan_test.cpp
   scan/tensor_core_test.cpp
   segmented/argument_test.cpp

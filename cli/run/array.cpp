@@ -72,13 +72,13 @@ void call(const run_arguments& arguments, const context& ctx, array_view input,
     return (kind == run_kind::sort ? segmented_sort : segmented_argsort)(
         ctx, input, cut, output, {.descending = arguments.descending});
   }
+  const scan_options running{.exclusive = arguments.exclusive, .reverse = arguments.reverse};
   if (!framed.along) {
     return reduction ? reduce(ctx, input, output, *reduction, {.ddof = ddof})
-                     : scan(ctx, input, output, {.exclusive = arguments.exclusive});
+                     : scan(ctx, input, output, running);
   }
   const segments cut = offsets ? segments(*offsets) : segments(axis{*framed.along});
-  if (!reduction)
-    return segmented_scan(ctx, input, cut, output, {.exclusive = arguments.exclusive});
+  if (!reduction) return segmented_scan(ctx, input, cut, output, running);
   segmented_reduce(ctx, input, cut, output, *reduction, {.ddof = ddof, .fill = arguments.fill});
 }
 

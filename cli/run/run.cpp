@@ -19,6 +19,7 @@ void check_options(const run_arguments& arguments) {
   const bool cut = arguments.axis || arguments.offsets;
   applies(arguments.ddof.has_value(), operation.reduction == op::var, "--ddof", "var only");
   applies(arguments.exclusive, operation.kind == run_kind::cumsum, "--exclusive", "cumsum only");
+  applies(arguments.reverse, operation.kind == run_kind::cumsum, "--reverse", "cumsum only");
   applies(arguments.descending,
           operation.kind == run_kind::sort || operation.kind == run_kind::argsort, "--descending",
           "sort and argsort only");

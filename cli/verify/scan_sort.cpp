@@ -5,6 +5,7 @@
 #include <warpwright/sort.hpp>
 
 #include "cli/verify/trial.hpp"
+#include "reference/running_sums.hpp"
 #include "reference/sort.hpp"
 
 namespace warpwright::cli::verify {
@@ -67,14 +68,20 @@ void try_scan(trial& each) {
   const cutting cut = any_cutting(each);
   const dtype type = each.random.any_of(all_dtypes);
   const scan_options options{.operation = each.random.any_of({op::sum, op::sum, op::min, op::max}),
-                             .exclusive = each.random.one_in(2)};
+                             .exclusive = each.random.one_in(2),
+                             .reverse = each.random.one_in(4)};
   const bool rounds = options.operation == op::sum && is_float(type);
-  const dtype result = each.random.one_in(2) ? type : scan_dtype(options.operation, type);
-  const dense_array items = each.items(type, cut.items(), /*tame=*/rounds);
-  each.note("{} scan of {} into {}", options.exclusive ? "exclusive" : "inclusive",
-            name(options.operation), name(result));
+  dtype result = each.random.one_in(2) ? type : scan_dtype(options.operation, type);
+  if (rounds && each.random.one_in(4))
+    result = each.random.one_in(2) || type == dtype::f64 ? dtype::f64 : dtype::f32;
+  const dense_array items =
+      rounds && each.random.one_in(2)
+          ? reference::hard_to_round(type, cut.items(), each.random.between(0, 1 << 30))
+          : each.items(type, cut.items());
+  each.note("{}{} scan of {} into {}", options.reverse ? "reverse " : "",
+            options.exclusive ? "exclusive" : "inclusive", name(options.operation), name(result));
 
-  const dense_array outputs = each.run(!rounds, [&](site& where) {
+  const dense_array outputs = each.run(true, [&](site& where) {
     const placed input(where, each.random, items, cut.shape, spacing::any);
     const placed other(where, each.random, result, cut.shape, spacing::any);
     const bool in_place = result == type && each.random.one_in(3);
@@ -85,8 +92,7 @@ void try_scan(trial& each) {
     if (!in_place) input.check_unchanged();
     return output.read();
   });
-  check(compare_scan(items, cut.slices, outputs, options.operation, options.exclusive,
-                     /*random_data=*/false));
+  check(compare_exact_scan(items, cut.slices, outputs, options));
 }
 
 void try_sort(trial& each) {

@@ -26,11 +26,14 @@ struct scan_options {
   /// One integer in the context's memory, read when the scan runs. Only the first `count` items are
   /// scanned, and the other outputs are left as they are.
   std::optional<array_view> count = std::nullopt;
+  /// Each row or segment is scanned from its last item to its first.
+  bool reverse = false;
 };
 
 struct custom_scan_options {
   bool exclusive = false;
   std::optional<array_view> count = std::nullopt;
+  bool reverse = false;
 };
 
 /// The usual output dtype of a scan: the input's, but 64 bits for sums of integers.
@@ -65,7 +68,8 @@ void scan(const context& ctx, const typed_view<Item>& input,
   detail::scan::host_scan<std::remove_const_t<Item>>(
       ctx,
       detail::scan::checked_scan(ctx, detail::operand_of(input), nullptr,
-                                 detail::operand_of(output), options.exclusive, options.count),
+                                 detail::operand_of(output), options.exclusive, options.reverse,
+                                 options.count),
       custom);
 }
 
@@ -79,7 +83,7 @@ void segmented_scan(const context& ctx, const typed_view<Item>& input, const seg
   detail::scan::host_scan<std::remove_const_t<Item>>(
       ctx,
       detail::scan::checked_scan(ctx, detail::operand_of(input), &cut, detail::operand_of(output),
-                                 options.exclusive, options.count),
+                                 options.exclusive, options.reverse, options.count),
       custom);
 }
 

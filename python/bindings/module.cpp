@@ -16,6 +16,7 @@
 
 #include "array.hpp"
 #include "gil.hpp"
+#include "plain_call.hpp"
 #include "product.hpp"
 
 namespace warpwright::python {
@@ -151,13 +152,30 @@ void reduce_any(const context& ctx, const array& input, const cut_argument& cut,
 }
 
 void scan_any(const context& ctx, const array& input, const cut_argument& cut, const array& output,
-              string_view operation, string_view how, bool exclusive, const array* count) {
+              string_view operation, string_view how, bool exclusive, bool reverse,
+              const array* count) {
   const scan_options options{.operation = named("op", operation, all_ops),
                              .exclusive = exclusive,
                              .strategy = strategy_named(how),
-                             .count = view_if(count)};
+                             .count = view_if(count),
+                             .reverse = reverse};
   cut ? segmented_scan(ctx, input.view(), segments_of(*cut), output.view(), options)
       : scan(ctx, input.view(), output.view(), options);
+}
+
+/// The whole of a scan along an axis, with no other option; see `plain_call`.
+nb::object plain_scan(nb::handle get_context, string_view name, int along, nb::handle x,
+                      nb::handle /*again*/, nb::handle empty, nb::handle like, nb::handle share) {
+  const op operation = named("op", name, all_ops);
+  using inputs = std::array<array_view, 1>;
+  return plain_call{get_context, empty, like, share}.on(
+      std::array{x},
+      [&](const inputs& given) {
+        return std::optional(plain_result{given[0].layout, scan_dtype(operation, given[0].type)});
+      },
+      [&](const context& ctx, const inputs& given, const output_view& output) {
+        segmented_scan(ctx, given[0], axis{along}, output, {.operation = operation});
+      });
 }
 
 /// With `sorted_values` alone, they are indices.
@@ -188,8 +206,9 @@ void bind_operations(nb::module_& module) {
   const auto optional = nb::arg().none();
   module.def("reduce", reduce_any, given, given, optional, given, given, given, given, optional,
              unlocked);
-  module.def("scan", scan_any, given, given, optional, given, given, given, given, optional,
+  module.def("scan", scan_any, given, given, optional, given, given, given, given, given, optional,
              unlocked);
+  module.def("plain_scan", plain_scan, given, given, given, given, given, given, given, optional);
   module.def("sort", sort_any, given, given, optional, optional, optional, optional, given, given,
              optional, unlocked);
   module.def(

@@ -10,10 +10,7 @@ namespace warpwright::python {
 void multiply(const context& ctx, array_view a, array_view b, output_view c,
               const gemm_options& options);
 
-/// The whole of `matmul` with no options, for two arrays on the CPU. The result comes from
-/// `empty(shape, like)`. If `share` is None, all three arrays give their memory as Python buffers.
-/// Otherwise `a` and `b` are DLPack capsules, and `share(result)` gives one. Returns None for
-/// whatever it cannot take, so that the general path can copy it or say what is wrong.
+/// The whole of `matmul` with no options; see `plain_call`.
 nanobind::object plain_matmul(nanobind::handle get_context, nanobind::handle a, nanobind::handle b,
                               nanobind::handle empty, nanobind::handle like,
                               nanobind::handle share);

@@ -70,6 +70,7 @@ def scan(
     op: str,
     strategy: str,
     exclusive: bool,
+    reverse: bool,
     count: Array | None,
     /,
 ) -> None: ...
@@ -100,6 +101,17 @@ def gemm(
     offsets: Array | None,
     /,
 ) -> None: ...
+def plain_scan(
+    get_context: Callable[[], Context],
+    op: str,
+    axis: int,
+    x: object,
+    again: object,
+    empty: Callable[[tuple[int, ...], Any], object],
+    like: object,
+    share: Callable[[Any], object] | None,
+    /,
+) -> Any: ...
 def plain_matmul(
     get_context: Callable[[], Context],
     a: object,

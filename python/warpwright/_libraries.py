@@ -99,7 +99,10 @@ class Library:
         """Tells the library that the caller's array has changed."""
 
     def call_plain(self, function: Callable[..., Any], a: Any, b: Any) -> Any:
-        """Hands two ordinary CPU arrays to a binding that does a whole call, or returns None."""
+        """Hands ordinary CPU arrays to a binding that does a whole call, or returns None.
+
+        A call on one array gives it twice.
+        """
 
 
 class _NumPy(Library):
@@ -289,7 +292,7 @@ class _Torch(Library):
 
     def call_plain(self, function: Callable[..., Any], a: Any, b: Any) -> Any:
         torch = self.module
-        for x in a, b:
+        for x in (a,) if b is a else (a, b):
             if type(x) not in self.plain_types or not x.is_cpu or x.is_neg():
                 return None
             if x.requires_grad and torch.is_grad_enabled():
@@ -297,12 +300,17 @@ class _Torch(Library):
         if self.forward._current_level >= 0 or torch._C._is_tracing() or self._is_under_a_mode():
             return None
         try:
-            return function(self.export(a), self.export(b), self._empty_like, a, self.export)
+            first = self.export(a)
+            return function(
+                first, first if b is a else self.export(b), self._empty_like, a, self.export
+            )
         except (RuntimeError, BufferError):  # It is sparse, say, or the wrapper of a transform.
             return None
 
-    @staticmethod
-    def _empty_like(shape: tuple[int, ...], like: Any) -> Any:
+    def _empty_like(self, shape: tuple[int, ...], like: Any) -> Any:
+        """`like` is a tensor, or the name of a dtype."""
+        if type(like) is str:
+            return self.module.empty(shape, dtype=getattr(self.module, like), device="cpu")
         return like.new_empty(shape)
 
 

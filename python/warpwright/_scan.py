@@ -1,9 +1,11 @@
 """Running sums, minima and maxima."""
 
+from functools import partial
 from typing import Any, TypeVar
 
 from . import _core, _dtypes
-from ._call import Call
+from ._call import Call, cpu_context
+from ._libraries import library_of
 from ._rows import cut_and_shape, live_count, zero_uncovered
 
 A = TypeVar("A")
@@ -19,15 +21,22 @@ def _scan(
     out: A | None,
     check: bool,
     count: Any,
+    reverse: bool,
     strategy: str = "automatic",
 ) -> A:
+    is_whole = offsets is None and count is None and type(axis) is int and abs(axis) < 64
+    if is_whole and dtype is out is None and not (exclusive or reverse) and strategy == "automatic":
+        binding = partial(_core.plain_scan, cpu_context, op, axis)
+        plain: A | None = library_of(x).call_plain(binding, x, x)
+        if plain is not None:
+            return plain
     call = Call(f"cum{op}", "x", x)
     cut, shape = cut_and_shape(call, axis, offsets, check)
     result = _dtypes.chosen(call.operation, dtype, _dtypes.usual_result(op, call.lead.dtype, True))
     live = live_count(call, count)
     returned: A
     returned, output = call.output(shape, result, out)
-    call.run(_core.scan, call.lead, cut, output, op, strategy, bool(exclusive), live)
+    call.run(_core.scan, call.lead, cut, output, op, strategy, bool(exclusive), bool(reverse), live)
     if out is None:
         zero_uncovered(call, output, cut, live)
     call.finish()
@@ -44,9 +53,10 @@ def cumsum(
     *,
     check: bool = True,
     count: Any = None,
+    reverse: bool = False,
     strategy: str = "automatic",
 ) -> A:
-    """Running sums, kept in a wider type and each rounded once, with the same bits on every run.
+    """Running sums. For floats, each is the correctly rounded sum of its prefix, on every device.
 
     Args:
         x: An array of NumPy, PyTorch, CuPy or JAX, with any strides.
@@ -59,9 +69,10 @@ def cumsum(
         check: On a GPU, wait and raise if `offsets` are bad. A graph capture never waits.
         count: An array of one integer beside `x`, read when the scan runs. Only that many items
             are scanned, and the outputs past them are zeros, or left as they are in `out`.
+        reverse: Each row or segment is scanned from its last item to its first.
         strategy: "tensor_core" scans 16-bit floats faster, rounding as it goes.
     """
-    return _scan("sum", x, axis, offsets, exclusive, dtype, out, check, count, strategy)
+    return _scan("sum", x, axis, offsets, exclusive, dtype, out, check, count, reverse, strategy)
 
 
 def cummin(
@@ -73,9 +84,10 @@ def cummin(
     *,
     check: bool = True,
     count: Any = None,
+    reverse: bool = False,
 ) -> A:
     """Running minima, which are NaN from a NaN on. See `cumsum` for the arguments."""
-    return _scan("min", x, axis, offsets, exclusive, None, out, check, count)
+    return _scan("min", x, axis, offsets, exclusive, None, out, check, count, reverse)
 
 
 def cummax(
@@ -87,6 +99,7 @@ def cummax(
     *,
     check: bool = True,
     count: Any = None,
+    reverse: bool = False,
 ) -> A:
     """Running maxima, which are NaN from a NaN on. See `cumsum` for the arguments."""
-    return _scan("max", x, axis, offsets, exclusive, None, out, check, count)
+    return _scan("max", x, axis, offsets, exclusive, None, out, check, count, reverse)

@@ -88,9 +88,10 @@ def cumsum(
     exclusive: bool = False,
     dtype: torch.dtype | None = None,
     check: bool = True,
+    reverse: bool = False,
 ) -> Tensor:
     """`warpwright.cumsum` along `dim`, or in each segment of a 1-d `x`."""
-    return ww.cumsum(x.detach(), dim, offsets, exclusive, dtype, check=check)
+    return ww.cumsum(x.detach(), dim, offsets, exclusive, dtype, check=check, reverse=reverse)
 
 
 @cumsum.register_fake
@@ -106,16 +107,15 @@ def _(
 
 
 def _keep_for_cumsum(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, ctx.dim, offsets, ctx.exclusive, *_ = inputs
+    x, ctx.dim, offsets, ctx.exclusive, _, _, ctx.reverse = inputs
     ctx.dtype = x.dtype
     ctx.save_for_backward(offsets)
 
 
 def _cumsum_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     (offsets,) = ctx.saved_tensors
-    mirrored = None if offsets is None else grad.shape[0] - offsets.long().flip(0)
-    later = cumsum(grad.flip(ctx.dim), ctx.dim, mirrored, ctx.exclusive, None, False)
-    return later.flip(ctx.dim).to(ctx.dtype), None, None, None, None, None
+    later = cumsum(grad, ctx.dim, offsets, ctx.exclusive, None, False, not ctx.reverse)
+    return later.to(ctx.dtype), None, None, None, None, None, None
 
 
 cumsum.register_autograd(_cumsum_backward, setup_context=_keep_for_cumsum)

@@ -1,5 +1,6 @@
 #include "core/places.hpp"
 
+#include <array>
 #include <vector>
 
 #include <warpwright/detail/core/sequence.hpp>
@@ -7,14 +8,15 @@
 namespace warpwright::detail {
 
 operand with_axis_last(operand array, int axis) {
-  std::vector<std::int64_t> shape;
-  std::vector<std::int64_t> strides;
+  const auto rank = static_cast<std::size_t>(array.layout.rank());
+  std::array<std::int64_t, layout::max_rank> shape{};
+  std::array<std::int64_t, layout::max_rank> strides{};
   for (int i = 0; i < array.layout.rank(); ++i) {
     const int from = i + 1 == array.layout.rank() ? axis : i + (i >= axis ? 1 : 0);
-    shape.push_back(array.layout.extent(from));
-    strides.push_back(array.layout.stride(from));
+    shape[i] = array.layout.extent(from);
+    strides[i] = array.layout.stride(from);
   }
-  array.layout = layout::strided(shape, strides);
+  array.layout = layout::strided({shape.data(), rank}, {strides.data(), rank});
   return array;
 }
 

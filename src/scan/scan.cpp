@@ -4,7 +4,7 @@
 #include "core/backend.hpp"
 #include "core/text.hpp"
 #include "reduce/tensor_core/call.hpp"
-#include "scan/reducers.hpp"
+#include "scan/call.hpp"
 
 namespace warpwright {
 namespace {
@@ -40,12 +40,13 @@ void run(const context& ctx, const array_view& input, const segments* cut,
   const detail::scan::scan_call call{
       ctx,
       detail::scan::checked_scan(ctx, detail::operand_of(input), cut, detail::operand_of(output),
-                                 options.exclusive, options.count),
+                                 options.exclusive, options.reverse, options.count),
       options.operation, input.type, output.type};
 
   std::optional<detail::tensor_core::tensor_core_rows> rows;
   if (detail::tensor_core::wants_tensor_cores(title, options.strategy, options.threads)) {
     if (options.count) throw argument_error(title, "the tensor-core strategies take no count");
+    if (options.reverse) throw argument_error(title, "the tensor-core strategies cannot reverse");
     detail::tensor_core::check_tensor_core_sum(title, options.operation, input.type,
                                                output.type != dtype::f64, options.threads);
     rows = detail::tensor_core::rows_for_tensor_cores(title, call.task);
@@ -56,9 +57,12 @@ void run(const context& ctx, const array_view& input, const segments* cut,
           {ctx, title, input.type, *rows, options.strategy, 0, options.threads}, output,
           options.exclusive);
     }
-    if (ctx.kind() == device_kind::cuda) return detail::scan::gpu::run_scan(call);
+    namespace gpu = detail::scan::gpu;
+    if (ctx.kind() == device_kind::cuda)
+      return call.sums_floats() ? gpu::scan_float_sums(call) : gpu::scan_with_reducer(call);
   }
-  detail::scan::cpu::run_scan(call);
+  namespace cpu = detail::scan::cpu;
+  call.sums_floats() ? cpu::scan_float_sums(call) : cpu::scan_with_reducer(call);
 }
 
 }  // namespace

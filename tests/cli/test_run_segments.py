@@ -37,6 +37,8 @@ def test_offsets_cut_the_first_axis(result):
     same(result("sum", values, offsets=offsets), np.float32([[3, 30], [0, 0], [4, 40], [0, 0]]))
     same(result("max", values[:, 0], "--fill", "-1", offsets=offsets), np.float32([2, -1, 4, -1]))
     same(result("cumsum", values[:, 0], "--exclusive", offsets=offsets), np.float32([0, 1, 0]))
+    backwards = result("cumsum", np.float32([1, 2, 4]), "--reverse")
+    same(backwards, np.float32([7, 6, 4]))
 
 
 @pytest.mark.parametrize(

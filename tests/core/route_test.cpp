@@ -101,10 +101,12 @@ TEST_P(routes, of_scans) {
       segmented_scan(on, zeros(dtype::f32, shape), cut, zeros(dtype::f32, shape));
     });
   };
-  check({10, 100}, axis{1}, "chunks", "tiles");
+  check({10, 1000}, axis{1}, "chunks", "tiles");
   check(1000, every(10, 1000), "chunks", "tiles_by_offsets");
   check({10, 100}, axis{0}, "columns", "columns");
-  check({1000, 3}, axis{0}, "columns", "piece_totals + narrow_columns");
+  check({1000, 3}, axis{0}, "columns", "column_tiles");
+  const output_view no_items = zeros(dtype::i64, 100'000);
+  check(1000, segments(no_items), "chunks", "tiles_by_offsets + check_crowded_offsets");
   const output_view both = zeros(dtype::f32, 1000);
   expect("segmented_scan", "chunks", "check_offsets + tiles_by_offsets",
          [&](const context& on) { segmented_scan(on, both, every(10, 1000), both); });

@@ -118,8 +118,7 @@ class recorder {
         const scan_options options{.operation = operation, .exclusive = exclusive};
         framed.cut ? segmented_scan(ctx_, items, *framed.cut, results, options)
                    : scan(ctx_, items, results, options);
-        keep(rounds ? shared_by::back_end : shared_by::all, "cum" + std::string(name(operation)),
-             framed.name, output_, results);
+        keep(shared_by::all, "cum" + std::string(name(operation)), framed.name, output_, results);
       }
     }
   }

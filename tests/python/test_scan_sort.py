@@ -26,14 +26,28 @@ def stable_order(x, axis, descending):
     return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
 
 
-@given(arrays(shape=SHAPES, kind="small"), st.data(), st.booleans())
-def test_cumsum_is_numpys(place, x, data, exclusive):
+@given(arrays(shape=SHAPES, kind="small"), st.data(), st.booleans(), st.booleans())
+def test_cumsum_is_numpys(place, x, data, exclusive, reverse):
     axis = data.draw(axes_of(x))
-    wanted = np.cumsum(plain(x), axis)
+    turned = (lambda array: np.flip(array, axis)) if reverse else np.asarray
+    wanted = turned(np.cumsum(turned(plain(x)), axis))
     if exclusive:
         wanted = wanted - plain(x).reshape(wanted.shape).astype(wanted.dtype)
-    got = ww.cumsum(place.put(x), axis, exclusive=exclusive)
+    got = ww.cumsum(place.put(x), axis, exclusive=exclusive, reverse=reverse)
     assert_same(place.get(got), wanted.astype(x.dtype) if x.dtype in FLOATS else wanted)
+
+
+@given(arrays(FLOATS, st.tuples(st.integers(1, 60))))
+def test_each_running_sum_is_the_sum_of_its_prefix(place, x):
+    wanted = [ww.sum(x[:end], dtype=x.dtype) for end in range(1, len(x) + 1)]
+    assert_same(place.get(ww.cumsum(place.put(x))), np.array(wanted, x.dtype))
+
+
+def test_a_reverse_scan_keeps_to_its_segments_and_its_count(place):
+    x = place.put(np.array([1.0, 2, 4, 8, 16]))
+    assert place.get(ww.cumsum(x, offsets=[1, 3, 4], reverse=True)).tolist() == [0, 6, 4, 8, 0]
+    live = place.put(np.array(3, np.int32))
+    assert place.get(ww.cummax(x, count=live, reverse=True)).tolist() == [4, 4, 4, 0, 0]
 
 
 @given(arrays(shape=SHAPES, kind="special"), st.data())

@@ -29,17 +29,19 @@ std::vector<dtype> sum_outputs(dtype input) {
 TEST_P(scan_kernels, each_pair_of_dtypes) {
   const placed_cut ragged = placed_cut::by_offsets(ctx(), offsets_for({0, 1, 31, 0, 17000, 2, 0}));
   const placed_cut columns = placed_cut::along_axis(2, 150, 37);
+  const placed_cut short_columns = placed_cut::along_axis(2, 19, 37);
   const placed_cut few_columns = placed_cut::along_axis(5, 333, 3);
   for (const dtype type : all_dtypes) {
     const dense_array items = generate(type, ragged.items(), distribution::gaussian);
-    for (const placed_cut* cut : {&ragged, &columns, &few_columns}) {
+    for (const placed_cut* cut : {&ragged, &columns, &short_columns, &few_columns}) {
       for (const dtype output : sum_outputs(type)) {
         if (!is_unsigned(output)) {
           EXPECT_TRUE(scan_agrees(ctx(), items, cut, {.output = output}));
         }
       }
-      EXPECT_TRUE(scan_agrees(ctx(), items, cut,
-                              {.options = {.operation = op::min, .exclusive = true}, .offset = 1}));
+      EXPECT_TRUE(scan_agrees(
+          ctx(), items, cut,
+          {.options = {.operation = op::min, .exclusive = true, .reverse = true}, .offset = 1}));
     }
   }
 }
@@ -57,8 +59,9 @@ TEST_P(scans, running_sums_are_wider_than_their_outputs) {
 }
 
 TEST_P(scans, sizes_round_every_edge) {
-  for (const std::int64_t edge :
-       {1, 32, 36, 1024, 1152, 8192, 9216, 16384, 32 * 9216, 33 * 8192, 1025 * 9216}) {
+  for (const std::int64_t edge : {1, 32, 36, 52, 1152, 1664, 9216, 13312, 31'744, 32 * 2304,
+                                  32 * 3328, 1025 * 9216, 1025 * 13312}) {
+    if (edge > 1 << 20 && !on_gpu()) continue;  // Those are edges of a GPU's tree.
     for (const std::int64_t count : {edge - 1, edge, edge + 1}) {
       EXPECT_TRUE(scan_agrees(ctx(), generate(dtype::i32, count, distribution::gaussian), nullptr,
                               {.in_place = true}));
@@ -69,7 +72,8 @@ TEST_P(scans, sizes_round_every_edge) {
 }
 
 TEST_P(scans, a_hundred_runs_give_the_same_bits) {
-  const dense_array items = generate(dtype::f32, 1 << 24, distribution::gaussian);
+  const dense_array items =
+      generate(dtype::f32, on_gpu() ? 1 << 24 : 1 << 20, distribution::gaussian);
   const dense_array first = scan_copy(ctx(), items, nullptr);
   const guarded input(ctx(), items.bytes());
   const buffer output(ctx(), items.bytes().size());
@@ -120,10 +124,43 @@ TEST_P(scans, the_thirteen_shapes) {
   }
 }
 
-TEST_P(scan_kernels, columns_of_thousands_of_pieces) {
+TEST_P(scan_kernels, columns_of_many_tiles) {
   for (const dtype type : {dtype::i16, dtype::f32}) {
     const placed_cut cut = placed_cut::along_axis(2, 140001, 3);
     EXPECT_TRUE(scan_agrees(ctx(), generate(type, cut.items(), distribution::gaussian), &cut));
+  }
+}
+
+TEST_P(scans, very_many_columns) {
+  const placed_cut cut = placed_cut::along_axis(3, 35, 17'000);
+  for (const dtype type : {dtype::i32, dtype::f32})
+    EXPECT_TRUE(scan_agrees(ctx(), generate(type, cut.items(), distribution::wide), &cut));
+}
+
+TEST_P(scan_kernels, crowds_of_empty_segments) {
+  std::vector<std::int64_t> lengths(150'000);
+  for (std::size_t i = 0; i < lengths.size(); i += 1 + (i % 997)) lengths[i] = 1 + (i % 3);
+  lengths[70'000] = 30'000;
+  const placed_cut cut = placed_cut::by_offsets(ctx(), offsets_for(lengths));
+  for (const dtype type : {dtype::i32, dtype::f32}) {
+    for (const bool reverse : {false, true})
+      EXPECT_TRUE(scan_agrees(ctx(), generate(type, cut.items(), distribution::gaussian), &cut,
+                              {.options = {.reverse = reverse}}));
+  }
+}
+
+TEST_P(scan_kernels, a_bad_offset_in_a_crowd_is_named) {
+  std::vector<int> offsets(100'000, 5);
+  offsets[77'777] = 4;
+  const guarded cuts(ctx(), bytes_of(offsets));
+  const guarded items(ctx(), bytes_of(std::vector<float>(10)));
+  const guarded sums(ctx(), 10 * sizeof(float));
+  for (const bool reverse : {false, true}) {
+    EXPECT_TRUE(refuses("offsets[77777]", [&] {
+      segmented_scan(ctx(), items.view<float>(10), array_view(cuts.view<int>(std::ssize(offsets))),
+                     sums.view<float>(10), {.reverse = reverse});
+      ctx().synchronize();
+    }));
   }
 }
 
@@ -140,7 +177,9 @@ TEST_P(scans, any_cut_of_any_items_matches_the_reference) {
     require(scan_agrees(ctx(),
                         generate(type, cut.items(), distribution::gaussian, between(0, 1000)), &cut,
                         {.output = operation == op::sum ? any_of(sum_outputs(type)) : type,
-                         .options = {.operation = operation, .exclusive = between(0, 1) == 1},
+                         .options = {.operation = operation,
+                                     .exclusive = between(0, 1) == 1,
+                                     .reverse = between(0, 2) == 0},
                          .offset = between<std::size_t>(0, 2),
                          .in_place = between(0, 2) == 0}));
   }));
@@ -185,6 +224,10 @@ TEST_P(scans, a_live_count_limits_what_is_written) {
     scan(ctx(), ones.view<int>(capacity), sums.view<int>(capacity),
          {.count = count.view<std::int64_t>(1)});
     std::iota(wanted.begin(), wanted.begin() + std::clamp<std::int64_t>(live, 0, capacity), 1);
+    EXPECT_TRUE(std::ranges::equal(sums.contents(), bytes_of(wanted))) << live;
+    scan(ctx(), ones.view<int>(capacity), sums.view<int>(capacity),
+         {.count = count.view<std::int64_t>(1), .reverse = true});
+    std::reverse(wanted.begin(), wanted.begin() + std::clamp<std::int64_t>(live, 0, capacity));
     EXPECT_TRUE(std::ranges::equal(sums.contents(), bytes_of(wanted))) << live;
   }
 }

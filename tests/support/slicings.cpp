@@ -1,5 +1,7 @@
 #include "tests/support/slicings.hpp"
 
+#include "reference/running_sums.hpp"
+
 #include <algorithm>
 #include <numeric>
 
@@ -115,15 +117,18 @@ dense_array scan_copy(const context& ctx, const dense_array& items, const placed
                                        const placed_cut* cut, const scan_variation& how) {
   const dense_array got = scan_copy(ctx, items, cut, how);
   const slicing slices = cut != nullptr ? cut->slices : slicing{{0, items.count()}};
+  const scan_options& options = how.options;
   const std::int64_t wrong =
-      reference::compare_scan(items, slices, got, how.options.operation, how.options.exclusive)
-          .wrong;
+      options.strategy == strategy::automatic
+          ? reference::compare_exact_scan(items, slices, got, options).wrong
+          : reference::compare_scan(items, slices, got, op::sum, options.exclusive).wrong;
   if (wrong < 0) return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure()
-         << (how.options.exclusive ? "exclusive " : "") << name(how.options.operation) << " scan ("
-         << name(how.options.strategy) << ") of " << got.count() << ' ' << name(items.type())
-         << " in " << slices.slices() << " slices: output " << wrong << " is "
-         << scalar::at(got.type(), &got.bytes()[wrong * size_of(got.type())]);
+         << (options.reverse ? "reverse " : "") << (options.exclusive ? "exclusive " : "")
+         << name(how.options.operation) << " scan (" << name(how.options.strategy) << ") of "
+         << got.count() << ' ' << name(items.type()) << " into " << name(got.type()) << " in "
+         << slices.slices() << " slices of " << slices.columns << " columns: output " << wrong
+         << " is " << got.at(options.reverse ? got.count() - 1 - wrong : wrong);
 }
 
 dense_array unit_steps(dtype type, std::int64_t count) {

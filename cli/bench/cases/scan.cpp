@@ -8,6 +8,7 @@
 #include "cli/bench/cut_data.hpp"
 #include "cli/bench/large_result.hpp"
 #include "cli/bench/peers/segmented.hpp"
+#include "reference/running_sums.hpp"
 #include "reference/segment_shapes.hpp"
 
 namespace warpwright::cli::bench {
@@ -22,15 +23,15 @@ struct variant {
 std::optional<peers::peer> peer_for(const context& ctx, const cut_data& work,
                                     const output_view& output, const variant& what) {
   const array_view& input = work.input;
-  if (input.type != dtype::f32 && input.type != dtype::i32) return std::nullopt;
+  const bool is_usual = input.type == dtype::f32 || input.type == dtype::i32;
   if constexpr (has_cuda) {
     if (ctx.kind() == device_kind::cuda) {
-      if (work.cut) return peers::cub_segmented_scan(ctx, input, *work.cut, output);
       if (what.reproducible_peer) return peers::cub_reproducible_scan(ctx, input, output);
-      return peers::cub_scan(ctx, input, output);
+      if (!work.cut) return peers::cub_scan(ctx, input, output);
+      if (is_usual) return peers::cub_segmented_scan(ctx, input, *work.cut, output);
     }
   }
-  if (work.cut) return std::nullopt;
+  if (work.cut || !is_usual) return std::nullopt;
   return peers::cpu_scan(input, output);
 }
 
@@ -49,7 +50,16 @@ contest prepare(const workload& load, const cut_data& work, const variant& what 
       if (!work.cut) return scan(ctx, work.input, output, {.strategy = chosen});
       segmented_scan(ctx, work.input, *work.cut, output, {.strategy = chosen});
     };
-    return result.entrant("our default", run, compare);
+    if (chosen != strategy::automatic || !is_float(work.input.type))
+      return result.entrant("our default", run, compare);
+    return result.entrant("our default", run, [=](const reference::dense_array& outputs) {
+      constexpr std::int64_t exactly_checked = 1 << 20;  // MPFR would take minutes over them all.
+      reference::comparison seen = compare(outputs);
+      if (seen.wrong < 0)
+        seen.wrong = reference::find_misrounded_sum(work.data->host, *work.slices, outputs, false,
+                                                    exactly_checked);
+      return seen;
+    });
   };
 
   contest entrants;
@@ -143,6 +153,18 @@ void add_segments(std::vector<row>& list, workload& work, const data_spec& spec)
   }
 }
 
+void add_other_floats(std::vector<row>& list, workload& work) {
+  using reference::distribution;
+  const std::int64_t count = work.on_gpu() ? work.size() : work.segmented_size();
+  for (const data_spec& spec : {data_spec{dtype::f32, count, distribution::unit},
+                                {dtype::f32, count, distribution::wide},
+                                {dtype::f64, count},
+                                {dtype::bf16, count}}) {
+    list.push_back({"whole/" + work.label(spec),
+                    [&work, spec] { return prepare(work, cut_data::whole(work.data(spec))); }});
+  }
+}
+
 std::vector<row> rows(workload& work) {
   std::vector<row> list;
   const data_spec halves = tensor_core_spec(work);
@@ -156,6 +178,7 @@ std::vector<row> rows(workload& work) {
   const data_spec spec{work.chosen_type().value_or(dtype::f32), work.segmented_size()};
   add_whole(list, work, spec.type);
   add_segments(list, work, spec);
+  if (work.full() && !work.chosen_type() && !work.from_file()) add_other_floats(list, work);
   return list;
 }
 

@@ -13,7 +13,7 @@ void scan_anywhere(const context& ctx, const typed_view<Item>& input, const segm
                    const custom_scan_options& options) {
   const profiler_range range(scan_title(cut != nullptr));
   const scan_task task = checked_scan(ctx, operand_of(input), cut, operand_of(output),
-                                      options.exclusive, options.count);
+                                      options.exclusive, options.reverse, options.count);
   if (ctx.kind() == device_kind::cpu)
     return host_scan<std::remove_const_t<Item>>(ctx, task, custom);
   device_scan<std::remove_const_t<Item>>(ctx, task, custom);

@@ -141,8 +141,8 @@ def reduction(check_rows: RowCheck, fill: float) -> Check:
 def running_sums(inputs: Inputs, got: Tensor, generator: torch.Generator) -> None:
     got = _shaped(got, inputs.x.shape)
     # In any order, a sum of n items is within n roundoffs of the sum of their magnitudes. That
-    # holds for our running value and for the reference's.
-    roundoff = 2.0**-23 if got.element_size() == 2 else 4 * _UNIT_ROUNDOFF
+    # bounds the reference's error; our sums are exact.
+    roundoff = 4 * _UNIT_ROUNDOFF
     for slices in sampled_slices(inputs, generator):
         rows, results = slices.items(inputs.x), slices.items(got)
         if rows.is_floating_point():

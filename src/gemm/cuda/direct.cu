@@ -114,6 +114,11 @@ struct direct_plan {
   int side_by_side;
 };
 
+/// A thread's line number `index`. One past the end repeats the first, and its sums are dropped.
+__device__ int spaced_line(int first, int index, int step, int end) {
+  return first + (index > 0 && first + (index * step) < end ? index * step : 0);
+}
+
 /// A thread runs the chains of `Rows` x `Columns` items of C, and loads `Depth` of k at a time. Its
 /// lines are as far apart as there are tasks along each side, so neighbouring threads have
 /// neighbouring items.
@@ -124,14 +129,9 @@ __global__ void __launch_bounds__(direct_threads,
   const auto task = static_cast<int>((blockIdx.x * direct_threads) + threadIdx.x);
   if (task >= plan.count) return;
   const task_place place = plan[task];
-  // A line past the end repeats the thread's first, and its sums are dropped.
-  const auto row_of = [&](int i) {
-    return place.row +
-           (i > 0 && place.row + (i * plan.down.value) < plan.m ? i * plan.down.value : 0);
-  };
+  const auto row_of = [&](int i) { return spaced_line(place.row, i, plan.down.value, plan.m); };
   const auto column_of = [&](int j) {
-    return place.column +
-           (j > 0 && place.column + (j * plan.across.value) < plan.n ? j * plan.across.value : 0);
+    return spaced_line(place.column, j, plan.across.value, plan.n);
   };
   const Number* rows[Rows];
   const Number* columns[Columns];

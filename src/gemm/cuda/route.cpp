@@ -126,7 +126,7 @@ class route_lister {
         return false;
       const major_order found = major_order_of(source, lines, whole_.k);
       const bool may_lie_across =
-          chosen.how == method::halves && !(is_a && given_.groups.cuts == group_axis::rows);
+          chosen.how == method::halves && (!is_a || given_.groups.cuts != group_axis::rows);
       return is_split(chosen.how) ||
              (found != major_order::k_major && (found == major_order::none || !may_lie_across));
     };

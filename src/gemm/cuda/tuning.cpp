@@ -273,7 +273,8 @@ double direct_cycles(const gemm_job& given, const direct_shape& shape, const dev
 
   // The cache lines that one load or store of a warp touches.
   const double matrices = std::clamp<double>(
-      is_halves ? 8 / tasks.share : 32 / (real(tasks.down) * tasks.across), 1, job.batches);
+      is_halves ? std::floor(8.0 / tasks.share) : 32 / (real(tasks.down) * tasks.across), 1,
+      job.batches);
   const auto lines_of = [&](double lines, int64_t line_stride, double length, int64_t stride,
                             int64_t batch_stride) {
     const auto reach = [&](double count, int64_t step) {
@@ -301,7 +302,7 @@ double direct_cycles(const gemm_job& given, const direct_shape& shape, const dev
                                : (shape.rows * a_lines) + (shape.columns * b_lines));
 
   const double warps =
-      std::min<double>(direct_threads / 32, std::ceil(real(tasks.count) / (is_halves ? 1 : 32)));
+      std::min<double>(direct_threads / 32.0, std::ceil(real(tasks.count) / (is_halves ? 1 : 32)));
   const double busy =
       warps * slowest({cost.direct_task[kind] + (shape.rows * shape.columns * cost.direct_item) +
                            (trips * loads * cost.direct_load[kind]),

@@ -39,21 +39,6 @@ concept scans_spans = requires(const Reducer& reducer, state_of<Reducer>& state,
   reducer.scan_span(state, items, results, count, true);
 };
 
-/// On the CPU, `mend(last, results, count, stride)` corrects results that a scan has written, given
-/// the state after the last result. The results are not final until `mend` has run.
-template <class Reducer>
-concept mends_results =
-    requires(const Reducer& reducer, const state_of<Reducer>& last, result_of<Reducer>* results,
-             std::int64_t count) { reducer.mend(last, results, count, count); };
-
-/// On a GPU, `finish_finite(state)` stands for `finish` in a stretch of a scan whose last state
-/// `is_finite`.
-template <class Reducer>
-concept finishes_finite = requires(const Reducer& reducer, const state_of<Reducer>& state) {
-  reducer.is_finite(state);
-  reducer.finish_finite(state);
-};
-
 /// `adopt(state)` converts a state of the cheaper `LaneReducer`, with which lanes folded their
 /// shares of a long slice, to a state of `Reducer`.
 template <class Reducer, class LaneReducer>

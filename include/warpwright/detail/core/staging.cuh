@@ -32,6 +32,17 @@ __device__ __forceinline__ void stage_vectors(const void* first, int count, Plac
   }
 }
 
+/// Starts to copy one item.
+template <class Item>
+__device__ __forceinline__ void stage_item(Item* stage, const Item* from) {
+  // `cp.async` moves nothing narrower than a word.
+  if constexpr (sizeof(Item) == alignof(Item) && sizeof(Item) >= 4) {
+    copy_async_if<sizeof(Item)>(true, shared_address(stage), from);
+  } else {
+    *stage = *from;
+  }
+}
+
 /// A group of `Threads`, which is a warp or a whole block, starts to copy `count` items. Items are
 /// `from_stride` bytes apart in global memory, and `to_stride` bytes apart in the stage.
 template <class Item, int Threads, int Unroll = 4>

@@ -2,7 +2,8 @@
 
 #include <cstdint>
 
-// Conversions between f32 and the bits of the 16-bit floats, without CUDA's large headers for them.
+// Conversions between wider floats and the bits of the 16-bit floats, without CUDA's large headers
+// for them.
 
 // NOLINTBEGIN(bugprone-branch-clone): it cannot see into inline PTX.
 namespace warpwright::detail {
@@ -23,6 +24,18 @@ __device__ std::uint32_t pack_halves(float first, float second) {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
   }
   return pair;
+}
+
+/// Rounds once, to nearest-even. bf16 needs Hopper.
+template <bool Bfloat>
+__device__ std::uint16_t f64_to_half(double value) {
+  std::uint16_t bits = 0;
+  if constexpr (Bfloat) {
+    asm("cvt.rn.bf16.f64 %0, %1;" : "=h"(bits) : "d"(value));
+  } else {
+    asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(value));
+  }
+  return bits;
 }
 
 }  // namespace warpwright::detail

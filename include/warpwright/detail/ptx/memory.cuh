@@ -47,6 +47,15 @@ __device__ inline unsigned long long load_relaxed(const unsigned long long* addr
   return value;
 }
 
+/// As `load_relaxed`, for two aligned words. They are not loaded as one atom.
+__device__ inline void load_relaxed_pair(const unsigned long long* address,
+                                         unsigned long long& first, unsigned long long& second) {
+  asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
+               : "=l"(first), "=l"(second)
+               : "l"(address)
+               : "memory");
+}
+
 __device__ inline void store_relaxed(unsigned long long* address, unsigned long long value) {
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(address), "l"(value) : "memory");
 }

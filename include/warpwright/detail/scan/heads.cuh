@@ -1,40 +1,46 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include <warpwright/detail/core/arithmetic.hpp>
-#include <warpwright/detail/core/offsets.hpp>
+#include <warpwright/detail/ptx/memory.cuh>
+#include <warpwright/detail/scan/task.hpp>
 
 // How each thread of a scan learns which of its items are heads: the first of a row or a segment.
 
 namespace warpwright::detail::scan {
 
-/// A tile's size sets how a float scan groups its additions, so this is not for tuning.
-inline constexpr int scan_threads = 256;
+/// A tile with more than this many offsets for each item is crowded: it searches its offsets
+/// instead of reading them all, and leaves checking them to a later kernel.
+inline constexpr int crowded_offsets = 4;
 
 /// The items that a scan by offsets covers.
 struct scan_window {
   row_range items;
   /// Set if the offsets were checked beforehand and are bad. Nothing is written then.
   unsigned bad;
+  /// Set if any tile is crowded.
+  unsigned crowded;
 
   __device__ row_range items_to_write() const { return {items.begin, bad == 0 ? items.end : 0}; }
 };
 
 /// Finds the window, and the index of each tile's first offset. Tiles past the window do not run,
 /// so tile 0 and the tiles that do run are given all the offsets between them, even bad offsets.
-template <int TileItems>
-__global__ void find_first_offsets(const offset_table offsets, unsigned tiles, scan_window* window,
-                                   std::int64_t* first_offsets) {
-  const std::int64_t tile = (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+template <int Threads>
+__global__ void __launch_bounds__(Threads)
+    find_first_offsets(const __grid_constant__ scan_task task, unsigned tiles, int tile_items,
+                       scan_window* window, std::int64_t* first_offsets) {
+  const std::int64_t tile = (std::int64_t{blockIdx.x} * Threads) + threadIdx.x;
   if (tile > tiles) return;
-  const row_range covered = offsets.covered();
-  const std::int64_t found = offsets.first_from(tile * TileItems);
+  const row_range covered = task.covered();
+  const std::int64_t found = task.offsets.first_from(tile * tile_items, 0, task.offsets.count());
   if (tile == 0) {
-    *window = {covered, 0};
+    *window = {covered, 0, 0};
     first_offsets[0] = 0;
   } else {
-    first_offsets[tile] = tile * TileItems < covered.end ? found : offsets.segments + 1;
+    first_offsets[tile] = tile * tile_items < covered.end ? found : task.offsets.count();
   }
 }
 
@@ -49,47 +55,85 @@ __device__ Mask row_heads(const divisor& length, std::int64_t first) {
        i < RowItems; i += step) {
     heads |= Mask{1} << i;
   }
+  return first == 0 ? heads & ~Mask{1}
+                    : heads;  // The first item needs none, and is quicker without.
+}
+
+/// As `row_heads`, for the offsets whose indices are in `[index, end)`.
+template <class Mask, int RowItems>
+__device__ Mask searched_heads(const scan_offsets& offsets, std::int64_t index, std::int64_t end,
+                               std::int64_t first) {
+  Mask heads = 0;
+  index = offsets.first_from(first, index, end);
+#pragma unroll 1
+  for (int found = 0; found < RowItems && index < end; ++found) {
+    const std::uint64_t place = static_cast<std::uint64_t>(offsets[index]) - first;
+    if (place >= RowItems) break;
+    heads |= Mask{1} << place;
+    index = offsets.next_from(first + static_cast<int>(place) + 1, index + 1, end);
+  }
   return heads;
+}
+
+/// Prefetches the offsets of a tile, as far as one line for each thread.
+__device__ inline void prefetch_offsets(const scan_offsets& offsets,
+                                        const std::int64_t* first_offsets, unsigned tile) {
+  if (tile >= gridDim.x) return;
+  const int bytes = offsets.table.wide ? 8 : 4;
+  const std::int64_t index = first_offsets[tile] + (threadIdx.x * (line_bytes / bytes));
+  if (index < first_offsets[tile + 1])
+    prefetch_to_l2(static_cast<const std::byte*>(offsets.table.data) +
+                   (offsets.index_in_table(index) * bytes));
 }
 
 /// As `row_heads`, for segments given by offsets. The block also checks its share of the offsets.
 /// The whole block calls this. `words` is shared memory with a bit for each item of the tile.
 template <class Mask, int RowItems>
-__device__ Mask segment_heads(const offset_table& offsets, const std::int64_t* first_offsets,
-                              unsigned* words) {
+__device__ Mask segment_heads(const scan_offsets& offsets, const std::int64_t* first_offsets,
+                              scan_window* window, unsigned* words) {
   constexpr int word_bits = 32;
-  constexpr int tile_words = RowItems * scan_threads / word_bits;
+  const unsigned threads = blockDim.x;
+  const unsigned tile_items = RowItems * threads;
+  const std::int64_t begin = first_offsets[blockIdx.x];
   const std::int64_t end = first_offsets[blockIdx.x + 1];
-  const std::int64_t tile_start = std::int64_t{blockIdx.x} * RowItems * scan_threads;
-  std::int64_t next = first_offsets[blockIdx.x] + threadIdx.x;
-  for (unsigned i = threadIdx.x; i < tile_words; i += scan_threads) words[i] = 0;
+  const std::int64_t tile_start = std::int64_t{blockIdx.x} * tile_items;
+  const unsigned first = threadIdx.x * RowItems;
+  if (end - begin > std::int64_t{crowded_offsets} * tile_items) {
+    if (threadIdx.x == 0) window->crowded = 1;
+    return searched_heads<Mask, RowItems>(offsets, begin, end, tile_start + first);
+  }
+  for (unsigned i = threadIdx.x; i < tile_items / word_bits; i += threads) words[i] = 0;
   __syncthreads();  // The words are zero.
 
+  // The same offsets, in the table's order.
+  const offset_table& table = offsets.table;
+  const std::int64_t lowest = offsets.mirrored ? offsets.count() - end : begin;
+  const auto count = static_cast<int>(larger<std::int64_t>(end - begin, 0));
   constexpr int batch = 4;  // Loads in flight.
-  for (; next < end; next += batch * scan_threads) {
+  for (auto next = static_cast<int>(threadIdx.x); next < count; next += batch * threads) {
     std::int64_t loaded[batch];
 #pragma unroll
     for (int i = 0; i < batch; ++i)
-      loaded[i] = offsets[smaller(next + (i * scan_threads), end - 1)];
+      loaded[i] = table[lowest + smaller<int>(next + (i * threads), count - 1)];
 #pragma unroll
     for (int i = 0; i < batch; ++i) {
-      const std::int64_t index = next + (i * scan_threads);
-      if (index >= end) break;
-      offsets.check(index, loaded[i]);  // A neighbour has just loaded offset `index - 1` into L1.
-      const auto place = static_cast<std::uint64_t>(loaded[i]) - tile_start;
-      if (place < RowItems * scan_threads)
-        atomicOr(&words[place / word_bits], 1U << (place % word_bits));
+      const auto index = static_cast<int>(next + (i * threads));
+      if (index >= count) break;
+      table.check(lowest + index,
+                  loaded[i]);  // A neighbour has just loaded the one before into L1.
+      const auto place = static_cast<std::uint64_t>(offsets.mirror(loaded[i])) - tile_start;
+      if (place < tile_items) atomicOr(&words[place / word_bits], 1U << (place % word_bits));
     }
   }
   __syncthreads();  // The words are complete.
 
-  // No row's bits lie in more than two words.
-  static_assert(RowItems + word_bits - smaller(RowItems & -RowItems, word_bits) <= 2 * word_bits);
-  const unsigned first = threadIdx.x * RowItems;
-  const std::uint64_t bits =
-      words[first / word_bits] |
-      (std::uint64_t{words[(first + RowItems - 1) / word_bits]} << word_bits);
-  return static_cast<Mask>((bits >> (first % word_bits)) & (~std::uint64_t{0} >> (64 - RowItems)));
+  const unsigned last_word = (first + RowItems - 1) / word_bits;
+  const auto word = [&](unsigned index) {
+    return words[smaller((first / word_bits) + index, last_word)];
+  };
+  const std::uint64_t bits = __funnelshift_r(word(0), word(1), first) |
+                             (std::uint64_t{__funnelshift_r(word(1), word(2), first)} << word_bits);
+  return static_cast<Mask>(bits & (~std::uint64_t{0} >> (64 - RowItems)));
 }
 
 }  // namespace warpwright::detail::scan

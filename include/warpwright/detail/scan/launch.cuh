@@ -3,11 +3,9 @@
 #include <limits>
 
 #include <warpwright/detail/core/check_offsets.cuh>
-#include <warpwright/detail/core/grid_size.cuh>
 #include <warpwright/detail/core/runtime.cuh>
 #include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/scan/kernel.cuh>
-#include <warpwright/detail/scan/narrow_scan.cuh>
 #include <warpwright/detail/scan/route.cuh>
 
 namespace warpwright::detail::scan {
@@ -19,112 +17,102 @@ inline int checked_blocks(std::int64_t blocks) {
   return static_cast<int>(blocks);
 }
 
-template <class Item, class Reducer>
+template <class Tile, class Kernels>
+void launch_tiles(const context& ctx, const Kernels& kernels, const launch_shape& shape,
+                  const typename Tile::plan& plan, void* notes) {
+  const auto kernel = Kernels::template for_tiles<Tile>();
+  constexpr std::size_t own_bytes = 3072;  // What a kernel may add to its tile's static memory.
+  allow_shared_bytes(kernel, ctx.device(), shape.shared_bytes,
+                     sizeof(typename Tile::shared_memory) + own_bytes);
+  launch("scan", kernel, shape, ctx.stream(), plan, kernels.argument(notes));
+}
+
+template <bool ByOffsets, class Kernels>
 void scan_in_tiles(const context& ctx, const scan_task& task, const route& chosen,
-                   const Reducer& reducer) {
-  using arguments_type = scan_arguments<Item, Reducer>;
-  const int tiles =
-      checked_blocks(divide_up<std::int64_t>(task.input.count, arguments_type::tile_items));
-  arguments_type arguments{look_back<state_of<Reducer>>(tiles),
-                           nullptr,
-                           nullptr,
-                           prefetch_bytes(ctx) / std::int64_t{sizeof(Item)},
-                           reducer,
-                           task};
-  scratch_request request = arguments.tiles.scratch();
-  if (task.offsets)
+                   const Kernels& kernels) {
+  using rows = typename Kernels::rows;
+  using tile = line_tile<rows, typename Kernels::state, ByOffsets>;
+  const int tile_items = chosen.threads * rows::row_items;
+  const int tiles = checked_blocks(divide_up<std::int64_t>(task.input.count, tile_items));
+  const std::int64_t ahead = prefetch_bytes(ctx) / std::int64_t{sizeof(typename rows::item)};
+  typename tile::plan plan{look_back<typename Kernels::state>(tiles), nullptr, nullptr, ahead,
+                           static_cast<unsigned>(ahead / tile_items), task};
+  scratch_request request = plan.tree.scratch();
+  if constexpr (ByOffsets)
     request.bytes = sizeof(scan_window) + ((std::size_t{1} + tiles) * sizeof(std::int64_t));
+  const std::size_t notes = reserve(request.bytes, plan.tree.nodes() * Kernels::note_bytes);
   const scratch_lease scratch(ctx, "scan", request);
   if (scratch.measuring()) return;
-  arguments.tiles.use(scratch);
+  plan.tree.use(scratch);
 
-  if (task.offsets) {
-    auto* window = scratch.data<scan_window>();
+  if constexpr (ByOffsets) {
     auto* first_offsets = scratch.data<std::int64_t>(sizeof(scan_window));
-    arguments.window = window;
-    arguments.first_offsets = first_offsets;
+    plan.window = scratch.data<scan_window>();
+    plan.first_offsets = first_offsets;
     constexpr int threads = 64;  // Threads wait on chains of loads; small blocks spread them out.
-    launch("scan", find_first_offsets<arguments_type::tile_items>,
-           {.blocks = (tiles / threads) + 1, .threads = threads}, ctx.stream(), task.offsets,
-           static_cast<unsigned>(tiles), window, first_offsets);
-    if (chosen.checks_first) check_offsets(ctx, "scan", task.offsets, &window->bad);
+    launch("scan", find_first_offsets<threads>,
+           {.blocks = (tiles / threads) + 1, .threads = threads}, ctx.stream(), task,
+           static_cast<unsigned>(tiles), tile_items, plan.window, first_offsets);
   }
-  const launch_shape shape{
-      .blocks = tiles, .threads = scan_threads, .shared_bytes = arguments.shared_bytes()};
-  const auto kernel =
-      task.offsets ? scan_kernel<Item, Reducer, true> : scan_kernel<Item, Reducer, false>;
-  using state = state_of<Reducer>;
-  constexpr std::size_t static_bytes = sizeof(block_storage<carried<state>, scan_threads>) +
-                                       sizeof(typename look_back<state>::shared_memory) +
-                                       line_bytes;
-  allow_shared_bytes(kernel, ctx.device(), shape.shared_bytes, static_bytes);
-  launch("scan", kernel, shape, ctx.stream(), arguments);
+  if (chosen.checks_first) check_offsets(ctx, "scan", task.offsets.table, &plan.window->bad);
+  launch_tiles<tile>(ctx, kernels,
+                     {.blocks = tiles,
+                      .threads = chosen.threads,
+                      .shared_bytes = tile::dynamic_bytes(chosen.threads)},
+                     plan, scratch.data<std::byte>(notes));
+  if (chosen.checks_last)
+    check_offsets(ctx, "scan", task.offsets.table, &plan.window->bad, &plan.window->crowded);
 }
 
-template <class Item, class Reducer>
-void scan_down_columns(const context& ctx, const scan_task& task, const route& chosen,
-                       const Reducer& reducer) {
+template <class Kernels>
+void scan_in_column_tiles(const context& ctx, const scan_task& task, const route& chosen,
+                          const Kernels& kernels) {
+  using rows = typename Kernels::rows;
+  using tile = column_tile<rows, typename Kernels::state>;
   const column_shape& shape = task.by_columns;
-  const std::int64_t all_columns = shape.matrices * shape.columns;
-  const std::int64_t pieces = chosen.pieces;
-  auto kernel = column_scan_kernel<Item, Reducer>;
-  int threads = column_scan_threads;
-  auto warps = divide_up<std::int64_t>(all_columns * pieces, warp_width);
-  if constexpr (has_narrow_scan<Item, Reducer>) {
-    if (chosen.kernel == kernel_kind::narrow_columns) {
-      kernel = narrow_scan_kernel<Item, Reducer>;
-      threads = narrow_scan_threads;
-      warps = divide_up(shape.matrices * pieces, warp_width / shape.columns);
-    }
-  }
-  const launch_shape grid{
-      .blocks = checked_blocks(divide_up<std::int64_t>(warps, threads / warp_width)),
-      .threads = threads};
-
-  using state = state_of<Reducer>;
-  const auto groups = divide_up<std::int64_t>(pieces, group_partials);
-  const std::int64_t partials = pieces > 1 ? all_columns * pieces : 0;
-  const scratch_lease scratch(
-      ctx, "scan", {.bytes = (partials + (groups > 1 ? all_columns * groups : 0)) * sizeof(state)});
+  const column_tiling& tiling = chosen.tiling;
+  const auto strips = divide_up<std::int64_t>(shape.count, tiling.columns);
+  const auto tiles = divide_up<std::int64_t>(shape.rows, tiling.pieces * rows::row_items);
+  const int blocks = checked_blocks(strips * tiles);
+  typename tile::plan plan{
+      tile_tree<typename Kernels::state>(tiles, tiling.radix_bits, shape.count, blocks), tiling,
+      static_cast<unsigned>(strips), task};
+  scratch_request request = plan.tree.scratch();
+  request.bytes = plan.tree.nodes() * Kernels::note_bytes;
+  const scratch_lease scratch(ctx, "scan", request);
   if (scratch.measuring()) return;
-  const column_scan_arguments<Reducer> arguments{
-      task.input.data,
-      task.output_data<result_of<Reducer>>(),
-      shape,
-      divisor(shape.columns),
-      divisor(pieces),
-      chosen.piece_rows,
-      scratch.data<state>(),
-      groups > 1 ? scratch.data<state>() + partials : nullptr,
-      reducer,
-      task.exclusive};
-  const auto scan_partials = [&](state* values, std::int64_t count, state* totals) {
-    const auto in_group = static_cast<int>(smaller<std::int64_t>(count, group_partials));
-    launch(
-        "scan", partial_scan_kernel<Reducer>,
-        {.blocks = static_cast<int>(all_columns * divide_up<std::int64_t>(count, group_partials)),
-         .threads = round_up(divide_up(in_group, thread_partials), warp_width)},
-        ctx.stream(), arguments, values, static_cast<int>(count), totals);
-  };
-  if (pieces > 1) {
-    launch("scan", kernel, grid, ctx.stream(), arguments, true);
-    scan_partials(arguments.partials, pieces, arguments.groups);
-    if (groups > 1) scan_partials(arguments.groups, groups, nullptr);
-  }
-  launch("scan", kernel, grid, ctx.stream(), arguments, false);
+  plan.tree.use(scratch);
+  const auto staged_bytes =
+      static_cast<std::size_t>(tiling.columns * tiling.pieces * rows::row_bytes);
+  launch_tiles<tile>(ctx, kernels,
+                     {.blocks = blocks, .threads = chosen.threads, .shared_bytes = staged_bytes},
+                     plan, scratch.data<std::byte>());
 }
 
-/// Puts a scan on the context's stream.
-template <class Item, class Reducer>
-void device_scan(const context& ctx, const scan_task& task, const Reducer& reducer) {
+/// Puts a scan on the context's stream. `reducer_kernels` describes `Kernels`.
+template <class Kernels>
+void launch_scan(const context& ctx, const scan_task& task, const Kernels& kernels) {
   if (task.input.count == 0) return;
   const device_scope scope(ctx.device());
-  const route chosen = choose_route<Item, Reducer>(task);
+  const route chosen = choose_route<Kernels>(task, max_shared_bytes(ctx.device()));
   trace_route(ctx, task.title(),
-              {step_if(chosen.checks_first, "check_offsets"),
-               step_if(chosen.pieces > 1, "piece_totals"), name_of(chosen.kernel)});
-  if (chosen.pieces > 0) return scan_down_columns<Item>(ctx, task, chosen, reducer);
-  scan_in_tiles<Item>(ctx, task, chosen, reducer);
+              {step_if(chosen.checks_first, "check_offsets"), name_of(chosen.kernel),
+               step_if(chosen.checks_last, "check_crowded_offsets")});
+  switch (chosen.kernel) {
+    case kernel_kind::tiles: return scan_in_tiles<false>(ctx, task, chosen, kernels);
+    case kernel_kind::tiles_by_offsets: return scan_in_tiles<true>(ctx, task, chosen, kernels);
+    case kernel_kind::column_tiles: return scan_in_column_tiles(ctx, task, chosen, kernels);
+    case kernel_kind::columns: break;
+  }
+  const int blocks = checked_blocks(divide_up<std::int64_t>(task.by_columns.count, chosen.threads));
+  if (scratch_lease(ctx, "scan", {}).measuring()) return;
+  launch("scan", Kernels::for_column_walks(), {.blocks = blocks, .threads = chosen.threads},
+         ctx.stream(), task, kernels.argument(nullptr));
+}
+
+template <class Item, class Reducer>
+void device_scan(const context& ctx, const scan_task& task, const Reducer& reducer) {
+  launch_scan(ctx, task, reducer_kernels<Item, Reducer>{reducer});
 }
 
 }  // namespace warpwright::detail::scan

@@ -1,33 +1,11 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
-#include <warpwright/cuda/warp/reduce.cuh>
-#include <warpwright/detail/core/block_storage.cuh>
-#include <warpwright/detail/core/last_arrival.cuh>
 #include <warpwright/detail/core/runtime.cuh>
-#include <warpwright/detail/core/scratch.hpp>
-#include <warpwright/detail/ptx/memory.cuh>
+#include <warpwright/detail/scan/tile_tree.cuh>
 
 namespace warpwright::detail::scan {
-
-/// A stretch of a scan: its state since its last head, and whether it has a head.
-template <class State>
-struct carried {
-  State state;
-  bool has_head;
-};
-
-template <class Combine>
-struct across_heads {
-  Combine combine;
-
-  template <class State>
-  __device__ carried<State> operator()(const carried<State>& a, const carried<State>& b) const {
-    return {b.has_head ? b.state : combine(a.state, b.state), a.has_head || b.has_head};
-  }
-};
 
 /// See `scan_table`.
 inline std::int64_t prefetch_bytes(const context& ctx) {
@@ -47,116 +25,67 @@ __device__ void prefetch_items_at(const void* items, std::int64_t first, std::in
   }
 }
 
-/// Gives each tile of a single-pass scan the total of the tiles before it, with a grouping that
-/// follows from the tile's number alone and never from timing. It is decoupled look-back (Merrill
-/// and Garland, "Single-pass parallel prefix scan with decoupled look-back", 2016) over a fixed
-/// tree.
-///
-/// Tiles are the leaves of a tree of radix 32. A tile publishes its total, and the last tile under
-/// a node publishes the node's. Each digit of a tile's number then says how many nodes of that
-/// level come before it under the same parent. Nothing waits on a chain of tiles, only on the
-/// tree's depth. As in any such scan, blocks must start in order of their index.
+/// The tree of a scan through one sequence. A warp reads the nodes of each level, one to a lane.
 template <class State>
-class look_back {
+class look_back : public tile_tree<State> {
   static constexpr int radix_bits = 5;
-  /// Each word holds 32 bits of a state and a tag that shows whether the word has been published.
-  static constexpr int node_words = divide_up<int>(sizeof(State), 4);
-  static constexpr unsigned long long published = 1ULL << 32;
-  static constexpr unsigned long long with_head = 2ULL << 32;
+  static constexpr int max_levels = 7;  // For 2^31 tiles.
 
  public:
-  static constexpr int max_levels = 7;  // For 2^31 tiles.
   using shared_memory = block_storage<carried<State>, max_levels * warp_width>;
 
-  explicit look_back(unsigned tiles) : tiles_(tiles) {
-    for (; ((tiles - 1) >> (radix_bits * levels_)) > 0; ++levels_)
-      nodes_ += tiles >> (radix_bits * levels_);
-  }
+  explicit look_back(unsigned tiles) : tile_tree<State>(tiles, radix_bits, 1, tiles) {}
 
-  /// A small scan uses the stream's zeroed scratch and restores the zeros, so it needs no memset.
-  scratch_request scratch() const { return {.zeroed_bytes = bytes(), .leaves_zeros = cleans_up()}; }
-  void use(const scratch_lease& lease) { words_ = lease.zeroed<unsigned long long>(); }
-
-  /// The whole block calls this, with the same `total` in every thread. `identity` has no head.
-  template <class Combine>
-  __device__ carried<State> before(unsigned tile, carried<State> total,
-                                   const carried<State>& identity, Combine combine,
-                                   shared_memory& parts) const {
-    if (levels_ == 0) return identity;
-    // Warp 0 climbs for as long as this tile is the last child; other warps take the levels above.
-    const int own_levels = ((__ffs(static_cast<int>(~tile)) - 1) / radix_bits) + 1;
-    const int helpers = block_warps() - 1;
-    std::size_t level_start = 0;
-    for (int level = 0; level < levels_; ++level) {
-      const unsigned node = tile >> (radix_bits * level);
-      const int siblings = static_cast<int>(node % warp_width);
-      if (warp_index() == (level < own_levels || helpers == 0 ? 0 : 1 + (level % helpers))) {
-        if (level == own_levels - 1 && lane_index() == 0) publish(level_start + node, total);
-        carried<State> part = identity;
-        if (lane_index() < siblings) part = wait_for(level_start + node - siblings + lane_index());
-        __syncwarp();  // The lanes join up again.
-        part = warp_reduce(part, combine);
-        if (lane_index() == 0) parts[level] = part;
-        total = combine(part, total);
+  /// Makes `own` follow the tiles before this block's. The whole block calls this. Warp 0 calls
+  /// `total()`. If the tile `publishes`, one thread shows the tile's node to `published`.
+  template <class Total, class Combine, class Published>
+  __device__ __forceinline__ void follow_tiles(carried<State>& own, bool publishes, Total total,
+                                               const State& identity, Combine combine,
+                                               shared_memory& parts, Published published) const {
+    const int levels = this->levels();
+    if (levels == 0) return;
+    // Warp 0 climbs to the tile's own node; the other warps take the levels from there up.
+    const int own_level = smaller(this->level_of(blockIdx.x), levels);
+    const int warp = block_warp();
+    const int helpers = static_cast<int>(blockDim.x / warp_width) - 1;
+    if (warp == 0) {
+      carried<State> node = total();
+#pragma unroll 1
+      for (int level = 0; level < own_level; ++level)
+        node.follow(read_level(level, identity, combine, parts), combine);
+      if (publishes && lane_index() == 0) {
+        this->publish(blockIdx.x, node);
+        published(node.state);
       }
-      level_start += tiles_ >> (radix_bits * level);
+    }
+    if (warp > 0 || helpers == 0) {
+#pragma unroll 1
+      for (int level = own_level + larger(warp - 1, 0); level < levels; level += larger(helpers, 1))
+        read_level(level, identity, combine, parts);
     }
     __syncthreads();  // Every level's part is stored, and this block has read its last node.
-
-    carried<State> earlier = parts[0];
-    for (int level = 1; level < levels_; ++level) earlier = combine(parts[level], earlier);
-    return earlier;
-  }
-
-  /// The whole block calls this, some time after `before`. The last block to do so restores the
-  /// zeros.
-  __device__ void leave() const {
-    if (levels_ == 0 || !cleans_up() || warp_index() > 0) return;
-    auto* counter = reinterpret_cast<unsigned*>(words_ + (nodes_ * node_words));
-    if (!warp_arrives_last(counter, tiles_)) return;
-    for (unsigned i = lane_index(); i < nodes_ * node_words; i += warp_width)
-      store_relaxed(words_ + i, 0);
+#pragma unroll 1
+    for (int level = 0; level < levels; ++level) own.follow(parts[level], combine);
   }
 
  private:
-  WARPWRIGHT_HOST_DEVICE std::size_t bytes() const {
-    return levels_ == 0 ? 0 : ((nodes_ * node_words) + 1) * sizeof(*words_);
+  /// Lane 0 gets the total of the earlier nodes of one level, and stores it in `parts`.
+  template <class Combine>
+  __device__ __forceinline__ carried<State> read_level(int level, const State& identity,
+                                                       Combine combine,
+                                                       shared_memory& parts) const {
+    const int lane = lane_index();
+    const int count = this->siblings(blockIdx.x, level);
+    carried<State> part{identity, false};
+    if (lane < count) part = this->wait_for(this->sibling(blockIdx.x, level, lane));
+    const unsigned heads = __ballot_sync(all_lanes, static_cast<int>(part.has_head));
+    part = {lane < last_head_among(heads) ? identity : part.state, heads != 0};
+#pragma unroll 1
+    for (int distance = 1; distance < count; distance *= 2)
+      part.state = combine(part.state, shuffle_down(part.state, distance));
+    if (lane == 0) parts[level] = part;
+    return part;
   }
-  WARPWRIGHT_HOST_DEVICE bool cleans_up() const { return bytes() <= stream_zero_bytes; }
-
-  __device__ void publish(std::size_t node, const carried<State>& value) const {
-    std::uint32_t pieces[node_words] = {};
-    memcpy(pieces, &value.state, sizeof(State));
-#pragma unroll
-    for (int i = 0; i < node_words; ++i) {
-      store_relaxed(words_ + (node * node_words) + i,
-                    pieces[i] | published | (value.has_head ? with_head : 0));
-    }
-  }
-
-  __device__ carried<State> wait_for(std::size_t node) const {
-    std::uint32_t pieces[node_words];
-    unsigned long long tags = 0;
-    while (true) {
-      tags = published | with_head;
-#pragma unroll
-      for (int i = 0; i < node_words; ++i) {
-        const unsigned long long word = load_relaxed(words_ + (node * node_words) + i);
-        pieces[i] = static_cast<std::uint32_t>(word);
-        tags &= word;
-      }
-      if ((tags & published) != 0) break;
-      __nanosleep(100);  // Short beside a trip to L2, and leaves the issue slots to others.
-    }
-    carried<State> value{{}, (tags & with_head) != 0};
-    memcpy(static_cast<void*>(&value.state), pieces, sizeof(State));
-    return value;
-  }
-
-  unsigned long long* words_ = nullptr;
-  std::size_t nodes_ = 0;
-  unsigned tiles_;
-  int levels_ = 0;
 };
 
 }  // namespace warpwright::detail::scan

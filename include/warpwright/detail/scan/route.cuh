@@ -1,60 +1,109 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
-#include <warpwright/detail/core/grid_size.cuh>
-#include <warpwright/detail/scan/narrow_scan.cuh>
+#include <warpwright/detail/scan/column_tile.cuh>
+#include <warpwright/detail/scan/column_walk.cuh>
 #include <warpwright/detail/scan/task.hpp>
 
-// Which kernels a scan runs on a GPU.
+// Which kernels a scan runs on a GPU. For a user's reducer it follows from the call alone and never
+// from the GPU, since it sets how the items are grouped.
 
 namespace warpwright::detail::scan {
 
-enum class kernel_kind : std::uint8_t { tiles, tiles_by_offsets, columns, narrow_columns };
+enum class kernel_kind : std::uint8_t { tiles, tiles_by_offsets, column_tiles, columns };
 
 constexpr std::string_view name_of(kernel_kind kernel) {
-  constexpr std::string_view names[] = {"tiles", "tiles_by_offsets", "columns", "narrow_columns"};
+  constexpr std::string_view names[] = {"tiles", "tiles_by_offsets", "column_tiles", "columns"};
   return names[static_cast<int>(kernel)];
 }
 
 struct route {
   kernel_kind kernel;
+  int threads = 0;
   /// A scan by offsets whose output is its input checks the offsets before it writes anything.
   bool checks_first = false;
-  /// Columns are cut into pieces of rows. With more than one piece, the kernel runs twice: first to
-  /// total each piece, and then to scan it.
-  std::int64_t piece_rows = 0;
-  std::int64_t pieces = 0;
+  /// Otherwise, if some tile could be crowded, a last kernel stands by to check them.
+  bool checks_last = false;
+  column_tiling tiling = {};
 };
 
-/// Columns are cut to give about this many threads. The cut follows from the shape alone, since it
-/// groups a float scan's additions.
-inline constexpr std::int64_t enough_column_threads = 1 << 17;
-/// Shorter pieces would spend more on their totals than on their rows.
-inline constexpr std::int64_t least_piece_rows = 64;
+/// With so many words in a row of all the columns, a thread for each column keeps memory busy.
+inline constexpr std::int64_t enough_words = 49152;
+/// A thread walks down so few rows sooner than a block stages them.
+inline constexpr std::int64_t few_rows = 32;
+/// Up to this many items, it does so even if its loads do not coalesce.
+inline constexpr std::int64_t few_items = 1 << 17;
+/// A short scan is spread over up to this many tiles, whose tree has one level.
+inline constexpr std::int64_t spread_tiles = 32;
+inline constexpr int least_threads = 64;
+/// A tile's nodes may take this share of its input's size.
+inline constexpr double scratch_share = 0.03;
 
-template <class Item, class Reducer>
-route choose_route(const scan_task& task) {
+/// A tile has at most `most_linked` columns, unless it has all their rows.
+inline column_tiling tiling_for(const column_shape& shape, int row_items, int most_linked) {
+  const std::int64_t in_matrix = shape.columns.value;
+  const auto pieces_beside = [](int columns) { return ((scan_threads / columns) - 1) | 1; };
+  // A few strips have even widths; more have widths that keep to whole sectors.
+  const auto strips = divide_up<std::int64_t>(in_matrix, most_linked);
+  int columns = strips <= 4 ? static_cast<int>(divide_up(in_matrix, strips)) : most_linked;
+  int pieces = pieces_beside(columns);
+  if (const auto needed = divide_up<std::int64_t>(shape.rows, row_items) | 1; needed <= pieces) {
+    pieces = static_cast<int>(needed);
+    const int step = strips == 1 ? columns : 8;
+    columns = larger(columns, scan_threads / pieces / step * step);
+    columns = static_cast<int>(smaller<std::int64_t>(columns, shape.count));
+  }
+  const auto width = [&](const column_shape::strides& array) {
+    if (array.runs_down_columns()) return 1;
+    return columns % in_matrix == 0 ? static_cast<int>(in_matrix) : columns;
+  };
+  // The radix leaves each of a column's threads one or two nodes to read.
+  const int radix_bits = pieces < 32 ? 4 : 5;
+  return {columns, pieces, radix_bits, width(shape.input), width(shape.output)};
+}
+
+template <class Kernels>
+route choose_route(const scan_task& task, std::size_t most_shared_bytes) {
+  using rows = typename Kernels::rows;
   const column_shape& shape = task.by_columns;
-  if (shape.columns == 0) {
-    if (!task.offsets) return {kernel_kind::tiles};
-    return {.kernel = kernel_kind::tiles_by_offsets,
-            .checks_first = task.input.data == task.output.data};
+  if (shape.count > 0 && shape.rows <= few_rows &&
+      (shape.lie_across || task.input.count <= few_items))
+    return {kernel_kind::columns, column_walk_threads};
+  if (!shape.lie_across) {
+    const auto all_rows = divide_up<std::int64_t>(task.input.count, rows::row_items);
+    std::int64_t threads = scan_threads;
+    if (Kernels::may_regroup && most_shared_bytes < std::size_t{3} * threads * rows::row_bytes)
+      threads /= 2;
+    if (Kernels::may_regroup && all_rows > threads)
+      threads = smaller(threads,
+                        round_up<std::int64_t>(divide_up(all_rows, spread_tiles), least_threads));
+    route chosen{task.offsets ? kernel_kind::tiles_by_offsets : kernel_kind::tiles,
+                 static_cast<int>(threads)};
+    chosen.checks_first = task.offsets && task.input.data == task.output.data;
+    chosen.checks_last = task.offsets && !chosen.checks_first &&
+                         task.offsets.count() > crowded_offsets * threads * rows::row_items;
+    return chosen;
   }
 
-  // Rows that are a multiple of two sectors long already load efficiently in the plain kernel.
-  const bool narrow = has_narrow_scan<Item, Reducer> && shape.columns < warp_width &&
-                      shape.columns * sizeof(Item) % (line_bytes / 2) != 0 &&
-                      shape.rows >= warp_width && shape.input.row == shape.columns &&
-                      shape.output.row == shape.columns;
-  const auto threads =
-      smaller<std::int64_t>(enough_column_threads, max_partial_bytes / sizeof(state_of<Reducer>));
-  const auto wanted = larger<std::int64_t>(threads / (shape.matrices * shape.columns), 1);
-  const std::int64_t piece_rows = larger(divide_up(shape.rows, wanted), least_piece_rows);
-  return {.kernel = narrow ? kernel_kind::narrow_columns : kernel_kind::columns,
-          .piece_rows = piece_rows,
-          .pieces = divide_up(shape.rows, piece_rows)};
+  constexpr int item_bytes = sizeof(typename rows::item);
+  const bool coalesces = !shape.input.runs_down_columns() && !shape.output.runs_down_columns() &&
+                         shape.columns.value * item_bytes >= 32;
+  if (coalesces && shape.count * divide_up(item_bytes, 4) >= enough_words)
+    return {kernel_kind::columns, column_walk_threads};
+
+  constexpr int node_bytes = tile_tree<typename Kernels::state>::node_bytes + Kernels::note_bytes;
+  constexpr int fewest_threads = scan_threads - max_linked_columns;
+  constexpr auto affordable =
+      static_cast<int>(scratch_share * fewest_threads * rows::row_items * item_bytes / node_bytes);
+  constexpr int most_linked =
+      smaller(affordable < 4 ? larger(affordable, 1) : affordable / 4 * 4, Kernels::linked_columns);
+  const column_tiling tiling = tiling_for(shape, rows::row_items, most_linked);
+  return {.kernel = kernel_kind::column_tiles,
+          .threads = round_up(tiling.columns * tiling.pieces, warp_width),
+          .tiling = tiling};
 }
 
 }  // namespace warpwright::detail::scan

@@ -74,7 +74,8 @@ struct operand_stage {
     const std::int64_t row_stride = AlongK ? source_.line_stride : source_.k_stride;
     const double* from =
         next_ + (row * row_stride) + (column * (AlongK ? source_.k_stride : source_.line_stride));
-#pragma unroll(IsShort ? 1 : 16)
+    constexpr int unrolled = IsShort ? 1 : 16;
+#pragma unroll unrolled
     for (int i = 0; i < items / Width / warpgroup_threads; ++i, from += at_once * row_stride) {
       const int line = AlongK ? row + (i * at_once) : column;
       const int k = AlongK ? column : row + (i * at_once);

@@ -38,7 +38,7 @@ class group_walk {
         continue;
       }
       const unsigned band_height = band_rows >> row_shift;
-      const unsigned top = (index - passed_) / across & -band_height;
+      const unsigned top = ((index - passed_) / across) & -band_height;
       const unsigned within = index - passed_ - (top * across);
       const unsigned height = smaller(band_height, down - top);
       tile = {0,

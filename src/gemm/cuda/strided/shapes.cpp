@@ -190,7 +190,7 @@ struct load_work {
       if (bits.mask + step_items == 1 || distance == 0 || distance > std::max(2 * span, 32.0))
         return;
       if (span == item) gaps = distance / item;
-      span += distance * ((bits.mask + 1) * step_items - 1);
+      span += distance * (((bits.mask + 1) * step_items) - 1);
       if (bits.shift < 5)
         warp_span = distance * step_items * std::min(bits.mask + 1, 32 >> bits.shift);
     };

@@ -12,6 +12,7 @@ namespace warpwright::detail::gemm::gpu {
 void for_each_strided_shape(const gemm_job& job, bool hopper, const device_facts& device,
                             const std::function<void(const strided_shape&)>& visit);
 
-double strided_cycles(const gemm_job& job, const strided_shape& shape, const device_facts& device);
+double strided_cycles(const gemm_job& given, const strided_shape& shape,
+                      const device_facts& device);
 
 }  // namespace warpwright::detail::gemm::gpu

@@ -12,7 +12,7 @@ using kernel_pointer = void (*)(strided_plan);
 template <std::size_t Index, class Worker, method How>
 constexpr kernel_pointer kernel_with =
     strided_kernel<Worker, worker_shapes[Index].a_runs, worker_shapes[Index].b_runs,
-                   worker_shapes[Index].resident(How)>;
+                   worker_shapes[Index].resident(How)>;  // NOLINT(modernize-avoid-c-style-cast)
 
 template <std::size_t Index>
 kernel_pointer kernel_of_worker(method how, dtype input) {

@@ -50,7 +50,8 @@ struct thread_worker {
     for (int j = 0; j < Across; ++j)
       b_lines[j] = reinterpret_cast<const vector*>(
           b.staged_line(own.unit, own.column + (j * own.column_step)));
-#pragma unroll(Down == 1 ? 4 : 1)
+    constexpr int unrolled = Down == 1 ? 4 : 1;
+#pragma unroll unrolled
     for (int step = 0; step < divide_up(depth, count); ++step) {
       vector a_items[Down];
 #pragma unroll
@@ -99,7 +100,8 @@ struct f64_worker : warp_sums<double, Down, Across> {
     for (int i = 0; i < 2 * Down; ++i) a_lines[i] = line_of(a, own.row + (i * own.row_step));
 #pragma unroll
     for (int j = 0; j < Across; ++j) b_lines[j] = line_of(b, own.column + (j * own.column_step));
-#pragma unroll(Down == 1 ? 2 : 1)
+    constexpr int unrolled = Down == 1 ? 2 : 1;
+#pragma unroll unrolled
     for (int first = 0; first < depth; first += 16) {
 #pragma unroll
       for (int index = 0; index < 4 * Down * Across; ++index) {

@@ -1,4 +1,5 @@
 #include <warpwright/cuda/block/scan.cuh>
+#include <warpwright/cuda/warp/reduce.cuh>
 #include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/scan/look_back.cuh>
 
@@ -93,13 +94,14 @@ __global__ void __launch_bounds__(3 * single_pass_threads / 2, 2)
 
   const block_scan_result<float> warps = scan_warp_totals(sum[0], add_floats{}, warp_totals);
   const bool starts_row = plan.pieces.quotient(blockIdx.x) * plan.pieces.value == blockIdx.x;
-  const float earlier = tiles
-                            .before(blockIdx.x, {warps.total, starts_row}, {0, false},
-                                    scan::across_heads<add_floats>{}, tile_parts)
-                            .state;
-  tiles.leave();
+  scan::carried<float> earlier{0, starts_row};
+  tiles.follow_tiles(
+      earlier, blockIdx.x + 1 < gridDim.x,
+      [&] { return scan::carried<float>{warps.total, starts_row}; }, 0, add_floats{}, tile_parts,
+      [](float) {});
+  tiles.leave(tiles.arrive());
 
-  float carry = (starts_row ? 0 : earlier) + (warp_index() == 0 ? 0 : warps.prefix);
+  float carry = earlier.state + (warp_index() == 0 ? 0 : warps.prefix);
   const step_scanner<Bfloat> scanner(plan, output);
   places.advance(-held_steps);
   if (output.aligned && places.left() >= held_steps * step_items) {

@@ -1,23 +1,20 @@
-// Sums of 4- and 8-byte items are scanned four at a time. That width is fixed, whatever the
-// processor's vector width, so that every instruction set groups a float scan alike.
+// Sums of 4- and 8-byte integers are scanned four at a time.
 
 #include <cstring>
 #include <type_traits>
 
+#include "scan/cpu/four.hpp"
 #include "scan/reducers.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "scan/cpu/scan.cpp"
+#define HWY_TARGET_INCLUDE "scan/cpu/reducers.cpp"
 #include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace warpwright::detail::scan::cpu::HWY_NAMESPACE {
-
-template <class T>
-using four [[gnu::vector_size(4 * sizeof(T))]] = T;
 
 /// Shorter spans share too many of their lines with ordinary stores.
 constexpr std::int64_t min_streamed = 1024;
@@ -48,12 +45,7 @@ struct vectorised : Reducer {
   HWY_INLINE static void load(four<state>& sums, const void* items) {
     four<Number> numbers;
     std::memcpy(&numbers, items, sizeof(numbers));
-    if constexpr (std::is_same_v<Number, float>) {
-      // Compiles to one conversion.
-      sums = four<state>{numbers[0], numbers[1], numbers[2], numbers[3]};
-    } else {
-      sums = __builtin_convertvector(numbers, four<state>);
-    }
+    sums = __builtin_convertvector(numbers, four<state>);
   }
 
   template <class Item>
@@ -92,9 +84,8 @@ struct vectorised : Reducer {
   template <bool Exclusive, bool Stream, class Item>
   HWY_NOINLINE state scan_bulk(state start, const Item* items, result* results,
                                std::int64_t count) const {
-    constexpr four<state> zeros = {};
     const std::int64_t distance = ahead;
-    four<state> carry = zeros + start;
+    four<state> carry = four<state>{} + start;
     for (std::int64_t line = 0; line < count; line += 16) {
       // Memory then works on the next chunk while this one is scanned.
       for (std::size_t i = 0; i < 16; i += 64 / sizeof(Item))
@@ -103,12 +94,8 @@ struct vectorised : Reducer {
       for (std::int64_t i = line; i < line + 16; i += 4) {
         four<state> sums;
         load(sums, items + i);
-        sums += __builtin_shufflevector(zeros, sums, 0, 4, 2, 6);
-        sums += __builtin_shufflevector(zeros, sums, 0, 1, 5, 5);
-        const four<state> wanted =
-            carry + (Exclusive ? __builtin_shufflevector(zeros, sums, 0, 4, 5, 6) : sums);
-        carry += __builtin_shufflevector(sums, sums, 3, 3, 3, 3);
-        const auto rounded = __builtin_convertvector(wanted, four<result>);
+        scan_four(sums, carry, Exclusive);
+        const auto rounded = __builtin_convertvector(sums, four<result>);
         Stream ? stream(results + i, &rounded, sizeof(rounded))
                : static_cast<void>(std::memcpy(results + i, &rounded, sizeof(rounded)));
       }
@@ -147,7 +134,7 @@ namespace warpwright::detail::scan::cpu {
 
 HWY_EXPORT(scan_wide_sums);
 
-void run_scan(const scan_call& call) {
+void scan_with_reducer(const scan_call& call) {
   if (call.operation == op::sum && size_of(call.input) >= 4)
     return HWY_DYNAMIC_DISPATCH(scan_wide_sums)(call);
   with_scanner(call, [&]<class Item, class Reducer>(const Reducer& reducer) {

@@ -4,7 +4,7 @@
 
 namespace warpwright::detail::scan::gpu {
 
-void run_scan(const scan_call& call) {
+void scan_with_reducer(const scan_call& call) {
   with_scanner(call, [&]<class Item>(const auto& reducer) {
     device_scan<Item>(call.ctx, call.task, reducer);
   });

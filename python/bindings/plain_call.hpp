@@ -1,0 +1,96 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <tuple>
+
+#include <warpwright/context.hpp>
+
+#include "array.hpp"
+#include "gil.hpp"
+
+namespace warpwright::python {
+
+/// The memory of an array on the CPU, from a DLPack capsule or from a Python buffer. NumPy's buffer
+/// takes a fifth of the time that DLPack does.
+class plain_memory {
+ public:
+  plain_memory(nanobind::handle source, bool is_capsule);
+  plain_memory(const plain_memory&) = delete;
+  plain_memory& operator=(const plain_memory&) = delete;
+  ~plain_memory() { PyBuffer_Release(&buffer_); }
+
+  /// Empty unless the items are aligned numbers in the machine's byte order.
+  std::optional<output_view> view() const;
+
+ private:
+  Py_buffer buffer_{};
+  std::optional<array> capsule_;
+};
+
+struct plain_result {
+  /// Only its extents count.
+  layout shape;
+  dtype type;
+};
+
+/// A call on ordinary CPU arrays that is done wholly in the bindings, since Python's share of a
+/// small call would take several times as long as the work.
+struct plain_call {
+  nanobind::handle get_context;
+  /// `empty(shape, like)` makes a result of the first input's dtype. For a result of 64-bit
+  /// integers, the dtype's name takes the place of `like`.
+  nanobind::handle empty;
+  nanobind::handle like;
+  /// None if arrays give their memory as Python buffers. Otherwise the inputs are DLPack capsules,
+  /// and `share(result)` gives one.
+  nanobind::handle share;
+
+  /// Makes the result that `describe(inputs)` asks for, and calls `run(ctx, inputs, output)`.
+  /// Returns None for whatever it cannot take, so that the general path can copy it or say what is
+  /// wrong.
+  template <std::size_t Count, class Describe, class Run>
+  nanobind::object on(const std::array<nanobind::handle, Count>& sources, Describe describe,
+                      Run run) const try {
+    std::array<std::optional<plain_memory>, Count> memory;
+    std::int64_t items = 0;
+    std::array<std::optional<array_view>, Count> views;
+    for (std::size_t i = 0; i < Count; ++i) {
+      // A capsule can be opened only once.
+      const bool repeats = i > 0 && sources[i].is(sources[0]);
+      views[i] =
+          repeats
+              ? views[0]
+              : std::optional<array_view>(memory[i].emplace(sources[i], !share.is_none()).view());
+      if (!views[i]) return nanobind::none();
+      items += views[i]->layout.size();
+    }
+    const auto inputs = std::apply([](const auto&... each) { return std::array{*each...}; }, views);
+    const std::optional<plain_result> wanted = describe(inputs);
+    if (!wanted) return nanobind::none();
+
+    nanobind::object result = make(*wanted, inputs[0].type);
+    const plain_memory its_memory(shared(result), !share.is_none());
+    const std::optional<output_view> output = its_memory.view();
+    if (!output) return nanobind::none();
+    const context ctx = context_for(items + output->layout.size());
+    const without_gil unlocked;
+    run(ctx, inputs, *output);
+    return result;
+  } catch (const error&) {
+    return nanobind::none();
+  } catch (const nanobind::builtin_exception&) {
+    return nanobind::none();
+  }
+
+ private:
+  nanobind::object make(const plain_result& wanted, dtype input) const;
+  nanobind::object shared(const nanobind::object& result) const;
+  context context_for(std::int64_t items) const;
+};
+
+}  // namespace warpwright::python

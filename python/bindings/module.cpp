@@ -167,7 +167,7 @@ void scan_any(const context& ctx, const array& input, const cut_argument& cut, c
 nb::object plain_scan(nb::handle get_context, string_view name, int along, nb::handle x,
                       nb::handle /*again*/, nb::handle empty, nb::handle like, nb::handle share) {
   const op operation = named("op", name, all_ops);
-  using inputs = std::array<array_view, 1>;
+  using inputs = std::vector<array_view>;
   return plain_call{get_context, empty, like, share}.on(
       std::array{x},
       [&](const inputs& given) {

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <tuple>
+#include <vector>
 
 #include <warpwright/context.hpp>
 
@@ -58,18 +58,19 @@ struct plain_call {
                       Run run) const try {
     std::array<std::optional<plain_memory>, Count> memory;
     std::int64_t items = 0;
-    std::array<std::optional<array_view>, Count> views;
+    std::vector<array_view> inputs;
+    inputs.reserve(Count);
     for (std::size_t i = 0; i < Count; ++i) {
       // A capsule can be opened only once.
-      const bool repeats = i > 0 && sources[i].is(sources[0]);
-      views[i] =
-          repeats
-              ? views[0]
-              : std::optional<array_view>(memory[i].emplace(sources[i], !share.is_none()).view());
-      if (!views[i]) return nanobind::none();
-      items += views[i]->layout.size();
+      if (i > 0 && sources[i].is(sources[0])) {
+        inputs.push_back(inputs[0]);
+      } else if (const auto view = memory[i].emplace(sources[i], !share.is_none()).view()) {
+        inputs.emplace_back(*view);
+      } else {
+        return nanobind::none();
+      }
+      items += inputs[i].layout.size();
     }
-    const auto inputs = std::apply([](const auto&... each) { return std::array{*each...}; }, views);
     const std::optional<plain_result> wanted = describe(inputs);
     if (!wanted) return nanobind::none();
 

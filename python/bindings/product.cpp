@@ -67,13 +67,14 @@ nb::object plain_matmul(nb::handle get_context, nb::handle a, nb::handle b, nb::
                         nb::handle like, nb::handle share) {
   return plain_call{get_context, empty, like, share}.on(
       std::array{a, b},
-      [](const std::array<array_view, 2>& inputs) -> std::optional<plain_result> {
-        const auto& [left, right] = inputs;
+      [](std::span<const array_view> inputs) -> std::optional<plain_result> {
+        const array_view& left = inputs[0];
+        const array_view& right = inputs[1];
         const std::optional<layout> shape = product_shape(left.layout, right.layout);
         if (!shape || !is_float(left.type) || left.type != right.type) return {};
         return plain_result{*shape, left.type};
       },
-      [](const context& ctx, const std::array<array_view, 2>& inputs, const output_view& output) {
+      [](const context& ctx, std::span<const array_view> inputs, const output_view& output) {
         multiply(ctx, inputs[0], inputs[1], output, {});
       });
 }

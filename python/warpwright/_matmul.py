@@ -30,7 +30,8 @@ def grouped_shape(
 ) -> tuple[int, ...]:
     if len(a) != 2 or len(b) not in (2, 3):
         raise ValueError(
-            f"{operation}: with offsets, a must have 2 axes and b 2 or 3; they have shapes {a} and {b}"
+            f"{operation}: with offsets, a must have 2 axes and b 2 or 3; "
+            f"they have shapes {a} and {b}"
         )
     one = product_shape(operation, a, b[-2:])
     return one if len(b) == 3 else (groups, *one)

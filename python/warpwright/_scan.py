@@ -24,8 +24,9 @@ def _scan(
     reverse: bool,
     strategy: str = "automatic",
 ) -> A:
-    is_whole = offsets is None and count is None and type(axis) is int and abs(axis) < 64
-    if is_whole and dtype is out is None and not (exclusive or reverse) and strategy == "automatic":
+    has_options = exclusive or reverse or strategy != "automatic"
+    is_plain = offsets is count is dtype is out is None and not has_options
+    if is_plain and type(axis) is int and axis.bit_length() < 32:
         binding = partial(_core.plain_scan, cpu_context, op, axis)
         plain: A | None = library_of(x).call_plain(binding, x, x)
         if plain is not None:

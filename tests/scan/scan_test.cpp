@@ -131,6 +131,14 @@ TEST_P(scan_kernels, columns_of_many_tiles) {
   }
 }
 
+TEST_P(scans, the_tensor_core_strategies_refuse_to_reverse) {
+  const guarded items(ctx(), 64);
+  const output_view both = items.view(dtype::f16, 32);
+  EXPECT_TRUE(refuses("cannot reverse", [&] {
+    scan(ctx(), both, both, {.strategy = strategy::tensor_core, .reverse = true});
+  }));
+}
+
 TEST_P(scans, very_many_columns) {
   const placed_cut cut = placed_cut::along_axis(3, 35, 17'000);
   for (const dtype type : {dtype::i32, dtype::f32})

@@ -164,7 +164,7 @@ void scan_columns(const scan_call& call, const panel_loops& loops) {
   };
 
   if (takes_strips) {
-    const int64_t share = divide_up<int64_t>(strips, threads == 1 ? 1 : 4 * threads);
+    const auto share = divide_up<int64_t>(strips, threads == 1 ? 1 : 4 * threads);
     return parallel_for(call.ctx, static_cast<int>(divide_up(strips, share)), [&](int part) {
       panel_scanner scanner(loops, task.exclusive, room_for(width, height));
       std::vector<column_sum> carry(panels > 1 ? width : 0);

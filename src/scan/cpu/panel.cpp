@@ -106,7 +106,6 @@ HWY_FLATTEN void sum(const panel& from, lane_sums& sums) {
   for (int row = 0; row < shape.depth; ++row) {
     clear_at_heads(shape, row, sums);
     const double* cells = &shape.at(row, 0);
-#pragma GCC ivdep
     for (int lane = 0; lane < pitch; ++lane) {
       exact::leading_sum own = sums[lane];
       own.add(cells[lane]);
@@ -122,7 +121,6 @@ HWY_INLINE std::uint64_t scan_as(const panel shape, lane_sums& sums) {
   for (int row = 0; row < shape.depth; ++row) {
     clear_at_heads(shape, row, sums);
     double* cells = &shape.at(row, 0);
-#pragma GCC ivdep
     for (int lane = 0; lane < pitch; ++lane) {
       const exact::leading_sum before = sums[lane];
       exact::leading_sum after = before;

@@ -82,8 +82,7 @@ void scan_in_column_tiles(const context& ctx, const scan_task& task, const route
   const scratch_lease scratch(ctx, "scan", request);
   if (scratch.measuring()) return;
   plan.tree.use(scratch);
-  const auto staged_bytes =
-      static_cast<std::size_t>(tiling.columns * tiling.pieces * rows::row_bytes);
+  const auto staged_bytes = std::size_t{rows::row_bytes} * tiling.columns * tiling.pieces;
   launch_tiles<tile>(ctx, kernels,
                      {.blocks = blocks, .threads = chosen.threads, .shared_bytes = staged_bytes},
                      plan, scratch.data<std::byte>());

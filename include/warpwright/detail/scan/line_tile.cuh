@@ -141,7 +141,7 @@ class line_tile {
   __device__ __forceinline__ void store() const {
     __syncwarp();  // Every row holds its results.
     const sequence& output = plan_.task.output;
-    result* results = plan_.task.template output_data<result>();
+    auto* results = plan_.task.template output_data<result>();
     const unsigned whole = skipped_ > 0 ? 0 : vector_rows(output, results + first_);
     if (whole > 0) {
 #pragma unroll

@@ -174,7 +174,10 @@ nb::object plain_scan(nb::handle get_context, string_view name, int along, nb::h
         return std::optional(plain_result{given[0].layout, scan_dtype(operation, given[0].type)});
       },
       [&](const context& ctx, const inputs& given, const output_view& output) {
-        segmented_scan(ctx, given[0], axis{along}, output, {.operation = operation});
+        const scan_options options{.operation = operation};
+        const bool is_whole = given[0].layout.rank() == 1 && (along == 0 || along == -1);
+        is_whole ? scan(ctx, given[0], output, options)
+                 : segmented_scan(ctx, given[0], axis{along}, output, options);
       });
 }
 

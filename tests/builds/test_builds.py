@@ -122,7 +122,7 @@ def test_a_parent_projects_old_architecture_is_not_inherited(tmp_path, nvcc):
     # The user's file, and one of the library's that ptxas refuses for sm_75.
     objects = [
         "CMakeFiles/app.dir/app.cu.o",
-        "warpwright/src/CMakeFiles/warpwright.dir/gemm/cuda/sm80/tiny.cu.o",
+        "warpwright/src/CMakeFiles/warpwright.dir/gemm/cuda/direct.cu.o",
     ]
     done = run("ninja", "-C", tmp_path / "build", *objects)
     assert done.returncode == 0, done.stdout

@@ -104,11 +104,14 @@ class line_tile {
     finish_staging();
   }
 
-  /// See `staged_rows::walk`. The whole warp calls this.
+  /// See `staged_rows::walk`.
   template <bool Unrolled = true, class Step>
   __device__ __forceinline__ void walk(Step step) const {
-    const bool any_heads = __any_sync(all_lanes, static_cast<int>(heads != 0)) != 0;
     if (!has_items()) return;
+    // The vote only keeps lanes on one loop, so any set of them may take it. A vote of the whole
+    // warp before the return is not safe: ptxas 13.0 moves it below, where it waits for ever for
+    // the rest.
+    const bool any_heads = __any_sync(__activemask(), static_cast<int>(heads != 0)) != 0;
     any_heads ? Rows::template walk<true, Unrolled>(heads, step)
               : Rows::template walk<false, Unrolled>(heads, step);
   }

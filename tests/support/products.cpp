@@ -164,7 +164,7 @@ dense_array corner_of(const dense_array& matrix, std::int64_t width, std::int64_
   dense_array items(matrix.type(), shape.size());
   set_all(items, 0);
   const std::size_t bytes = size_of(matrix.type());
-  for (std::int64_t row = 0; row < rows; ++row) {
+  for (std::int64_t row = 0; columns > 0 && row < rows; ++row) {
     std::memcpy(&items.bytes()[row * shape.extent(1) * bytes],
                 &matrix.bytes()[(first + (row * width)) * bytes], columns * bytes);
   }

@@ -17,6 +17,16 @@
 namespace warpwright::detail::gemm::gpu {
 namespace {
 
+/// Only the data-centre GPUs hold 2048 threads on a multiprocessor, and ptxas refuses to plan for
+/// more than fit.
+constexpr int blocks_that_fit(int wanted) {
+#if __CUDA_ARCH__ == 800 || (__CUDA_ARCH__ >= 900 && __CUDA_ARCH__ < 1100)
+  return smaller(wanted, 2048 / direct_threads);
+#else
+  return smaller(wanted, 1536 / direct_threads);
+#endif
+}
+
 struct direct_operand {
   const void* data;
   int outer_stride;
@@ -124,7 +134,8 @@ __device__ int spaced_line(int first, int index, int step, int end) {
 /// neighbouring items.
 template <class Number, int Rows, int Columns, int Depth>
 __global__ void __launch_bounds__(direct_threads,
-                                  resident_direct_blocks(Rows, Columns, Depth, sizeof(Number)))
+                                  blocks_that_fit(resident_direct_blocks(Rows, Columns, Depth,
+                                                                         sizeof(Number))))
     direct_fma_kernel(const __grid_constant__ direct_plan<Number> plan) {
   const auto task = static_cast<int>((blockIdx.x * direct_threads) + threadIdx.x);
   if (task >= plan.count) return;
@@ -201,7 +212,8 @@ __global__ void __launch_bounds__(direct_threads,
 
 /// A warp takes one tensor-core result of 16 x 8, and loads `Steps` times 16 of k at a time.
 template <class Input, class Output, int Steps>
-__global__ void __launch_bounds__(direct_threads, resident_direct_blocks(2, 2, 16 * Steps, 2))
+__global__ void __launch_bounds__(direct_threads,
+                                  blocks_that_fit(resident_direct_blocks(2, 2, 16 * Steps, 2)))
     direct_mma_kernel(const __grid_constant__ direct_plan<float> plan) {
   const auto task =
       static_cast<int>((blockIdx.x * (direct_threads / warp_width)) + (threadIdx.x / warp_width));

@@ -15,7 +15,7 @@ namespace warpwright::detail::gemm::gpu {
 namespace {
 
 constexpr int stage_depth = 16;
-constexpr int step_depth = 4;
+[[maybe_unused]] constexpr int step_depth = 4;
 /// More would keep no more of memory busy.
 constexpr int max_stages = 16;
 

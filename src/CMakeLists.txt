@@ -28,15 +28,20 @@ add_library(warpwright STATIC
   gemm/cpu/route.cpp
   gemm/gemm.cpp
   reduce/arguments.cpp
+  reduce/cpu/batch.cpp
+  reduce/cpu/extrema.cpp
+  reduce/cpu/reduce.cpp
+  reduce/cpu/results.cpp
+  reduce/cpu/rounding.cpp
+  reduce/cpu/slices.cpp
+  reduce/cpu/sums.cpp
+  reduce/cpu/wrapping.cpp
   reduce/segmented/cpu/blocks.cpp
-  reduce/segmented/cpu/column_sums.cpp
-  reduce/segmented/cpu/reduce.cpp
   reduce/segmented/segmented_reduce.cpp
   reduce/segmented/slices.cpp
   reduce/tensor_core/arguments.cpp
   reduce/whole/cpu/exact.cpp
   reduce/whole/cpu/exact_blocks.cpp
-  reduce/whole/cpu/extremum.cpp
   reduce/whole/cpu/plain.cpp
   reduce/whole/reduce.cpp
   reduce/whole/route.cpp

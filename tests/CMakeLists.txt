@@ -55,6 +55,7 @@ add_executable(warpwright_tests
   scan/scan_test.cpp
   scan/tensor_core_test.cpp
   segmented/argument_test.cpp
+  segmented/axes_test.cpp
   segmented/kernel_test.cpp
   segmented/partial_test.cpp
   segmented/reduce_test.cpp

@@ -5,6 +5,7 @@
 
 #include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/checks.hpp>
+#include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/reduce/host.hpp>
 #include <warpwright/detail/segmented/host.hpp>
 #include <warpwright/detail/segmented/slices.hpp>
@@ -39,12 +40,20 @@ WARPWRIGHT_API void segmented_reduce(const context& ctx, const array_view& input
                                      const segments& cut, const output_view& output, op operation,
                                      const segmented_options& options = {});
 
+/// Reduces over several axes at once. `output` has the input's other axes, and an index counts a
+/// slice's items in row-major order. The CPU takes any strides. On a GPU, the axes that are reduced
+/// must be evenly spaced, as one axis is, and so must the others before and after the first of
+/// them.
+WARPWRIGHT_API void segmented_reduce(const context& ctx, const array_view& input,
+                                     const axes& reduced, const output_view& output, op operation,
+                                     const segmented_options& options = {});
+
 namespace detail::segmented {
 
 template <class Item, class Reducer>
 void host_segmented_reduce(const context& ctx, const slice_grid& grid, result_of<Reducer>* output,
                            const Reducer& reducer) {
-  trace_host_route(ctx, "segmented_reduce", grid);
+  trace_route(ctx, "segmented_reduce", {grid.contiguous() ? "slices" : "columns"});
   reduce_slices<Item>(ctx, grid, reducer, storing_result<Reducer>{reducer, output},
                       [&](const context& threads, const sequence& items, std::int64_t index) {
                         reduce::host_reduce<Item>(threads, "segmented_reduce", items,

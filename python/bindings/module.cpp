@@ -18,6 +18,7 @@
 #include "gil.hpp"
 #include "plain_call.hpp"
 #include "product.hpp"
+#include "reduction.hpp"
 
 namespace warpwright::python {
 namespace {
@@ -28,6 +29,8 @@ using std::string_view;
 
 /// An axis, offsets, or neither for the whole array.
 using cut_argument = std::optional<std::variant<int, const array*>>;
+/// The same, or several axes.
+using slices_argument = std::optional<std::variant<int, const array*, std::vector<int>>>;
 using fill_argument = std::optional<std::variant<int64_t, std::uint64_t, double>>;
 
 template <class Values>
@@ -139,7 +142,7 @@ void bind_system(nb::module_& module) {
   module.attr("sum_state_words") = sum_state_words;
 }
 
-void reduce_any(const context& ctx, const array& input, const cut_argument& cut,
+void reduce_any(const context& ctx, const array& input, const slices_argument& cut,
                 const array& output, string_view operation, string_view how, int64_t ddof,
                 const fill_argument& fill) {
   const op chosen = named("op", operation, all_ops);
@@ -148,7 +151,15 @@ void reduce_any(const context& ctx, const array& input, const cut_argument& cut,
                   {.strategy = strategy_named(how), .ddof = ddof});
   segmented_options options{.strategy = strategy_named(how), .ddof = ddof};
   if (fill) options.fill = std::visit([](auto value) -> long double { return value; }, *fill);
-  segmented_reduce(ctx, input.view(), segments_of(*cut), output.view(), chosen, options);
+  std::visit(
+      [&]<class Cut>(const Cut& given) {
+        if constexpr (std::is_same_v<Cut, std::vector<int>>) {
+          segmented_reduce(ctx, input.view(), axes(given), output.view(), chosen, options);
+        } else {
+          segmented_reduce(ctx, input.view(), segments_of(given), output.view(), chosen, options);
+        }
+      },
+      *cut);
 }
 
 void scan_any(const context& ctx, const array& input, const cut_argument& cut, const array& output,
@@ -209,6 +220,14 @@ void bind_operations(nb::module_& module) {
   const auto optional = nb::arg().none();
   module.def("reduce", reduce_any, given, given, optional, given, given, given, given, optional,
              unlocked);
+  module.def(
+      "plain_reduce",
+      [](nb::handle get_context, string_view name, nb::handle along, bool keepdims, int64_t ddof,
+         nb::handle x, nb::handle offsets, nb::handle empty, nb::handle like, nb::handle share) {
+        return plain_reduce({get_context, empty, like, share},
+                            {named("op", name, all_ops), along, keepdims, ddof}, x, offsets);
+      },
+      given, given, optional, given, given, given, given, given, given, optional);
   module.def("scan", scan_any, given, given, optional, given, given, given, given, given, optional,
              unlocked);
   module.def("plain_scan", plain_scan, given, given, given, given, given, given, given, optional);

@@ -64,7 +64,9 @@ nb::object plain_call::make(const plain_result& wanted, dtype input) const {
   for (int axis = 0; axis < wanted.shape.rank(); ++axis)
     PyTuple_SetItem(shape.ptr(), axis, nb::int_(wanted.shape.extent(axis)).release().ptr());
   if (wanted.type == input) return call(empty, shape, like);
-  return call(empty, shape, nb::str(wanted.type == dtype::i64 ? "int64" : "uint64"));
+  const char* integers = wanted.type == dtype::i64 ? "int64" : "uint64";
+  const char* floats = wanted.type == dtype::f32 ? "float32" : "float64";
+  return call(empty, shape, nb::str(is_float(wanted.type) ? floats : integers));
 }
 
 nb::object plain_call::shared(const nb::object& result) const {

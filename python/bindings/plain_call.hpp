@@ -42,8 +42,8 @@ struct plain_result {
 /// small call would take several times as long as the work.
 struct plain_call {
   nanobind::handle get_context;
-  /// `empty(shape, like)` makes a result of the first input's dtype. For a result of 64-bit
-  /// integers, the dtype's name takes the place of `like`.
+  /// `empty(shape, like)` makes a result of the first input's dtype. For a wider
+  /// result, the dtype's name takes the place of `like`.
   nanobind::handle empty;
   nanobind::handle like;
   /// None if arrays give their memory as Python buffers. Otherwise the inputs are DLPack capsules,

@@ -54,7 +54,7 @@ def routes_of(calls: Callable[[], object]) -> list[str]: ...
 def reduce(
     context: Context,
     items: Array,
-    cut: int | Array | None,
+    cut: int | list[int] | Array | None,
     output: Array,
     op: str,
     strategy: str,
@@ -101,6 +101,19 @@ def gemm(
     offsets: Array | None,
     /,
 ) -> None: ...
+def plain_reduce(
+    get_context: Callable[[], Context],
+    op: str,
+    axis: object,
+    keepdims: bool,
+    ddof: int,
+    x: object,
+    offsets: object,
+    empty: Callable[[tuple[int, ...], Any], object],
+    like: object,
+    share: Callable[[Any], object] | None,
+    /,
+) -> Any: ...
 def plain_scan(
     get_context: Callable[[], Context],
     op: str,

@@ -1,11 +1,12 @@
 """Reductions of whole arrays, along axes and by offsets."""
 
 import numbers
+from functools import partial
 from typing import Any, TypeVar
 
 from . import _core, _dtypes
-from ._call import Call
-from ._libraries import scalar_of
+from ._call import Call, cpu_context
+from ._libraries import library_of, scalar_of
 
 A = TypeVar("A")
 Axes = int | tuple[int, ...] | None
@@ -13,7 +14,7 @@ Axes = int | tuple[int, ...] | None
 
 def _slices(
     call: Call, axis: Axes, offsets: Any, keepdims: bool, check: bool, filled: bool
-) -> tuple[_core.Array, int | _core.Array | None, tuple[int, ...]]:
+) -> tuple[_core.Array, int | list[int] | _core.Array | None, tuple[int, ...]]:
     """The input as the library takes it, how it is cut, and the result's shape."""
     if axis is None and offsets is None and not keepdims and not filled:  # The quickest call.
         return call.lead, None, ()
@@ -34,6 +35,8 @@ def _slices(
     result = tuple(shape[each] if each in kept else 1 for each in (every if keepdims else kept))
     if not kept and not filled:  # A whole array, which has no min or max if it is empty.
         return call.lead, None, result
+    if call.device < 0:  # The CPU takes any strides.
+        return call.lead, axes, result
     first = axes[0] if axes else 0
     return call.grouped([kept[:first], axes, kept[first:]]), 1, result
 
@@ -59,6 +62,13 @@ def _reduce(
     ddof: float = 0,
     strategy: str = "automatic",
 ) -> A:
+    is_plain = dtype is out is fill is None and strategy == "automatic" and type(keepdims) is bool
+    is_cut_once = offsets is None or (axis is None and offsets is not x)
+    if is_plain and is_cut_once and type(ddof) is int and ddof.bit_length() < 64:
+        binding = partial(_core.plain_reduce, cpu_context, op, axis, keepdims, ddof)
+        plain: A | None = library_of(x).call_plain(binding, x, x if offsets is None else offsets)
+        if plain is not None:
+            return plain
     call = Call(op, "x", x)
     items, cut, shape = _slices(call, axis, offsets, keepdims, check, fill is not None)
     if op == "sum_and_squares":

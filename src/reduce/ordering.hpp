@@ -70,6 +70,16 @@ class ordering {
     return static_cast<Bits>((Float ? code_.decode(coded) : coded ^ code_.flip) >> spare_bits);
   }
 
+  // For vector code that does what `key` and `tie` do.
+  struct tied_keys {
+    Key least;
+    Key most;
+    Key negative_zero;
+    Key zero;
+  };
+  const monotone_code<word>& code() const { return code_; }
+  tied_keys ties() const { return {least_, most_, negative_zero_, zero_}; }
+
  private:
   /// The low bits of a key, which are always zero.
   static constexpr int spare_bits = 8 * (sizeof(Key) - sizeof(Bits));

@@ -65,7 +65,8 @@ TEST_P(routes, of_whole_reductions) {
 
 TEST_P(routes, of_reductions_along_an_axis) {
   const auto check = [&](dtype type, const layout& shape, int along, const std::string& gpu) {
-    expect("max", along == 0 ? "columns" : "slices", gpu, [&](const context& on) {
+    const std::string rows = shape.extent(1) < 8 ? "gathered_columns" : "slices";
+    expect("max", along == 0 ? "columns" : rows, gpu, [&](const context& on) {
       segmented_reduce(on, zeros(type, shape), axis{along}, zeros(type, shape.extent(1 - along)),
                        op::max);
     });

@@ -22,11 +22,16 @@ std::size_t bytes_for(const context& ctx, const array_view& input, op operation,
   return bytes;
 }
 
+/// Those of these operations that take scratch. On the CPU only a pair of sums does.
+std::vector<op> taking_scratch(const context& ctx, const std::vector<op>& on_gpu) {
+  return ctx.kind() == device_kind::cuda ? on_gpu : std::vector{op::sum_and_squares};
+}
+
 TEST_P(scratch, the_callers_may_be_dirty_and_at_any_address) {
   const dense_array items = generate(dtype::f64, count, distribution::wide);
   const guarded input(ctx(), items.bytes());
   const array_view view = input.view(dtype::f64, count);
-  for (const op operation : {op::sum, op::var, op::argmax}) {
+  for (const op operation : taking_scratch(ctx(), {op::sum, op::var, op::argmax})) {
     const std::size_t bytes = bytes_for(ctx(), view, operation);
     ASSERT_GT(bytes, 0);
     for (std::size_t offset = 0; offset < 8; ++offset) {
@@ -41,14 +46,14 @@ TEST_P(scratch, the_callers_may_be_dirty_and_at_any_address) {
 TEST_P(scratch, one_byte_short_is_an_error_with_nothing_written) {
   const guarded input(ctx(), generate(dtype::i32, count, distribution::gaussian).bytes());
   const array_view view = input.view(dtype::i32, count);
-  for (const op operation : {op::sum, op::mean, op::argmin}) {
+  for (const op operation : taking_scratch(ctx(), {op::sum, op::mean, op::argmin})) {
     const std::size_t bytes = bytes_for(ctx(), view, operation) - 1;
     for (std::size_t offset = 0; offset < 8; ++offset) {
       const guarded space(ctx(), bytes, offset);
-      const guarded output(ctx(), 8);
+      const guarded output(ctx(), 16);
       EXPECT_TRUE(refuses("scratch has " + std::to_string(bytes), [&] {
         reduce(ctx(scratch_buffer{space.data(), bytes}), view,
-               output.view(result_dtype(operation, dtype::i32), 1), operation);
+               output.view(result_dtype(operation, dtype::i32), result_size(operation)), operation);
       }));
       EXPECT_TRUE(output.unchanged());
       EXPECT_TRUE(space.unchanged());

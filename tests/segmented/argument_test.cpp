@@ -115,9 +115,11 @@ TEST_P(cut_arguments, bad_ones_write_nothing) {
   EXPECT_TRUE(refuses("must be i32 or i64", reducing(matrix, offsets.view<unsigned>(4), 18)));
   EXPECT_TRUE(refuses("one contiguous axis", reducing(matrix, offsets.view<int>(0), 0)));
   EXPECT_TRUE(refuses("output overlaps offsets", reducing(matrix, output.view<int>(2), 6)));
-  EXPECT_TRUE(
-      refuses("evenly spaced",
-              reducing(input.view<float>(layout::strided({2, 2, 2}, {16, 4, 1})), axis{0}, 4)));
+  if (on_gpu()) {
+    EXPECT_TRUE(
+        refuses("evenly spaced",
+                reducing(input.view<float>(layout::strided({2, 2, 2}, {16, 4, 1})), axis{0}, 4)));
+  }
   EXPECT_TRUE(refuses("for whole-array",
                       reducing(matrix, axis{1}, 4, {.strategy = strategy::cooperative})));
   EXPECT_TRUE(refuses("f16 or bf16 input",

@@ -9,7 +9,7 @@
 
 namespace warpwright::detail::segmented {
 
-/// A built-in segmented reduction whose arguments have been checked.
+/// A built-in segmented reduction on a GPU, whose arguments have been checked.
 struct segmented_call {
   context ctx;
   slice_grid grid;
@@ -53,11 +53,6 @@ void with_reducers(const segment_output& output, Function&& function) {
       both(best_index<bits>{{}, {{output.input, output.operation}}});
     }
   });
-}
-
-namespace cpu {
-template <reducer_kind Kind>
-void reduce_segments(const segmented_call& call);
 }
 
 namespace gpu {

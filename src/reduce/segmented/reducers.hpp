@@ -8,9 +8,9 @@
 #include "exact/estimate.hpp"
 #include "reduce/ordering.hpp"
 
-// The built-in operations as reducers, for both back ends. Where possible, one reducer serves every
-// dtype of a width. In place of `finish`, `write` stores a state's result and returns whether the
-// result was decided.
+// The built-in operations as reducers, for the GPU's kernels. Where possible, one reducer serves
+// every dtype of a width. In place of `finish`, `write` stores a state's result and returns whether
+// the result was decided.
 
 namespace warpwright::detail::segmented {
 

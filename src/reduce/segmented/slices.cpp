@@ -9,6 +9,12 @@
 
 namespace warpwright::detail::segmented {
 
+void check_result_array(std::string_view operation, const operand& output, std::int64_t results) {
+  check_output_size(operation, output, results);
+  if (!in_row_major_order(output).contiguous())
+    throw argument_error(operation, "output must be contiguous");
+}
+
 slice_grid checked_slices(const context& ctx, std::string_view operation, const operand& input,
                           const segments& cut, const operand& output, std::int64_t results_each) {
   check_operand(ctx, operation, "input", input);
@@ -37,9 +43,7 @@ slice_grid checked_slices(const context& ctx, std::string_view operation, const 
   grid.columns = inner->extent;
   grid.column_stride = inner->stride;
 
-  check_output_size(operation, output, layout({grid.segments, grid.columns, results_each}).size());
-  if (!in_row_major_order(output).contiguous())
-    throw argument_error(operation, "output must be contiguous");
+  check_result_array(operation, output, layout({grid.segments, grid.columns, results_each}).size());
   return grid;
 }
 

@@ -45,15 +45,13 @@ void check_dtypes(op operation, dtype input, dtype output);
 reduce_call call_of(const context& ctx, const array_view& input, const output_view& output,
                     op operation, const reduce_options& options);
 
-/// `run` is for a reduction that is part of another operation, which reports its own route.
+/// Reports the route, and runs it.
 void run(const reduce_call& call);
-void run_traced(const reduce_call& call);
 
 namespace cpu {
-/// The sums, `mean` and `var`.
-void reduce_exactly(const reduce_call& call);
-/// `min`, `max`, `argmin` and `argmax`.
-void reduce_extremum(const reduce_call& call);
+/// The sums, `mean` and `var`, in a superaccumulator.
+void sum_exactly(const context& ctx, std::string_view title, dtype type, const sequence& items,
+                 const exact::result_request& request);
 void sum_plainly(const reduce_call& call);
 }  // namespace cpu
 

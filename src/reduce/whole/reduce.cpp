@@ -74,7 +74,7 @@ void reduce(const context& ctx, const array_view& input, const output_view& outp
             static_cast<float*>(output.data));
       }
     }
-    return run_traced(detail::reduce::call_of(ctx, input, output, op::sum, {}));
+    return run(detail::reduce::call_of(ctx, input, output, op::sum, {}));
   }
 
   const detail::reduce::reduce_call call =
@@ -88,7 +88,7 @@ void reduce(const context& ctx, const array_view& input, const output_view& outp
                          text("an exact sum always takes a single pass, so strategy ",
                               name(options.strategy), " does not apply"));
   }
-  run_traced(call);
+  run(call);
 }
 
 void reduce_to_host(const context& ctx, const array_view& input, const output_view& output,

@@ -42,7 +42,7 @@ void write_state(const context& ctx, std::string_view operation, const array_vie
                                          .options = {},
                                          .outcome = outcome,
                                          .title = operation};
-  run_traced(call);
+  run(call);
 }
 
 void round_state(const context& ctx, std::string_view operation, op result, const array_view& state,

@@ -26,11 +26,6 @@ concept folds_spans = requires(const Reducer& reducer, const Item* items, std::i
   reducer.fold_span(items, count);
 };
 
-/// On the CPU, `fold_side_by_side(items, rows, row_stride, columns, states)` gives the states of
-/// neighbouring columns.
-template <class Reducer>
-concept folds_columns = requires { &Reducer::fold_side_by_side; };
-
 /// On the CPU, `scan_span(state, items, results, count, exclusive)` scans the leading items, moves
 /// `state` past them, and returns their number.
 template <class Reducer, class Item>

@@ -6,8 +6,9 @@
 #include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/fold.hpp>
 #include <warpwright/detail/core/host_fold.hpp>
-#include <warpwright/detail/core/trace.hpp>
 #include <warpwright/detail/segmented/slices.hpp>
+
+// Segmented reductions with a user's reducer, on the CPU.
 
 namespace warpwright::detail::segmented {
 
@@ -32,23 +33,10 @@ WARPWRIGHT_API void for_each_slice_block(
     const context& ctx, const slice_grid& grid, std::size_t item_bytes,
     const std::function<void(const slice_block&)>& reduce_block, const whole_reduction& whole);
 
-inline void trace_host_route(const context& ctx, std::string_view operation,
-                             const slice_grid& grid) {
-  trace_route(ctx, operation, {grid.contiguous() ? "slices" : "columns"});
-}
-
-/// The items of one result.
-WARPWRIGHT_API sequence items_of_result(const slice_grid& grid, std::size_t item_bytes,
-                                        std::int64_t index);
-
 /// Folds `columns` neighbouring columns of the grid, from `items` down.
 template <class Item, class Reducer>
 void fold_columns(const Reducer& reducer, const slice_grid& grid, const Item* items,
                   std::int64_t rows, int columns, state_of<Reducer>* states) {
-  if constexpr (folds_columns<Reducer>) {
-    if (grid.column_stride == 1)
-      return reducer.fold_side_by_side(items, rows, grid.row_stride, columns, states);
-  }
   for (int i = 0; i < columns; ++i) states[i] = reducer.identity();
   for (std::int64_t row = 0; row < rows; ++row) {
     for (int i = 0; i < columns; ++i) {

@@ -50,6 +50,9 @@ struct slice_grid {
   }
 };
 
+/// `output` is contiguous, with `results` items.
+void check_result_array(std::string_view operation, const operand& output, std::int64_t results);
+
 /// Checks all that a segmented reduction asks of its arguments, dtypes aside.
 WARPWRIGHT_API slice_grid checked_slices(const context& ctx, std::string_view operation,
                                          const operand& input, const segments& cut,

@@ -43,8 +43,6 @@ void for_each_longer(const slice_grid& grid, std::int64_t begin, std::int64_t en
   }
 }
 
-}  // namespace
-
 sequence items_of_result(const slice_grid& grid, std::size_t item_bytes, std::int64_t index) {
   const slice rows = grid[index / grid.columns];
   const std::int64_t offset = rows.offset + (index % grid.columns * grid.column_stride);
@@ -53,6 +51,8 @@ sequence items_of_result(const slice_grid& grid, std::size_t item_bytes, std::in
   return in_row_major_order(
       {first, item_bytes, 1, layout::strided({rows.count}, {grid.row_stride}), device_kind::cpu});
 }
+
+}  // namespace
 
 void for_each_slice_block(const context& ctx, const slice_grid& grid, std::size_t item_bytes,
                           const std::function<void(const slice_block&)>& reduce_block,

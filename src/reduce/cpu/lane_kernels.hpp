@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <warpwright/reduce.hpp>
+
+// The vector code of the CPU's built-in reductions. It works on a batch of results at a time, each
+// of which has a lane in arrays of states, so that merging and rounding are vectorised too.
+
+namespace warpwright::detail::reduce::cpu {
+
+inline constexpr int batch_lanes = 256;
+/// A kernel reads whole vectors, and so may read this far past the last item that it is given.
+inline constexpr int overread_bytes = 64;
+/// The longest run. Longer ones would loosen the error bounds, and an index must fit in 16 bits.
+inline constexpr int most_run_items = 8192;
+/// The most rows in one call, for the same reasons.
+inline constexpr int most_rows = 512;
+
+/// Only the kernels know what the words mean.
+struct lane_states {
+  /// There is room for a last vector to start at any lane.
+  alignas(64) std::int64_t words[8][batch_lanes + 32];
+};
+
+struct reduction {
+  op operation;
+  dtype input;
+  dtype output;
+  std::int64_t ddof;
+};
+
+/// Some items of each of `lanes` consecutive lanes.
+struct lane_items {
+  int first_lane;
+  int lanes;
+  /// The index in its slice of each lane's first item here.
+  std::int64_t first_index;
+  /// For a variance: the item at index 0 of each lane's slice, from which all are measured.
+  const void* origins;
+};
+
+/// They give one result for each slice, so `sum_and_squares` takes two sets of kernels.
+/// A fold replaces the states of its lanes, and may spoil those of later lanes. So may a merge.
+class lane_kernels {
+ public:
+  lane_kernels() = default;
+  lane_kernels(const lane_kernels&) = delete;
+  lane_kernels& operator=(const lane_kernels&) = delete;
+  virtual ~lane_kernels() = default;
+
+  /// Each lane has a run of contiguous items.
+  virtual void fold_runs(const lane_items& items, const void* const* starts,
+                         const std::int64_t* counts, lane_states& states) const = 0;
+  /// Each row has an item for every lane, side by side.
+  virtual void fold_rows(const lane_items& items, const void* const* starts, int rows,
+                         lane_states& states) const = 0;
+  /// The order of merges changes no result.
+  virtual void merge(lane_states& totals, const lane_states& more, int first_lane,
+                     int lanes) const = 0;
+  /// Writes the results of the first lanes, whose slices have `counts` items. Returns how many of
+  /// them it has marked `exact::undecided` instead.
+  virtual int finish(const lane_states& states, const std::int64_t* counts, int lanes,
+                     void* results) const = 0;
+};
+
+/// How many f64 a sum is kept in: the fewest that decide most results, or one more.
+enum class effort : std::uint8_t { usual, careful };
+
+/// Sums, means and variances with float results. Null if there are no careful kernels.
+std::unique_ptr<lane_kernels> estimating_kernels(const reduction& wanted, effort level);
+/// Sums of integers and of their squares, modulo 2^64.
+std::unique_ptr<lane_kernels> wrapping_kernels(const reduction& wanted);
+std::unique_ptr<lane_kernels> extremum_kernels(const reduction& wanted);
+
+}  // namespace warpwright::detail::reduce::cpu

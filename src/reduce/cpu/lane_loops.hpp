@@ -1,0 +1,257 @@
+// The two loops of `lane_kernels`, for any fold. Highway includes this once for each instruction
+// set, so the guard toggles.
+//
+// A fold has an `item` type, a Highway `tag`, and a `state` of `vectors` that has a partial result
+// in each lane. Its members are:
+//
+//   start(origin)                            the state of no items
+//   add(state, items, origin, index, keep)   takes in a vector of items; `keep(vector, neutral)`
+//                                            replaces the lanes that lie past the end of a run
+//   combine(state, other)
+//   write(state, extent, states, lane)       stores a vector of lanes in `lane_states`
+//   merge, finish                            as in `lane_kernels`
+//   origin_at(items)                         optional; a pair of vectors
+//   number_lanes(state)                      optional; adds its lane's number to each index
+
+#if defined(WARPWRIGHT_LANE_LOOPS) == defined(HWY_TARGET_TOGGLE)
+#ifdef WARPWRIGHT_LANE_LOOPS
+#undef WARPWRIGHT_LANE_LOOPS
+#else
+#define WARPWRIGHT_LANE_LOOPS
+#endif
+
+#include <hwy/highway.h>
+
+#include <warpwright/detail/core/arithmetic.hpp>
+
+#include "reduce/cpu/lane_kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace warpwright::detail::reduce::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class Lane>
+using tag_of = hn::CappedTag<Lane, overread_bytes / sizeof(Lane)>;
+
+template <class Tag, int Count>
+struct vectors {
+  static constexpr int count = Count;
+  hn::Vec<Tag> of[Count];
+};
+
+/// What went into the lanes of a state.
+struct fold_extent {
+  std::int64_t first_index;
+  /// No lane has more items, and no item has been through more additions.
+  int items;
+  int depth;
+};
+
+/// Loads unsigned integers into lanes that may be wider.
+template <class Tag, class Bits>
+HWY_INLINE hn::Vec<Tag> load_unsigned(Tag tag, const Bits* items) {
+  constexpr std::size_t wide = sizeof(hn::TFromD<Tag>);
+  if constexpr (sizeof(Bits) == wide) {
+    return hn::LoadU(tag, items);
+  } else if constexpr (wide == 8) {
+    return hn::PromoteTo(tag, load_unsigned(hn::Rebind<std::uint32_t, Tag>{}, items));
+  } else {
+    return hn::PromoteTo(tag, hn::LoadU(hn::Rebind<Bits, Tag>{}, items));
+  }
+}
+
+struct keep_all {
+  template <class Vector>
+  HWY_INLINE Vector operator()(Vector given, Vector /*neutral*/) const {
+    return given;
+  }
+};
+
+struct keep_first {
+  int count;
+
+  template <class Vector>
+  HWY_INLINE Vector operator()(Vector given, Vector neutral) const {
+    return hn::IfThenElse(hn::FirstN(hn::DFromV<Vector>{}, count), given, neutral);
+  }
+};
+
+template <class Fold>
+class kernels_of final : public lane_kernels {
+  using item = typename Fold::item;
+  using tag = typename Fold::tag;
+  using state = typename Fold::state;
+  using origin = vectors<tag, 2>;
+  static constexpr int width = hn::MaxLanes(tag{});
+  static constexpr bool has_origins = requires { &Fold::origin_at; };
+
+ public:
+  explicit kernels_of(const reduction& wanted) : fold_(wanted) {}
+
+  HWY_FLATTEN void fold_runs(const lane_items& items, const void* const* starts,
+                             const std::int64_t* counts, lane_states& states) const override {
+    const Fold fold = fold_;
+    for (int first = 0; first < items.lanes; first += width) {
+      const int runs = smaller(width, items.lanes - first);
+      const origin origins = origins_of(fold, items, first);
+      std::int64_t most = 0;
+      for (int i = 0; i < runs; ++i) most = larger(most, counts[first + i]);
+      const auto longest = static_cast<int>(most);
+      state parts[width];
+      parts[0] = fold.start(origins);
+      if (longest > 0) {
+        for (int i = 0; i < runs; ++i) {
+          parts[i] = fold_run(fold, static_cast<const item*>(starts[first + i]),
+                              static_cast<int>(counts[first + i]), spread(origins, i));
+        }
+        // With a constant count, the steps unroll.
+        runs == width ? combine_lanes(fold, parts, width) : combine_lanes(fold, parts, runs);
+      }
+      fold.write(parts[0], {items.first_index, longest, (longest / width) + log2_up(4 * width)},
+                 states, items.first_lane + first);
+    }
+  }
+
+  HWY_FLATTEN void fold_rows(const lane_items& items, const void* const* starts, int rows,
+                             lane_states& states) const override {
+    // These rows share one load and store of the states.
+    constexpr int rows_at_once = 8;
+    constexpr int vectors_ahead = 8192 / sizeof(item) / width;
+    const Fold fold = fold_;
+    const int strips = divide_up(items.lanes, width);
+    const int rows_ahead = larger(vectors_ahead / strips, rows_at_once);
+    const int step = strips == 1 ? most_rows : rows_at_once;
+    state kept[batch_lanes / width];
+    for (int top = 0; top < larger(rows, 1); top += step) {
+      const int end = smaller(top + step, rows);
+      const void* const* later = starts + smaller(rows_ahead, rows - end);
+      for (int strip = 0; strip < strips; ++strip) {
+        const int lane = strip * width;
+        const origin origins = origins_of(fold, items, lane);
+        state own = top == 0 ? fold.start(origins) : kept[strip];
+        for (int row = top; row < end; ++row) {
+          // The processor's own prefetcher does not follow a short stretch of each row.
+          __builtin_prefetch(static_cast<const item*>(later[row]) + lane);
+          fold.add(own, static_cast<const item*>(starts[row]) + lane, origins, row, keep_all{});
+        }
+        if (end < rows) {
+          kept[strip] = own;
+        } else {
+          fold.write(own, {items.first_index, rows, rows}, states, items.first_lane + lane);
+        }
+      }
+    }
+  }
+
+  void merge(lane_states& totals, const lane_states& more, int first_lane,
+             int lanes) const override {
+    fold_.merge(totals, more, first_lane, lanes);
+  }
+
+  int finish(const lane_states& states, const std::int64_t* counts, int lanes,
+             void* results) const override {
+    return fold_.finish(states, counts, lanes, results);
+  }
+
+ private:
+  HWY_INLINE static origin origins_of(const Fold& fold, const lane_items& items, int lane) {
+    if constexpr (has_origins) {
+      return fold.origin_at(static_cast<const item*>(items.origins) + lane);
+    } else {
+      return {{hn::Zero(tag{}), hn::Zero(tag{})}};
+    }
+  }
+
+  /// One lane's origin, in every lane.
+  HWY_INLINE static origin spread(origin origins, int lane) {
+    if constexpr (has_origins) {
+      for (auto& part : origins.of) {
+        HWY_ALIGN hn::TFromD<tag> lanes[width];
+        hn::Store(part, tag{}, lanes);
+        part = hn::Set(tag{}, lanes[lane]);
+      }
+    }
+    return origins;
+  }
+
+  HWY_INLINE static state fold_run(const Fold& fold, const item* items, int count,
+                                   const origin& from) {
+    // The processor's own prefetcher stops at each page.
+    constexpr int items_ahead = 4096 / sizeof(item);
+    state own = fold.start(from);
+    int index = 0;
+    if (HWY_UNLIKELY(count >= 8 * width)) {
+      state other = own;  // A second chain hides the latency of the first.
+      for (; index + (2 * width) <= count; index += 2 * width) {
+        for (int i = 0; i < 2 * width; i += 64 / sizeof(item))
+          __builtin_prefetch(items + index + i + items_ahead);
+        fold.add(own, items + index, from, index, keep_all{});
+        fold.add(other, items + index + width, from, index + width, keep_all{});
+      }
+      fold.combine(own, other);
+    }
+    for (; index + width < count; index += width)
+      fold.add(own, items + index, from, index, keep_all{});
+    fold.add(own, items + index, from, index, keep_first{count - index});
+    if constexpr (requires { fold.number_lanes(own); }) fold.number_lanes(own);
+    return own;
+  }
+
+  /// Combines all the lanes of `parts[i]` into lane `i` of `parts[0]`. Each step packs two parts
+  /// into one, so a part costs about one combination however wide it is.
+  HWY_INLINE static void combine_lanes([[maybe_unused]] const Fold& fold,
+                                       [[maybe_unused]] state* parts, [[maybe_unused]] int count) {
+#if HWY_TARGET != HWY_SCALAR
+    for (int lanes = width; lanes > 1; lanes /= 2, count = divide_up(count, 2)) {
+      for (int i = 0; i < count; i += 2) {
+        const state& first = parts[i];
+        const state& second = parts[smaller(i + 1, count - 1)];
+        state even;
+        state odd;
+        for (int field = 0; field < state::count; ++field) {
+          even.of[field] = hn::ConcatEven(tag{}, second.of[field], first.of[field]);
+          odd.of[field] = hn::ConcatOdd(tag{}, second.of[field], first.of[field]);
+        }
+        fold.combine(even, odd);
+        parts[i / 2] = even;
+      }
+    }
+#endif
+  }
+
+  Fold fold_;
+};
+
+template <class Fold>
+std::unique_ptr<lane_kernels> kernels_for(const reduction& wanted) {
+  return std::make_unique<kernels_of<Fold>>(wanted);
+}
+
+/// Reads integers of any dtype of a width as unsigned 64-bit words, which are `bias` too large.
+template <class Bits>
+struct biased_reader {
+  using tag = tag_of<std::uint64_t>;
+
+  std::uint64_t bias;
+  std::uint8_t largest_byte;
+
+  explicit biased_reader(dtype type)
+      : bias(is_unsigned(type) ? 0 : std::uint64_t{1} << ((8 * sizeof(Bits)) - 1)),
+        largest_byte(type == dtype::boolean ? 1 : 0xff) {}
+
+  HWY_INLINE hn::Vec<tag> operator()(const Bits* items) const {
+    if constexpr (sizeof(Bits) == 1) {
+      constexpr hn::Rebind<std::uint32_t, tag> words;
+      const auto plain = hn::Min(load_unsigned(words, items), hn::Set(words, largest_byte));
+      return hn::Xor(hn::PromoteTo(tag{}, plain), hn::Set(tag{}, bias));
+    } else {
+      return hn::Xor(load_unsigned(tag{}, items), hn::Set(tag{}, bias));
+    }
+  }
+};
+
+}  // namespace warpwright::detail::reduce::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

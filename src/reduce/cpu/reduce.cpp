@@ -1,0 +1,197 @@
+// Shares a reduction's results among threads. A batch that is too much for one task is cut by rows.
+
+#include "reduce/cpu/reduce.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include <warpwright/detail/core/host_fold.hpp>
+
+#include "core/cpu/float_environment.hpp"
+#include "reduce/cpu/results.hpp"
+
+namespace warpwright::detail::reduce::cpu {
+namespace {
+
+using std::int64_t;
+
+/// A result costs about as much as this many items.
+constexpr int64_t result_work = 8;
+constexpr int64_t least_task_work = 32768;
+/// Enough that a late thread delays little.
+constexpr int64_t tasks_per_thread = 8;
+
+const context& one_thread() {
+  static const auto* const shared = new context(context::cpu({.threads = 1}));
+  return *shared;
+}
+
+struct result_range {
+  int64_t first;
+  int64_t end;
+};
+
+/// Once a batch has needed careful kernels, the rest start with them.
+void reduce_range(const result_writer& writer, result_range range) {
+  std::unique_ptr<lane_kernels> kernels = writer.kernels(effort::usual);
+  bool may_decline = true;
+  lane_states states;
+  for (int64_t first = range.first; first < range.end; first += batch_lanes) {
+    const batch results(writer.slices, writer.wanted, first,
+                        static_cast<int>(smaller<int64_t>(range.end - first, batch_lanes)));
+    const auto fold = [&] {
+      fold_batch(writer.slices, writer.wanted, *kernels, results, {0, layout::max_size}, states);
+    };
+    const auto write = [&] {
+      return writer.write(one_thread(), *kernels, results, states, may_decline);
+    };
+    fold();
+    if (write()) continue;
+    may_decline = false;
+    if (auto careful = writer.kernels(effort::careful)) {
+      kernels = std::move(careful);
+      fold();
+    }
+    write();
+  }
+}
+
+/// A batch whose rows are shared among tasks.
+class split_batch {
+ public:
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the first part sets the totals.
+  split_batch(const result_writer& writer, result_range range, int64_t parts)
+      : results_(writer.slices, writer.wanted, range.first,
+                 static_cast<int>(range.end - range.first)),
+        part_rows_(divide_up(results_.longest, parts)) {}
+
+  int64_t parts() const { return divide_up(results_.longest, part_rows_); }
+
+  void fold(const result_writer& writer, const lane_kernels& kernels, int64_t part) {
+    lane_states states;
+    fold_batch(writer.slices, writer.wanted, kernels, results_,
+               {part * part_rows_, (part + 1) * part_rows_}, states);
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(has_totals_, true)) return kernels.merge(totals_, states, 0, results_.lanes);
+    for (std::size_t word = 0; word < std::size(states.words); ++word)
+      std::copy_n(states.words[word], results_.lanes, totals_.words[word]);
+  }
+
+  /// If it declines, the parts must be folded again.
+  bool write(const context& ctx, const result_writer& writer, const lane_kernels& kernels,
+             bool may_decline) {
+    has_totals_ = false;
+    return writer.write(ctx, kernels, results_, totals_, may_decline);
+  }
+
+ private:
+  batch results_;
+  int64_t part_rows_;
+  std::mutex mutex_;
+  bool has_totals_ = false;
+  lane_states totals_;
+};
+
+/// Measures work in bands of results whose slices have one length: a segment's, or else all.
+class work_meter {
+ public:
+  explicit work_meter(const slice_set& slices)
+      : slices_(slices),
+        bands_(slices.offsets ? slices.offsets.segments : 1),
+        band_size_(slices.offsets ? slices.columns : slices.results()) {}
+
+  int64_t total() const { return before(bands_); }
+
+  struct unit {
+    result_range results;
+    int64_t rows;
+  };
+
+  /// The results that go together at a point in the work.
+  unit at(int64_t work) const {
+    const int64_t band = first_where(bands_, [&](int64_t each) { return before(each + 1) > work; });
+    const int64_t rows = rows_before(band + 1) - rows_before(band);
+    const int64_t width = slices_.chosen == route::slices ? 1 : batch_lanes;
+    const int64_t first = (work - before(band)) / (rows + result_work) / width * width;
+    return {{(band * band_size_) + first, (band * band_size_) + smaller(first + width, band_size_)},
+            rows};
+  }
+
+ private:
+  int64_t rows_before(int64_t band) const {
+    return slices_.offsets ? slices_.offsets[band] - slices_.offsets[0]
+                           : band * slices_.items.count;
+  }
+  int64_t before(int64_t band) const {
+    return (rows_before(band) + (band * result_work)) * band_size_;
+  }
+
+  const slice_set& slices_;
+  int64_t bands_;
+  int64_t band_size_;
+};
+
+void reduce_on_threads(const context& ctx, const result_writer& writer) {
+  const work_meter work(writer.slices);
+  const int threads = threads_for(ctx, work.total() / least_task_work);
+  if (threads == 1) return reduce_range(writer, {0, writer.slices.results()});
+
+  // A unit with more than a share of the work must lie across one of the cuts.
+  const int64_t share =
+      larger(divide_up(work.total(), threads * tasks_per_thread), least_task_work / 2);
+  std::vector<result_range> ranges;
+  std::deque<split_batch> splits;
+  int64_t next = 0;
+  for (int64_t cut = 0; cut < work.total(); cut += share) {
+    const auto [results, rows] = work.at(cut);
+    if (results.first < next) continue;
+    if (results.first > next) ranges.push_back({next, results.first});
+    next = results.first;
+    if (const int64_t parts = rows * (results.end - results.first) / share; parts > 1) {
+      splits.emplace_back(writer, results, parts);
+      next = results.end;
+    }
+  }
+  if (next < writer.slices.results()) ranges.push_back({next, writer.slices.results()});
+
+  std::vector<split_batch*> open;
+  for (split_batch& each : splits) open.push_back(&each);
+  std::unique_ptr<lane_kernels> kernels = writer.kernels(effort::usual);
+  std::unique_ptr<lane_kernels> careful = writer.kernels(effort::careful);
+  // The caller's scratch has no room for the partial results of an exact sum.
+  const context helpers = context::cpu({.threads = threads});
+  while (!open.empty() || !ranges.empty()) {
+    std::vector<std::pair<split_batch*, int64_t>> parts;
+    for (split_batch* each : open) {
+      for (int64_t part = 0; part < each->parts(); ++part) parts.emplace_back(each, part);
+    }
+    parallel_for(ctx, static_cast<int>(parts.size() + ranges.size()), [&](std::size_t task) {
+      if (task < parts.size()) return parts[task].first->fold(writer, *kernels, parts[task].second);
+      reduce_range(writer, ranges[task - parts.size()]);
+    });
+    ranges.clear();
+    std::erase_if(open, [&](split_batch* each) {
+      return each->write(helpers, writer, *kernels, careful != nullptr);
+    });
+    kernels = std::exchange(careful, nullptr);
+  }
+}
+
+}  // namespace
+
+void reduce_slices(const context& ctx, const slice_set& slices, reduction wanted, void* output,
+                   std::uint64_t fill) {
+  if (scratch_lease(ctx, name(wanted.operation), {}).measuring()) return;
+  const default_float_environment environment;
+  if (wanted.operation != op::sum_and_squares)
+    return reduce_on_threads(ctx, {slices, wanted, {output, 1, fill}});
+  for (const op each : {op::sum, op::sum_of_squares}) {
+    wanted.operation = each;
+    reduce_on_threads(ctx, {slices, wanted, {output, 2, fill}});
+    output = static_cast<std::byte*>(output) + size_of(wanted.output);
+  }
+}
+
+}  // namespace warpwright::detail::reduce::cpu

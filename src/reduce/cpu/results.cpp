@@ -1,0 +1,77 @@
+#include "reduce/cpu/results.hpp"
+
+#include <algorithm>
+
+#include "exact/estimate.hpp"
+#include "reduce/ordering.hpp"
+#include "reduce/whole/call.hpp"
+
+namespace warpwright::detail::reduce::cpu {
+namespace {
+
+/// About how many times as long an exact sum takes as a fold.
+constexpr int redo_cost = 16;
+
+template <class Bits>
+bool write_as(const result_writer& writer, const context& ctx, const lane_kernels& kernels,
+              const batch& results, const lane_states& states, bool may_decline) {
+  const slice_set& slices = writer.slices;
+  const reduction& wanted = writer.wanted;
+  auto* const output = static_cast<Bits*>(writer.output.data);
+  const bool is_direct = writer.output.stride == 1 && slices.places.contiguous();
+  Bits staged[batch_lanes];
+  Bits* const found = is_direct ? output + results.first : staged;
+  const int undecided = kernels.finish(states, results.counts, results.lanes, found);
+  if (may_decline && undecided * redo_cost > results.lanes) return false;
+
+  if (slices.offsets || results.longest == 0) {
+    const auto fill = static_cast<Bits>(writer.output.fill);
+    for (int lane = 0, lanes = results.lanes; lane < lanes; ++lane) {
+      const auto is_empty = static_cast<Bits>(0 - Bits{results.counts[lane] == 0});
+      found[lane] ^= (found[lane] ^ fill) & is_empty;
+    }
+  }
+  if (undecided > 0) {
+    slices.for_each_strip(results.first, results.lanes, [&](const strip& each) {
+      Bits* const own = found + each.first_lane;
+      for (int i = 0; i < each.lanes && each.rows.count > 0; ++i) {
+        if (own[i] != static_cast<Bits>(exact::undecided)) continue;
+        sequence items = slices.items;
+        items.data =
+            slices.data + ((each.rows.offset + (i * slices.column_stride)) * slices.item_bytes);
+        items.count = each.rows.count;
+        sum_exactly(ctx, name(wanted.operation), wanted.input, items,
+                    {wanted.operation, wanted.output, own + i, 1, items.count, wanted.ddof});
+      }
+    });
+  }
+  if (!is_direct) {
+    const std::int64_t stride = writer.output.stride;
+    const std::int64_t step = slices.places.row_stride() * stride;
+    const Bits* next = found;
+    for_each_stretch(slices.places, results.first, results.lanes,
+                     [&](std::int64_t place, std::int64_t count) {
+                       for (std::int64_t i = 0; i < count; ++i)
+                         output[(place * stride) + (i * step)] = *next++;
+                     });
+  }
+  return true;
+}
+
+}  // namespace
+
+std::unique_ptr<lane_kernels> result_writer::kernels(effort level) const {
+  const bool picks = is_extremum(wanted.operation);
+  if (!picks && is_float(wanted.output)) return estimating_kernels(wanted, level);
+  if (level == effort::careful) return nullptr;
+  return picks ? extremum_kernels(wanted) : wrapping_kernels(wanted);
+}
+
+bool result_writer::write(const context& ctx, const lane_kernels& kernels, const batch& results,
+                          const lane_states& states, bool may_decline) const {
+  return dispatch(wanted.output, [&]<class T>() {
+    return write_as<bits_of<T>>(*this, ctx, kernels, results, states, may_decline);
+  });
+}
+
+}  // namespace warpwright::detail::reduce::cpu

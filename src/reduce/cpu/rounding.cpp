@@ -1,0 +1,215 @@
+// Merges estimated sums, and turns them into results. A result stands if both ends of its error
+// bound round alike. Every step keeps a bound of zero while it loses nothing, so that a sum that is
+// exactly a tie is decided too.
+
+#include "reduce/cpu/rounding.hpp"
+
+#include "exact/running_sum.hpp"
+
+// Highway compiles the rest of this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reduce/cpu/rounding.cpp"
+#include <hwy/foreach_target.h>
+
+#include "reduce/cpu/estimates.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace warpwright::detail::reduce::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Real numbers within twice `error` of `high + low`. The factor covers the rounding of the errors.
+struct estimates {
+  f64s high;
+  f64s low;
+  f64s error;
+};
+
+HWY_INLINE estimates in_two_terms(const stored_sums& sums) {
+  if (hn::AllTrue(f64_tag{}, sums.terms[2] == all(0))) {
+    const f64_pairs sum = two_sum(sums.terms[0], sums.terms[1]);
+    return {sum.high, sum.low, sums.error};
+  }
+  const f64_pairs rest = two_sum(sums.terms[1], sums.terms[2]);
+  const f64_pairs leading = two_sum(sums.terms[0], rest.high);
+  const f64_pairs low = two_sum(leading.low, rest.low);
+  const f64_pairs sum = two_sum(leading.high, low.high);
+  return {sum.high, sum.low, sums.error + hn::Abs(low.low)};
+}
+
+HWY_INLINE estimates quotients(const estimates& value, f64s divisor) {
+  const f64s first = value.high / divisor;
+  const f64_pairs rest = two_sum(fused(hn::Neg(first), divisor, value.high), value.low);
+  const f64s second = rest.high / divisor;
+  const f64s lost =
+      value.error + hn::Abs(rest.low) + hn::Abs(fused(hn::Neg(second), divisor, rest.high));
+  // The power of two that is at least the divisor's reciprocal.
+  const auto exponent = hn::And(bits_in(divisor), bits_in(all(HUGE_VAL)));
+  const f64s scale = from_bits(bits_in(all(0x1p1023)) - exponent);
+  const f64s underflow = all(0x1p-1020);
+  return {first, second, hn::IfThenZeroElse(lost == all(0), (lost * scale) + underflow)};
+}
+
+/// `count * squares - sum^2`.
+HWY_INLINE estimates scaled_variances(const estimates& sum, const estimates& squares, f64s count) {
+  const f64_pairs scaled = two_product(count, squares.high);
+  const f64_pairs square = two_product(sum.high, sum.high);
+  const f64_pairs leading = two_sum(scaled.high, hn::Neg(square.high));
+  const f64_pairs scaled_low = two_product(count, squares.low);
+  const f64_pairs cross = two_product(all(-2) * sum.high, sum.low);
+  f64s rest = leading.low;
+  f64s lost = hn::Abs(scaled_low.low) + hn::Abs(cross.low) + (sum.low * sum.low);
+  for (const f64s term : {scaled.low, hn::Neg(square.low), scaled_low.high, cross.high}) {
+    const f64_pairs next = two_sum(rest, term);
+    rest = next.high;
+    lost = lost + hn::Abs(next.low);
+  }
+  const f64s carried =
+      (count * squares.error) + (all(2) * (hn::Abs(sum.high) + sum.error) * sum.error);
+  const f64_pairs all_terms = two_sum(leading.high, rest);
+  return {all_terms.high, all_terms.low, lost + carried};
+}
+
+/// `nearest`, or its odd neighbour on the side of `rest`; see `exact::round_to_odd`.
+HWY_INLINE f64s rounded_to_odd(f64s nearest, f64s rest) {
+  const auto bits = bits_in(nearest);
+  const auto overshoots = hn::ShiftRight<63>(hn::Xor(bits, bits_in(rest)));
+  const f64s odd = from_bits(hn::Or(bits - overshoots, hn::Set(u64_tag{}, 1)));
+  return hn::IfThenElse(hn::Abs(rest) > all(0), odd, nearest);
+}
+
+/// `high + low` as an f64. It is rounded to odd if it is to be rounded again.
+HWY_INLINE f64s rounded_sums(f64s high, f64s low, bool to_odd) {
+  const f64_pairs sum = two_sum(high, low);
+  return to_odd ? rounded_to_odd(sum.high, sum.low) : sum.high;
+}
+
+struct bounds {
+  f64s lower;
+  f64s upper;
+};
+
+HWY_INLINE bounds bounds_at(const reduction& wanted, const lane_states& states,
+                            const std::int64_t* counts, int lane) {
+  const stored_sums sums = stored_sums::load(states, stored_sums::first, lane);
+  const bool divides = wanted.operation == op::mean || wanted.operation == op::var;
+  const bool to_odd = wanted.output != dtype::f64;
+  const f64s beyond_one_term = hn::Or(hn::Or(sums.terms[1], sums.terms[2]), sums.error);
+  const bool is_one_term = hn::AllTrue(f64_tag{}, beyond_one_term == all(0));
+  if (is_one_term && !divides) return {sums.terms[0], sums.terms[0]};
+
+  constexpr hn::RebindToSigned<f64_tag> i64s;
+  const auto given = divides ? hn::LoadU(i64s, counts + lane) : hn::Zero(i64s);
+  const f64s count = hn::Max(hn::ConvertTo(f64_tag{}, given), all(1));
+  if (is_one_term && wanted.operation == op::mean) {
+    f64s mean = sums.terms[0] / count;
+    if (to_odd) mean = rounded_to_odd(mean, fused(hn::Neg(mean), count, sums.terms[0]));
+    return {mean, mean};
+  }
+
+  estimates value = in_two_terms(sums);
+  // The result itself, where it is not finite.
+  f64s special = sums.terms[0];
+  if (wanted.operation == op::var) {
+    const stored_sums squares = stored_sums::load(states, stored_sums::second, lane);
+    const f64s freedom = count - all(static_cast<double>(wanted.ddof));
+    value = quotients(scaled_variances(value, in_two_terms(squares), count), freedom);
+    special = hn::IfThenZeroElse(hn::And(are_finite(squares.terms[0]), freedom > all(0)), all(NAN));
+  }
+  if (divides) value = quotients(value, count);
+
+  // The margin also covers the rounding of `low` with it.
+  const f64s margin = hn::IfThenZeroElse(
+      value.error == all(0), (all(2) * value.error) + (hn::Abs(value.low) * all(0x1p-51)));
+  const auto is_number = are_finite(special);
+  const auto is_bounded = are_finite(sums.error);
+  const f64s lower = rounded_sums(value.high, value.low - margin, to_odd);
+  const f64s upper = rounded_sums(value.high, value.low + margin, to_odd);
+  return {hn::IfThenElse(is_bounded, hn::IfThenElse(is_number, lower, special), all(-HUGE_VAL)),
+          hn::IfThenElse(is_bounded, hn::IfThenElse(is_number, upper, special), all(HUGE_VAL))};
+}
+
+/// The compiler vectorises this for the instruction set at hand.
+template <class Result>
+HWY_INLINE int store_decided(const double* lower, const double* upper, int lanes, void* results) {
+  using bits = bits_of<Result>;
+  int undecided = 0;
+#pragma omp simd reduction(+ : undecided)
+  for (int lane = 0; lane < lanes; ++lane) {
+    const auto result = exact::nearest<Result>(upper[lane]);
+    const int differ =
+        bit_cast<bits>(exact::nearest<Result>(lower[lane])) != bit_cast<bits>(result);
+    static_cast<bits*>(results)[lane] = bit_cast<bits>(exact::with_usual_nan(result)) |
+                                        (differ * static_cast<bits>(exact::undecided));
+    undecided += differ;
+  }
+  return undecided;
+}
+
+}  // namespace
+
+HWY_FLATTEN void merge_lanes(lane_states& totals, const lane_states& more, int which,
+                             int first_lane, int lanes) {
+  constexpr int terms = stored_sums::term_count;
+  for (int lane = first_lane; lane < first_lane + lanes; lane += f64_lanes) {
+    const stored_sums total = stored_sums::load(totals, which, lane);
+    const stored_sums other = stored_sums::load(more, which, lane);
+    f64s sum[] = {total.terms[0], total.terms[1], total.terms[2], all(0)};
+    f64s error = total.error + other.error;
+    for (int i = 0; i < terms; ++i) {
+      // Once a sum is not finite, only its first term means anything.
+      const f64s term = other.terms[i];
+      add_to_terms<terms + 1>(sum, i == 0 ? term : hn::IfThenElseZero(are_finite(term), term));
+      // The extra term has caught what the others lost.
+      error = error + hn::IfThenElseZero(are_finite(sum[terms]), hn::Abs(sum[terms]));
+      sum[terms] = all(0);
+    }
+    stored_sums::store<terms>(sum, error, totals, which, lane);
+  }
+}
+
+HWY_FLATTEN int round_lanes(const reduction& wanted, const lane_states& states,
+                            const std::int64_t* counts, int lanes, void* results) {
+  HWY_ALIGN double lower[batch_lanes];
+  HWY_ALIGN double upper[batch_lanes];
+  const reduction own = wanted;
+  for (int lane = 0; lane < lanes; lane += f64_lanes) {
+    const bounds found = bounds_at(own, states, counts, lane);
+    hn::Store(found.lower, f64_tag{}, lower + lane);
+    hn::Store(found.upper, f64_tag{}, upper + lane);
+  }
+  switch (wanted.output) {
+    case dtype::f16: return store_decided<float16>(lower, upper, lanes, results);
+    case dtype::bf16: return store_decided<bfloat16>(lower, upper, lanes, results);
+    case dtype::f32: return store_decided<float>(lower, upper, lanes, results);
+    default: return store_decided<double>(lower, upper, lanes, results);
+  }
+}
+
+void merge_all(const reduction& wanted, lane_states& totals, const lane_states& more,
+               int first_lane, int lanes) {
+  merge_lanes(totals, more, stored_sums::first, first_lane, lanes);
+  if (wanted.operation == op::var)
+    merge_lanes(totals, more, stored_sums::second, first_lane, lanes);
+}
+
+}  // namespace warpwright::detail::reduce::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace warpwright::detail::reduce::cpu {
+
+HWY_EXPORT(merge_all);
+HWY_EXPORT(round_lanes);
+
+void merge_estimates(const reduction& wanted, lane_states& totals, const lane_states& more,
+                     int first_lane, int lanes) {
+  HWY_DYNAMIC_DISPATCH(merge_all)(wanted, totals, more, first_lane, lanes);
+}
+
+int round_estimates(const reduction& wanted, const lane_states& states, const std::int64_t* counts,
+                    int lanes, void* results) {
+  return HWY_DYNAMIC_DISPATCH(round_lanes)(wanted, states, counts, lanes, results);
+}
+
+}  // namespace warpwright::detail::reduce::cpu
+#endif

@@ -1,0 +1,92 @@
+// The fold of integer sums, and sums of squares, modulo 2^64.
+
+#include <cstring>
+
+#include "core/number_traits.hpp"
+#include "reduce/cpu/lane_kernels.hpp"
+
+// Highway compiles the rest of this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reduce/cpu/wrapping.cpp"
+#include <hwy/foreach_target.h>
+
+#include "reduce/cpu/lane_loops.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace warpwright::detail::reduce::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class Bits>
+class wrapping_fold {
+ public:
+  using item = Bits;
+  using tag = tag_of<std::uint64_t>;
+  using state = vectors<tag, 1>;
+  using origin = vectors<tag, 2>;
+
+  explicit wrapping_fold(const reduction& wanted)
+      : integers_(wanted.input), squares_(wanted.operation == op::sum_of_squares) {}
+
+  HWY_INLINE state start(const origin& /*from*/) const { return {{hn::Zero(tag{})}}; }
+
+  template <class Keep>
+  HWY_INLINE void add(state& own, const Bits* items, const origin& /*from*/, int /*index*/,
+                      Keep keep) const {
+    const auto values = keep(integers_(items) - hn::Set(tag{}, integers_.bias), hn::Zero(tag{}));
+    own.of[0] = own.of[0] + (HWY_UNLIKELY(squares_) ? squared(values) : values);
+  }
+
+  HWY_INLINE void combine(state& own, const state& other) const {
+    own.of[0] = own.of[0] + other.of[0];
+  }
+
+  HWY_INLINE void write(const state& own, const fold_extent& /*extent*/, lane_states& states,
+                        int lane) const {
+    hn::StoreU(own.of[0], tag{}, reinterpret_cast<std::uint64_t*>(states.words[0]) + lane);
+  }
+
+  void merge(lane_states& totals, const lane_states& more, int first_lane, int lanes) const {
+    for (int lane = first_lane; lane < first_lane + lanes; ++lane)
+      reinterpret_cast<std::uint64_t*>(totals.words[0])[lane] += more.words[0][lane];
+  }
+
+  int finish(const lane_states& states, const std::int64_t* /*counts*/, int lanes,
+             void* results) const {
+    std::memcpy(results, states.words[0], lanes * sizeof(std::int64_t));
+    return 0;
+  }
+
+ private:
+  /// Not every version of Highway multiplies 64-bit lanes.
+  HWY_INLINE static hn::Vec<tag> squared(hn::Vec<tag> values) {
+    HWY_ALIGN std::uint64_t lanes[hn::MaxLanes(tag{})];
+    hn::Store(values, tag{}, lanes);
+    for (std::uint64_t& lane : lanes) lane *= lane;
+    return hn::Load(tag{}, lanes);
+  }
+
+  biased_reader<Bits> integers_;
+  bool squares_;
+};
+
+}  // namespace
+
+std::unique_ptr<lane_kernels> choose_wrapping(const reduction& wanted) {
+  return dispatch(wanted.input,
+                  [&]<class T>() { return kernels_for<wrapping_fold<bits_of<T>>>(wanted); });
+}
+
+}  // namespace warpwright::detail::reduce::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace warpwright::detail::reduce::cpu {
+
+HWY_EXPORT(choose_wrapping);
+
+std::unique_ptr<lane_kernels> wrapping_kernels(const reduction& wanted) {
+  return HWY_DYNAMIC_DISPATCH(choose_wrapping)(wanted);
+}
+
+}  // namespace warpwright::detail::reduce::cpu
+#endif

@@ -49,6 +49,7 @@ add_library(warpwright STATIC
   scan/cpu/blocks.cpp
   scan/cpu/float_sums.cpp
   scan/cpu/panel.cpp
+  scan/cpu/passes.cpp
   scan/cpu/reducers.cpp
   scan/scan.cpp
   scan/task.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "exact/extraction.hpp"
 #include "scan/cpu/four.hpp"
@@ -56,9 +57,30 @@ HWY_INLINE void scan_level(double* sums, int count, double start, bool exclusive
   }
 }
 
+/// Makes exact running sums start afresh at each head, by subtracting the sum before it.
+HWY_INLINE void restart_at_heads(double* sums, const block& each, const int* heads,
+                                 bool exclusive) {
+  constexpr int step = 8;
+  if (each.head_count == 0) return;
+  const int count = each.count;
+  const int last = each.head_count - 1;
+  alignas(64) double before[block::most_items + step];
+  for (int head = 0; head <= last; ++head) {
+    const double sum = sums[heads[head] - (exclusive ? 0 : 1)];
+    const int end = head < last ? heads[head + 1] : count;
+    // What is written past the end is overwritten for the next segment.
+    for (int i = heads[head]; i < end; i += step) {
+      const four<double> copies = {sum, sum, sum, sum};
+      std::memcpy(before + i, &copies, sizeof(copies));
+      std::memcpy(before + i + 4, &copies, sizeof(copies));
+    }
+  }
+  for (int i = heads[0]; i < count; ++i) sums[i] -= before[i];
+}
+
 template <class Item, class Result>
 HWY_FLATTEN bool scan(const void* first, void* results, const block& each, exact::leading_sum start,
-                      bool exclusive) {
+                      const int* heads, bool exclusive) {
   const auto* items = static_cast<const Item*>(first);
   const int count = each.count;
   alignas(64) double sums[block::most_items];
@@ -72,6 +94,8 @@ HWY_FLATTEN bool scan(const void* first, void* results, const block& each, exact
     }
     scan_level(sums, count, 0, exclusive);
     scan_level(lows, count, start.low, exclusive);
+    restart_at_heads(sums, each, heads, exclusive);
+    restart_at_heads(lows, each, heads, exclusive);
     const auto round_within = [&](double bound) {
       for (int i = 0; i < count; ++i) {
         const exact::float_pair sum = exact::two_sum(start.high, sums[i]);
@@ -84,6 +108,7 @@ HWY_FLATTEN bool scan(const void* first, void* results, const block& each, exact
   } else if constexpr (sizeof(Result) < 8) {
     for (int i = 0; i < count; ++i) sums[i] = static_cast<double>(items[i]);
     scan_level(sums, count, start.high, exclusive);
+    restart_at_heads(sums, each, heads, exclusive);
     for (int i = 0; i < (start.bound > 0 ? count : 0); ++i)
       doubt |=
           std::int64_t{std::abs(sums[i] - exact::tie_beside<Result>(sums[i])) <= 4 * start.bound};
@@ -137,44 +162,67 @@ bool block_scanner::try_scan(row_range chunk, const link& chain) {
 bool block_scanner::cut(row_range chunk) {
   constexpr std::int64_t few_items = 128;  // They take less time than setting up a panel.
   // An item in a block with no levels takes several times as long as one in a panel.
-  const std::int64_t most_slow = std::max<std::int64_t>((chunk.end - chunk.begin) / 8, few_items);
-  const scan_task& task = call_.task;
-  const std::int64_t segments =
-      task.offsets ? task.offsets.first_from(chunk.end, 0, task.offsets.count()) -
-                         task.offsets.first_from(chunk.begin, 0, task.offsets.count())
-                   : (chunk.end - chunk.begin) / task.row_length.value;
-  if (std::min(segments * reduce::cpu::survey_step, chunk.end - chunk.begin) > most_slow)
-    return false;
+  most_slow_ = std::max<std::int64_t>((chunk.end - chunk.begin) / 8, few_items);
+  blocks_.reserve(2 + (4 * (chunk.end - chunk.begin) / block::most_items));
 
-  blocks_.reserve((2 * segments) + 2 + ((chunk.end - chunk.begin) / block::most_items));
+  // Whole segments are gathered from `begin` on. The one from `open` on has yet to end.
   std::int64_t begin = chunk.begin;
+  std::int64_t open = chunk.begin;
   bool is_head = false;
-  const auto cut_at = [&](std::int64_t end) {
-    for (; begin < end && slow_items_ <= most_slow; begin += blocks_.back().count, is_head = false)
-      add_block({begin, end}, is_head);
-    is_head = true;
-  };
-  for_each_head(task, chunk.begin, chunk.end, cut_at);
-  cut_at(chunk.end);
-  return slow_items_ <= most_slow;
+  for_each_head(call_.task, chunk.begin, chunk.end, [&](std::int64_t head) {
+    if (head - begin > block::most_items || !is_head) [[unlikely]] {
+      add_whole_segments({begin, open}, chunk.end);
+      begin = open;
+      if (head - open > block::most_items || !is_head) {
+        add_parts({open, head}, is_head);
+        begin = open = head;
+      }
+      is_head = true;
+    }
+    if (open > begin) heads_.push_back(static_cast<int>(open - begin));
+    open = head;
+  });
+  add_whole_segments({begin, open}, chunk.end);
+  add_parts({open, chunk.end}, is_head);
+  return slow_items_ <= most_slow_;
 }
 
-void block_scanner::add_block(row_range items, bool is_head) {
-  const auto left =
-      static_cast<int>(std::min<std::int64_t>(items.end - items.begin, block::most_items));
-  const int whole = left / reduce::cpu::survey_step * reduce::cpu::survey_step;
-  block& next = blocks_.emplace_back(block{items.begin, whole > 0 ? whole : left, is_head});
-  if (whole > 0 && survey_ != nullptr) {
-    const reduce::cpu::span_survey seen = survey_(item_at(items.begin), whole);
-    const double reach = seen.largest * whole;
-    next.sum = {seen.sum, 0};
-    next.span = exact::span_of_sums(
+void block_scanner::add_parts(row_range items, bool is_head) {
+  for (; items.begin < items.end && slow_items_ <= most_slow_; is_head = false) {
+    const auto left =
+        static_cast<int>(std::min<std::int64_t>(items.end - items.begin, block::most_items));
+    const int whole = left / reduce::cpu::survey_step * reduce::cpu::survey_step;
+    block& next = blocks_.emplace_back(block{items.begin, whole > 0 ? whole : left, is_head});
+    survey(next, whole);
+    items.begin += next.count;
+  }
+}
+
+void block_scanner::add_whole_segments(row_range items, std::int64_t chunk_end) {
+  const auto count = static_cast<int>(items.end - items.begin);
+  const int first_head = std::exchange(listed_heads_, static_cast<int>(heads_.size()));
+  if (count == 0 || slow_items_ > most_slow_) return;
+  // Their sum is not needed, so the survey may take in a few more items.
+  const int more = round_up(count, reduce::cpu::survey_step);
+  survey(
+      blocks_.emplace_back(block{items.begin, count, true, first_head, listed_heads_ - first_head}),
+      items.begin + more <= chunk_end ? more : 0);
+}
+
+/// One level is tried on `surveyed` items, unless that is 0.
+void block_scanner::survey(block& each, int surveyed) {
+  if (surveyed > 0 && survey_ != nullptr) {
+    const reduce::cpu::span_survey seen = survey_(item_at(each.begin), surveyed);
+    const double reach = seen.largest * surveyed;
+    each.sum = {seen.sum, 0};
+    each.span = exact::span_of_sums(
         exact::size_key(reach),
         exact::lowest_bit<float>(exact::smallness(static_cast<float>(seen.smallest)), call_.input));
-    if (std::isfinite(reach) && next.span.fits_f64()) next.levels = 1;
+    if (std::isfinite(reach) && each.span.fits_f64()) each.levels = 1;
   }
-  if (whole > 0 && next.levels == 0) loops_.survey(item_at(items.begin), next);
-  if (next.levels == 0) slow_items_ += next.count;
+  if (each.levels == 0 && each.count >= reduce::cpu::survey_step)
+    loops_.survey(item_at(each.begin), each);
+  if (each.levels == 0) slow_items_ += each.count;
 }
 
 bool block_scanner::scan_quickly(const block& each, exact::leading_sum start) const {
@@ -195,7 +243,8 @@ bool block_scanner::scan_quickly(const block& each, exact::leading_sum start) co
       start.bound += reach * 0x1p-52;
   }
   void* results = call_.task.output_data<std::byte>() + (each.begin * size_of(call_.output));
-  return loops_.scan(item_at(each.begin), results, each, start, call_.task.exclusive);
+  return loops_.scan(item_at(each.begin), results, each, start, heads_.data() + each.first_head,
+                     call_.task.exclusive);
 }
 
 void block_scanner::add(const block& each, exact::running_sum<double>& sum, bool writes) const {
@@ -207,7 +256,11 @@ void block_scanner::add(const block& each, exact::running_sum<double>& sum, bool
     const auto* items = static_cast<const Item*>(item_at(each.begin));
     Result* results = call_.task.output_data<Result>() + each.begin;
     const bool exclusive = call_.task.exclusive;
-    for (int i = 0; i < each.count; ++i) {
+    for (int i = 0, head = 0; i < each.count; ++i) {
+      if (head < each.head_count && i == heads_[each.first_head + head]) {
+        sum.clear();
+        ++head;
+      }
       const auto item = static_cast<double>(items[i]);
       if (!exclusive) sum.add(item);
       if (writes) results[i] = sum.round<Result>();

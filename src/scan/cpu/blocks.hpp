@@ -11,13 +11,17 @@
 namespace warpwright::detail::scan::cpu {
 
 /// Neighbouring items whose running sums are exact in any grouping, in one f64 or split in two by
-/// error-free extraction.
+/// error-free extraction. It is either a part of one segment, or several whole segments.
 struct block {
   static constexpr int most_items = 512;
 
   std::int64_t begin;
   int count;
   bool is_head;
+  /// For whole segments: the range of `block_scanner`'s list that has the start of each but the
+  /// first.
+  int first_head = 0;
+  int head_count = 0;
   /// The f64 that are needed. If two are too few, this is 0 and the other members mean nothing.
   int levels = 0;
   exact::float_pair sum = {};
@@ -37,10 +41,10 @@ struct block_loops {
   /// Writes nothing and returns false if `start.bound` leaves a result in doubt. With one level,
   /// the bound must cover `start.low` too.
   bool (*scan)(const void* items, void* results, const block& each, exact::leading_sum start,
-               bool exclusive);
+               const int* heads, bool exclusive);
 };
 
-/// The quick way through a chunk of long, contiguous rows or segments. Each block is scanned in
+/// The quick way through a chunk of contiguous rows or segments. Each block is scanned in
 /// vectors, and only adding its start can round.
 class block_scanner {
  public:
@@ -51,7 +55,9 @@ class block_scanner {
 
  private:
   bool cut(row_range chunk);
-  void add_block(row_range items, bool is_head);
+  void add_parts(row_range items, bool is_head);
+  void add_whole_segments(row_range items, std::int64_t chunk_end);
+  void survey(block& each, int surveyed);
   bool scan_quickly(const block& each, exact::leading_sum start) const;
   void add(const block& each, exact::running_sum<double>& sum, bool writes) const;
   const void* item_at(std::int64_t index) const;
@@ -61,6 +67,10 @@ class block_scanner {
   /// Null if one level will not do.
   reduce::cpu::span_surveyor survey_ = nullptr;
   std::vector<block> blocks_;
+  /// Counted from the starts of their blocks.
+  std::vector<int> heads_;
+  int listed_heads_ = 0;
+  std::int64_t most_slow_ = 0;
   /// The items in blocks that have no levels.
   std::int64_t slow_items_ = 0;
 };

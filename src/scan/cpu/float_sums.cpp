@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstring>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "scan/call.hpp"
@@ -152,11 +153,17 @@ void scan_columns(const scan_call& call, const panel_loops& loops) {
     const auto places_in = [&](const column_shape::strides& array) {
       panel_places places;
       places.stride = array.row;
-      for (int lane = 0; lane < own.lanes(); ++lane) {
-        places.tops[lane] = lane < own.columns
-                                ? shape.top(array, (strip * width) + lane) + (top * array.row)
-                                : places.tops[lane - own.columns] + (own.depth * array.row);
+      const int64_t first = strip * width;
+      int64_t column = first - (shape.columns.quotient(first) * shape.columns.value);
+      int64_t place = shape.top(array, first) + (top * array.row);
+      for (int lane = 0; lane < own.columns; ++lane) {
+        places.tops[lane] = place;
+        place += array.column;
+        if (++column < shape.columns.value) continue;
+        place += array.matrix - (std::exchange(column, 0) * array.column);
       }
+      for (int lane = own.columns; lane < own.lanes(); ++lane)
+        places.tops[lane] = places.tops[lane - own.columns] + (own.depth * array.row);
       return places;
     };
     scanner.scan(own, task.input.data, places_in(shape.input), task.output_data<void>(),
@@ -188,10 +195,12 @@ void scan_columns(const scan_call& call, const panel_loops& loops) {
 }  // namespace
 
 void scan_float_sums(const scan_call& call) {
-  // A lane that has a whole row needs no start, and so no first pass.
-  const column_shape& shape = call.task.by_columns;
-  const bool by_columns = shape.lie_across || (shape.count >= 8 && shape.rows >= least_depth &&
-                                               shape.rows <= max_depth);
+  // A lane that has a whole row needs no start, and so no first pass. Blocks are quicker still.
+  const scan_task& task = call.task;
+  const column_shape& shape = task.by_columns;
+  const bool suits_blocks = task.input.contiguous() && task.output.contiguous();
+  const bool by_columns =
+      shape.lie_across || (!suits_blocks && shape.count >= 8 && shape.rows <= max_depth);
   if (!starts_on_cpu(call.ctx, call.task, by_columns)) return;
   const panel_loops loops = choose_panel_loops(call.input, call.output);
   by_columns ? scan_columns(call, loops) : scan_chunks(call, loops);

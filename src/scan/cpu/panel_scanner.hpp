@@ -33,15 +33,13 @@ class panel_scanner {
     for (int row = 0; shape.heads != nullptr && row < shape.depth; ++row)
       head_lanes_ |= shape.heads[row];
 
-    if (shape.pieces > 1 || !chain.is_last) loops_.sum(panel_, sums_);
-    for (int column = 0; column < shape.columns && !chain.is_last; ++column)
-      total(column, has_huge);
-    chain.turn([&] {
-      for (int column = 0; column < shape.columns; ++column)
-        chain.pass_on(column, starts_[column], totals_[column], head_lanes_ != 0);
-    });
-
-    set_starts();
+    const bool has_whole_columns = shape.pieces == 1 && chain.is_first && chain.is_last;
+    if (has_whole_columns) {
+      chain.turn([] {});
+      sums_ = {};
+    } else {
+      find_starts(chain, has_huge);
+    }
     const std::uint64_t undecided =
         has_huge ? ~std::uint64_t{0} : loops_.scan(panel_, sums_, exclusive_);
     if (undecided != 0) {
@@ -49,7 +47,10 @@ class panel_scanner {
       panel again = panel_;
       again.cells = spare_cells_.get();
       loops_.load(again, items, from);
-      for (int column = 0; column < shape.columns; ++column) redo(again, column, undecided);
+      for (int column = 0; column < shape.columns; ++column) {
+        if (has_whole_columns) starts_[column].sum.clear();
+        redo(again, column, undecided);
+      }
     }
     loops_.store(panel_, results, to);
   }
@@ -89,6 +90,17 @@ class panel_scanner {
         all.add(sums_[lane]);
       }
     }
+  }
+
+  void find_starts(const link& chain, bool has_huge) {
+    loops_.sum(panel_, sums_);
+    for (int column = 0; column < panel_.columns && !chain.is_last; ++column)
+      total(column, has_huge);
+    chain.turn([&] {
+      for (int column = 0; column < panel_.columns; ++column)
+        chain.pass_on(column, starts_[column], totals_[column], head_lanes_ != 0);
+    });
+    set_starts();
   }
 
   /// Replaces the lanes' own sums with the sums before them.

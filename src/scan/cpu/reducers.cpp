@@ -1,9 +1,10 @@
-// Sums of 4- and 8-byte integers are scanned four at a time.
+// Sums of 4- and 8-byte integers are scanned four at a time. The other reducers go in passes.
 
 #include <cstring>
 #include <type_traits>
 
 #include "scan/cpu/four.hpp"
+#include "scan/cpu/passes.hpp"
 #include "scan/reducers.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
@@ -121,8 +122,7 @@ void scan_sums(const scan_call& call, const Reducer& reducer) {
 
 void scan_wide_sums(const scan_call& call) {
   with_scanner(call, [&]<class Item, class Reducer>(const Reducer& reducer) {
-    if constexpr (sizeof(Item) >= 4 && !std::is_same_v<Reducer, running_best<Item>>)
-      scan_sums<Item>(call, reducer);
+    if constexpr (!goes_in_passes<Item, Reducer>) scan_sums<Item>(call, reducer);
   });
 }
 
@@ -135,11 +135,12 @@ namespace warpwright::detail::scan::cpu {
 HWY_EXPORT(scan_wide_sums);
 
 void scan_with_reducer(const scan_call& call) {
-  if (call.operation == op::sum && size_of(call.input) >= 4)
-    return HWY_DYNAMIC_DISPATCH(scan_wide_sums)(call);
   with_scanner(call, [&]<class Item, class Reducer>(const Reducer& reducer) {
-    if constexpr (sizeof(Item) < 4 || std::is_same_v<Reducer, running_best<Item>>)
-      host_scan<Item>(call.ctx, call.task, reducer);
+    if constexpr (goes_in_passes<Item, Reducer>) {
+      host_scan<Item>(call.ctx, call.task, in_passes<Reducer>{reducer, choose_pass_loops(call)});
+    } else {
+      HWY_DYNAMIC_DISPATCH(scan_wide_sums)(call);
+    }
   });
 }
 

@@ -27,8 +27,8 @@ extern int* count_pointer;
 extern std::int64_t* words;
 extern void* memory;
 extern std::vector<float> vector;
-extern ww::output_view a, b, c, x, y, out, weights, matrix, offsets, sums, row_sums, column_maxima,
-    means, features, pooled, keys, values, keys_out, values_out, indices, flags, places, depths,
-    ids, bias, experts, y_gradient, expert_gradients;
+extern ww::output_view a, b, c, x, y, out, weights, matrix, offsets, sums, images, channel_means,
+    row_sums, column_maxima, means, features, pooled, keys, values, keys_out, values_out, indices,
+    flags, places, depths, ids, bias, experts, y_gradient, expert_gradients;
 extern ww::typed_view<point> points;
 extern ww::typed_view<box> one_box, boxes;

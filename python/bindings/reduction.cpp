@@ -45,7 +45,10 @@ nb::object plain_reduce(const plain_call& call, const plain_reduction& wanted, n
       shape[rank++] = given[1].layout.size() - 1;
       for (int i = 1; i < from.rank(); ++i) shape[rank++] = from.extent(i);
     } else {
-      if (!wanted.axis.is_none() && !(reduced = axes_in(wanted.axis, from.rank()))) return {};
+      if (!wanted.axis.is_none()) {
+        reduced = axes_in(wanted.axis, from.rank());
+        if (!reduced) return {};
+      }
       if (reduced && std::ssize(reduced->indices) == from.rank()) reduced.reset();
       for (int i = 0; i < from.rank(); ++i) {
         const bool is_kept = reduced && std::ranges::count(reduced->indices, i) == 0;

@@ -48,7 +48,7 @@ def test_an_out_that_cannot_be_written_is_refused():
 
 def test_an_out_that_overlaps_an_input_which_is_copied_is_refused(changeable):
     x = changeable.put(np.arange(16.0))
-    with pytest.raises(ValueError, match="sum: (out overlaps the|output overlaps) input"):
+    with pytest.raises(ValueError, match=r"sum: (out overlaps the|output overlaps) input"):
         ww.sum(x.reshape(2, 4, 2), axis=(0, 2), out=x[:4])
     assert changeable.get(x).tolist() == list(range(16))
 

@@ -150,7 +150,8 @@ TEST_P(reductions_over_axes, match_the_reference_on_any_items) {
 
 TEST_P(reductions_over_axes, see_one_bit_beyond_a_tie_at_any_distance) {
   for (const auto& [type, half] : {std::pair{dtype::f32, 0x1p-24}, {dtype::f64, 0x1p-53}}) {
-    for (double small = half / 2; small > 0x1p-120; small /= 4) {
+    for (int exponent = std::ilogb(half) - 1; exponent > -120; exponent -= 2) {
+      const double small = std::ldexp(1.0, exponent);
       const double more = small * (1 + (2 * half));
       EXPECT_TRUE(copies_agree(ctx(), type, {1, half, more, -small, 0, 0, 0, 0})) << small;
       // The squares of the first three make a tie.

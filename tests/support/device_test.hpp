@@ -41,7 +41,7 @@ inline std::string device_name(const ::testing::TestParamInfo<device_kind>& info
 
 /// Succeeds if `call` throws an `Error` whose message holds `words`.
 template <class Error = argument_error, class Call>
-::testing::AssertionResult refuses(std::string_view words, Call call) {
+::testing::AssertionResult refuses(std::string_view words, const Call& call) {
   try {
     call();
   } catch (const Error& cause) {

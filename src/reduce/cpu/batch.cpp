@@ -164,7 +164,7 @@ class batch_folder {
 
   /// The place of an item near the array's end, in a copy of that end.
   [[gnu::noinline]] const Bits* in_tail(std::int64_t offset) {
-    const std::int64_t size = smaller<std::int64_t>(
+    const auto size = smaller<std::int64_t>(
         (slices_.end - slices_.begin) / std::int64_t{sizeof(Bits)}, batch_lanes + overread);
     if (!has_tail_) std::copy_n(data_ + readable_ - size, size, stage_);
     has_tail_ = true;

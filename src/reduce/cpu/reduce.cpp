@@ -157,6 +157,7 @@ void reduce_on_threads(const context& ctx, const result_writer& writer) {
   if (next < writer.slices.results()) ranges.push_back({next, writer.slices.results()});
 
   std::vector<split_batch*> open;
+  open.reserve(splits.size());
   for (split_batch& each : splits) open.push_back(&each);
   std::unique_ptr<lane_kernels> kernels = writer.kernels(effort::usual);
   std::unique_ptr<lane_kernels> careful = writer.kernels(effort::careful);

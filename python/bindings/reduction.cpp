@@ -27,36 +27,38 @@ std::optional<axes> axes_in(nb::handle given, int rank) {
   return found;
 }
 
+/// `reduced` is empty for a whole array. With `offsets`, neither it nor `keepdims` counts.
+layout result_shape(const layout& input, const std::optional<axes>& reduced,
+                    const array_view* offsets, const plain_reduction& wanted) {
+  std::array<std::int64_t, layout::max_rank + 1> shape{};
+  std::size_t rank = 0;
+  if (offsets != nullptr) shape[rank++] = offsets->layout.size() - 1;
+  for (auto i = static_cast<int>(rank); i < input.rank(); ++i) {
+    const bool is_kept =
+        offsets != nullptr || (reduced && std::ranges::count(reduced->indices, i) == 0);
+    if (is_kept || wanted.keepdims) shape[rank++] = is_kept ? input.extent(i) : 1;
+  }
+  if (result_size(wanted.operation) > 1) shape[rank++] = result_size(wanted.operation);
+  return std::span<const std::int64_t>(shape.data(), rank);
+}
+
 }  // namespace
 
 nb::object plain_reduce(const plain_call& call, const plain_reduction& wanted, nb::handle x,
                         nb::handle offsets) {
   using inputs = std::vector<array_view>;
   const bool by_offsets = !offsets.is(x);
-  // Empty for a whole array, and with offsets.
   std::optional<axes> reduced;
 
   const auto describe = [&](const inputs& given) -> std::optional<plain_result> {
     const layout& from = given[0].layout;
-    std::array<std::int64_t, layout::max_rank + 1> shape{};
-    std::size_t rank = 0;
-    if (by_offsets) {
-      if (from.rank() == 0 || given[1].layout.rank() != 1) return {};
-      shape[rank++] = given[1].layout.size() - 1;
-      for (int i = 1; i < from.rank(); ++i) shape[rank++] = from.extent(i);
-    } else {
-      if (!wanted.axis.is_none()) {
-        reduced = axes_in(wanted.axis, from.rank());
-        if (!reduced) return {};
-      }
-      if (reduced && std::ssize(reduced->indices) == from.rank()) reduced.reset();
-      for (int i = 0; i < from.rank(); ++i) {
-        const bool is_kept = reduced && std::ranges::count(reduced->indices, i) == 0;
-        if (is_kept || wanted.keepdims) shape[rank++] = is_kept ? from.extent(i) : 1;
-      }
+    if (by_offsets && (from.rank() == 0 || given[1].layout.rank() != 1)) return {};
+    if (!wanted.axis.is_none()) {
+      reduced = axes_in(wanted.axis, from.rank());
+      if (!reduced) return {};
+      if (std::ssize(reduced->indices) == from.rank()) reduced.reset();
     }
-    if (result_size(wanted.operation) > 1) shape[rank++] = result_size(wanted.operation);
-    return plain_result{layout(std::span<const std::int64_t>(shape.data(), rank)),
+    return plain_result{result_shape(from, reduced, by_offsets ? &given[1] : nullptr, wanted),
                         result_dtype(wanted.operation, given[0].type)};
   };
 

@@ -69,13 +69,11 @@ class extremum_fold {
       HWY_ALIGN key indices[width];
       hn::Store(own.of[1], tag{}, indices);
       const std::int64_t first = extent.first_index;
-#pragma omp simd
       for (int i = 0; i < width; ++i) states.words[1][lane + i] = first + indices[i];
     }
   }
 
   void merge(lane_states& totals, const lane_states& more, int first_lane, int lanes) const {
-#pragma omp simd
     for (int lane = first_lane; lane < first_lane + lanes; ++lane) {
       const key own = keys_in(totals)[lane];
       const key other = keys_in(more)[lane];

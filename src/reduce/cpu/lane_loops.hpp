@@ -38,6 +38,11 @@ template <class Tag, int Count>
 struct vectors {
   static constexpr int count = Count;
   hn::Vec<Tag> of[Count];
+
+  // NOLINTNEXTLINE(modernize-use-equals-default): g++ would compile that for no instruction set.
+  HWY_INLINE vectors() {}
+  template <class... Others>
+  HWY_INLINE explicit vectors(hn::Vec<Tag> first, Others... others) : of{first, others...} {}
 };
 
 /// What went into the lanes of a state.
@@ -105,8 +110,7 @@ class kernels_of final : public lane_kernels {
           parts[i] = fold_run(fold, static_cast<const item*>(starts[first + i]),
                               static_cast<int>(counts[first + i]), spread(origins, i));
         }
-        // With a constant count, the steps unroll.
-        runs == width ? combine_lanes(fold, parts, width) : combine_lanes(fold, parts, runs);
+        combine_lanes(fold, parts, runs);
       }
       fold.write(parts[0], {items.first_index, longest, (longest / width) + log2_up(4 * width)},
                  states, items.first_lane + first);
@@ -159,7 +163,7 @@ class kernels_of final : public lane_kernels {
     if constexpr (has_origins) {
       return fold.origin_at(static_cast<const item*>(items.origins) + lane);
     } else {
-      return {{hn::Zero(tag{}), hn::Zero(tag{})}};
+      return origin(hn::Zero(tag{}), hn::Zero(tag{}));
     }
   }
 

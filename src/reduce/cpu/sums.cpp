@@ -226,7 +226,7 @@ class square_fold : public estimating_fold<Item, Terms*(Centred ? 2 : 1)> {
     requires Centred
   {
     const f64_pairs loaded = this->load(items);
-    return {{loaded.high, loaded.low}};
+    return origin(loaded.high, loaded.low);
   }
 
   template <class Keep>

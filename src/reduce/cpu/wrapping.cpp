@@ -27,7 +27,7 @@ class wrapping_fold {
   explicit wrapping_fold(const reduction& wanted)
       : integers_(wanted.input), squares_(wanted.operation == op::sum_of_squares) {}
 
-  HWY_INLINE state start(const origin& /*from*/) const { return {{hn::Zero(tag{})}}; }
+  HWY_INLINE state start(const origin& /*from*/) const { return state(hn::Zero(tag{})); }
 
   template <class Keep>
   HWY_INLINE void add(state& own, const Bits* items, const origin& /*from*/, int /*index*/,

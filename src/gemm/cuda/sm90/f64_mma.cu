@@ -11,11 +11,14 @@
 #include "gemm/cuda/sm90/ring_cursor.cuh"
 #include "gemm/cuda/tuning.hpp"
 
+// For other GPUs than Hopper the kernel is empty, which leaves its helpers unused.
+#pragma nv_diag_suppress declared_but_not_referenced
+
 namespace warpwright::detail::gemm::gpu {
 namespace {
 
 constexpr int stage_depth = 16;
-[[maybe_unused]] constexpr int step_depth = 4;
+constexpr int step_depth = 4;
 /// More would keep no more of memory busy.
 constexpr int max_stages = 16;
 

@@ -144,8 +144,11 @@ comparison exact_rows::compare(const dense_array& result, precision mode) const 
   // Roundings of a long sum mostly cancel, so the worst case, k of them, would let real faults by.
   const dtype sums = input_ == dtype::f64 ? dtype::f64 : dtype::f32;
   const double roundings = 8 * std::sqrt(static_cast<double>(k_ + 1));
-  const double of_scale =
-      (roundings * unit_roundoff(sums)) + (mode == precision::tf32 ? 0x1p-10 : 0);
+  // Tensor cores truncate, so along a chain of 16-bit products the errors add up.
+  const double truncations =
+      size_of(input_) == 2 ? 2e-4 * std::min(static_cast<double>(k_) / 16384, 1.0) : 0;
+  const double of_scale = std::max(roundings * unit_roundoff(sums), truncations) +
+                          (mode == precision::tf32 ? 0x1p-10 : 0);
   const double of_value = unit_roundoff(result.type());
   const double underflow = least_positive(result.type()) + (roundings * least_positive(sums));
   const long double largest = largest_finite(result.type());

@@ -201,8 +201,7 @@ __device__ __forceinline__ void multiply_tiles(const ring_plan& plan, int warp) 
       if (is_inside)
         multiply_stage<Shape::down, eighths, StageA, StageB>(sums, first_a + stage,
                                                              first_b + stage);
-      __syncwarp();  // Every lane has read the stage.
-      arrive_in_block(ring_plan::empty(cursor.stage), 0, lane_index() == 0);
+      arrive(ring_plan::empty(cursor.stage));
       if (left > stage_depth) totals.end_chunk(sums[0]);
     }
     totals.finish(sums[0]);
@@ -231,7 +230,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     constexpr bool trades_registers = Shape::down == 4;
     if (const auto stage = static_cast<int>(threadIdx.x); stage < plan.stages) {
       init_barrier(ring_plan::full(stage), warpgroup_threads);
-      init_barrier(ring_plan::empty(stage), Shape::warps);
+      init_barrier(ring_plan::empty(stage), Shape::warps * warp_width);
     }
     __syncthreads();  // The barriers are set up.
     wait_for_prior_grid();

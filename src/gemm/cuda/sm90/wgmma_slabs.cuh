@@ -46,6 +46,7 @@ class slab_totals {
                                          std::byte* staging) {
     if (!for_each_kept(plan, [&](int i) { sums[i] += kept_[i]; })) return;
     load_staged(kept_, staging);
+    __syncwarp();  // The totals have been read, and the epilogue may take their place.
 #pragma unroll
     for (int i = kept; i < size; ++i) sums[i] += kept_[i - kept];
   }

@@ -41,6 +41,7 @@ add_library(warpwright_commands STATIC
   verify/products.cpp
   verify/reductions.cpp
   verify/scan_sort.cpp
+  verify/selections.cpp
   verify/trial.cpp
   verify/verify.cpp)
 warpwright_portable_sources(warpwright_commands shmoo/plain_moments.cu)

@@ -30,11 +30,6 @@ auto value_of(T item) {
   return static_cast<std::conditional_t<std::is_integral_v<T>, T, double>>(item);
 }
 
-mpz_class big(int128 value) {
-  return (mpz_class(static_cast<std::int64_t>(value >> 64)) << 64) +
-         static_cast<std::uint64_t>(value);
-}
-
 struct totals {
   mpq_class sum;
   mpq_class squares;
@@ -118,15 +113,18 @@ totals totals_of(std::span<const T> items) {
 std::vector<scalar> from_totals(const totals& all, std::int64_t count, op operation, dtype output,
                                 std::int64_t ddof) {
   const auto result = [&](const mpq_class& finite, double non_finite) {
-    if (non_finite == 0) return round_to(output, finite);
+    const bool is_root = operation == op::norm || operation == op::std;
+    if (non_finite == 0) return (is_root ? round_root_to : round_to)(output, finite);
     return float_scalar(output, std::isnan(non_finite) ? nan : non_finite);
   };
   switch (operation) {
+    case op::norm:
     case op::sum_of_squares: return {result(all.squares, all.non_finite_squares)};
     case op::sum_and_squares:
       return {result(all.sum, all.non_finite_sum), result(all.squares, all.non_finite_squares)};
     case op::mean:
       return {count == 0 ? result(0, nan) : result(all.sum / count, all.non_finite_sum)};
+    case op::std:
     case op::var:
       if (count <= ddof || all.non_finite_sum != 0) return {result(0, nan)};
       return {result((all.squares - (all.sum * all.sum / count)) / (count - ddof), 0)};

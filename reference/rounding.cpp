@@ -27,6 +27,21 @@ scalar float_scalar(dtype type, double value) {
   return dispatch(type, [&]<class T>() { return scalar::of(static_cast<T>(value)); });
 }
 
+__extension__ mpz_class big(__int128 value) {
+  return (mpz_class(static_cast<std::int64_t>(value >> 64)) << 64) +
+         static_cast<std::uint64_t>(value);
+}
+
+scalar round_root_to(dtype type, const mpq_class& value) {
+  // Every tie of every format is a whole number of these units, so an inexact root rounds as the
+  // middle of its unit does.
+  constexpr int unit_bits = 1100;
+  const mpq_class scaled = value << (2 * unit_bits);
+  const mpz_class root = sqrt(mpz_class(scaled.get_num() / scaled.get_den()));
+  const mpz_class halves = (2 * root) + (mpq_class(root * root) == scaled ? 0 : 1);
+  return round_to(type, mpq_class(halves) >> (unit_bits + 1));
+}
+
 scalar round_to(dtype type, const mpq_class& value) {
   if (!is_float(type)) {
     const mpz_class low = value.get_num() & ((mpz_class(1) << 64) - 1);

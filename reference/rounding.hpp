@@ -10,6 +10,11 @@ namespace warpwright::reference {
 /// 2^64.
 scalar round_to(dtype type, const mpq_class& value);
 
+/// The square root of `value` in a float type, rounded to nearest-even.
+scalar round_root_to(dtype type, const mpq_class& value);
+
+__extension__ mpz_class big(__int128 value);
+
 /// A value that the float type holds exactly, an infinity or NaN.
 scalar float_scalar(dtype type, double value);
 

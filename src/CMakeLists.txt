@@ -8,6 +8,7 @@ add_library(warpwright STATIC
   core/cpu/team.cpp
   core/cpu/thread_limit.cpp
   core/dtype.cpp
+  core/indices.cpp
   core/layout.cpp
   core/live_count.cpp
   core/offsets.cpp
@@ -29,23 +30,27 @@ add_library(warpwright STATIC
   gemm/gemm.cpp
   reduce/arguments.cpp
   reduce/cpu/batch.cpp
+  reduce/cpu/exact.cpp
+  reduce/cpu/exact_blocks.cpp
   reduce/cpu/extrema.cpp
   reduce/cpu/reduce.cpp
   reduce/cpu/results.cpp
   reduce/cpu/rounding.cpp
+  reduce/cpu/selected.cpp
   reduce/cpu/slices.cpp
   reduce/cpu/sums.cpp
   reduce/cpu/wrapping.cpp
+  reduce/fill.cpp
+  reduce/grouped.cpp
+  reduce/inputs.cpp
   reduce/segmented/cpu/blocks.cpp
-  reduce/segmented/segmented_reduce.cpp
   reduce/segmented/slices.cpp
+  reduce/slicing.cpp
+  reduce/states.cpp
   reduce/tensor_core/arguments.cpp
-  reduce/whole/cpu/exact.cpp
-  reduce/whole/cpu/exact_blocks.cpp
   reduce/whole/cpu/plain.cpp
   reduce/whole/reduce.cpp
   reduce/whole/route.cpp
-  reduce/whole/sum_state.cpp
   scan/cpu/blocks.cpp
   scan/cpu/float_sums.cpp
   scan/cpu/panel.cpp
@@ -53,6 +58,9 @@ add_library(warpwright STATIC
   scan/cpu/reducers.cpp
   scan/scan.cpp
   scan/task.cpp
+  softmax/cpu/panel.cpp
+  softmax/cpu/steps.cpp
+  softmax/softmax.cpp
   sort/cpu/filter.cpp
   sort/cpu/places.cpp
   sort/cpu/sort.cpp
@@ -91,12 +99,13 @@ if(WARPWRIGHT_WITH_CUDA)
     gemm/cuda/strided/shapes.cpp
     gemm/cuda/strided/strided.cu
     gemm/cuda/tuning.cpp
-    reduce/segmented/cuda/best_index.cu
-    reduce/segmented/cuda/best_item.cu
-    reduce/segmented/cuda/float_sum.cu
-    reduce/segmented/cuda/moments.cu
-    reduce/segmented/cuda/redo.cu
-    reduce/segmented/cuda/wrapping.cu
+    reduce/cuda/exact_slices.cu
+    reduce/cuda/extrema.cu
+    reduce/cuda/float_sums.cu
+    reduce/cuda/integer_sums.cu
+    reduce/cuda/moments.cu
+    reduce/cuda/plan.cpp
+    reduce/cuda/route.cu
     reduce/tensor_core/cuda/scan.cu
     reduce/tensor_core/cuda/sum.cu
     reduce/whole/cuda/exact.cu
@@ -104,12 +113,15 @@ if(WARPWRIGHT_WITH_CUDA)
     reduce/whole/cuda/plain.cu
     scan/cuda/float_sums.cu
     scan/cuda/reducers.cu
+    softmax/cuda/softmax.cu
     sort/cuda/bytes.cu
     sort/cuda/long.cu
     sort/cuda/medium.cu
     sort/cuda/route.cpp
     sort/cuda/short.cu
     sort/cuda/sort.cu)
+  # The CPU fuses no product that the source does not, and both must give the same bits.
+  set_property(SOURCE softmax/cuda/softmax.cu PROPERTY COMPILE_OPTIONS --fmad=false)
   target_link_libraries(warpwright PRIVATE CUDA::cudart_static)
   if(WARPWRIGHT_WERROR)
     set_property(TARGET warpwright APPEND PROPERTY CUDA_COMPILER_LAUNCHER

@@ -10,7 +10,8 @@ add_library(warpwright_test_support STATIC
   support/products.cpp
   support/reductions.cpp
   support/slicings.cpp
-  support/sorts.cpp)
+  support/sorts.cpp
+  support/strided.cpp)
 warpwright_configure(warpwright_test_support)
 # The time goes in the library and the reference, so the tests themselves compile for speed of build.
 target_compile_options(warpwright_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)
@@ -59,6 +60,8 @@ add_executable(warpwright_tests
   segmented/kernel_test.cpp
   segmented/partial_test.cpp
   segmented/reduce_test.cpp
+  segmented/selection_test.cpp
+  softmax/softmax_test.cpp
   sort/argument_test.cpp
   stored/stored_test.cpp)
 warpwright_portable_sources(warpwright_tests reduce/custom_test.cu segmented/custom_test.cu)

@@ -36,9 +36,10 @@ struct reduction {
 
 /// Any but `plain_sum`, whose bits are not determined.
 reduction any_reduction(trial& each, bool has_items) {
-  const auto* end = std::ranges::find(all_ops, has_items ? op::plain_sum : op::min);
   const dtype input = each.random.any_of(all_dtypes);
-  const op operation = each.random.any_of(std::span(all_ops.begin(), end));
+  op operation = op::plain_sum;
+  while (operation == op::plain_sum || (is_extremum(operation) && !has_items))
+    operation = each.random.any_of(all_ops);
   const dtype output = is_extremum(operation) || !each.random.one_in(3)
                            ? result_dtype(operation, input)
                            : each.random.any_of(float_types);

@@ -67,6 +67,8 @@ std::string repeat_command(const context& ctx, std::uint64_t seed, std::string_v
 void try_reduce(trial& each);
 void try_segments(trial& each);
 void try_sum_state(trial& each);
+void try_selection(trial& each);
+void try_softmax(trial& each);
 void try_scan(trial& each);
 void try_sort(trial& each);
 void try_gemm(trial& each);

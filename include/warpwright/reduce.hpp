@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include <warpwright/array.hpp>
@@ -23,11 +24,13 @@ enum class op : std::uint8_t {
   argmin,
   argmax,
   plain_sum,  ///< Ordinary float additions, which round as they go.
+  norm,       ///< The square root of the sum of squares.
+  std,        ///< The square root of `var`.
 };
 
 inline constexpr std::array all_ops{
     op::sum, op::sum_of_squares, op::sum_and_squares, op::mean,     op::var, op::min,
-    op::max, op::argmin,         op::argmax,          op::plain_sum};
+    op::max, op::argmin,         op::argmax,          op::plain_sum, op::norm, op::std};
 
 WARPWRIGHT_API std::string_view name(op operation);
 
@@ -50,6 +53,12 @@ WARPWRIGHT_API void reduce_to_host(const context& ctx, const array_view& input,
                                    const reduce_options& options = {});
 
 namespace detail {
+
+/// Has `write` put `results` items in the context's memory, waits, and copies them to `output`.
+WARPWRIGHT_API void write_to_host(const context& ctx, std::string_view operation,
+                                  const output_view& output, std::int64_t results,
+                                  const std::function<void(const output_view&)>& write);
+
 template <class T>
 T reduced_value(const context& ctx, const array_view& input, op operation,
                 const reduce_options& options = {}) {
@@ -86,6 +95,16 @@ T mean(const context& ctx, const array_view& input) {
 template <number T>
 T var(const context& ctx, const array_view& input, std::int64_t ddof = 0) {
   return detail::reduced_value<T>(ctx, input, op::var, {.ddof = ddof});
+}
+
+template <number T>
+T standard_deviation(const context& ctx, const array_view& input, std::int64_t ddof = 0) {
+  return detail::reduced_value<T>(ctx, input, op::std, {.ddof = ddof});
+}
+
+template <number T>
+T norm(const context& ctx, const array_view& input) {
+  return detail::reduced_value<T>(ctx, input, op::norm);
 }
 
 template <number T>

@@ -20,6 +20,8 @@ sequence checked_items(const context& ctx, const typed_view<Item>& input,
   check_reduction(ctx, "reduce", operand_of(input), operand_of(output), 1, options);
   if (uses_tensor_cores(options.strategy))
     throw argument_error("reduce", "tensor cores cannot run a reducer");
+  if (options.where || options.skip_nan)
+    throw argument_error("reduce", "where and skip_nan are for the built-in operations");
   trace_route(ctx, "reduce", {"custom"});
   return in_row_major_order(operand_of(input));
 }

@@ -2,7 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
+
+#include <warpwright/array.hpp>
 #include <warpwright/detail/core/api.hpp>
 
 namespace warpwright {
@@ -42,8 +45,11 @@ struct reduce_options {
   int blocks = 0;
   /// Threads in a GPU block, a multiple of 32 up to 1024; 0 lets the library choose.
   int threads = 0;
-  /// `var` divides by the item count minus `ddof`: 0 for a population, 1 for a sample.
+  /// `var` and `std` divide by the item count minus `ddof`: 0 for a population, 1 for a sample.
   std::int64_t ddof = 0;
+  /// These leave items out of a built-in reduction, as in `segmented_options`.
+  std::optional<array_view> where = std::nullopt;
+  bool skip_nan = false;
 };
 
 }  // namespace warpwright

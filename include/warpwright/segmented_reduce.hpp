@@ -9,6 +9,7 @@
 #include <warpwright/detail/reduce/host.hpp>
 #include <warpwright/detail/segmented/host.hpp>
 #include <warpwright/detail/segmented/slices.hpp>
+#include <warpwright/grouping.hpp>
 #include <warpwright/reduce.hpp>
 #include <warpwright/reducer.hpp>
 #include <warpwright/segments.hpp>
@@ -21,31 +22,30 @@ struct segmented_options {
   /// Threads in a block of a tensor-core strategy, a multiple of 32 up to 512; 0 lets the library
   /// choose.
   int threads = 0;
-  /// `var` divides by the item count minus `ddof`.
+  /// `var` and `std` divide by the item count minus `ddof`.
   std::int64_t ddof = 0;
   /// The result of an empty segment. The default is the identity, or -1 for an index, or NaN for
-  /// `mean` and `var`. Without a `fill`, an empty axis is an error for `min`, `max`, `argmin` and
+  /// `mean`, `var` and `std`. Without a `fill`, an empty axis is an error for `min`, `max`, `argmin` and
   /// `argmax`. The type is `long double` so that it holds any item exactly. A float output gets the
   /// nearest value.
   std::optional<long double> fill = std::nullopt;
+  /// Bools that broadcast to the input's shape. An item is left out where they are false. A slice
+  /// with no item left counts as an empty segment, but indices still count every item.
+  std::optional<array_view> where = std::nullopt;
+  /// Leaves out NaNs, or in a dot product the pairs that have a NaN.
+  bool skip_nan = false;
+  /// Contiguous i32 or i64. The input is read as if its row `i` were its row `take[i]`.
+  std::optional<array_view> take = std::nullopt;
 };
 
-/// Reduces each segment of `input`. Each result has the bits that `reduce` gives for that slice
-/// alone.
+/// Reduces each group of `input`. Each result has the bits that `reduce` gives for that slice alone.
 ///
-/// Along an axis, `output` has the input's other axes. With offsets, it has one row for each
-/// segment, in place of the input's rows. `output` must be contiguous, and its item count is
-/// checked but not its shape. `sum_and_squares` adds a last axis of 2.
+/// Along axes, `output` has the input's other axes, and an index counts a slice's items in row-major
+/// order. With offsets, it has one row for each segment, in place of the input's rows. `output` must
+/// be contiguous, and its item count is checked but not its shape. `sum_and_squares` adds a last axis
+/// of 2.
 WARPWRIGHT_API void segmented_reduce(const context& ctx, const array_view& input,
-                                     const segments& cut, const output_view& output, op operation,
-                                     const segmented_options& options = {});
-
-/// Reduces over several axes at once. `output` has the input's other axes, and an index counts a
-/// slice's items in row-major order. The CPU takes any strides. On a GPU, the axes that are reduced
-/// must be evenly spaced, as one axis is, and so must the others before and after the first of
-/// them.
-WARPWRIGHT_API void segmented_reduce(const context& ctx, const array_view& input,
-                                     const axes& reduced, const output_view& output, op operation,
+                                     const grouping& groups, const output_view& output, op operation,
                                      const segmented_options& options = {});
 
 namespace detail::segmented {

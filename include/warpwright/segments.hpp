@@ -1,9 +1,6 @@
 #pragma once
 
-#include <initializer_list>
 #include <optional>
-#include <span>
-#include <vector>
 
 #include <warpwright/array.hpp>
 
@@ -12,14 +9,6 @@ namespace warpwright {
 /// One of an array's axes. Negative indices count from the last.
 struct axis {
   int index;
-};
-
-/// Some of an array's axes, in any order.
-struct axes {
-  axes(std::initializer_list<int> given) : indices(given) {}
-  explicit axes(std::span<const int> given) : indices(given.begin(), given.end()) {}
-
-  std::vector<int> indices;
 };
 
 /// How an array is cut up: along an axis, or by offsets into its first axis.

@@ -9,10 +9,12 @@
 #include <warpwright/blas.hpp>
 #include <warpwright/buffer.hpp>
 #include <warpwright/context.hpp>
+#include <warpwright/dot.hpp>
 #include <warpwright/dtype.hpp>
 #include <warpwright/error.hpp>
 #include <warpwright/float16.hpp>
 #include <warpwright/gemm.hpp>
+#include <warpwright/grouping.hpp>
 #include <warpwright/host_device.hpp>
 #include <warpwright/layout.hpp>
 #include <warpwright/reduce.hpp>
@@ -22,6 +24,7 @@
 #include <warpwright/scan.hpp>
 #include <warpwright/segmented_reduce.hpp>
 #include <warpwright/segments.hpp>
+#include <warpwright/softmax.hpp>
 #include <warpwright/sort.hpp>
 #include <warpwright/sum_state.hpp>
 #include <warpwright/system.hpp>

@@ -108,6 +108,18 @@ array array::restrided(const std::vector<std::int64_t>& shape,
   return other;
 }
 
+array array::parts() const {
+  std::vector<std::int64_t> shape(layout_.rank() + 1, 2);
+  std::vector<std::int64_t> strides(layout_.rank() + 1, 1);
+  for (int i = 0; i < layout_.rank(); ++i) {
+    shape[i] = layout_.extent(i);
+    strides[i] = 2 * layout_.stride(i);
+  }
+  array floats = restrided(shape, strides, 0);
+  floats.type_ = &item_type_of(type_->bits == 64 ? dtype::f32 : dtype::f64);
+  return floats;
+}
+
 bool array::aligned() const {
   const int alignment = type_->bits / (type_->number ? 8 : 16);
   return layout_.size() == 0 || reinterpret_cast<std::uintptr_t>(data_) % alignment == 0;

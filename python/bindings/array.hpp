@@ -13,7 +13,7 @@
 
 namespace warpwright::python {
 
-/// An item type that Python can name. A complex number can only be a sort's value.
+/// An item type that Python can name. A complex number can only be a sort's value, or be taken apart.
 struct item_type {
   const char* name;
   nanobind::dlpack::dtype_code code;
@@ -34,6 +34,9 @@ class array {
   /// Other items of the same memory, from `offset` items on. The caller keeps them inside it.
   array restrided(const std::vector<std::int64_t>& shape, const std::vector<std::int64_t>& strides,
                   std::int64_t offset) const;
+
+  /// Complex items as floats, with the real and the imaginary part along a new last axis.
+  array parts() const;
 
   const item_type& type() const { return *type_; }
   const layout& shape() const { return layout_; }

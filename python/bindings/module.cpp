@@ -9,13 +9,13 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
 #include <array>
 
 #include <warpwright/warpwright.hpp>
 
 #include "array.hpp"
 #include "gil.hpp"
+#include "names.hpp"
 #include "plain_call.hpp"
 #include "product.hpp"
 #include "reduction.hpp"
@@ -27,36 +27,8 @@ namespace nb = nanobind;
 using std::int64_t;
 using std::string_view;
 
-/// An axis, offsets, or neither for the whole array.
-using cut_argument = std::optional<std::variant<int, const array*>>;
-/// The same, or several axes.
-using slices_argument = std::optional<std::variant<int, const array*, std::vector<int>>>;
-using fill_argument = std::optional<std::variant<int64_t, std::uint64_t, double>>;
-
-template <class Values>
-auto named(string_view argument, string_view wanted, const Values& values) {
-  std::string known;
-  for (const auto value : values) {
-    if (name(value) == wanted) return value;
-  }
-  for (const auto value : values) known.append(known.empty() ? "" : ", ").append(name(value));
-  throw argument_error(argument, "'" + std::string(wanted) + "' is not one of " + known);
-}
-
-strategy strategy_named(string_view wanted) {
-  std::array<strategy, generic_strategies.size() + tensor_core_strategies.size()> all{};
-  std::ranges::copy(tensor_core_strategies, std::ranges::copy(generic_strategies, all.begin()).out);
-  return named("strategy", wanted, all);
-}
-
-segments segments_of(const std::variant<int, const array*>& cut) {
-  if (const int* along = std::get_if<int>(&cut)) return axis{*along};
-  return std::get<const array*>(cut)->view();
-}
-
-std::optional<array_view> view_if(const array* given) {
-  return given != nullptr ? std::optional<array_view>(given->view()) : std::nullopt;
-}
+/// Empty for the whole array.
+using cut_argument = std::optional<cut_choice>;
 
 /// `allocate(bytes)` gives an address, and an object that owns the memory there.
 scratch_allocator allocator_of(nb::handle allocate) {
@@ -87,6 +59,7 @@ void bind_arrays(nb::module_& module) {
   nb::class_<array>(module, "Array")
       .def(nb::init<nb::handle, bool, bool>())
       .def("restrided", &array::restrided)
+      .def("parts", &array::parts)
       .def_prop_ro("shape", each_axis(&layout::extent))
       .def_prop_ro("strides", each_axis(&layout::stride))
       .def_prop_ro("dtype", [](const array& self) { return self.type().name; })
@@ -139,27 +112,6 @@ void bind_system(nb::module_& module) {
   module.def("release_memory", release_memory, nb::call_guard<without_gil>());
   module.def("routes_of", [](const nb::callable& calls) { return routes_of([&] { calls(); }); });
   module.def("hold_other_threads", [] { exiting_thread = PyThreadState_Get(); });
-  module.attr("sum_state_words") = sum_state_words;
-}
-
-void reduce_any(const context& ctx, const array& input, const slices_argument& cut,
-                const array& output, string_view operation, string_view how, int64_t ddof,
-                const fill_argument& fill) {
-  const op chosen = named("op", operation, all_ops);
-  if (!cut)
-    return reduce(ctx, input.view(), output.view(), chosen,
-                  {.strategy = strategy_named(how), .ddof = ddof});
-  segmented_options options{.strategy = strategy_named(how), .ddof = ddof};
-  if (fill) options.fill = std::visit([](auto value) -> long double { return value; }, *fill);
-  std::visit(
-      [&]<class Cut>(const Cut& given) {
-        if constexpr (std::is_same_v<Cut, std::vector<int>>) {
-          segmented_reduce(ctx, input.view(), axes(given), output.view(), chosen, options);
-        } else {
-          segmented_reduce(ctx, input.view(), segments_of(given), output.view(), chosen, options);
-        }
-      },
-      *cut);
 }
 
 void scan_any(const context& ctx, const array& input, const cut_argument& cut, const array& output,
@@ -218,16 +170,6 @@ void bind_operations(nb::module_& module) {
   const nb::call_guard<without_gil> unlocked;
   const auto given = nb::arg();
   const auto optional = nb::arg().none();
-  module.def("reduce", reduce_any, given, given, optional, given, given, given, given, optional,
-             unlocked);
-  module.def(
-      "plain_reduce",
-      [](nb::handle get_context, string_view name, nb::handle along, bool keepdims, int64_t ddof,
-         nb::handle x, nb::handle offsets, nb::handle empty, nb::handle like, nb::handle share) {
-        return plain_reduce({get_context, empty, like, share},
-                            {named("op", name, all_ops), along, keepdims, ddof}, x, offsets);
-      },
-      given, given, optional, given, given, given, given, given, given, optional);
   module.def("scan", scan_any, given, given, optional, given, given, given, given, given, optional,
              unlocked);
   module.def("plain_scan", plain_scan, given, given, given, given, given, given, given, optional);
@@ -252,18 +194,6 @@ void bind_operations(nb::module_& module) {
       },
       given, given, given, given, given, given, given, optional, optional, unlocked);
   module.def("plain_matmul", plain_matmul, given, given, given, given, given, optional);
-  module.def(
-      "sum_state",
-      [](const context& ctx, const array& input, const array& state, bool adds) {
-        (adds ? accumulate : sum_state)(ctx, input.view(), state.view());
-      },
-      unlocked);
-  module.def(
-      "round_state",
-      [](const context& ctx, const array& state, const array& output, bool mean) {
-        (mean ? round_mean : round_sum)(ctx, state.view(), output.view());
-      },
-      unlocked);
 }
 
 void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -286,4 +216,5 @@ NB_MODULE(_core, module) {  // NOLINT
   bind_arrays(module);
   bind_system(module);
   bind_operations(module);
+  bind_reductions(module);
 }

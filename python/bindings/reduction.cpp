@@ -1,14 +1,84 @@
 #include "reduction.hpp"
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
 #include <algorithm>
 #include <span>
 
-#include <warpwright/segmented_reduce.hpp>
+#include <warpwright/dot.hpp>
+#include <warpwright/softmax.hpp>
+#include <warpwright/sum_state.hpp>
+
+#include "names.hpp"
+#include "plain_call.hpp"
 
 namespace warpwright::python {
 namespace {
 
 namespace nb = nanobind;
+using std::string_view;
+using inputs = std::vector<array_view>;
+
+/// Offsets, axes, or neither for the whole array.
+using grouping_argument = std::optional<std::variant<const array*, std::vector<int>>>;
+using fill_argument = std::optional<std::variant<std::int64_t, std::uint64_t, double>>;
+
+grouping grouping_of(const grouping_argument& cut) {
+  if (!cut) return {};
+  if (const auto* along = std::get_if<std::vector<int>>(&*cut)) return axes(*along);
+  return std::get<const array*>(*cut)->view();
+}
+
+void reduce_any(const context& ctx, const array& input, const array* factors,
+                const grouping_argument& cut, const array* where, bool skip_nan, const array* take,
+                const array& output, string_view operation, string_view how, std::int64_t ddof,
+                const fill_argument& fill) {
+  segmented_options options{.strategy = strategy_named(how), .ddof = ddof, .where = view_if(where), .skip_nan = skip_nan, .take = view_if(take)};
+  if (fill) options.fill = std::visit([](auto value) -> long double { return value; }, *fill);
+  if (factors != nullptr)
+    return dot(ctx, input.view(), factors->view(), grouping_of(cut), output.view(), options);
+  const op chosen = named("op", operation, all_ops);
+  if (cut || fill || take != nullptr)
+    return segmented_reduce(ctx, input.view(), grouping_of(cut), output.view(), chosen, options);
+  reduce(ctx, input.view(), output.view(), chosen,
+         {.strategy = options.strategy, .ddof = ddof, .where = options.where, .skip_nan = skip_nan});
+}
+
+void write_states(const context& ctx, const array& input, const array* factors,
+                  const grouping_argument& cut, const array* where, bool skip_nan, const array* take,
+                  const array& states, bool of_moments) {
+  const segmented_options options{.where = view_if(where), .skip_nan = skip_nan, .take = view_if(take)};
+  if (factors != nullptr)
+    return dot_state(ctx, input.view(), factors->view(), grouping_of(cut), states.view(), options);
+  if (!cut && where == nullptr && !skip_nan && take == nullptr)
+    return of_moments ? moments_state(ctx, input.view(), states.view()) : sum_state(ctx, input.view(), states.view());
+  of_moments ? moments_state(ctx, input.view(), grouping_of(cut), states.view(), options)
+             : sum_state(ctx, input.view(), grouping_of(cut), states.view(), options);
+}
+
+void round_states(const context& ctx, const array& states, const array& output, string_view operation,
+                  std::int64_t ddof) {
+  const op chosen = named("op", operation, all_ops);
+  if (chosen == op::sum || chosen == op::mean)
+    return (chosen == op::sum ? round_sum : round_mean)(ctx, states.view(), output.view());
+  (chosen == op::var ? round_var : round_std)(ctx, states.view(), output.view(), ddof);
+}
+
+auto softmax_named(string_view name) {
+  if (name == "softmax") return softmax;
+  return name == "log_softmax" ? log_softmax : logsumexp;
+}
+
+struct plain_reduction {
+  op operation;
+  /// None, an int, or a tuple of ints.
+  nb::handle axis;
+  bool keepdims;
+  std::int64_t ddof;
+};
 
 /// Empty unless `given` names axes of an array of that rank, each once. They then count from 0.
 std::optional<axes> axes_in(nb::handle given, int rank) {
@@ -17,8 +87,8 @@ std::optional<axes> axes_in(nb::handle given, int rank) {
     int index = 0;
     if (!nb::try_cast(each, index, false) || index < -rank || index >= rank) return false;
     index += index < 0 ? rank : 0;
-    found.indices.push_back(index);
-    return std::ranges::count(found.indices, index) == 1;
+    found.add(index);
+    return std::ranges::count(found.indices(), index) == 1;
   };
   if (!nb::isinstance<nb::tuple>(given)) return add(given) ? std::optional(found) : std::nullopt;
   for (const nb::handle each : nb::borrow<nb::tuple>(given)) {
@@ -35,18 +105,16 @@ layout result_shape(const layout& input, const std::optional<axes>& reduced,
   if (offsets != nullptr) shape[rank++] = offsets->layout.size() - 1;
   for (auto i = static_cast<int>(rank); i < input.rank(); ++i) {
     const bool is_kept =
-        offsets != nullptr || (reduced && std::ranges::count(reduced->indices, i) == 0);
+        offsets != nullptr || (reduced && std::ranges::count(reduced->indices(), i) == 0);
     if (is_kept || wanted.keepdims) shape[rank++] = is_kept ? input.extent(i) : 1;
   }
   if (result_size(wanted.operation) > 1) shape[rank++] = result_size(wanted.operation);
   return std::span<const std::int64_t>(shape.data(), rank);
 }
 
-}  // namespace
-
+/// The whole of a reduction along axes, or by offsets unless `offsets` is `x`; see `plain_call`.
 nb::object plain_reduce(const plain_call& call, const plain_reduction& wanted, nb::handle x,
                         nb::handle offsets) {
-  using inputs = std::vector<array_view>;
   const bool by_offsets = !offsets.is(x);
   std::optional<axes> reduced;
 
@@ -56,7 +124,7 @@ nb::object plain_reduce(const plain_call& call, const plain_reduction& wanted, n
     if (!wanted.axis.is_none()) {
       reduced = axes_in(wanted.axis, from.rank());
       if (!reduced) return {};
-      if (std::ssize(reduced->indices) == from.rank()) reduced.reset();
+      if (std::ssize(reduced->indices()) == from.rank()) reduced.reset();
     }
     return plain_result{result_shape(from, reduced, by_offsets ? &given[1] : nullptr, wanted),
                         result_dtype(wanted.operation, given[0].type)};
@@ -71,6 +139,63 @@ nb::object plain_reduce(const plain_call& call, const plain_reduction& wanted, n
     reduce(ctx, given[0], output, wanted.operation, {.ddof = wanted.ddof});
   };
   return call.on(std::array{x, offsets}, describe, run);
+}
+
+nb::object plain_dot(nb::handle get_context, nb::handle a, nb::handle b, nb::handle empty,
+                     nb::handle like, nb::handle share) {
+  return plain_call{get_context, empty, like, share}.on(
+      std::array{a, b},
+      [](const inputs& given) { return std::optional(plain_result{{}, result_dtype(op::sum, given[0].type)}); },
+      [](const context& ctx, const inputs& given, const output_view& output) { dot(ctx, given[0], given[1], output); });
+}
+
+nb::object plain_softmax(nb::handle get_context, string_view name, int along, nb::handle x,
+                         nb::handle /*again*/, nb::handle empty, nb::handle like, nb::handle share) {
+  return plain_call{get_context, empty, like, share}.on(
+      std::array{x},
+      [](const inputs& given) { return std::optional(plain_result{given[0].layout, given[0].type}); },
+      [&](const context& ctx, const inputs& given, const output_view& output) {
+        softmax_named(name)(ctx, given[0], axis{along}, output);
+      });
+}
+
+}  // namespace
+
+void bind_reductions(nb::module_& module) {
+  // A null pointer or an empty optional stands for None.
+  const nb::call_guard<without_gil> unlocked;
+  const auto given = nb::arg();
+  const auto optional = nb::arg().none();
+  module.def("reduce", reduce_any, given, given, optional, optional, optional, given, optional, given,
+             given, given, given, optional, unlocked);
+  module.def(
+      "plain_reduce",
+      [](nb::handle get_context, string_view name, nb::handle along, bool keepdims, std::int64_t ddof,
+         nb::handle x, nb::handle offsets, nb::handle empty, nb::handle like, nb::handle share) {
+        return plain_reduce({get_context, empty, like, share},
+                            {named("op", name, all_ops), along, keepdims, ddof}, x, offsets);
+      },
+      given, given, optional, given, given, given, given, given, given, optional);
+  module.def("plain_dot", plain_dot, given, given, given, given, given, optional);
+
+  module.attr("sum_state_words") = sum_state_words;
+  module.attr("moments_state_words") = moments_state_words;
+  module.attr("dot_state_words") = dot_state_words;
+  module.def("write_states", write_states, given, given, optional, optional, optional, given, optional,
+             given, given, unlocked);
+  module.def(
+      "accumulate",
+      [](const context& ctx, const array& input, const array& state) { accumulate(ctx, input.view(), state.view()); },
+      unlocked);
+  module.def("round_states", round_states, unlocked);
+
+  module.def(
+      "softmax",
+      [](const context& ctx, const array& input, const cut_choice& cut, const array& output, string_view name) {
+        softmax_named(name)(ctx, input.view(), segments_of(cut), output.view());
+      },
+      unlocked);
+  module.def("plain_softmax", plain_softmax, given, given, given, given, given, given, given, optional);
 }
 
 }  // namespace warpwright::python

@@ -9,18 +9,22 @@ from ._matmul import gemm, matmul
 from ._reduce import (
     argmax,
     argmin,
+    dot,
     max,
     mean,
     min,
+    norm,
     plain_sum,
+    std,
     sum,
     sum_and_squares,
     sum_of_squares,
     var,
 )
 from ._scan import cummax, cummin, cumsum
+from ._softmax import log_softmax, logsumexp, softmax
 from ._sort import argsort, sort, sort_pairs
-from ._sum_state import SUM_STATE_WORDS, accumulate, round_mean, round_sum, sum_state
+from ._sum_state import DOT_STATE_WORDS, MOMENTS_STATE_WORDS, SUM_STATE_WORDS, accumulate, dot_state, moments_state, round_mean, round_std, round_sum, round_var, sum_state
 from ._system import (
     Build,
     Gpu,
@@ -69,4 +73,16 @@ __all__ = [
     "synchronize",
     "this_build",
     "var",
+    "dot",
+    "norm",
+    "std",
+    "log_softmax",
+    "logsumexp",
+    "softmax",
+    "DOT_STATE_WORDS",
+    "MOMENTS_STATE_WORDS",
+    "dot_state",
+    "moments_state",
+    "round_std",
+    "round_var",
 ]

@@ -1,5 +1,6 @@
 """One call's arrays: where they are, whose stream and allocator serve them, and who must wait."""
 
+import numbers
 import operator
 import sys
 from collections.abc import Callable, Sequence
@@ -114,52 +115,83 @@ class Call:
             raise TypeError(f"{self.operation}: {name} is {array.dtype}; the result is {dtype}")
         return out, array
 
-    def axis(self, axis: int) -> int:
-        rank = len(self.lead.shape)
+    def ddof(self, value: float) -> int:
+        """NumPy and PyTorch take a float too."""
+        if type(value) is int:
+            return value
+        is_whole = isinstance(value, numbers.Real) and float(value).is_integer()
+        return int(value) if is_whole else self.whole("ddof", value)
+
+    def axis(self, axis: int, rank: int | None = None) -> int:
+        rank = len(self.lead.shape) if rank is None else rank
         axis = self.whole("axis", axis)
         if not -rank <= axis < rank:
             axes = "1 axis" if rank == 1 else f"{rank} axes"
             raise self.refuse(f"axis is {axis}, and the input has {axes}")
         return axis % rank
 
-    def offsets(self, source: Any, axis: int | None, check: bool) -> Array:
-        """Offsets as the library takes them: contiguous int32 or int64."""
-        if not self.lead.shape:
+    def offsets(self, source: Any, axis: int | None, check: bool, rank: int | None = None) -> Array:
+        """Offsets into an input of that rank, by default the first array's."""
+        if (len(self.lead.shape) if rank is None else rank) == 0:
             raise self.refuse("the input has no axis for offsets to cut")
-        if axis is not None and self.axis(axis) != 0:
+        if axis is not None and self.axis(axis, rank) != 0:
             raise self.refuse(f"offsets cut the first axis, and axis is {axis}")
+        return self.indices("offsets", source, check)
+
+    def indices(self, name: str, source: Any, check: bool) -> Array:
+        """Offsets or indices as the library takes them: contiguous int32 or int64."""
+        are_offsets = name == "offsets"
         self.checks = check and self.device >= 0
         if isinstance(source, list | tuple | range):
-            self._check_can_copy("offsets must be an array")
+            self._check_can_copy(f"{name} must be an array")
+            each_name = "an offset" if are_offsets else "an index"
             source = self.library.integers(
-                [self.whole("an offset", each) for each in source], self.source
+                [self.whole(each_name, each) for each in source], self.source
             )
-        array = self.take("offsets", source)
-        if len(array.shape) != 1 or array.shape == (0,):
+        array = self.take(name, source)
+        if are_offsets and (len(array.shape) != 1 or array.shape == (0,)):
             raise self.refuse("offsets must have one axis, one longer than the segments")
+        if len(array.shape) != 1:
+            raise self.refuse(f"{name} must have one axis")
         if "int" not in array.dtype:
-            raise TypeError(f"{self.operation}: offsets are {array.dtype}; they must be integers")
+            kind = f"are {array.dtype}; they must be" if are_offsets else f"is {array.dtype}; it must hold"
+            raise TypeError(f"{self.operation}: {name} {kind} integers")
         if array.dtype in ("int32", "int64") and array.strides == (1,):
             return array
-        self._check_can_copy("offsets must be contiguous int32 or int64")
-        self.copied.append(("offsets", addresses(array)))
-        return self.take("offsets", library_of(source).integers(source, source))
+        self._check_can_copy(f"{name} must be contiguous int32 or int64")
+        self.copied.append((name, addresses(array)))
+        return self.take(name, library_of(source).integers(source, source))
+
+    def mask(self, name: str, source: Any) -> Array:
+        if isinstance(source, bool | list | tuple) and self.device >= 0:
+            self._check_can_copy(f"{name} must be an array")
+            source = self.library.integers(source, self.source) != 0
+        array = self.take(name, source)
+        if array.dtype != "bool":
+            raise TypeError(f"{self.operation}: {name} is {array.dtype}; it must be bool")
+        return array
+
+    def contiguous(self) -> Array:
+        """The input in row-major order with no gaps. Only if it is not, it is copied."""
+        every = range(len(self.lead.shape))
+        flat = regrouped(self.lead, [every])
+        if flat is not None and (flat.strides == (1,) or flat.shape[0] < 2):
+            return self.lead
+        return self._dense(every)
 
     def grouped(self, groups: Sequence[Sequence[int]]) -> Array:
         """The input with each group of axes made one. Only if no strides say that, it is copied."""
         view = regrouped(self.lead, groups)
         if view is not None:
             return view
-        self._check_can_copy("the input must be contiguous")
-        self.copied.append(("the input", addresses(self.lead)))
         order = [axis for group in groups for axis in group]
-        copy = self.take("the input", self.library.dense(self.source, order))
+        copy = self._dense(order)
         view = regrouped(copy, [[order.index(axis) for axis in group] for group in groups])
         assert view is not None
         return view
 
     def finish(self) -> None:
-        """Waits if another library will use the memory next, or to learn of bad offsets."""
+        """Waits if another library will use the memory next, or to learn of bad indices."""
         if self.waits or (self.checks and not self.context.capturing()):
             try:
                 self.context.synchronize()
@@ -168,6 +200,11 @@ class Call:
                 raise self.refuse(
                     f"{cause}, here or in an earlier call with check=False or in a graph"
                 ) from None
+
+    def _dense(self, order: Sequence[int]) -> Array:
+        self._check_can_copy("the input must be contiguous")
+        self.copied.append(("the input", addresses(self.lead)))
+        return self.take("the input", self.library.dense(self.source, order))
 
     def _check_can_copy(self, need: str) -> None:
         if not self.library.keeps_captured_memory and self.context.capturing():

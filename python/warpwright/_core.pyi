@@ -2,11 +2,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, final
 
 sum_state_words: int
+moments_state_words: int
+dot_state_words: int
 
 @final
 class Array:
     def __init__(self, source: object, writable: bool, bfloat16: bool, /) -> None: ...
     def restrided(self, shape: Sequence[int], strides: Sequence[int], offset: int, /) -> Array: ...
+    def parts(self) -> Array: ...
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property
@@ -54,7 +57,11 @@ def routes_of(calls: Callable[[], object]) -> list[str]: ...
 def reduce(
     context: Context,
     items: Array,
-    cut: int | list[int] | Array | None,
+    factors: Array | None,
+    cut: list[int] | Array | None,
+    where: Array | None,
+    skip_nan: bool,
+    take: Array | None,
     output: Array,
     op: str,
     strategy: str,
@@ -134,5 +141,38 @@ def plain_matmul(
     share: Callable[[Any], object] | None,
     /,
 ) -> Any: ...
-def sum_state(context: Context, items: Array, state: Array, adds: bool, /) -> None: ...
-def round_state(context: Context, state: Array, output: Array, mean: bool, /) -> None: ...
+def plain_dot(
+    get_context: Callable[[], Context],
+    a: object,
+    b: object,
+    empty: Callable[[tuple[int, ...], Any], object],
+    like: object,
+    share: Callable[[Any], object] | None,
+    /,
+) -> Any: ...
+def plain_softmax(
+    get_context: Callable[[], Context],
+    name: str,
+    axis: int,
+    x: object,
+    again: object,
+    empty: Callable[[tuple[int, ...], Any], object],
+    like: object,
+    share: Callable[[Any], object] | None,
+    /,
+) -> Any: ...
+def write_states(
+    context: Context,
+    items: Array,
+    factors: Array | None,
+    cut: list[int] | Array | None,
+    where: Array | None,
+    skip_nan: bool,
+    take: Array | None,
+    states: Array,
+    of_moments: bool,
+    /,
+) -> None: ...
+def accumulate(context: Context, items: Array, state: Array, /) -> None: ...
+def round_states(context: Context, states: Array, output: Array, op: str, ddof: int, /) -> None: ...
+def softmax(context: Context, items: Array, cut: int | Array, output: Array, name: str, /) -> None: ...

@@ -21,6 +21,13 @@ _NAMES = {
 }
 
 
+COMPLEX = ("complex64", "complex128")
+
+
+def _spelling(dtype: object) -> str:
+    return getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
+
+
 def _numpy_name(dtype: Any) -> str | None:
     """NumPy's reading of its other spellings, such as `numpy.longlong`, "double" and "<f4"."""
     if isinstance(dtype, str) and dtype in ("i8", "u8"):
@@ -36,11 +43,19 @@ def chosen(operation: str, dtype: object, usual: str) -> str:
     """The name of a caller's `dtype`: any library's dtype or scalar type, or a name."""
     if dtype is None:
         return usual
-    spelling = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
-    name = _NAMES.get(spelling) or _numpy_name(dtype)
+    name = _NAMES.get(_spelling(dtype)) or _numpy_name(dtype)
     if name is None or (name == "bool" and usual != "bool"):
         raise TypeError(
             f"{operation}: dtype is {dtype!r}; it must name a number type, such as {usual}"
+        )
+    return name
+
+
+def chosen_complex(operation: str, dtype: object, usual: str) -> str:
+    name = usual if dtype is None else "complex128" if dtype is complex else _spelling(dtype)
+    if name not in COMPLEX:
+        raise TypeError(
+            f"{operation}: dtype is {dtype!r}; for complex items it must be complex64 or complex128"
         )
     return name
 

@@ -6,47 +6,58 @@ from typing import Any, TypeVar
 
 from . import _core, _dtypes
 from ._call import Call, cpu_context
+from ._grouping import Axes, Grouping, Slices, reduced_axes, slices_of
 from ._libraries import library_of, scalar_of
 
 A = TypeVar("A")
-Axes = int | tuple[int, ...] | None
 
 
-def _slices(
-    call: Call, axis: Axes, offsets: Any, keepdims: bool, check: bool, filled: bool
-) -> tuple[_core.Array, int | list[int] | _core.Array | None, tuple[int, ...]]:
-    """The input as the library takes it, how it is cut, and the result's shape."""
-    if axis is None and offsets is None and not keepdims and not filled:  # The quickest call.
-        return call.lead, None, ()
-    shape = call.lead.shape
-    every = range(len(shape))
-    if offsets is not None:
-        if isinstance(axis, tuple):
-            raise call.refuse("offsets cut the first axis, and axis is a tuple")
-        cut = call.offsets(offsets, axis, check)
-        items = call.lead if len(shape) <= 2 else call.grouped([[0], every[1:]])
-        return items, cut, (cut.shape[0] - 1, *shape[1:])
-
-    given = every if axis is None else axis if isinstance(axis, tuple) else [axis]
-    axes = sorted({call.axis(each) for each in given})
-    if len(axes) < len(given):
-        raise call.refuse(f"axis is {axis}, which names one twice")
-    kept = [each for each in every if each not in axes]
-    result = tuple(shape[each] if each in kept else 1 for each in (every if keepdims else kept))
-    if not kept and not filled:  # A whole array, which has no min or max if it is empty.
-        return call.lead, None, result
-    if call.device < 0:  # The CPU takes any strides.
-        return call.lead, axes, result
-    first = axes[0] if axes else 0
-    return call.grouped([kept[:first], axes, kept[first:]]), 1, result
+def _in_parts(call: Call, wanted: Grouping, slices: Slices) -> Slices:
+    """Complex items as floats, whose last axis is kept."""
+    if call.operation not in ("sum", "mean"):
+        raise TypeError(
+            f"{call.operation}: the items are {call.lead.dtype}; only sum and mean take complex items"
+        )
+    where = slices.where
+    if slices.skip_nan:  # An item is left out if either part is NaN.
+        x = call.source
+        known = x == x if wanted.take is None else (x == x)[wanted.take]
+        where = call.mask("where", known if where is None else known & wanted.where)
+    if where is not None:
+        where = where.restrided((*where.shape, 1), (*where.strides, 0), 0)
+    cut = reduced_axes(call, None, len(call.lead.shape)) if slices.cut is None else slices.cut
+    return slices._replace(items=call.lead.parts(), cut=cut, where=where, skip_nan=False)
 
 
-def _whole_ddof(call: Call, ddof: float) -> int:
-    """NumPy and PyTorch take a float too."""
-    if type(ddof) is int:
-        return ddof
-    is_whole = isinstance(ddof, numbers.Real) and float(ddof).is_integer()
-    return int(ddof) if is_whole else call.whole("ddof", ddof)
+def _run(
+    call: Call,
+    op: str,
+    wanted: Grouping,
+    slices: Slices,
+    dtype: object,
+    out: A | None,
+    fill: float | None,
+    ddof: float = 0,
+    strategy: str = "automatic",
+) -> A:
+    shape = (*slices.shape, 2) if op == "sum_and_squares" else slices.shape
+    is_complex = call.lead.dtype in _dtypes.COMPLEX
+    if is_complex:
+        slices = _in_parts(call, wanted, slices)
+        result = _dtypes.chosen_complex(call.operation, dtype, call.lead.dtype)
+        if fill is not None:
+            raise call.refuse("complex items take no fill")
+    else:
+        result = _dtypes.chosen(call.operation, dtype, _dtypes.usual_result(op, call.lead.dtype))
+    if fill is not None:
+        fill = int(fill) if isinstance(fill, numbers.Integral) else float(fill)
+    returned: A
+    returned, output = call.output(shape, result, out)
+    if is_complex:
+        output = output.parts()
+    call.run(_core.reduce, *slices.arguments(), output, op, strategy, call.ddof(ddof), fill)
+    call.finish()
+    return returned if shape or out is not None else scalar_of(returned)
 
 
 def _reduce(
@@ -56,32 +67,26 @@ def _reduce(
     offsets: Any,
     dtype: object,
     out: A | None,
+    where: Any,
+    skip_nan: bool,
+    take: Any,
     check: bool,
     fill: float | None,
     keepdims: bool,
     ddof: float = 0,
     strategy: str = "automatic",
 ) -> A:
-    is_plain = dtype is out is fill is None and strategy == "automatic" and type(keepdims) is bool
+    is_plain = dtype is out is fill is where is take is None and skip_nan is False
     is_cut_once = offsets is None or (axis is None and offsets is not x)
-    if is_plain and is_cut_once and type(ddof) is int and ddof.bit_length() < 64:
-        binding = partial(_core.plain_reduce, cpu_context, op, axis, keepdims, ddof)
+    is_usual = strategy == "automatic" and type(keepdims) is bool and type(ddof) is int
+    if is_plain and is_cut_once and is_usual and abs(ddof) < 1 << 63:
+        binding = partial(_core.plain_reduce, cpu_context, op, axis, keepdims, int(ddof))
         plain: A | None = library_of(x).call_plain(binding, x, x if offsets is None else offsets)
         if plain is not None:
             return plain
     call = Call(op, "x", x)
-    items, cut, shape = _slices(call, axis, offsets, keepdims, check, fill is not None)
-    if op == "sum_and_squares":
-        shape = (*shape, 2)
-
-    result = _dtypes.chosen(op, dtype, _dtypes.usual_result(op, items.dtype))
-    if fill is not None:
-        fill = int(fill) if isinstance(fill, numbers.Integral) else float(fill)
-    returned: A
-    returned, output = call.output(shape, result, out)
-    call.run(_core.reduce, items, cut, output, op, strategy, _whole_ddof(call, ddof), fill)
-    call.finish()
-    return returned if shape or out is not None else scalar_of(returned)
+    wanted = Grouping(axis, offsets, where, skip_nan, take, check, keepdims)
+    return _run(call, op, wanted, slices_of(call, wanted), dtype, out, fill, ddof, strategy)
 
 
 def sum(
@@ -91,6 +96,9 @@ def sum(
     dtype: object = None,
     out: A | None = None,
     *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
@@ -99,14 +107,17 @@ def sum(
     """The exact sum, rounded once, so no order, device or split changes a bit of it.
 
     Args:
-        x: An array of NumPy, PyTorch, CuPy or JAX, with any strides.
+        x: An array of NumPy, PyTorch, CuPy or JAX, with any strides. It may be complex.
         axis: The axis or axes to reduce; by default all.
         offsets: Cuts the first axis instead: segment `i` is `x[offsets[i]:offsets[i + 1]]`.
         dtype: The result's type. By default that of `x`, but float32 for 16-bit floats and 64
             bits for integers, which wrap as in NumPy.
         out: A contiguous array of the result's very shape, dtype and device, to write into.
-        check: On a GPU, wait and raise if `offsets` are bad. A graph capture never waits.
-        fill: The result of an empty segment or axis.
+        where: Bools that broadcast to the shape of `x`. Items are left out where they are false.
+        skip_nan: Leave out NaNs.
+        take: Reduce `x[take]`, without making that array.
+        check: On a GPU, wait and raise if `offsets` or `take` are bad. A graph capture never waits.
+        fill: The result of an empty segment or axis, or of one whose items are all left out.
         keepdims: Keep each reduced axis, with length 1.
         strategy: "tensor_core" sums 16-bit floats faster, rounding as it goes.
 
@@ -114,7 +125,7 @@ def sum(
         An array of the library and device of `x`. If every axis is reduced it is 0-d, or for NumPy
         a scalar.
     """
-    return _reduce("sum", x, axis, offsets, dtype, out, check, fill, keepdims, 0, strategy)
+    return _reduce("sum", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims, 0, strategy)
 
 
 def sum_of_squares(
@@ -124,12 +135,15 @@ def sum_of_squares(
     dtype: object = None,
     out: A | None = None,
     *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
 ) -> A:
     """The exact sum of squares, rounded once; float64 for integers. See `sum` for the arguments."""
-    return _reduce("sum_of_squares", x, axis, offsets, dtype, out, check, fill, keepdims)
+    return _reduce("sum_of_squares", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
 
 
 def sum_and_squares(
@@ -139,12 +153,15 @@ def sum_and_squares(
     dtype: object = None,
     out: A | None = None,
     *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
 ) -> A:
     """`sum` and `sum_of_squares` in one pass, along a last axis of 2 in the result."""
-    return _reduce("sum_and_squares", x, axis, offsets, dtype, out, check, fill, keepdims)
+    return _reduce("sum_and_squares", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
 
 
 def plain_sum(
@@ -154,13 +171,16 @@ def plain_sum(
     dtype: object = None,
     out: A | None = None,
     *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
     strategy: str = "automatic",
 ) -> A:
     """A float sum that rounds as it goes, in float32 or float64. See `sum` for the arguments."""
-    return _reduce("plain_sum", x, axis, offsets, dtype, out, check, fill, keepdims, 0, strategy)
+    return _reduce("plain_sum", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims, 0, strategy)
 
 
 def mean(
@@ -170,12 +190,15 @@ def mean(
     dtype: object = None,
     out: A | None = None,
     *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
 ) -> A:
     """The exact mean, rounded once; NaN if there are no items. See `sum` for the arguments."""
-    return _reduce("mean", x, axis, offsets, dtype, out, check, fill, keepdims)
+    return _reduce("mean", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
 
 
 def var(
@@ -185,13 +208,89 @@ def var(
     dtype: object = None,
     out: A | None = None,
     *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
     ddof: float = 0,
 ) -> A:
     """The exact variance, over the count less `ddof`, rounded once. See `sum` for the rest."""
-    return _reduce("var", x, axis, offsets, dtype, out, check, fill, keepdims, ddof)
+    return _reduce("var", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims, ddof)
+
+
+def std(
+    x: A,
+    axis: Axes = None,
+    offsets: Any = None,
+    dtype: object = None,
+    out: A | None = None,
+    *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
+    check: bool = True,
+    fill: float | None = None,
+    keepdims: bool = False,
+    ddof: float = 0,
+) -> A:
+    """The square root of the exact variance, rounded once. See `var`."""
+    return _reduce("std", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims, ddof)
+
+
+def norm(
+    x: A,
+    axis: Axes = None,
+    offsets: Any = None,
+    dtype: object = None,
+    out: A | None = None,
+    *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
+    check: bool = True,
+    fill: float | None = None,
+    keepdims: bool = False,
+) -> A:
+    """The Euclidean norm, rounded once, with no overflow or underflow on the way. See `sum`."""
+    return _reduce("norm", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
+
+
+def dot(
+    a: A,
+    b: Any,
+    axis: Axes = None,
+    offsets: Any = None,
+    dtype: object = None,
+    out: A | None = None,
+    *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
+    check: bool = True,
+    fill: float | None = None,
+    keepdims: bool = False,
+) -> A:
+    """The exact sum of `a * b`, rounded once. The two have one dtype, and broadcast together.
+
+    With no `axis` and no `offsets`, both must be vectors. `take` gathers the rows of `b`, so a CSR
+    matrix times a vector is `dot(values, vector, offsets=row_offsets, take=columns)`. `skip_nan`
+    leaves out a pair if either item is NaN. See `sum` for the other arguments.
+    """
+    wanted = Grouping(axis, offsets, where, skip_nan, take, check, keepdims)
+    if axis is offsets is dtype is out is fill is None and keepdims is False and not wanted.selects():
+        plain: A | None = library_of(a).call_plain(partial(_core.plain_dot, cpu_context), a, b)
+        if plain is not None:
+            return plain
+    call = Call("dot", "a", a)
+    factors = call.take("b", b)
+    if axis is offsets is None and (len(call.lead.shape) != 1 or len(factors.shape) != 1):
+        raise call.refuse(
+            f"a has shape {call.lead.shape} and b has shape {factors.shape}; give two vectors, or "
+            "an axis to sum along, or use matmul for a product of matrices"
+        )
+    return _run(call, "sum", wanted, slices_of(call, wanted, factors), dtype, out, fill)
 
 
 def min(
@@ -201,12 +300,15 @@ def min(
     dtype: object = None,
     out: A | None = None,
     *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
 ) -> A:
     """The least item, or a NaN if there is one; -0 is below +0. See `sum` for the arguments."""
-    return _reduce("min", x, axis, offsets, dtype, out, check, fill, keepdims)
+    return _reduce("min", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
 
 
 def max(
@@ -216,12 +318,15 @@ def max(
     dtype: object = None,
     out: A | None = None,
     *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
 ) -> A:
     """The greatest item, or a NaN if there is one. See `sum` for the arguments."""
-    return _reduce("max", x, axis, offsets, dtype, out, check, fill, keepdims)
+    return _reduce("max", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
 
 
 def argmin(
@@ -231,12 +336,15 @@ def argmin(
     dtype: object = None,
     out: A | None = None,
     *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
 ) -> A:
     """The first least item's index in its segment; -1 if that is empty. -0 equals +0. See `sum`."""
-    return _reduce("argmin", x, axis, offsets, dtype, out, check, fill, keepdims)
+    return _reduce("argmin", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
 
 
 def argmax(
@@ -246,9 +354,12 @@ def argmax(
     dtype: object = None,
     out: A | None = None,
     *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
     check: bool = True,
     fill: float | None = None,
     keepdims: bool = False,
 ) -> A:
     """The first greatest item's index in its segment; -1 if that is empty. See `argmin`."""
-    return _reduce("argmax", x, axis, offsets, dtype, out, check, fill, keepdims)
+    return _reduce("argmax", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)

@@ -1,53 +1,128 @@
-"""Exact sums of data that is spread over ranks, or arrives in chunks."""
+"""Exact sums, variances and dot products of data that is spread over ranks, or arrives in chunks."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from . import _core, _dtypes
 from ._call import Call
+from ._grouping import Axes, Grouping, slices_of
 from ._libraries import scalar_of
 
 A = TypeVar("A")
 
-#: The int64 items of a state. All zeros is the state of no data.
+#: The int64 items of each kind of state. All zeros is the state of no data.
 SUM_STATE_WORDS = _core.sum_state_words
+MOMENTS_STATE_WORDS = _core.moments_state_words
+DOT_STATE_WORDS = _core.dot_state_words
+_WORDS = {
+    "sum_state": SUM_STATE_WORDS,
+    "moments_state": MOMENTS_STATE_WORDS,
+    "dot_state": DOT_STATE_WORDS,
+}
 
 
-def sum_state(x: A, out: A | None = None) -> A:
-    """The exact sum of all of `x`, not yet rounded, as `SUM_STATE_WORDS` int64.
-
-    States of any dtypes and devices merge by adding them, as an all-reduce does. `round_sum` of the
-    total has the bits of `sum` of all the data, however it was split.
-    """
-    call = Call("sum_state", "x", x)
+def _state(operation: str, x: A, factors: Any, grouping: Grouping, out: A | None) -> A:
+    is_dot = operation == "dot_state"
+    call = Call(operation, "a" if is_dot else "x", x)
+    slices = slices_of(call, grouping, call.take("b", factors) if is_dot else None)
     returned: A
-    returned, state = call.output((SUM_STATE_WORDS,), "int64", out)
-    call.run(_core.sum_state, call.lead, state, False)
+    returned, states = call.output((*slices.shape, _WORDS[operation]), "int64", out)
+    call.run(_core.write_states, *slices.arguments(), states, operation == "moments_state")
     call.finish()
     return returned
 
 
+def sum_state(
+    x: A,
+    axis: Axes = None,
+    offsets: Any = None,
+    out: A | None = None,
+    *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
+    check: bool = True,
+    keepdims: bool = False,
+) -> A:
+    """The exact sums of `x`, not yet rounded, each as `SUM_STATE_WORDS` int64 along a last axis.
+
+    States of any dtypes and devices merge by adding them, as an all-reduce does. `round_sum` of the
+    total has the bits of `sum` of all the data, however it was split. See `sum` for the arguments.
+    """
+    grouping = Grouping(axis, offsets, where, skip_nan, take, check, keepdims)
+    return _state("sum_state", x, None, grouping, out)
+
+
+def moments_state(
+    x: A,
+    axis: Axes = None,
+    offsets: Any = None,
+    out: A | None = None,
+    *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
+    check: bool = True,
+    keepdims: bool = False,
+) -> A:
+    """As `sum_state`, with the sum of squares too, so that it also gives a variance."""
+    grouping = Grouping(axis, offsets, where, skip_nan, take, check, keepdims)
+    return _state("moments_state", x, None, grouping, out)
+
+
+def dot_state(
+    a: A,
+    b: Any,
+    axis: Axes = None,
+    offsets: Any = None,
+    out: A | None = None,
+    *,
+    where: Any = None,
+    skip_nan: bool = False,
+    take: Any = None,
+    check: bool = True,
+    keepdims: bool = False,
+) -> A:
+    """As `sum_state`, for the products that `dot` sums. `round_sum` gives the dot product."""
+    grouping = Grouping(axis, offsets, where, skip_nan, take, check, keepdims)
+    return _state("dot_state", a, b, grouping, out)
+
+
 def accumulate(x: A, state: A) -> A:
-    """Adds all of `x` to a state in place, and returns the state."""
+    """Adds all of `x` to one state of a sum or of moments, in place, and returns the state."""
     call = Call("accumulate", "x", x)
-    call.run(_core.sum_state, call.lead, call.take("state", state, writable=True), True)
+    call.run(_core.accumulate, call.lead, call.take("state", state, writable=True))
     call.finish()
     return state
 
 
-def _round(operation: str, state: A, dtype: object, out: A | None) -> A:
+def _round(operation: str, state: A, dtype: object, out: A | None, ddof: float = 0) -> A:
     call = Call(operation, "state", state)
+    states = call.lead
+    shape = states.shape[:-1] if states.shape[-1:] in [(n,) for n in _WORDS.values()] else ()
+    if shape:
+        states = call.contiguous()
     returned: A
-    returned, output = call.output((), _dtypes.chosen(operation, dtype, "float64"), out)
-    call.run(_core.round_state, call.lead, output, operation == "round_mean")
+    returned, output = call.output(shape, _dtypes.chosen(operation, dtype, "float64"), out)
+    call.run(_core.round_states, states, output, operation.removeprefix("round_"), call.ddof(ddof))
     call.finish()
-    return returned if out is not None else scalar_of(returned)
+    return returned if shape or out is not None else scalar_of(returned)
 
 
 def round_sum(state: A, dtype: object = None, out: A | None = None) -> A:
-    """A state's sum, rounded once into a float `dtype`, by default float64."""
+    """Each state's sum or dot product, rounded once into a float `dtype`, by default float64."""
     return _round("round_sum", state, dtype, out)
 
 
 def round_mean(state: A, dtype: object = None, out: A | None = None) -> A:
-    """A state's mean, rounded once into a float `dtype`, by default float64."""
+    """Each state's mean, rounded once into a float `dtype`, by default float64."""
     return _round("round_mean", state, dtype, out)
+
+
+def round_var(state: A, dtype: object = None, out: A | None = None, *, ddof: float = 0) -> A:
+    """The variance of each state of moments, over its count less `ddof`. See `round_sum`."""
+    return _round("round_var", state, dtype, out, ddof)
+
+
+def round_std(state: A, dtype: object = None, out: A | None = None, *, ddof: float = 0) -> A:
+    """The standard deviation of each state of moments. See `round_var`."""
+    return _round("round_std", state, dtype, out, ddof)

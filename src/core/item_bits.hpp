@@ -5,6 +5,8 @@
 #include <warpwright/detail/core/arithmetic.hpp>
 #include <warpwright/dtype.hpp>
 
+#include "core/number_traits.hpp"
+
 namespace warpwright::detail {
 
 // Items whose width is known only at run time, as their bits.
@@ -26,6 +28,12 @@ WARPWRIGHT_HOST_DEVICE inline std::uint64_t load_bits(const void* data, std::int
   if (item_bytes == 8) return static_cast<const std::uint64_t*>(data)[index];
   if (item_bytes == 2) return static_cast<const std::uint16_t*>(data)[index];
   return static_cast<const std::uint8_t*>(data)[index];
+}
+
+/// `type` must be a float.
+WARPWRIGHT_HOST_DEVICE inline bool is_nan_bits(std::uint64_t bits, dtype type) {
+  const float_format format = format_of(type);
+  return (bits & (format.sign_bit() - 1)) > format.infinity();
 }
 
 /// The same bits, but 1 for a bool that is not zero.

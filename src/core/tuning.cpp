@@ -1,7 +1,6 @@
 #include <warpwright/tuning.hpp>
 
 #include <algorithm>
-#include <array>
 
 #include "core/text.hpp"
 #include "core/tuning_file.hpp"
@@ -26,11 +25,10 @@ constexpr void for_each_setting(Tables& tables, Visit visit) {
   each("reduce.threads", reduce.threads, 512, {256, 384, 512, 768, 1024});
   each("reduce.waves", reduce.waves, 1, {1, 2, 4});
 
-  each("segmented.lane_bytes", segmented.lane_bytes, 192, {64, 128, 192, 256, 384});
-  each("segmented.batch_bytes", segmented.batch_bytes, 16384, {4096, 8192, 16384, 32768, 65536});
-  each("segmented.piece_bytes", segmented.piece_bytes, 16384, {8192, 16384, 32768, 65536});
-  each("segmented.few_waves", segmented.few_waves, 2, {1, 2, 4, 8, 16});
-  each("segmented.many_waves", segmented.many_waves, 16, {1, 2, 4, 16, 64});
+  each("segmented.tile_bytes", segmented.tile_bytes, 4096, {2048, 4096});
+  each("segmented.least_tile_items", segmented.least_tile_items, 256, {64, 128, 256, 512});
+  each("segmented.waves", segmented.waves, 4, {1, 2, 4, 16});
+  each("segmented.ragged_waves", segmented.ragged_waves, 1, {1, 2});
 
   each("scan.prefetch_percent", scan.prefetch_percent, 20, {0, 5, 10, 15, 20, 25, 30});
 
@@ -64,7 +62,9 @@ void with_setting(Tables& tables, std::string_view wanted, Visit visit) {
 }  // namespace
 
 std::span<const detail::retired_setting> detail::retired_settings() {
-  static constexpr std::array<retired_setting, 0> retired{};
+  static constexpr retired_setting retired[] = {
+      {"segmented.lane_bytes", {}}, {"segmented.batch_bytes", {}}, {"segmented.piece_bytes", {}},
+      {"segmented.few_waves", {}},  {"segmented.many_waves", {}}};
   return retired;
 }
 

@@ -3,13 +3,19 @@
 #include <cstdint>
 
 #include "exact/superaccumulator.hpp"
+#include "exact/terms.hpp"
 #include "exact/wide_number.hpp"
 
 namespace warpwright::detail::exact {
 
-/// The digits of one sum in a thread's superaccumulator: a sink, as in `terms.hpp`. A word takes
-/// 2^30 additions before it needs a `carry`.
-struct digit_sink {
+struct plain_addition {
+  WARPWRIGHT_HOST_DEVICE static void add(std::int64_t* word, std::int64_t term) { *word += term; }
+};
+
+/// The digits of one sum in a superaccumulator: a sink, as in `terms.hpp`. A word takes 2^30
+/// additions before it needs a `carry`.
+template <class Addition>
+struct basic_digit_sink {
   std::int64_t* digits;
   int floor;
 
@@ -19,11 +25,14 @@ struct digit_sink {
     const std::uint64_t rest = magnitude >> (digit_bits - shift);
     const std::int64_t sign = negative ? -1 : 1;
     std::int64_t* digit = digits + (position / digit_bits);
-    digit[0] += sign * static_cast<std::int64_t>((magnitude << shift) & digit_mask);
-    digit[1] += sign * static_cast<std::int64_t>(rest & digit_mask);
-    digit[2] += sign * static_cast<std::int64_t>(rest >> digit_bits);
+    Addition::add(digit, sign * static_cast<std::int64_t>((magnitude << shift) & digit_mask));
+    Addition::add(digit + 1, sign * static_cast<std::int64_t>(rest & digit_mask));
+    Addition::add(digit + 2, sign * static_cast<std::int64_t>(rest >> digit_bits));
   }
 };
+
+/// For a thread's own superaccumulator.
+using digit_sink = basic_digit_sink<plain_addition>;
 
 /// Brings every digit but the last into `[-2^31, 2^31)`, which keeps a small negative sum short.
 WARPWRIGHT_HOST_DEVICE inline void carry(std::int64_t* digits, int count) {
@@ -34,6 +43,32 @@ WARPWRIGHT_HOST_DEVICE inline void carry(std::int64_t* digits, int count) {
     digits[i] -= over * base;
     digits[i + 1] += over;
   }
+}
+
+WARPWRIGHT_HOST_DEVICE inline void carry(std::int64_t* words, digit_layout shape) {
+  carry(words + digit_layout::sum_word, shape.sum_digits);
+  carry(words + shape.square_word(), shape.square_digits);
+}
+
+/// Adds an item of any dtype to a superaccumulator, or with `products` the item times `factor`.
+template <class Addition>
+WARPWRIGHT_HOST_DEVICE void add_item(std::int64_t* words, digit_layout shape, dtype type,
+                                     std::uint64_t item, std::uint64_t factor, bool products) {
+  const decoded_item first = decoded(item, type);
+  const decoded_item second = products ? decoded(factor, type) : first;
+  const float_parts& parts = first.parts;
+  if (!first.is_finite || !second.is_finite) [[unlikely]] {
+    const bool negative = parts.negative != (products && second.parts.negative);
+    const bool is_nan = parts.significand == 0 || second.parts.significand == 0;
+    return Addition::add(words + (is_nan ? nans : plus_infinities + (negative ? 1 : 0)), 1);
+  }
+  using sink = basic_digit_sink<Addition>;
+  if (shape.has_sum())
+    sink{words + digit_layout::sum_word, shape.floor}.add(parts.negative, parts.significand,
+                                                          parts.exponent);
+  if (shape.has_squares())
+    add_product(parts, second.parts, size_of(type) == 8,
+                sink{words + shape.square_word(), 2 * shape.floor});
 }
 
 /// Where the digits that are not zero lie.

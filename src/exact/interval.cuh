@@ -31,6 +31,14 @@ struct interval {
   /// Also true of an infinity or a NaN.
   __device__ bool is_exact() const { return !(down < up); }
 
+  /// Moves each end of an inexact interval inwards to an odd f64. No tie of a narrower float is one,
+  /// so each end then rounds as the numbers just inside it do.
+  __device__ interval narrowed_to_odd() const {
+    constexpr double least = 0x1p-1074;
+    const auto is_odd = [](double end) { return (__double2loint(end) & 1) != 0; };
+    return {is_odd(down) ? down : __dadd_ru(down, least), is_odd(up) ? up : __dadd_rd(up, -least)};
+  }
+
   /// Sets `undecided` unless the result is certain. A sum of zero is +0 at the upper end.
   template <floating Result>
   __device__ Result round(bool& undecided) const {
@@ -105,13 +113,7 @@ struct precise_interval {
       undecided |= rounded_inwards(low.down, 1) < upper;
       return upper;
     } else {
-      // No tie of a narrower float is an odd f64.
-      const interval ends = coarse();
-      constexpr double least = 0x1p-1074;
-      const auto is_odd = [](double end) { return (__double2loint(end) & 1) != 0; };
-      return interval{is_odd(ends.down) ? ends.down : __dadd_ru(ends.down, least),
-                      is_odd(ends.up) ? ends.up : __dadd_rd(ends.up, -least)}
-          .round<Result>(undecided);
+      return coarse().narrowed_to_odd().round<Result>(undecided);
     }
   }
 

@@ -84,7 +84,7 @@ class spilled_sum {
 
  public:
   static constexpr int floor = layout::floor;
-  static constexpr int digits = layout::digits;
+  static constexpr int digits = layout::sum_digits;
 
   // NOLINTNEXTLINE(modernize-use-equals-default): that would zero the digits of `spilled_sum{}`.
   WARPWRIGHT_HOST_DEVICE spilled_sum() {}
@@ -139,7 +139,7 @@ class spilled_sum {
   [[gnu::noinline]] WARPWRIGHT_HOST_DEVICE summary take_leading(float_format format) {
     wide_number number{digits_, floor};
     number.settle(used_);
-    summary found{round_quotient(number, format), {}, HUGE_VAL};
+    summary found{round_number(number, format), {}, HUGE_VAL};
     const std::int64_t sign = number.negative ? -1 : 1;
     WARPWRIGHT_NO_UNROLL
     for (int i = number.begin; i < number.end; ++i) digits_[i] *= sign;

@@ -44,6 +44,24 @@ WARPWRIGHT_HOST_DEVICE float_parts parts_of(Item item) {
   return {bits != magnitude, format.significand_of(magnitude), format.exponent_of(magnitude)};
 }
 
+/// An item whose dtype is known only at run time. An infinity has the significand 1, and a NaN 0.
+struct decoded_item {
+  float_parts parts;
+  bool is_finite;
+};
+
+WARPWRIGHT_HOST_DEVICE inline decoded_item decoded(std::uint64_t bits, dtype type) {
+  const std::uint64_t sign = std::uint64_t{1} << ((8 * size_of(type)) - 1);
+  const bool negative = !is_unsigned(type) && (bits & sign) != 0;
+  if (type == dtype::boolean) bits = smaller<std::uint64_t>(bits, 1);
+  if (!is_float(type)) return {{negative, negative ? (2 * sign) - bits : bits, 0}, true};
+  const float_format format = format_of(type);
+  const std::uint64_t magnitude = bits & (sign - 1);
+  if (magnitude >= format.infinity())
+    return {{negative, magnitude == format.infinity() ? 1U : 0U, 0}, false};
+  return {{negative, format.significand_of(magnitude), format.exponent_of(magnitude)}, true};
+}
+
 // One finite item, whatever its size: slow, and the last resort of both back ends.
 
 template <floating Item, class Sink>
@@ -52,17 +70,19 @@ WARPWRIGHT_HOST_DEVICE void add_float(Item item, const Sink& sink) {
   sink.add(parts.negative, parts.significand, parts.exponent);
 }
 
-/// `wide` if the significand may have over 32 bits.
+/// `wide` if a significand may have over 32 bits.
 template <class Sink>
-WARPWRIGHT_HOST_DEVICE void add_square(const float_parts& parts, bool wide, const Sink& sink) {
-  sink.add(false, parts.significand * parts.significand, 2 * parts.exponent);
-  if (wide)
-    sink.add(false, multiply_high(parts.significand, parts.significand), (2 * parts.exponent) + 64);
+WARPWRIGHT_HOST_DEVICE void add_product(const float_parts& a, const float_parts& b, bool wide,
+                                        const Sink& sink) {
+  const bool negative = a.negative != b.negative;
+  const int exponent = a.exponent + b.exponent;
+  sink.add(negative, a.significand * b.significand, exponent);
+  if (wide) sink.add(negative, multiply_high(a.significand, b.significand), exponent + 64);
 }
 
 template <floating Item, class Sink>
 WARPWRIGHT_HOST_DEVICE void add_square(Item item, const Sink& sink) {
-  add_square(parts_of(item), sizeof(Item) == 8, sink);
+  add_product(parts_of(item), parts_of(item), sizeof(Item) == 8, sink);
 }
 
 /// The sum and the squares of up to `capacity` integers, in pieces that 64-bit words can hold.

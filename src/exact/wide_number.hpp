@@ -104,15 +104,43 @@ struct leading_digits {
     return format.round((high << shift) | (low >> digit_bits), exponent - digit_bits - shift,
                         inexact);
   }
+
+  /// The square root. Needs five digits of precision.
+  WARPWRIGHT_HOST_DEVICE std::uint64_t round_root(float_format format) const {
+    uint128 square = 0;
+    for (int i = 0; i < 4; ++i) square = (square << digit_bits) | digits[i];
+    const int shift = (leading_zeros(digits[0]) - digit_bits) & ~1;
+    const std::uint64_t low = std::uint64_t{digits[4]} << shift;
+    square = (square << shift) | (low >> digit_bits);
+    std::uint64_t root = 0;
+    WARPWRIGHT_NO_UNROLL
+    for (std::uint64_t bit = std::uint64_t{1} << 63; bit != 0; bit /= 2) {
+      if (uint128{root | bit} * (root | bit) <= square) root |= bit;
+    }
+    bool inexact = more || (low & digit_mask) != 0 || uint128{root} * root != square;
+    for (int i = 5; i < Length; ++i) inexact |= digits[i] != 0;
+    return format.round(root, (exponent - (3 * digit_bits) - shift) / 2, inexact);
+  }
 };
 
-/// The bits of `number` over the product of `divisors`, correctly rounded.
-template <class... Divisors>
-WARPWRIGHT_HOST_DEVICE std::uint64_t round_quotient(const wide_number& number, float_format format,
-                                                    Divisors... divisors) {
+/// The bits of `number`, correctly rounded.
+WARPWRIGHT_HOST_DEVICE inline std::uint64_t round_number(const wide_number& number,
+                                                         float_format format) {
   if (number.zero()) return 0;
-  leading_digits<3 + (2 * sizeof...(divisors))> leading(number);
-  (leading.divide(divisors), ...);
+  return (number.negative ? format.sign_bit() : 0) | leading_digits<3>(number).round(format);
+}
+
+/// The bits of `number / (first * second)`, or with `root` of its square root, correctly rounded.
+WARPWRIGHT_HOST_DEVICE inline std::uint64_t round_quotient(const wide_number& number,
+                                                           float_format format, std::int64_t first,
+                                                           std::int64_t second, bool root) {
+  if (number.zero()) return 0;
+  leading_digits<9> leading(number);
+  WARPWRIGHT_NO_UNROLL
+  for (int i = 0; i < 2; ++i) {
+    if (const std::int64_t divisor = i == 0 ? first : second; divisor > 1) leading.divide(divisor);
+  }
+  if (root) return leading.round_root(format);
   return (number.negative ? format.sign_bit() : 0) | leading.round(format);
 }
 

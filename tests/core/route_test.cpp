@@ -48,51 +48,53 @@ class routes : public device_test {
 WARPWRIGHT_ON_EACH_DEVICE(routes);
 
 TEST_P(routes, of_whole_reductions) {
-  const auto check = [&](op operation, dtype type, const std::string& cpu, const std::string& gpu) {
+  const auto check = [&](op operation, dtype type, std::int64_t count, const std::string& cpu,
+                         const std::string& gpu) {
     expect(std::string(name(operation)), cpu, gpu, [&](const context& on) {
-      reduce(on, zeros(type, 100), zeros(result_dtype(operation, type), 1), operation);
+      reduce(on, zeros(type, count), zeros(result_dtype(operation, type), 1), operation);
     });
   };
-  check(op::sum, dtype::f32, "exact", "exact");
-  check(op::sum, dtype::i32, "plain", "plain");
-  check(op::plain_sum, dtype::f32, "plain", "plain");
-  check(op::argmax, dtype::f32, "extremum", "extremum");
-  expect("sum", "exact", "tensor_core", [&](const context& on) {
+  constexpr std::int64_t many = 1 << 22;
+  check(op::sum, dtype::f32, 100, "slices", "even + span");
+  check(op::sum, dtype::f32, many, "slices", "exact");
+  check(op::var, dtype::f32, many, "slices", "even + span + split + listed");
+  check(op::sum, dtype::i32, many, "plain", "plain");
+  check(op::plain_sum, dtype::f32, 100, "plain", "plain");
+  check(op::argmax, dtype::f32, many, "slices", "extremum");
+  expect("sum", "slices", "tensor_core", [&](const context& on) {
     reduce(on, zeros(dtype::f16, 100), zeros(dtype::f32, 1), op::sum,
            {.strategy = strategy::tensor_core});
   });
 }
 
-TEST_P(routes, of_reductions_along_an_axis) {
-  const auto check = [&](dtype type, const layout& shape, int along, const std::string& gpu) {
-    const std::string rows = shape.extent(1) < 8 ? "gathered_columns" : "slices";
-    expect("max", along == 0 ? "columns" : rows, gpu, [&](const context& on) {
-      segmented_reduce(on, zeros(type, shape), axis{along}, zeros(type, shape.extent(1 - along)),
-                       op::max);
+TEST_P(routes, of_reductions_in_groups) {
+  const auto check = [&](const layout& shape, const grouping& groups, std::int64_t results,
+                         const std::string& cpu, const std::string& gpu, bool skip_nan = false) {
+    expect("sum", cpu, gpu, [&](const context& on) {
+      segmented_reduce(on, zeros(dtype::f32, shape), groups, zeros(dtype::f32, results), op::sum,
+                       {.skip_nan = skip_nan});
     });
   };
-  check(dtype::f32, {100, 4}, 1, "tiny_rows");
-  check(dtype::f32, {100, 33}, 1, "staged_slices");
-  check(dtype::f32, {100, 64}, 1, "short_slices");
-  check(dtype::f32, {4, 100'000}, 1, "long_slices");
-  check(dtype::f32, {10, 100}, 0, "short_columns");
-  check(dtype::f32, {200, 100}, 0, "long_columns");
-  check(dtype::f32, {20'000, 100}, 0, "tall_columns");
-  check(dtype::f32, {1 << 19, 64}, 0, "tall_vectors");
+  check({100, 4}, axis{1}, 100, "gathered_columns", "even + span");
+  check({4, 100'000}, axis{1}, 4, "slices", "even + span + split");
+  check({10, 100}, axis{0}, 100, "columns", "even + lines");
+  check({10, 100}, axis{0}, 100, "columns + selected", "even + lines", /*skip_nan=*/true);
+  check({10, 10, 100}, axes{0, 2}, 10, "slices", "even + gather");
+  check(1000, every(10, 1000), 100, "slices", "ragged + span");
+  expect("sum_state", "exact", "states", [&](const context& on) {
+    sum_state(on, zeros(dtype::f32, {10, 100}), axis{1}, zeros(dtype::i64, {10, sum_state_words}));
+  });
 }
 
-TEST_P(routes, of_reductions_by_offsets) {
-  const auto check = [&](op operation, std::int64_t length, std::int64_t count,
-                         const std::string& gpu) {
-    expect(std::string(name(operation)), "slices", gpu, [&](const context& on) {
-      segmented_reduce(on, zeros(dtype::f32, count), every(length, count),
-                       zeros(dtype::f32, count / length), operation);
+TEST_P(routes, of_softmax) {
+  const auto check = [&](const layout& shape, const segments& cut, const std::string& gpu) {
+    expect("softmax", "panels", gpu, [&](const context& on) {
+      softmax(on, zeros(dtype::f32, shape), cut, zeros(dtype::f32, shape));
     });
   };
-  check(op::sum, 10, 1000, "windowed_sums");
-  check(op::max, 4, 1000, "tiny_slices");
-  check(op::max, 100, 1000, "short_slices");
-  check(op::sum, 100'000, 200'000, "short_slices + long_slices");
+  check({10, 1000}, axis{1}, "teams");
+  check({2, 100'000}, axis{1}, "pieces");
+  check(100'000, every(10, 100'000), "teams + pieces");
 }
 
 TEST_P(routes, of_scans) {

@@ -49,6 +49,7 @@ class recorder {
         fill(type, kind);
         for (const framing& framed : framings()) {
           reductions(framed);
+          softmaxes(framed);
           scans(framed);
           sorts(framed);
           if (is_float(type) && size_of(type) == 2) tensor_core_sums(framed);
@@ -106,6 +107,16 @@ class recorder {
       keep(rounds && !framed.cut ? shared_by::back_end : shared_by::all, name(operation),
            framed.name, output_, results);
     }
+  }
+
+  void softmaxes(const framing& framed) {
+    if (!is_float(type_) || !framed.cut) return;
+    const array_view items = input_.view(type_, framed.shape);
+    const output_view results = output_.view(type_, framed.shape);
+    softmax(ctx_, items, *framed.cut, results);
+    keep(shared_by::all, "softmax", framed.name, output_, results);
+    log_softmax(ctx_, items, *framed.cut, results);
+    keep(shared_by::all, "log_softmax", framed.name, output_, results);
   }
 
   void scans(const framing& framed) {

@@ -194,6 +194,6 @@ def test_the_trace_prints_the_routes_that_routes_of_gives(setting, lines):
         text=True,
         check=True,
     )
-    routes = ["sum on cpu: exact", "scan on cpu: chunks"]
+    routes = ["sum on cpu: slices", "scan on cpu: chunks"]
     assert done.stdout.strip().split(",") == routes
     assert done.stderr.splitlines() == [f"warpwright: {route}" for route in routes[:lines]]

@@ -18,8 +18,9 @@ words state_of_items(const context& ctx, dtype type, std::span<const std::byte> 
                      const std::optional<words>& start = std::nullopt) {
   const guarded input(ctx, items);
   const guarded state = start ? guarded(ctx, bytes_of(*start)) : guarded(ctx, sizeof(words));
-  (start ? accumulate : sum_state)(ctx, input.view(type, items.size() / size_of(type)),
-                                   state.view<std::int64_t>(sum_state_words));
+  const array_view from = input.view(type, items.size() / size_of(type));
+  const output_view to = state.view<std::int64_t>(sum_state_words);
+  start ? accumulate(ctx, from, to) : sum_state(ctx, from, to);
   return state.value<words>();
 }
 

@@ -12,7 +12,7 @@ WARPWRIGHT_DEVICE_SUITE(segmented_kernels);
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// Lengths round each way of sharing the work: a lane, a team, one piece, several.
+/// Lengths round each way of sharing the work: a lane, a team, one tile, several ranges.
 std::vector<std::int64_t> mixed_offsets() {
   return offsets_for({0, 1, 2, 3, 0, 17, 32, 33, 130, 700, 1024, 1025, 5000, 0, 20001, 4, 0, 0});
 }
@@ -50,14 +50,14 @@ TEST_P(segmented_kernels, rows_and_columns_of_many_pieces) {
   }
 }
 
-// Enough for every multiprocessor, with rows that vectors do not divide, and three rows over.
+// Enough for every multiprocessor, with rows that vectors do not divide.
 TEST_P(segmented_kernels, columns_of_a_large_matrix) {
   const placed_cut cut = placed_cut::along_axis(1, (1 << 17) + 3, 163);
   EXPECT_TRUE(slices_agree(ctx(), generate(dtype::f32, cut.items(), distribution::gaussian), cut,
                            {op::sum}));
 }
 
-// Neighbouring segments share running sums, which one odd item among them must not spoil.
+// Neighbouring segments share a tile, which one odd item among them must not spoil.
 TEST_P(segmented_kernels, an_odd_item_touches_only_its_own_segment) {
   std::vector<std::int64_t> lengths(900);
   for (std::size_t i = 0; i < lengths.size(); ++i)
@@ -74,13 +74,13 @@ TEST_P(segmented_kernels, an_odd_item_touches_only_its_own_segment) {
   }
 }
 
-// Unlike items that cancel leave no estimate able to decide, so each slice is redone: by a lane, by
+// Unlike items that cancel leave no estimate able to decide, so each slice is redone: by a team, by
 // a warp, and by the grid.
 TEST_P(segmented_kernels, slices_that_must_be_redone) {
   for (const dtype type : {dtype::f32, dtype::f64}) {
     for (const std::int64_t columns : {1, 2}) {
       const placed_cut cut = placed_cut::by_offsets(
-          ctx(), offsets_for({5, 61, 301, 5, type == dtype::f32 ? 30001 : 40001, 9}), columns);
+          ctx(), offsets_for({5, 61, 301, 5, columns == 1 ? (1 << 20) + 9 : 4001, 9}), columns);
       std::vector<double> values = values_of(generate(type, cut.items(), distribution::wide));
       for (std::int64_t slice = 0; slice < cut.slices.slices(); ++slice) {
         const auto at = [&](std::int64_t row) -> double& {

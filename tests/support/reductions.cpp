@@ -57,7 +57,7 @@ std::vector<scalar> reduce_copy(const context& ctx, const array_view& items, op 
 }
 
 std::vector<op> exact_ops() {
-  return {op::sum, op::sum_of_squares, op::sum_and_squares, op::mean, op::var};
+  return {op::sum, op::sum_of_squares, op::sum_and_squares, op::mean, op::var, op::norm, op::std};
 }
 
 std::vector<op> extremum_ops() { return {op::min, op::max, op::argmin, op::argmax}; }

@@ -47,7 +47,7 @@ std::vector<scalar> reduce_copy(const context& ctx, const array_view& items, op 
 ::testing::AssertionResult agrees(const context& ctx, const array_view& items,
                                   const std::vector<op>& operations, const variation& how = {});
 
-/// The sums, `mean` and `var`.
+/// The operations whose results are correctly rounded.
 std::vector<op> exact_ops();
 std::vector<op> extremum_ops();
 /// Both lists, or only the first for an empty array.

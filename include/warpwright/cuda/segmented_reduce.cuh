@@ -20,9 +20,7 @@ void segmented_reduce(const context& ctx, const typed_view<Item>& input, const s
   if (ctx.kind() == device_kind::cpu)
     return detail::segmented::host_segmented_reduce<item>(ctx, grid, output.data, custom);
   if (grid.results() == 0) return;
-  const detail::segmented::segmented_launch<item, Reducer> launch(ctx, "segmented_reduce", grid);
-  if (!launch.measuring())
-    launch.run(custom, custom, detail::storing_result<Reducer>{custom, output.data});
+  detail::segmented::segmented_launch<item, Reducer>(ctx, grid).run(custom, output.data);
 }
 
 }  // namespace warpwright::inline with_cuda

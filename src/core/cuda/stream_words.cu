@@ -4,6 +4,7 @@
 
 #include <warpwright/detail/core/scratch.hpp>
 
+#include "core/indices.hpp"
 #include "core/text.hpp"
 
 namespace warpwright::detail {
@@ -38,9 +39,12 @@ void report_slot(int slot, cudaStream_t stream, std::string_view operation) {
   if (fault == 0) return;
   clear_fault(slot, stream);
   check_cuda(cudaStreamSynchronize(stream), operation);  // Other streams must see it cleared.
+  const auto [array, place] = fault_code::in_word(fault);
+  const bool of_offsets = array == faulty_array::offsets;
   throw argument_error(
       operation, text(slot == graph_slot ? "a call in a CUDA graph" : "an earlier call",
-                      " had bad offsets: offsets[", ~fault, "] is out of order or out of range"));
+                      of_offsets ? " had bad offsets: " : " had a bad index: ", name_of(array), "[",
+                      place, of_offsets ? "] is out of order or out of range" : "] is out of range"));
 }
 
 }  // namespace

@@ -49,18 +49,9 @@ class batch_folder {
     return {first, lanes, index, origins_ + first};
   }
 
-  /// Calls `fold(index, most, states)`, which takes up to `most` rows and returns how many it took,
-  /// until the lanes have had all their rows.
   template <class Fold>
   void fold_in_pieces(int first_lane, int lanes, std::int64_t count, int piece, Fold fold) {
-    const std::int64_t end = smaller(count, rows_.end);
-    std::int64_t index = rows_.begin;
-    do {
-      const bool is_first = index == rows_.begin;
-      index += fold(index, static_cast<int>(smaller<std::int64_t>(end - index, piece)),
-                    is_first ? states_ : more_);
-      if (!is_first) kernels_.merge(states_, more_, first_lane, lanes);
-    } while (index < end);
+    cpu::fold_in_pieces(kernels_, rows_, first_lane, lanes, count, piece, states_, more_, fold);
   }
 
   /// Copies some items of the slice that starts at `top`.
@@ -210,6 +201,10 @@ class batch_folder {
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the lists are large.
 batch::batch(const slice_set& slices, const reduction& wanted, std::int64_t first_result, int count)
     : first(first_result), lanes(count), longest(slices.offsets ? 0 : slices.items.count) {
+  if (slices.selects) {
+    describe_selected(slices, wanted, *this);
+    return;
+  }
   if (slices.offsets && slices.columns == 1) {
     // The same as the loop below, in far fewer instructions.
     const offset_table offsets = slices.offsets;
@@ -226,7 +221,7 @@ batch::batch(const slice_set& slices, const reduction& wanted, std::int64_t firs
     highest = larger(tops[0], tops[count - 1]);
     return;
   }
-  const bool needs_tops = slices.chosen != route::columns || wanted.operation == op::var;
+  const bool needs_tops = slices.chosen != route::columns || exact::is_variance(wanted.operation);
   if (!needs_tops && !slices.offsets && longest > 0 && wanted.operation != op::mean) return;
   slices.for_each_strip(first, lanes, [&, stride = slices.column_stride](const strip each) {
     longest = larger(longest, each.rows.count);
@@ -240,9 +235,10 @@ batch::batch(const slice_set& slices, const reduction& wanted, std::int64_t firs
 
 void fold_batch(const slice_set& slices, const reduction& wanted, const lane_kernels& kernels,
                 const batch& results, row_range rows, lane_states& states) {
+  if (slices.selects) return fold_selected(slices, kernels, results, rows, states);
   dispatch(wanted.input, [&]<class T>() {
     batch_folder<unsigned_of_size<sizeof(T)>> folder(slices, kernels, results, rows, states);
-    if (wanted.operation == op::var) folder.read_origins();
+    if (exact::is_variance(wanted.operation)) folder.read_origins();
     folder.fold();
   });
 }

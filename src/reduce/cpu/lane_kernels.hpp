@@ -22,6 +22,8 @@ inline constexpr int most_rows = 512;
 struct lane_states {
   /// There is room for a last vector to start at any lane.
   alignas(64) std::int64_t words[8][batch_lanes + 32];
+  /// Where items can be left out, the number that were not. The kernels leave this alone.
+  std::int64_t kept[batch_lanes];
 };
 
 struct reduction {
@@ -29,6 +31,10 @@ struct reduction {
   dtype input;
   dtype output;
   std::int64_t ddof;
+  /// A dot product is a `sum` of products.
+  bool has_factors;
+  /// The kernels multiply the items by this before they square them.
+  double boost = 1;
 };
 
 /// Some items of each of `lanes` consecutive lanes.
@@ -39,6 +45,8 @@ struct lane_items {
   std::int64_t first_index;
   /// For a variance: the item at index 0 of each lane's slice, from which all are measured.
   const void* origins;
+  /// For a dot product: a start for each start of the items.
+  const void* const* factor_starts = nullptr;
 };
 
 /// They give one result for each slice, so `sum_and_squares` takes two sets of kernels.
@@ -65,12 +73,13 @@ class lane_kernels {
                      void* results) const = 0;
 };
 
-/// How many f64 a sum is kept in: the fewest that decide most results, or one more.
+/// The quickest kernels that decide most results, or kernels that keep a sum in one more f64 or
+/// that lift tiny items clear of underflow.
 enum class effort : std::uint8_t { usual, careful };
 
 /// Sums, means and variances with float results. Null if there are no careful kernels.
 std::unique_ptr<lane_kernels> estimating_kernels(const reduction& wanted, effort level);
-/// Sums of integers and of their squares, modulo 2^64.
+/// Sums of integers and of their squares or products, modulo 2^64.
 std::unique_ptr<lane_kernels> wrapping_kernels(const reduction& wanted);
 std::unique_ptr<lane_kernels> extremum_kernels(const reduction& wanted);
 

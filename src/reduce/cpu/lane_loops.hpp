@@ -11,6 +11,7 @@
 //   write(state, extent, states, lane)       stores a vector of lanes in `lane_states`
 //   merge, finish                            as in `lane_kernels`
 //   origin_at(items)                         optional; a pair of vectors
+//   has_factors                              optional; `add` then takes an `item_pair` of pointers
 //   number_lanes(state)                      optional; adds its lane's number to each index
 
 #if defined(WARPWRIGHT_LANE_LOOPS) == defined(HWY_TARGET_TOGGLE)
@@ -66,6 +67,22 @@ HWY_INLINE hn::Vec<Tag> load_unsigned(Tag tag, const Bits* items) {
   }
 }
 
+/// Where a dot product's next items lie.
+template <class Item>
+struct item_pair {
+  const Item* items;
+  const Item* factors;
+
+  item_pair operator+(int step) const { return {items + step, factors + step}; }
+};
+
+inline void prefetch(const void* items) { __builtin_prefetch(items); }
+template <class Item>
+void prefetch(const item_pair<Item>& pair) {
+  __builtin_prefetch(pair.items);
+  __builtin_prefetch(pair.factors);
+}
+
 struct keep_all {
   template <class Vector>
   HWY_INLINE Vector operator()(Vector given, Vector /*neutral*/) const {
@@ -107,7 +124,7 @@ class kernels_of final : public lane_kernels {
       parts[0] = fold.start(origins);
       if (longest > 0) {
         for (int i = 0; i < runs; ++i) {
-          parts[i] = fold_run(fold, static_cast<const item*>(starts[first + i]),
+          parts[i] = fold_run(fold, start_of(items, starts, first + i),
                               static_cast<int>(counts[first + i]), spread(origins, i));
         }
         combine_lanes(fold, parts, runs);
@@ -129,15 +146,15 @@ class kernels_of final : public lane_kernels {
     state kept[batch_lanes / width];
     for (int top = 0; top < larger(rows, 1); top += step) {
       const int end = smaller(top + step, rows);
-      const void* const* later = starts + smaller(rows_ahead, rows - end);
+      const int later = smaller(rows_ahead, rows - end);
       for (int strip = 0; strip < strips; ++strip) {
         const int lane = strip * width;
         const origin origins = origins_of(fold, items, lane);
         state own = top == 0 ? fold.start(origins) : kept[strip];
         for (int row = top; row < end; ++row) {
           // The processor's own prefetcher does not follow a short stretch of each row.
-          __builtin_prefetch(static_cast<const item*>(later[row]) + lane);
-          fold.add(own, static_cast<const item*>(starts[row]) + lane, origins, row, keep_all{});
+          prefetch(start_of(items, starts, row + later) + lane);
+          fold.add(own, start_of(items, starts, row) + lane, origins, row, keep_all{});
         }
         if (end < rows) {
           kept[strip] = own;
@@ -159,6 +176,15 @@ class kernels_of final : public lane_kernels {
   }
 
  private:
+  HWY_INLINE static auto start_of(const lane_items& items, const void* const* starts, int place) {
+    const auto* start = static_cast<const item*>(starts[place]);
+    if constexpr (requires { Fold::has_factors; }) {
+      return item_pair<item>{start, static_cast<const item*>(items.factor_starts[place])};
+    } else {
+      return start;
+    }
+  }
+
   HWY_INLINE static origin origins_of(const Fold& fold, const lane_items& items, int lane) {
     if constexpr (has_origins) {
       return fold.origin_at(static_cast<const item*>(items.origins) + lane);
@@ -179,7 +205,8 @@ class kernels_of final : public lane_kernels {
     return origins;
   }
 
-  HWY_INLINE static state fold_run(const Fold& fold, const item* items, int count,
+  template <class Start>
+  HWY_INLINE static state fold_run(const Fold& fold, Start items, int count,
                                    const origin& from) {
     // The processor's own prefetcher stops at each page.
     constexpr int items_ahead = 4096 / sizeof(item);
@@ -189,7 +216,7 @@ class kernels_of final : public lane_kernels {
       state other = own;  // A second chain hides the latency of the first.
       for (; index + (2 * width) <= count; index += 2 * width) {
         for (int i = 0; i < 2 * width; i += 64 / sizeof(item))
-          __builtin_prefetch(items + index + i + items_ahead);
+          prefetch(items + index + i + items_ahead);
         fold.add(own, items + index, from, index, keep_all{});
         fold.add(other, items + index + width, from, index + width, keep_all{});
       }

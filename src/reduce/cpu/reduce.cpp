@@ -1,15 +1,15 @@
 // Shares a reduction's results among threads. A batch that is too much for one task is cut by rows.
 
-#include "reduce/cpu/reduce.hpp"
-
 #include <algorithm>
 #include <deque>
 #include <mutex>
 #include <vector>
 
 #include <warpwright/detail/core/host_fold.hpp>
+#include <warpwright/detail/core/trace.hpp>
 
 #include "core/cpu/float_environment.hpp"
+#include "reduce/cpu/exact.hpp"
 #include "reduce/cpu/results.hpp"
 
 namespace warpwright::detail::reduce::cpu {
@@ -74,6 +74,8 @@ class split_batch {
     fold_batch(writer.slices, writer.wanted, kernels, results_,
                {part * part_rows_, (part + 1) * part_rows_}, states);
     const std::scoped_lock lock(mutex_);
+    for (int lane = 0; writer.slices.selects && lane < results_.lanes; ++lane)
+      totals_.kept[lane] = states.kept[lane] + (has_totals_ ? totals_.kept[lane] : 0);
     if (std::exchange(has_totals_, true)) return kernels.merge(totals_, states, 0, results_.lanes);
     for (std::size_t word = 0; word < std::size(states.words); ++word)
       std::copy_n(states.words[word], results_.lanes, totals_.words[word]);
@@ -180,18 +182,55 @@ void reduce_on_threads(const context& ctx, const result_writer& writer) {
   }
 }
 
+/// Sums every slice in a superaccumulator. A task takes whole slices, unless they are huge.
+void sum_all_exactly(const context& ctx, std::string_view title, const slice_set& slices,
+                     const result_array& results) {
+  const work_meter work(slices);
+  const int64_t tasks = tasks_for(work.total() + (slices.results() * results.width));
+  const int64_t share = divide_up(work.total(), tasks);
+  const int threads = threads_for(ctx, tasks);
+  const int64_t huge = larger(work.total() / (int64_t{4} * threads), 4 * min_task_items);
+  const auto sum = [&](const context& on, int64_t result) {
+    sum_exactly(on, title, slices.all, slices.part_of(result),
+                results.request(slices.places.locate(result).offset, 0));
+  };
+  const auto result_at = [&](int64_t done) {
+    return done < work.total() ? work.at(done).results.first : slices.results();
+  };
+  std::vector<std::vector<int64_t>> left(tasks);
+  parallel_for(ctx, static_cast<int>(tasks), [&](int task) {
+    const int64_t end = result_at((task + 1) * share);
+    for (int64_t result = result_at(task * share); result < end; ++result)
+      slices.part_of(result).length > huge ? left[task].push_back(result) : sum(one_thread(), result);
+  });
+  // The caller's scratch has no room for the partial results of an exact sum.
+  for (const std::vector<int64_t>& each : left) {
+    for (const int64_t result : each) sum(context::cpu({.threads = threads}), result);
+  }
+}
+
 }  // namespace
 
-void reduce_slices(const context& ctx, const slice_set& slices, reduction wanted, void* output,
-                   std::uint64_t fill) {
-  if (scratch_lease(ctx, name(wanted.operation), {}).measuring()) return;
+void reduce_slices(const context& ctx, std::string_view title, const slicing& given,
+                   const result_array& results) {
+  if (scratch_lease(ctx, title, {}).measuring()) return;
   const default_float_environment environment;
+  slice_set slices(given);
+  const bool has_factors = given.has(factors_role);
+  if (results.holds_states || (has_factors && !is_float(given.type) && is_float(results.type))) {
+    trace_route(ctx, title, {"exact"});
+    slices.chosen = route::slices;
+    return sum_all_exactly(ctx, title, slices, results);
+  }
+  trace_route(ctx, title, {slices.route_name(), step_if(slices.selects, "selected")});
+  reduction wanted{results.operation, given.type, results.type, results.ddof, has_factors};
+  auto* output = static_cast<std::byte*>(results.data);
   if (wanted.operation != op::sum_and_squares)
-    return reduce_on_threads(ctx, {slices, wanted, {output, 1, fill}});
+    return reduce_on_threads(ctx, {slices, wanted, {output, 1, results.fill}});
   for (const op each : {op::sum, op::sum_of_squares}) {
     wanted.operation = each;
-    reduce_on_threads(ctx, {slices, wanted, {output, 2, fill}});
-    output = static_cast<std::byte*>(output) + size_of(wanted.output);
+    reduce_on_threads(ctx, {slices, wanted, {output, 2, results.fill}});
+    output += results.pair_stride * results.item_bytes;
   }
 }
 

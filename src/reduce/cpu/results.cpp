@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "exact/estimate.hpp"
+#include "reduce/cpu/exact.hpp"
 #include "reduce/ordering.hpp"
-#include "reduce/whole/call.hpp"
 
 namespace warpwright::detail::reduce::cpu {
 namespace {
@@ -21,29 +21,27 @@ bool write_as(const result_writer& writer, const context& ctx, const lane_kernel
   const bool is_direct = writer.output.stride == 1 && slices.places.contiguous();
   Bits staged[batch_lanes];
   Bits* const found = is_direct ? output + results.first : staged;
-  const int undecided = kernels.finish(states, results.counts, results.lanes, found);
+  const bool filters = slices.all.filters();
+  const std::int64_t* const counts = filters ? states.kept : results.counts;
+  const int undecided = kernels.finish(states, counts, results.lanes, found);
   if (may_decline && undecided * redo_cost > results.lanes) return false;
 
-  if (slices.offsets || results.longest == 0) {
+  if (filters && gives_index(wanted.operation)) {
+    // An item that was left out has won only in place of the first that was kept.
+    for (int lane = 0; lane < results.lanes; ++lane)
+      found[lane] = larger(found[lane], static_cast<Bits>(results.origin_indices[lane]));
+  }
+  if (slices.offsets || filters || results.longest == 0) {
     const auto fill = static_cast<Bits>(writer.output.fill);
     for (int lane = 0, lanes = results.lanes; lane < lanes; ++lane) {
-      const auto is_empty = static_cast<Bits>(0 - Bits{results.counts[lane] == 0});
+      const auto is_empty = static_cast<Bits>(0 - Bits{counts[lane] == 0});
       found[lane] ^= (found[lane] ^ fill) & is_empty;
     }
   }
-  if (undecided > 0) {
-    slices.for_each_strip(results.first, results.lanes, [&](const strip& each) {
-      Bits* const own = found + each.first_lane;
-      for (int i = 0; i < each.lanes && each.rows.count > 0; ++i) {
-        if (own[i] != static_cast<Bits>(exact::undecided)) continue;
-        sequence items = slices.items;
-        items.data =
-            slices.data + ((each.rows.offset + (i * slices.column_stride)) * slices.item_bytes);
-        items.count = each.rows.count;
-        sum_exactly(ctx, name(wanted.operation), wanted.input, items,
-                    {wanted.operation, wanted.output, own + i, 1, items.count, wanted.ddof});
-      }
-    });
+  for (int lane = 0; undecided > 0 && lane < results.lanes; ++lane) {
+    if (found[lane] != static_cast<Bits>(exact::undecided)) continue;
+    sum_exactly(ctx, name(wanted.operation), slices.all, slices.part_of(results.first + lane),
+                {wanted.operation, wanted.output, found + lane, 1, 0, wanted.ddof});
   }
   if (!is_direct) {
     const std::int64_t stride = writer.output.stride;

@@ -4,6 +4,7 @@
 
 #include "reduce/cpu/rounding.hpp"
 
+#include "exact/result.hpp"
 #include "exact/running_sum.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
@@ -69,6 +70,21 @@ HWY_INLINE estimates scaled_variances(const estimates& sum, const estimates& squ
   return {all_terms.high, all_terms.low, lost + carried};
 }
 
+HWY_INLINE estimates square_roots(const estimates& given) {
+  const f64_pairs value = two_sum(given.high, given.low);
+  const f64s root = hn::Sqrt(value.high);
+  const f64s rest = fused(hn::Neg(root), root, value.high) + value.low;
+  const f64s reciprocal = all(1) / root;
+  // The root is `root + step - step^2 / (2 root)`.
+  const f64s step = rest * reciprocal * all(0.5);
+  const f64s lost = (given.error * reciprocal) + (hn::Abs(step) * all(0x1p-49)) + all(0x1p-1020);
+  const auto is_exact = hn::And(given.error == all(0), rest == all(0));
+  const auto is_zero = hn::And(is_exact, value.high == all(0));
+  const auto is_safe = value.high > hn::MulAdd(given.error, all(8), all(0x1p-900));
+  return {hn::IfThenElseZero(is_safe, root), hn::IfThenElseZero(is_safe, step),
+          hn::IfThenElse(is_safe, hn::IfThenZeroElse(is_exact, lost), hn::IfThenZeroElse(is_zero, all(0x1p1000)))};
+}
+
 /// `nearest`, or its odd neighbour on the side of `rest`; see `exact::round_to_odd`.
 HWY_INLINE f64s rounded_to_odd(f64s nearest, f64s rest) {
   const auto bits = bits_in(nearest);
@@ -91,11 +107,12 @@ struct bounds {
 HWY_INLINE bounds bounds_at(const reduction& wanted, const lane_states& states,
                             const std::int64_t* counts, int lane) {
   const stored_sums sums = stored_sums::load(states, stored_sums::first, lane);
-  const bool divides = wanted.operation == op::mean || wanted.operation == op::var;
+  const bool divides = wanted.operation == op::mean || exact::is_variance(wanted.operation);
+  const bool roots = exact::takes_root(wanted.operation);
   const bool to_odd = wanted.output != dtype::f64;
   const f64s beyond_one_term = hn::Or(hn::Or(sums.terms[1], sums.terms[2]), sums.error);
   const bool is_one_term = hn::AllTrue(f64_tag{}, beyond_one_term == all(0));
-  if (is_one_term && !divides) return {sums.terms[0], sums.terms[0]};
+  if (is_one_term && !divides && !roots) return {sums.terms[0], sums.terms[0]};
 
   constexpr hn::RebindToSigned<f64_tag> i64s;
   const auto given = divides ? hn::LoadU(i64s, counts + lane) : hn::Zero(i64s);
@@ -109,13 +126,14 @@ HWY_INLINE bounds bounds_at(const reduction& wanted, const lane_states& states,
   estimates value = in_two_terms(sums);
   // The result itself, where it is not finite.
   f64s special = sums.terms[0];
-  if (wanted.operation == op::var) {
+  if (exact::is_variance(wanted.operation)) {
     const stored_sums squares = stored_sums::load(states, stored_sums::second, lane);
     const f64s freedom = count - all(static_cast<double>(wanted.ddof));
     value = quotients(scaled_variances(value, in_two_terms(squares), count), freedom);
     special = hn::IfThenZeroElse(hn::And(are_finite(squares.terms[0]), freedom > all(0)), all(NAN));
   }
   if (divides) value = quotients(value, count);
+  if (roots) value = square_roots(value);
 
   // The margin also covers the rounding of `low` with it.
   const f64s margin = hn::IfThenZeroElse(
@@ -126,6 +144,16 @@ HWY_INLINE bounds bounds_at(const reduction& wanted, const lane_states& states,
   const f64s upper = rounded_sums(value.high, value.low + margin, to_odd);
   return {hn::IfThenElse(is_bounded, hn::IfThenElse(is_number, lower, special), all(-HUGE_VAL)),
           hn::IfThenElse(is_bounded, hn::IfThenElse(is_number, upper, special), all(HUGE_VAL))};
+}
+
+/// Undoes the boost. A result that is then subnormal is rounded again, so its bounds are widened
+/// first. No such result is negative.
+HWY_INLINE bounds unboosted(const reduction& wanted, const bounds& given) {
+  const f64s scale = all(exact::takes_root(wanted.operation) ? 1 / wanted.boost : 1 / wanted.boost / wanted.boost);
+  const auto is_tiny = given.upper < all(0x1p-1021) / scale;
+  const f64s margin = hn::IfThenElseZero(is_tiny, all(0x1p-51));
+  const f64s lower = hn::IfThenZeroElse(given.lower < all(0), given.lower);
+  return {lower * (all(1) - margin) * scale, given.upper * (all(1) + margin) * scale};
 }
 
 /// The compiler vectorises this for the instruction set at hand.
@@ -173,7 +201,8 @@ HWY_FLATTEN int round_lanes(const reduction& wanted, const lane_states& states,
   HWY_ALIGN double upper[batch_lanes];
   const reduction own = wanted;
   for (int lane = 0; lane < lanes; lane += f64_lanes) {
-    const bounds found = bounds_at(own, states, counts, lane);
+    bounds found = bounds_at(own, states, counts, lane);
+    if (HWY_UNLIKELY(own.boost != 1)) found = unboosted(own, found);
     hn::Store(found.lower, f64_tag{}, lower + lane);
     hn::Store(found.upper, f64_tag{}, upper + lane);
   }
@@ -188,7 +217,7 @@ HWY_FLATTEN int round_lanes(const reduction& wanted, const lane_states& states,
 void merge_all(const reduction& wanted, lane_states& totals, const lane_states& more,
                int first_lane, int lanes) {
   merge_lanes(totals, more, stored_sums::first, first_lane, lanes);
-  if (wanted.operation == op::var)
+  if (exact::is_variance(wanted.operation))
     merge_lanes(totals, more, stored_sums::second, first_lane, lanes);
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -8,9 +7,9 @@
 #include <warpwright/detail/core/sequence.hpp>
 #include <warpwright/detail/segmented/slices.hpp>
 
-namespace warpwright::detail::reduce::cpu {
+#include "reduce/slicing.hpp"
 
-using axis_set = std::bitset<layout::max_rank>;
+namespace warpwright::detail::reduce::cpu {
 
 /// How the items reach the vectors.
 enum class route : std::uint8_t {
@@ -31,17 +30,17 @@ struct strip {
 /// The slices of a reduction over any axes, or by offsets. They are numbered in the order in which
 /// they lie in memory, as lines of `columns` each.
 struct slice_set {
-  /// If `ordered`, a slice's items are numbered in row-major order. Offsets cut the first of two
-  /// axes. No other axis than those that are reduced may be empty.
-  slice_set(const operand& input, axis_set reduced, bool ordered, const offset_table& cuts = {});
-  /// One slice.
-  slice_set(const sequence& all, std::size_t size);
+  explicit slice_set(const slicing& given);
 
+  const slicing& all;
+  /// Whether the items come through a `stretch_reader`. Only `all`, `items.count`, `offsets`,
+  /// `places`, `columns` and `chosen` then mean anything.
+  bool selects;
   const std::byte* data;
   std::int64_t item_bytes;
   /// The bytes that the array spans.
-  const std::byte* begin;
-  const std::byte* end;
+  const std::byte* begin = nullptr;
+  const std::byte* end = nullptr;
   /// The offsets of a slice's items from its first. With `offsets`, it has all the rows.
   sequence items;
   offset_table offsets;
@@ -49,12 +48,21 @@ struct slice_set {
   sequence line_starts;
   /// The index in the output of each result.
   sequence places;
-  std::int64_t columns = 1;
-  std::int64_t column_stride = 0;
+  std::int64_t columns;
+  std::int64_t column_stride;
   route chosen = route::slices;
 
   std::int64_t results() const { return places.count; }
   std::string_view route_name() const;
+
+  /// Leaves out the place.
+  slice_part part_of(std::int64_t result) const {
+    if (!offsets) return {result, 0, items.count, 0};
+    const std::int64_t width = all.counts[kept_side];
+    const std::int64_t segment = width == 1 ? result : result / width;
+    const row_range rows = offsets.bounds(segment);
+    return {result - (segment * width), rows.begin, rows.end - rows.begin, 0};
+  }
 
   segmented::slice rows_of(std::int64_t line) const {
     if (!offsets) return {line_starts.locate(line).offset, items.count};

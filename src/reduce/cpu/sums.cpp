@@ -1,8 +1,9 @@
-// The folds of sums, means, sums of squares and variances. Each keeps its sums in a few f64, and
+// The folds of sums, means, dot products, sums of squares and variances. Each keeps its sums in a few f64, and
 // the range of its items' magnitudes. Afterwards the range either proves that nothing was rounded,
 // or bounds the error; see `exact/proof.hpp`.
 
 #include "core/number_traits.hpp"
+#include "exact/result.hpp"
 #include "reduce/cpu/rounding.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
@@ -76,7 +77,10 @@ class estimating_fold {
 
   HWY_INLINE f64_pairs load(const Item* items) const {
     if constexpr (floating<Item>) {
-      return {load_floats(items), all(0)};
+      const f64s values = load_floats(items);
+      if (sizeof(Item) < 8 || HWY_LIKELY(wanted_.boost == 1)) return {values, all(0)};
+      // A huge item stays huge, and does not overflow.
+      return {hn::IfThenElse(hn::Abs(values) < all(0x1p500), values * all(wanted_.boost), values), all(0)};
     } else {
       const auto biased = integers_(items);
       const auto bias = static_cast<double>(integers_.bias);
@@ -204,6 +208,59 @@ class sum_fold : public estimating_fold<Item, Terms> {
   }
 };
 
+/// An f64 holds the product of two narrower floats exactly, and two f64 hold that of two f64. The
+/// state's range is that of the products.
+template <floating Item, int Terms>
+class product_fold : public estimating_fold<double, Terms> {
+  using base = estimating_fold<double, Terms>;
+  static constexpr bool is_wide = sizeof(Item) == 8;
+  /// A smaller product's error may have underflowed.
+  static constexpr double tiny = 0x1p-960;
+
+ public:
+  using base::base;
+  using item = Item;
+  using typename base::origin;
+  using typename base::state;
+  static constexpr bool has_factors = true;
+
+  template <class Keep>
+  HWY_INLINE void add(state& own, item_pair<Item> pair, const origin& /*from*/, int /*index*/,
+                      Keep keep) const {
+    const f64s a = keep(load_floats(pair.items), all(0));
+    const f64s b = keep(load_floats(pair.factors), all(0));
+    const f64s product = a * b;
+    add_to_terms<Terms>(own.of, product);
+    if constexpr (is_wide) {
+      add_to_terms<Terms - 1>(own.of + 1, fused(a, b, hn::Neg(product)));
+      // A product of numbers that underflowed counts as tiny, and one that overflowed as huge.
+      const auto is_number = [](f64s value) { return hn::And(are_finite(value), hn::Abs(value) > all(0)); };
+      base::see(own, hn::IfThenElseZero(hn::And(is_number(a), is_number(b)),
+                                        hn::Min(hn::Max(hn::Abs(product), all(tiny)), all(0x1p1000))));
+    } else {
+      base::see(own, product);
+    }
+  }
+
+  HWY_INLINE void combine(state& own, const state& other) const {
+    combine_terms<Terms>(own.of, other.of);
+    base::combine_ranges(own, other);
+  }
+
+  HWY_INLINE void write(const state& own, const fold_extent& given, lane_states& states,
+                        int lane) const {
+    const fold_extent extent{0, given.items, is_wide ? 2 * given.depth : given.depth};
+    constexpr int bits = 2 * (format_of<Item>().fraction_bits + 1);
+    const f64s smallest = own.of[base::least];
+    const f64s last = base::template last_term<Terms>(base::largest(own) * all(extent.items), extent);
+    const f64s underflow = hn::IfThenElseZero(smallest < all(2 * tiny), all(0x1p-1040));
+    const f64s error = hn::IfThenZeroElse(last < smallest * all(std::ldexp(1.0, 51 - bits)),
+                                          last * all(base::growth(extent)));
+    stored_sums::store<Terms>(own.of, base::unless_huge(error + underflow, own, 0x1p960), states,
+                              stored_sums::first, lane);
+  }
+};
+
 /// The squares come first in the state. With `Centred`, items are measured from the slice's first,
 /// and summed too. A variance then cancels by a factor of no more than the count, however large the
 /// mean is.
@@ -297,26 +354,30 @@ class square_fold : public estimating_fold<Item, Terms*(Centred ? 2 : 1)> {
 
 template <class Item, int Terms>
 std::unique_ptr<lane_kernels> square_kernels(const reduction& wanted) {
-  if (wanted.operation == op::var) return kernels_for<square_fold<Item, Terms, true>>(wanted);
+  if (exact::is_variance(wanted.operation)) return kernels_for<square_fold<Item, Terms, true>>(wanted);
   return kernels_for<square_fold<Item, Terms, false>>(wanted);
 }
 
 template <class Item>
-std::unique_ptr<lane_kernels> kernels_of_items(const reduction& wanted, effort level) {
+std::unique_ptr<lane_kernels> kernels_of_items(reduction wanted, effort level) {
   const bool is_careful = level == effort::careful;
   if (wanted.operation == op::sum || wanted.operation == op::mean) {
     constexpr int terms = sizeof(Item) == 8 ? 2 : 1;
-    if (!is_careful) return kernels_for<sum_fold<Item, terms>>(wanted);
-    if constexpr (floating<Item>) return kernels_for<sum_fold<Item, terms + 1>>(wanted);
-    return nullptr;
+    if constexpr (floating<Item>) {
+      if (wanted.has_factors && is_careful) return kernels_for<product_fold<Item, terms + 1>>(wanted);
+      if (wanted.has_factors) return kernels_for<product_fold<Item, terms>>(wanted);
+      if (is_careful) return kernels_for<sum_fold<Item, terms + 1>>(wanted);
+    }
+    return is_careful ? nullptr : kernels_for<sum_fold<Item, terms>>(wanted);
   }
+  if (is_careful && std::is_same_v<Item, double>) wanted.boost = 0x1p420;
   if constexpr (floating<Item> && sizeof(Item) < 8) {
     if (wanted.output != dtype::f64 && !is_careful) return square_kernels<Item, 1>(wanted);
     if (wanted.output != dtype::f64) return square_kernels<Item, 2>(wanted);
   }
   // One f64 holds the squares of so few short integers exactly.
   constexpr int terms = floating<Item> || sizeof(Item) > 2 ? 2 : 1;
-  return is_careful ? nullptr : square_kernels<Item, terms>(wanted);
+  return is_careful && wanted.boost == 1 ? nullptr : square_kernels<Item, terms>(wanted);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The fold of integer sums, and sums of squares, modulo 2^64.
+// The fold of integer sums, and sums of squares or products, modulo 2^64.
 
 #include <cstring>
 
@@ -32,8 +32,14 @@ class wrapping_fold {
   template <class Keep>
   HWY_INLINE void add(state& own, const Bits* items, const origin& /*from*/, int /*index*/,
                       Keep keep) const {
-    const auto values = keep(integers_(items) - hn::Set(tag{}, integers_.bias), hn::Zero(tag{}));
-    own.of[0] = own.of[0] + (HWY_UNLIKELY(squares_) ? squared(values) : values);
+    const auto values = keep(load(items), hn::Zero(tag{}));
+    own.of[0] = own.of[0] + (HWY_UNLIKELY(squares_) ? product(values, values) : values);
+  }
+
+  template <class Keep>
+  HWY_INLINE void add(state& own, item_pair<Bits> pair, const origin& /*from*/, int /*index*/,
+                      Keep keep) const {
+    own.of[0] = own.of[0] + product(keep(load(pair.items), hn::Zero(tag{})), load(pair.factors));
   }
 
   HWY_INLINE void combine(state& own, const state& other) const {
@@ -57,23 +63,38 @@ class wrapping_fold {
   }
 
  private:
+  HWY_INLINE hn::Vec<tag> load(const Bits* items) const {
+    return integers_(items) - hn::Set(tag{}, integers_.bias);
+  }
+
   /// Not every version of Highway multiplies 64-bit lanes.
-  HWY_INLINE static hn::Vec<tag> squared(hn::Vec<tag> values) {
-    HWY_ALIGN std::uint64_t lanes[hn::MaxLanes(tag{})];
-    hn::Store(values, tag{}, lanes);
-    for (std::uint64_t& lane : lanes) lane *= lane;
-    return hn::Load(tag{}, lanes);
+  HWY_INLINE static hn::Vec<tag> product(hn::Vec<tag> a, hn::Vec<tag> b) {
+    constexpr int width = hn::MaxLanes(tag{});
+    HWY_ALIGN std::uint64_t lanes[2][width];
+    hn::Store(a, tag{}, lanes[0]);
+    hn::Store(b, tag{}, lanes[1]);
+    for (int i = 0; i < width; ++i) lanes[0][i] *= lanes[1][i];
+    return hn::Load(tag{}, lanes[0]);
   }
 
   biased_reader<Bits> integers_;
   bool squares_;
 };
 
+template <class Bits>
+struct wrapping_products : wrapping_fold<Bits> {
+  using wrapping_fold<Bits>::wrapping_fold;
+  static constexpr bool has_factors = true;
+};
+
 }  // namespace
 
 std::unique_ptr<lane_kernels> choose_wrapping(const reduction& wanted) {
   return dispatch(wanted.input,
-                  [&]<class T>() { return kernels_for<wrapping_fold<bits_of<T>>>(wanted); });
+                  [&]<class T>() {
+    return wanted.has_factors ? kernels_for<wrapping_products<bits_of<T>>>(wanted)
+                              : kernels_for<wrapping_fold<bits_of<T>>>(wanted);
+  });
 }
 
 }  // namespace warpwright::detail::reduce::cpu::HWY_NAMESPACE

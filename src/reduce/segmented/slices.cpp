@@ -16,7 +16,7 @@ void check_result_array(std::string_view operation, const operand& output, std::
 }
 
 slice_grid checked_slices(const context& ctx, std::string_view operation, const operand& input,
-                          const segments& cut, const operand& output, std::int64_t results_each) {
+                          const segments& cut, const operand& output) {
   check_operand(ctx, operation, "input", input);
   check_operand(ctx, operation, "output", output);
   check_apart(operation, input, output);
@@ -33,7 +33,6 @@ slice_grid checked_slices(const context& ctx, std::string_view operation, const 
   grid.data = input.data;
   grid.rows = input.layout.extent(axis);
   grid.row_stride = grid.rows > 1 ? input.layout.stride(axis) : 1;
-  grid.span = offsets_of(input.layout);
   // If only one side of the axis has other axes, they may serve as segments or as columns, with the
   // results in the same order. Choose by which axis is contiguous.
   if (!cut.offsets && (grid.row_stride == 1 ? outer->extent == 1 : inner->extent == 1))
@@ -43,7 +42,7 @@ slice_grid checked_slices(const context& ctx, std::string_view operation, const 
   grid.columns = inner->extent;
   grid.column_stride = inner->stride;
 
-  check_result_array(operation, output, layout({grid.segments, grid.columns, results_each}).size());
+  check_result_array(operation, output, layout({grid.segments, grid.columns}).size());
   return grid;
 }
 

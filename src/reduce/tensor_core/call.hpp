@@ -4,8 +4,9 @@
 #include <string_view>
 
 #include <warpwright/detail/scan/task.hpp>
-#include <warpwright/detail/segmented/slices.hpp>
 #include <warpwright/reduce.hpp>
+
+#include "reduce/slicing.hpp"
 
 // The tensor-core strategies of reductions and scans, which multiply by matrices of ones (Dakkak
 // and others, "Accelerating reduction and scan using tensor core units", 2019). The CPU checks the
@@ -43,7 +44,7 @@ void check_tensor_core_sum(std::string_view title, op operation, dtype input, bo
 // These functions throw unless the items form `tensor_core_rows`.
 tensor_core_rows rows_for_tensor_cores(std::string_view operation, const sequence& whole);
 tensor_core_rows rows_for_tensor_cores(std::string_view operation,
-                                       const segmented::slice_grid& grid);
+                                       const reduce::slicing& slices);
 tensor_core_rows rows_for_tensor_cores(std::string_view operation, const scan::scan_task& task);
 
 namespace gpu {

@@ -6,7 +6,7 @@
 #include <warpwright/detail/core/sequence.hpp>
 #include <warpwright/reduce.hpp>
 
-#include "exact/result.hpp"
+#include "reduce/call.hpp"
 
 namespace warpwright::detail::reduce {
 
@@ -38,9 +38,6 @@ struct reduce_call {
   }
 };
 
-/// Throws unless `operation` can turn `input` into `output`.
-void check_dtypes(op operation, dtype input, dtype output);
-
 /// The arguments must have been checked.
 reduce_call call_of(const context& ctx, const array_view& input, const output_view& output,
                     op operation, const reduce_options& options);
@@ -49,9 +46,6 @@ reduce_call call_of(const context& ctx, const array_view& input, const output_vi
 void run(const reduce_call& call);
 
 namespace cpu {
-/// The sums, `mean` and `var`, in a superaccumulator.
-void sum_exactly(const context& ctx, std::string_view title, dtype type, const sequence& items,
-                 const exact::result_request& request);
 void sum_plainly(const reduce_call& call);
 }  // namespace cpu
 
@@ -60,8 +54,6 @@ void reduce_exactly(const reduce_call& call);
 void reduce_extremum(const reduce_call& call);
 /// `plain_sum`, and sums of integers modulo 2^64.
 void sum_plainly(const reduce_call& call);
-void round_state(const context& ctx, std::string_view operation, const std::int64_t* state,
-                 const exact::result_request& request);
 }  // namespace gpu
 
 }  // namespace warpwright::detail::reduce

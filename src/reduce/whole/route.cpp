@@ -4,10 +4,10 @@
 
 #include "core/backend.hpp"
 #include "core/text.hpp"
-#include "reduce/cpu/reduce.hpp"
+#include "reduce/cpu/exact.hpp"
 #include "reduce/ordering.hpp"
 #include "reduce/whole/call.hpp"
-#include "reduce/whole/cpu/exact_blocks.hpp"
+#include "reduce/cpu/exact_blocks.hpp"
 
 namespace warpwright::detail::reduce {
 namespace {
@@ -26,6 +26,21 @@ bool suits_superaccumulator(const reduce_call& call) {
          call.items.count == 0 || (has_short_integers && call.items.count >= cpu::block_items);
 }
 
+/// The GPU's whole-array kernels stream contiguous items a little faster, but take longer to start
+/// and to end, and their squares slow down on items of unlike sizes. Only they take a launch shape.
+bool suits_whole_kernels(const reduce_call& call) {
+  constexpr std::int64_t least_bytes = 8 << 20;
+  const reduce_options& options = call.options;
+  if (call.outcome != exact::outcome_kind::rounded || call.operation == op::plain_sum ||
+      call.items.count == 0 || options.strategy != strategy::automatic || options.blocks > 0 ||
+      options.threads > 0)
+    return true;
+  const bool squares_floats = call.how == method::exact && is_float(call.type) &&
+                              exact::moments_for(call.operation) != exact::moments::sum;
+  return !squares_floats && call.items.contiguous() &&
+         call.items.count >= least_bytes / static_cast<std::int64_t>(size_of(call.type));
+}
+
 }  // namespace
 
 reduce_call call_of(const context& ctx, const array_view& input, const output_view& output,
@@ -42,22 +57,28 @@ reduce_call call_of(const context& ctx, const array_view& input, const output_vi
 }
 
 void run(const reduce_call& call) {
+  const bool on_gpu = call.ctx.kind() == device_kind::cuda;
+  const exact::result_request request = call.exact();
+  const slicing slices = slicing::of_whole(call.type, call.items);
+  if (on_gpu ? !suits_whole_kernels(call) : call.operation != op::plain_sum && !suits_superaccumulator(call)) {
+    return reduce_slices(call.ctx, call.name(), slices,
+                         {request.output, call.operation, request.type, false,
+                          static_cast<int>(size_of(request.type)), static_cast<int>(result_size(call.operation)),
+                          request.output_stride, request.ddof, 0});
+  }
+
   trace_route(call.ctx, call.name(),
               {name_from("method", call.how, {"exact", "extremum", "plain"}),
                step_if(!call.items.contiguous(), "strided")});
   if constexpr (with_cuda) {
-    if (call.ctx.kind() == device_kind::cuda) {
+    if (on_gpu) {
       if (call.how == method::exact) return gpu::reduce_exactly(call);
       if (call.how == method::extremum) return gpu::reduce_extremum(call);
       return gpu::sum_plainly(call);
     }
   }
   if (call.operation == op::plain_sum) return cpu::sum_plainly(call);
-  if (suits_superaccumulator(call))
-    return cpu::sum_exactly(call.ctx, call.name(), call.type, call.items, call.exact());
-  cpu::reduce_slices(call.ctx, {call.items, size_of(call.type)},
-                     {call.operation, call.type, call.output.type, call.options.ddof},
-                     call.output.data, 0);
+  cpu::sum_exactly(call.ctx, call.name(), slices, {0, 0, call.items.count, 0}, request);
 }
 
 }  // namespace warpwright::detail::reduce

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "reduce/whole/cpu/exact_blocks.hpp"
+#include "reduce/cpu/exact_blocks.hpp"
 #include "scan/call.hpp"
 #include "scan/cpu/column_sum.hpp"
 

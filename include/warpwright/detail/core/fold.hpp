@@ -13,9 +13,7 @@ template <class Reducer, class Item>
 WARPWRIGHT_HOST_DEVICE state_of<Reducer> fold_item(const Reducer& reducer,
                                                    const state_of<Reducer>& state, const Item& item,
                                                    std::int64_t index) {
-  if constexpr (folds_items<Reducer, Item>) {
-    return reducer.fold_item(state, item);
-  } else if constexpr (lifts_with_index<Reducer, Item>) {
+  if constexpr (lifts_with_index<Reducer, Item>) {
     return reducer.combine(state, reducer.lift(item, index));
   } else {
     return reducer.combine(state, reducer.lift(item));

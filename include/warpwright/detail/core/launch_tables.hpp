@@ -24,15 +24,14 @@ struct stream_table {
 };
 
 struct segment_table {
-  /// A lane folds a contiguous slice alone if it is of a usual length and no larger than this.
-  int lane_bytes;
-  /// The bytes that a warp takes at a time: a batch of short slices, or a piece of a long slice.
-  int batch_bytes;
-  int piece_bytes;
-  /// The largest grids, as multiples of the blocks that the GPU holds at once. Many waves balance
-  /// uneven blocks; few waves cost less when there turns out to be little work.
-  int few_waves;
-  int many_waves;
+  /// What a warp stages at a time.
+  int tile_bytes;
+  /// Small work is spread over warps until each has only this many items.
+  int least_tile_items;
+  /// The most warps, as multiples of those that the GPU holds at once, for slices of one length and
+  /// for offsets. Many waves balance the multiprocessors; few have fewer results to merge.
+  int waves;
+  int ragged_waves;
 };
 
 struct scan_table {

@@ -6,6 +6,7 @@
 #include <warpwright/context.hpp>
 #include <warpwright/detail/core/api.hpp>
 #include <warpwright/detail/core/arithmetic.hpp>
+#include <warpwright/detail/core/faults.hpp>
 #include <warpwright/detail/core/operand.hpp>
 #include <warpwright/host_device.hpp>
 
@@ -23,8 +24,7 @@ struct offset_table {
   /// One less than the number of offsets.
   std::int64_t segments = 0;
   std::int64_t rows = 0;
-  /// On a GPU: where kernels store the complement of the first bad index. The next call that waits
-  /// for the stream reports the error.
+  /// On a GPU: see `faults.hpp`.
   unsigned long long* fault = nullptr;
 
   WARPWRIGHT_HOST_DEVICE explicit operator bool() const { return data != nullptr; }
@@ -32,6 +32,11 @@ struct offset_table {
   WARPWRIGHT_HOST_DEVICE std::int64_t operator[](std::int64_t index) const {
     return wide ? static_cast<const std::int64_t*>(data)[index]
                 : static_cast<const std::int32_t*>(data)[index];
+  }
+
+  WARPWRIGHT_HOST_DEVICE row_range bounds(std::int64_t segment) const {
+    const auto pair = [&](const auto* offsets) { return row_range{offsets[segment], offsets[segment + 1]}; };
+    return wide ? pair(static_cast<const std::int64_t*>(data)) : pair(static_cast<const std::int32_t*>(data));
   }
 
   /// Whether `offset` may come after `previous`.
@@ -61,8 +66,7 @@ struct offset_table {
   /// If not, reports the index of the first bad offset.
   __device__ bool check(std::int64_t segment, std::int64_t begin, std::int64_t end) const {
     if (spans(begin, end)) return true;
-    const std::int64_t bad = follows(0, begin) ? segment + 1 : segment;
-    atomicMax(fault, ~static_cast<unsigned long long>(bad));
+    fault_code{faulty_array::offsets, follows(0, begin) ? segment + 1 : segment}.note(fault);
     return false;
   }
 

@@ -15,7 +15,7 @@ namespace warpwright::detail {
 inline constexpr std::size_t allocation_alignment = 256;
 
 /// The most zeroed bytes that a stream keeps between calls; see `scratch_request`.
-inline constexpr std::size_t stream_zero_bytes = 4096;
+inline constexpr std::size_t stream_zero_bytes = 36 * std::size_t{1024};
 
 struct scratch_request {
   std::size_t bytes = 0;

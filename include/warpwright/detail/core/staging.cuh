@@ -11,25 +11,17 @@
 
 namespace warpwright::detail {
 
-/// What becomes of the places that a stretch is too short to fill.
-enum class unfilled : std::uint8_t { left, zeroed };
-
 /// A warp starts to copy the first `count` of `Most` vectors, with no loop and no branch. Vector
 /// `lane + round` goes to the shared address `place(lane, round)`, where `round` is a multiple of
 /// 32 that is known at compile time.
-template <int Most, unfilled Rest = unfilled::left, class Place>
+template <int Most, class Place>
 __device__ __forceinline__ void stage_vectors(const void* first, int count, Place place) {
   const unsigned lane = threadIdx.x % warp_width;
   const uint4* from = static_cast<const uint4*>(first) + lane;
   const int left = count - static_cast<int>(lane);
 #pragma unroll
-  for (int round = 0; round < Most; round += warp_width) {
-    if constexpr (Rest == unfilled::zeroed) {
-      copy_async_or_zeros(round < left, place(lane, round), from + round);
-    } else {
-      copy_async_if<vector_bytes>(round < left, place(lane, round), from + round);
-    }
-  }
+  for (int round = 0; round < Most; round += warp_width)
+    copy_async_if<vector_bytes>(round < left, place(lane, round), from + round);
 }
 
 /// Starts to copy one item.

@@ -102,16 +102,6 @@ __device__ inline void copy_async_part(void* shared, const void* global, int byt
                : "memory");
 }
 
-/// As `copy_async` if `wanted`. Otherwise it reads nothing and fills the vector with zeros.
-__device__ inline void copy_async_or_zeros(bool wanted, std::uint32_t shared, const void* global) {
-  asm volatile(
-      "{\n .reg .pred unwanted;\n setp.eq.b32 unwanted, %0, 0;\n"
-      "cp.async.cg.shared.global [%1], [%2], 16, unwanted;\n}"
-      :
-      : "r"(static_cast<int>(wanted)), "r"(shared), "l"(global)
-      : "memory");
-}
-
 /// Commits this thread's `copy_async` calls since the previous commit as one group.
 __device__ inline void close_copy_group() { asm volatile("cp.async.commit_group;" : : : "memory"); }
 

@@ -5,13 +5,12 @@
 #include <cstdint>
 
 #include <warpwright/detail/core/arithmetic.hpp>
-#include <warpwright/detail/core/launch_tables.hpp>
 #include <warpwright/detail/segmented/fold_slice.cuh>
 #include <warpwright/detail/segmented/slices.hpp>
 
 namespace warpwright::detail::segmented {
 
-/// What the kernels of segmented reductions are compiled for. `segment_table` has the rest.
+/// The kernels that run a user's reducer are not tuned, since their grouping can change its result.
 struct segment_tuning {
   static constexpr int threads = 256;
   /// Where the mean length is at most `tiny_mean`, slices of up to `tiny_rows` have a kernel of
@@ -19,9 +18,15 @@ struct segment_tuning {
   static constexpr int tiny_mean = 12;
   static constexpr int tiny_rows = 8;
   static constexpr int tiny_turns = 4;
-  /// The bytes of rows that a warp stages in shared memory. Five blocks then fit in Hopper's shared
-  /// memory.
-  static constexpr int staged_bytes = 5120;
+  /// A lane folds a contiguous slice alone if it is of a usual length and no larger than this.
+  static constexpr std::int64_t lane_bytes = 192;
+  /// The bytes that a warp takes at a time: a batch of short slices, or a piece of a long slice.
+  static constexpr std::int64_t batch_bytes = 16384;
+  static constexpr std::int64_t piece_bytes = 16384;
+  /// The largest grids, as multiples of the blocks that the GPU holds at once. Many waves balance
+  /// uneven blocks; few waves cost less when there turns out to be little work.
+  static constexpr int few_waves = 2;
+  static constexpr int many_waves = 16;
   /// Longer slices are listed and cut into pieces. The list then takes under 1% of the input.
   static constexpr int short_bytes = 4096;
   /// A thread walks down this many rows of a wide matrix before they count as long.
@@ -124,26 +129,24 @@ inline int choose_tile_lanes(std::int64_t row_lanes) {
   }
 }
 
-inline void plan_batches(segment_plan& plan, const slice_grid& grid, std::int64_t item_bytes,
-                         const segment_table& table) {
+inline void plan_batches(segment_plan& plan, const slice_grid& grid, std::int64_t item_bytes) {
   using tuning = segment_tuning;
   const auto mean = larger<std::int64_t>(divide_up(grid.total_rows(), grid.segments), 1);
   // The first kernel only lists long segments, so their batches are sized to keep this many warps
   // busy.
   constexpr int listing_warps = 1024;
   const std::int64_t fitting = mean > plan.short_rows ? grid.segments / listing_warps
-                                                      : table.batch_bytes / (mean * item_bytes);
+                                                      : tuning::batch_bytes / (mean * item_bytes);
   plan.batch = static_cast<int>(
       std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(fitting, 1, warp_width)));
   plan.tiny = mean <= (grid.offsets ? tuning::tiny_mean : tuning::tiny_rows);
   // One lane that runs far longer than is usual would keep the others waiting.
   plan.lane_rows = static_cast<int>(
-      smaller(plan.tiny ? 4 * tuning::tiny_mean : 2 * mean, table.lane_bytes / item_bytes));
+      smaller(plan.tiny ? 4 * tuning::tiny_mean : 2 * mean, tuning::lane_bytes / item_bytes));
 }
 
-/// `State` is the state of the reducer for long slices.
 template <class Item, class State>
-segment_plan plan_segments(const slice_grid& grid, const segment_table& table) {
+segment_plan plan_segments(const slice_grid& grid) {
   using tuning = segment_tuning;
   constexpr std::int64_t item_bytes = sizeof(Item);
   const std::int64_t row_bytes = grid.columns * item_bytes;
@@ -152,7 +155,7 @@ segment_plan plan_segments(const slice_grid& grid, const segment_table& table) {
 
   segment_plan plan{};
   plan.short_rows = larger<std::int64_t>(tuning::short_bytes / row_bytes, tuning::short_rows);
-  plan_batches(plan, grid, item_bytes, table);
+  plan_batches(plan, grid, item_bytes);
   plan.row_threads = divisor(divide_up<std::int64_t>(grid.columns, short_columns<Item, State>));
   plan.packed_short = packs(grid, short_columns<Item, State>, item_bytes);
   plan.row_lanes = divisor(divide_up<std::int64_t>(grid.columns, columns));
@@ -168,7 +171,7 @@ segment_plan plan_segments(const slice_grid& grid, const segment_table& table) {
       ((all_rows / (grid.offsets ? 100 : 70) * row_bytes) + (1 << 19)) / slot_bytes;
   const auto tile_bytes =
       smaller<std::int64_t>(plan.tile_lanes * columns, grid.columns) * item_bytes;
-  const auto usual_rows = larger<std::int64_t>(table.piece_bytes / tile_bytes, plan.short_rows);
+  const auto usual_rows = larger<std::int64_t>(tuning::piece_bytes / tile_bytes, plan.short_rows);
   if (grid.offsets) {
     plan.piece_rows =
         divisor(larger(usual_rows, divide_up(2 * all_rows, larger<std::int64_t>(most_slots, 1))));

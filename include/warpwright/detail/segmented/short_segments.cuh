@@ -120,9 +120,8 @@ __device__ state_of<Reducer> fold_batch(const Reducer& reducer, const slice_grid
   const bool alone = count <= lane_rows;
   const unsigned shared = __ballot_sync(all_lanes, static_cast<int>(!alone));
 
-  const bool near_an_end = any_near_an_end<Item>(grid, offset, count);
   state_of<Reducer> state =
-      fold_slice<Item>(reducer, grid, offset, alone ? count : 0, 0, {0, 1}, near_an_end);
+      fold_slice<Item>(reducer, grid, offset, alone ? count : 0, 0, {0, 1});
   if (shared == 0) return state;
 
   const int slices = __popc(shared);
@@ -139,7 +138,7 @@ __device__ state_of<Reducer> fold_batch(const Reducer& reducer, const slice_grid
     const int owner = owners[smaller(taken, slices - 1)];
     const int its_count = shuffle(count, owner);
     auto total = fold_slice<Item>(reducer, grid, shuffle(offset, owner),
-                                  taken < slices ? its_count : 0, 0, lanes, near_an_end);
+                                  taken < slices ? its_count : 0, 0, lanes);
     total = team_reduce<true>(total, combiner(reducer), lanes);
     const int holder = (rank - first) * size;
     total = shuffle(total, holder);

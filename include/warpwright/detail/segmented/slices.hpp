@@ -28,8 +28,6 @@ struct slice_grid {
   std::int64_t row_stride;
   std::int64_t column_stride;
   offset_table offsets;
-  /// The offsets of the items that the array spans.
-  offset_range span;
 
   WARPWRIGHT_HOST_DEVICE std::int64_t results() const { return segments * columns; }
   WARPWRIGHT_HOST_DEVICE std::int64_t total_rows() const {
@@ -56,6 +54,6 @@ void check_result_array(std::string_view operation, const operand& output, std::
 /// Checks all that a segmented reduction asks of its arguments, dtypes aside.
 WARPWRIGHT_API slice_grid checked_slices(const context& ctx, std::string_view operation,
                                          const operand& input, const segments& cut,
-                                         const operand& output, std::int64_t results_each = 1);
+                                         const operand& output);
 
 }  // namespace warpwright::detail::segmented

@@ -28,11 +28,11 @@ __device__ T block_team_reduce(T value, Combine combine, team lanes, int spacing
 }
 
 /// A block folds one tile of the columns of one piece, and stores a partial result for each.
-template <class Item, int Columns, class LaneReducer, class Reducer>
+template <class Item, int Columns, class Reducer>
 __global__ void __launch_bounds__(segment_tuning::threads,
                                   (segment_tuning::long_blocks<state_of<Reducer>, Columns>))
     tall_pieces_kernel(const __grid_constant__ tall_plan tall, void* partials,
-                       const LaneReducer lane_reducer, const Reducer reducer) {
+                       const Reducer reducer) {
   wait_for_prior_grid();
   const slice_grid& grid = tall.grid;
   const auto thread = static_cast<int>(threadIdx.x);
@@ -48,18 +48,10 @@ __global__ void __launch_bounds__(segment_tuning::threads,
   const std::int64_t column = row_lane * Columns;
   const Item* items = static_cast<const Item*>(grid.data) + (segment * grid.segment_stride) +
                       (first_row * grid.row_stride) + (column * grid.column_stride);
-  auto share = fold_rows<Columns, true>(
-      lane_reducer, grid, items, share_of<Reducer>(active ? count : 0, lanes), first_row,
+  const auto share = fold_rows<Columns, true>(
+      reducer, grid, items, share_of<Reducer>(active ? count : 0, lanes), first_row,
       static_cast<int>(smaller<std::int64_t>(Columns, grid.columns - column)), tall.packed);
-  if (Columns > long_columns<Item, state_of<Reducer>> && lanes.member == 0 &&
-      first_row + count == grid.rows) {
-#pragma unroll
-    for (int i = 0; i < Columns; ++i) {
-      if (column + i < tall.odd_columns)
-        share.of[i] = fold_item(lane_reducer, share.of[i], items[(count * grid.row_stride) + i], 0);
-    }
-  }
-  const auto total = block_team_reduce(adopted<LaneReducer>(reducer, share),
+  const auto total = block_team_reduce(share,
                                        row_combiner<Reducer>{reducer}, lanes, tall.tile_lanes);
   using row = state_row<state_of<Reducer>, Columns>;
   if (active && lanes.member == 0)

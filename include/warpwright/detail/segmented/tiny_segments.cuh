@@ -51,7 +51,7 @@ __device__ bool reduce_if_tiny(const segment_arguments<Reducer, Emit>& arguments
     }
 #pragma unroll
     for (int i = 0; i < unroll; ++i) {
-      if (ignores_zeros<Reducer> || done + i < count)
+      if (done + i < count)
         state = fold_item(reducer, state, loaded[i], done + i);
     }
   }

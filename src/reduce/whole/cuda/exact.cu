@@ -12,29 +12,28 @@
 namespace warpwright::detail::reduce::gpu {
 namespace {
 
+struct one_warp {
+  static constexpr int size = warp_width;
+  __device__ static int member() { return lane_index(); }
+  __device__ static void meet() { __syncwarp(); }
+};
+
 /// One warp adds a complete state to the caller's state. It stages the words in the block's
 /// columns, which are no longer in use.
 template <class Layout>
 __device__ void write_shared_state(block_state<Layout>& state,
                                    const exact::result_request& request) {
-  static_assert(sizeof(state.columns) >= sum_state_words * sizeof(std::int64_t));
+  constexpr int words = exact::shared_words(Layout::shape().held());
+  static_assert(sizeof(state.columns) >= words * sizeof(std::int64_t));
   auto* staged = reinterpret_cast<std::int64_t*>(state.columns);
   auto* shared = static_cast<std::int64_t*>(request.output);
-  for (int i = lane_index(); i < sum_state_words; i += warp_width)
+#pragma unroll 1
+  for (int i = lane_index(); i < words; i += warp_width)
     staged[i] = request.outcome == exact::outcome_kind::added_to_state ? shared[i] : 0;
   __syncwarp();  // The old words are staged.
-  if (lane_index() == 0) exact::add_to_shared<Layout>(staged, state.words, request.count);
-  __syncwarp();  // The new words are staged.
-  for (int i = lane_index(); i < sum_state_words; i += warp_width) shared[i] = staged[i];
-}
-
-/// Launched as one warp.
-__global__ void round_kernel(const std::int64_t* state,
-                             const __grid_constant__ exact::result_request request) {
-  __shared__ std::int64_t words[sum_state_words + 1];
-  for (int i = lane_index(); i < sum_state_words; i += warp_width) words[i] = state[i];
-  __syncwarp();  // The words are staged.
-  if (lane_index() == 0) exact::round_shared(words, request);
+  exact::add_to_shared(staged, state.words, Layout::shape(), request.count, one_warp{});
+#pragma unroll 1
+  for (int i = lane_index(); i < words; i += warp_width) shared[i] = staged[i];
 }
 
 /// Each block adds its tiles to a superaccumulator in shared memory, and then that state to the
@@ -60,15 +59,13 @@ __global__ void __launch_bounds__(1024)
   __syncthreads();  // The words are complete.
   if (threadIdx.x >= warp_width) return;
   if (gridDim.x > 1 && !totals->merge(state.words)) return;
-  if constexpr (!Layout::has_squares) {
-    if (request.outcome != exact::outcome_kind::rounded) return write_shared_state(state, request);
-  }
+  if (request.outcome != exact::outcome_kind::rounded) return write_shared_state(state, request);
   const exact::digit_range sum =
       warp_used_digits<Layout::sum_digits>(state.words + Layout::sum_word);
   const exact::digit_range squares =
       warp_used_digits<Layout::square_digits>(state.words + Layout::square_word);
   __syncwarp();  // The words have been read, and one lane may change them.
-  if (threadIdx.x == 0) exact::write_rounded<Layout>(state.words, request, sum, squares);
+  if (threadIdx.x == 0) exact::write_rounded(state.words, Layout::shape(), request, sum, squares);
 }
 
 /// The launch shape changes no result, so a shape that is too large for the kernel is reduced to
@@ -101,25 +98,25 @@ launch_shape plan_exact(const item_source<Item>& source, const context& ctx,
 
 void reduce_exactly(const reduce_call& call) {
   const device_scope scope(call.ctx.device());
-  exact::dispatch_superaccumulator(
-      call.type, call.operation, [&]<class Item, exact::moments Moments>() {
-        using state_layout = exact::superaccumulator<Item, Moments>;
-        const item_source<Item> source = make_source<Item>(call.items, /*realign=*/true);
-        const launch_shape shape = plan_exact<Item, state_layout>(source, call.ctx, call.options);
+  const auto run = [&]<class Item, exact::moments Moments>() {
+    using state_layout = exact::superaccumulator<Item, Moments>;
+    const item_source<Item> source = make_source<Item>(call.items, /*realign=*/true);
+    const launch_shape shape = plan_exact<Item, state_layout>(source, call.ctx, call.options);
 
-        using totals = grid_state<state_layout::words>;
-        const scratch_lease scratch(call.ctx, call.name(),
-                                    {.zeroed_bytes = shape.blocks > 1 ? sizeof(totals) : 0});
-        if (scratch.measuring()) return;
-        launch(call.name(), exact_kernel<Item, state_layout>, shape, call.ctx.stream(),
-               scratch.zeroed<totals>(), call.exact(), source);
-      });
-}
-
-void round_state(const context& ctx, std::string_view operation, const std::int64_t* state,
-                 const exact::result_request& request) {
-  const device_scope scope(ctx.device());
-  launch(operation, round_kernel, {.threads = warp_width}, ctx.stream(), state, request);
+    using totals = grid_state<state_layout::words>;
+    const scratch_lease scratch(call.ctx, call.name(),
+                                {.zeroed_bytes = shape.blocks > 1 ? sizeof(totals) : 0});
+    if (scratch.measuring()) return;
+    launch(call.name(), exact_kernel<Item, state_layout>, shape, call.ctx.stream(),
+           scratch.zeroed<totals>(), call.exact(), source);
+  };
+  // Squares alone come here only with a launch shape of the caller's, so they have no kernels of
+  // their own.
+  dispatch_items(call.type, [&]<class Item>() {
+    if (exact::moments_for(call.operation) == exact::moments::sum)
+      return run.template operator()<Item, exact::moments::sum>();
+    run.template operator()<Item, exact::moments::both>();
+  });
 }
 
 }  // namespace warpwright::detail::reduce::gpu

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 
-#include <warpwright/detail/core/scratch.hpp>
 #include <warpwright/detail/ptx/memory.cuh>
 #include <warpwright/detail/ptx/warp.cuh>
 
@@ -18,8 +17,8 @@ inline constexpr int max_merging_blocks = (1 << arrival_bits) - 1;
 /// The grid's superaccumulator in global memory: zero before a kernel, and after it.
 template <int Words>
 struct grid_state {
-  /// L2 serialises the atomics on a cache line, so the words lie as far apart as there is room for.
-  static constexpr int spacing = stream_zero_bytes / sizeof(std::int64_t) / Words;
+  /// L2 serialises the atomics on a cache line, so the words are spread over 4 KiB.
+  static constexpr int spacing = 4096 / sizeof(std::int64_t) / Words;
 
   unsigned long long words[Words][spacing];
 

@@ -1,0 +1,109 @@
+"""Softmax and its logarithms, along an axis and by offsets."""
+
+from functools import partial
+from typing import Any, TypeVar
+
+from . import _core, _dtypes
+from ._call import Call, cpu_context
+from ._grouping import Axes, reduced_axes, shape_without
+from ._libraries import library_of, scalar_of
+from ._rows import zero_uncovered
+
+A = TypeVar("A")
+
+
+def _normalise(
+    operation: str, x: A, axis: int | None, offsets: Any, dtype: object, out: A | None, check: bool
+) -> A:
+    if offsets is dtype is out is None and (axis is None or (type(axis) is int and -9 < axis < 9)):
+        binding = partial(_core.plain_softmax, cpu_context, operation, -1 if axis is None else axis)
+        plain: A | None = library_of(x).call_plain(binding, x, x)
+        if plain is not None:
+            return plain
+    call = Call(operation, "x", x)
+    cut = (
+        call.axis(-1 if axis is None else axis)
+        if offsets is None
+        else call.offsets(offsets, axis, check)
+    )
+    returned: A
+    result = _dtypes.chosen(operation, dtype, call.lead.dtype)
+    returned, output = call.output(call.lead.shape, result, out)
+    call.run(_core.softmax, call.lead, cut, output, operation)
+    if out is None:
+        zero_uncovered(call, output, cut, None)
+    call.finish()
+    return returned
+
+
+def softmax(
+    x: A,
+    axis: int | None = None,
+    offsets: Any = None,
+    dtype: object = None,
+    out: A | None = None,
+    *,
+    check: bool = True,
+) -> A:
+    """`exp(x)` over its sum along an axis, within 4 ulp and with the same bits on every device.
+
+    A slice's results do not change with the other slices, nor with items of -infinity among its own.
+
+    Args:
+        x: Floats of NumPy, PyTorch, CuPy or JAX, with any strides.
+        axis: The axis to normalise along; by default the last.
+        offsets: Cuts the first axis instead: segment `i` is `x[offsets[i]:offsets[i + 1]]`.
+        dtype: The result's type. By default that of `x`; 16-bit floats may also give float32.
+        out: An array of the result's very shape, dtype and device. Along an axis it may be `x`.
+        check: On a GPU, wait and raise if `offsets` are bad. A graph capture never waits.
+    """
+    return _normalise("softmax", x, axis, offsets, dtype, out, check)
+
+
+def log_softmax(
+    x: A,
+    axis: int | None = None,
+    offsets: Any = None,
+    dtype: object = None,
+    out: A | None = None,
+    *,
+    check: bool = True,
+) -> A:
+    """The logarithm of `softmax`, which it does not round first. See `softmax` for the arguments."""
+    return _normalise("log_softmax", x, axis, offsets, dtype, out, check)
+
+
+def logsumexp(
+    x: A,
+    axis: Axes = -1,
+    offsets: Any = None,
+    dtype: object = None,
+    out: A | None = None,
+    *,
+    check: bool = True,
+    keepdims: bool = False,
+) -> A:
+    """`log(sum(exp(x)))`, which cannot overflow on the way; -infinity if there are no items.
+
+    `axis` is by default the last, and may also be several, or None for all. See `softmax`.
+    """
+    call = Call("logsumexp", "x", x)
+    items, shape = call.lead, call.lead.shape
+    cut: int | _core.Array
+    if offsets is not None:
+        if isinstance(axis, tuple):
+            raise call.refuse("offsets cut the first axis, and axis is a tuple")
+        cut = call.offsets(offsets, None if axis == -1 else axis, check)
+        shape = (cut.shape[0] - 1, *shape[1:])
+    else:
+        axes = reduced_axes(call, axis, len(shape))
+        if len(axes) == 1:
+            cut = axes[0]
+        else:
+            items, cut = call.grouped([*([i] for i in range(len(shape)) if i not in axes), axes]), -1
+        shape = shape_without(shape, axes, keepdims)
+    returned: A
+    returned, output = call.output(shape, _dtypes.chosen("logsumexp", dtype, items.dtype), out)
+    call.run(_core.softmax, items, cut, output, "logsumexp")
+    call.finish()
+    return returned if shape or out is not None else scalar_of(returned)

@@ -1,0 +1,249 @@
+#pragma once
+
+#include <cstdint>
+
+#include "exact/estimate.hpp"
+#include "exact/shared_state.hpp"
+#include "reduce/cuda/stage.cuh"
+
+// Sums slices in superaccumulators, item by item and whatever their dtype. It writes states, and it
+// is the last resort for a result that no estimate could decide.
+
+namespace warpwright::detail::reduce::gpu {
+
+/// Shared memory has quick atomics for 32 bits only. The low half's old value shows the carry.
+struct shared_addition {
+  __device__ static void add(std::int64_t* word, std::int64_t term) {
+    auto* halves = reinterpret_cast<unsigned*>(word);
+    const auto low = static_cast<unsigned>(term);
+    const unsigned carry = atomicAdd(halves, low) > ~low ? 1 : 0;
+    const unsigned high = static_cast<unsigned>(term >> 32) + carry;
+    if (high != 0) atomicAdd(halves + 1, high);
+  }
+};
+
+/// As many superaccumulators as fit in a warp's stage, up to one for each lane. Each starts with its
+/// count of items. The whole warp calls every member function.
+class exact_stage {
+ public:
+  __device__ exact_stage(const tile_job& job, int stage)
+      : job_(job),
+        shape_(exact::layout_for(job.slices.type, exact::moments_for(job.results.operation,
+                                                                     job.slices.has(factors_role)))),
+        words_(reinterpret_cast<std::int64_t*>(dynamic_shared() + stage)),
+        stride_((1 + shape_.words()) | 1) {
+    while ((warp_width >> lane_bits_) * stride_ * 8 > job.stage_bytes) ++lane_bits_;
+  }
+
+  __device__ exact::digit_layout shape() const { return shape_; }
+  /// The smallest team that can have a superaccumulator to itself.
+  __device__ int least_team_bits() const { return lane_bits_; }
+  __device__ std::int64_t* words_of(int lane) const {
+    return words_ + ((lane >> lane_bits_) * stride_);
+  }
+
+  /// Each team sums its part, into the superaccumulator of its first lane.
+  __device__ void sum(const slice_part& part, int team_bits) const {
+    const int lane = lane_index();
+    const int size = 1 << team_bits;
+    const int member = lane & (size - 1);
+    __syncwarp();  // The stage has been read.
+#pragma unroll 1
+    for (int i = lane; i < (warp_width >> lane_bits_) * stride_; i += warp_width) words_[i] = 0;
+    __syncwarp();  // The words are zero.
+    if (member < part.length) add_items(part, member, size);
+    __syncwarp();  // The items are added.
+    std::int64_t* total = words_of(lane - member);
+#pragma unroll 1
+    for (int i = member; i <= shape_.words(); i += size) {
+      std::int64_t sum = 0;
+#pragma unroll 1
+      for (int copy = 0; copy < size >> lane_bits_; ++copy) sum += total[(copy * stride_) + i];
+      total[i] = sum;
+    }
+    __syncwarp();  // The totals are stored.
+  }
+
+  /// Each lane with a `place` that is not negative writes the result of its superaccumulator.
+  __device__ void write(std::int64_t place) const {
+    const result_array& results = job_.results;
+    std::int64_t* own = words_of(lane_index());
+    if (place >= 0 && results.holds_states) {
+      exact::carry(own + 1, shape_);
+    } else if (place >= 0) {
+      exact::write_rounded(own + 1, shape_, results.request(place, own[0]));
+    }
+    __syncwarp();  // The carries are stored.
+    if (!results.holds_states) return;
+#pragma unroll 1
+    for (unsigned left = __ballot_sync(all_lanes, static_cast<int>(place >= 0)); left != 0;
+         left &= left - 1) {
+      const int owner = __ffs(static_cast<int>(left)) - 1;
+      const std::int64_t* words = words_of(owner);
+      auto* state = static_cast<std::int64_t*>(results.data) + (shuffle(place, owner) * results.width);
+#pragma unroll 1
+      for (int i = lane_index(); i < results.width; i += warp_width)
+        state[i] = exact::shared_word(i, words + 1, shape_, words[0]);
+    }
+  }
+
+ private:
+  __device__ std::int64_t offset_of(role array, side which, std::int64_t index) const {
+    const slicing& slices = job_.slices;
+    std::int64_t offset = 0;
+#pragma unroll 1
+    for (role each = slices.gathers(array) && which == slices.take_side ? take_role : array;; each = array) {
+      const std::int64_t term = slices.offset(each, which, index);
+      if (each == array) return offset + term;
+      offset = slices.take.checked(term, slices.take[term]) * slices.take_stride;
+    }
+  }
+
+  __device__ void add_items(const slice_part& part, int member, int step) const {
+    // Each load is used at once, so the items this many turns on are prefetched.
+    constexpr int ahead = 4;
+    const slicing& slices = job_.slices;
+    std::int64_t starts[input_roles] = {};
+#pragma unroll 1
+    for (int each = 0; each < job_.inputs; ++each) {
+      const std::int64_t start = offset_of(static_cast<role>(each), kept_side, part.slice);
+#pragma unroll
+      for (int i = 0; i < input_roles; ++i) starts[i] = i == each ? start : starts[i];
+    }
+    std::int64_t* words = words_of(lane_index());
+    int kept = 0;
+#pragma unroll 1
+    for (int next = member; next < static_cast<int>(part.length); next += step) {
+      std::uint64_t item = 0;
+      std::uint64_t factor = 0;
+      bool wanted = true;
+#pragma unroll 1
+      for (int each = 0; each < job_.inputs; ++each) {
+        const auto array = static_cast<role>(each);
+        if (!slices.has(array)) continue;
+        std::int64_t start = starts[0];
+#pragma unroll
+        for (int i = 1; i < input_roles; ++i) start = i == each ? starts[i] : start;
+        const int bytes = array == mask_role ? 1 : job_.stages[items_role].item_bytes;
+        const std::byte* place =
+            slices.data[array] + ((start + offset_of(array, reduced_side, part.first + next)) * bytes);
+        if (const std::int64_t stride = slices.steps[array][reduced_side];
+            stride > 0 && next + (ahead * step) < part.length)
+          prefetch_to_l1(place + (stride * ahead * step * bytes));
+        const std::uint64_t bits = load_bits(place, 0, bytes);
+        if (array == items_role) item = bits;
+        if (array != mask_role) factor = bits;
+        wanted = array != mask_role || bits != 0;
+      }
+      if (!wanted || (slices.skip_nan && (is_nan_bits(item, slices.type) || is_nan_bits(factor, slices.type))))
+        continue;
+      exact::add_item<shared_addition>(words + 1, shape_, slices.type, item, factor,
+                                       slices.has(factors_role));
+      ++kept;
+    }
+    shared_addition::add(words, kept);
+  }
+
+  const tile_job& job_;
+  exact::digit_layout shape_;
+  std::int64_t* words_;
+  /// Odd, so that the copies of a word lie in different banks.
+  int stride_;
+  /// 2^lane_bits lanes share a superaccumulator.
+  int lane_bits_ = 0;
+};
+
+/// Only bad offsets, whose segments overlap, can fill the list.
+__device__ inline void list_slice(const tile_job& job, const slice_part& part) {
+  const long_list& list = job.list;
+  const auto chunks = static_cast<unsigned long long>(divide_up(part.length, list.chunk_items));
+  const unsigned long long before =
+      atomicAdd(&job.zeros->listed, (1ULL << long_list::chunk_bits) + chunks);
+  const auto index = static_cast<std::int64_t>(before >> long_list::chunk_bits);
+  if (index >= list.capacity) return;
+  std::int64_t* entry = list.entries + (index * list.entry_words);
+  entry[long_list::slice] = part.slice;
+  entry[long_list::first] = part.first;
+  entry[long_list::length] = part.length;
+  entry[long_list::place] = part.place;
+  entry[long_list::first_chunk] = static_cast<std::int64_t>(before) & ((1LL << long_list::chunk_bits) - 1);
+#pragma unroll 1
+  for (int i = long_list::ticket; i < list.entry_words; ++i) entry[i] = 0;
+}
+
+/// Sums and writes the slice of each lane that `wanted` it, or lists it if it is long.
+__device__ inline void finish_lanes(const tile_job& job, const exact_stage& sums, bool wanted,
+                                    const slice_part& own) {
+  // Segments of up to this length take about as long as each other.
+  constexpr int short_segment = 256;
+  if (wanted && own.length > job.list.longest_unlisted) {
+    list_slice(job, own);
+    wanted = false;
+  }
+  const bool is_uneven = wanted && job.slices.offsets && own.length > short_segment;
+  const unsigned uneven = __ballot_sync(all_lanes, static_cast<int>(is_uneven));
+#pragma unroll 1
+  for (unsigned left = __ballot_sync(all_lanes, static_cast<int>(wanted)); left != 0;) {
+    unsigned taken = (left & uneven) != 0 ? 1U << (__ffs(static_cast<int>(left & uneven)) - 1) : left;
+    const int team_bits = larger(__clz(__popc(taken) - 1) - 27, sums.least_team_bits());
+    int owner = -1;
+#pragma unroll 1
+    for (int team = 0; team < warp_width >> team_bits && taken != 0; ++team, taken &= taken - 1) {
+      const int next = __ffs(static_cast<int>(taken)) - 1;
+      if (team == lane_index() >> team_bits) owner = next;
+      left &= ~(1U << next);
+    }
+    slice_part part = shuffle(own, owner);
+    if (owner < 0) part.length = 0;
+    sums.sum(part, team_bits);
+    const bool leads = owner >= 0 && (lane_index() & ((1 << team_bits) - 1)) == 0;
+    sums.write(leads ? part.place : -1);
+  }
+}
+
+/// The results of some neighbouring slices, in each of some neighbouring segments.
+struct result_block {
+  std::int64_t first_segment;
+  std::int64_t segments;
+  std::int64_t first_slice;
+  int slices;
+};
+
+/// Writes all of the block's states, or those of its results that are marked `undecided`. The whole
+/// warp calls this, and it overwrites the stage. A kernel calls it last, when no value is live that
+/// the call would force out of its register.
+__device__ inline __noinline__ void finish_exactly(const tile_job& job, int stage, result_block block) {
+  const slicing& slices = job.slices;
+  const result_array& results = job.results;
+  const exact_stage sums(job, stage);
+  const std::int64_t count = block.segments * block.slices;
+  __syncwarp();  // The marks are stored.
+#pragma unroll 1
+  for (std::int64_t first = 0; first < count; first += warp_width) {
+    const std::int64_t index = first + lane_index();
+    bool wanted = index < count;
+    const std::int64_t row = index / block.slices;
+    const std::int64_t segment = block.first_segment + row;
+    slice_part own{block.first_slice + index - (row * block.slices), 0, slices.counts[reduced_side], 0};
+    own.place = (segment * slices.counts[kept_side]) + slices.offset(output_role, kept_side, own.slice);
+    if (wanted && !results.holds_states) {
+      wanted = load_bits(results.data, own.place * results.width, results.item_bytes) ==
+               exact::undecided >> (64 - (8 * results.item_bytes));
+    }
+    if (wanted && slices.offsets) {
+      own.first = slices.offsets[segment];
+      const std::int64_t end = slices.offsets[segment + 1];
+      wanted = slices.offsets.check(segment, own.first, end);
+      own.length = wanted ? end - own.first : 0;
+    }
+    finish_lanes(job, sums, wanted, own);
+  }
+}
+
+/// Starts the kernel that sums the listed slices, if any can be listed.
+void sum_listed(const context& ctx, std::string_view title, const tile_job& job);
+
+void write_states(const context& ctx, std::string_view title, const slicing& slices,
+                  const result_array& results);
+
+}  // namespace warpwright::detail::reduce::gpu

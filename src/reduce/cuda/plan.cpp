@@ -1,0 +1,320 @@
+#include "reduce/cuda/plan.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/text.hpp"
+
+namespace warpwright::detail::reduce::gpu {
+namespace {
+
+using std::int64_t;
+
+constexpr int lanes = 32;
+constexpr int vector = 16;
+constexpr int64_t most_tickets = (stream_zero_bytes - sizeof(counters)) / sizeof(unsigned);
+/// Each of a tile's batches of slices has a bit in a word.
+constexpr int64_t most_tile_slices = 32 * int64_t{lanes};
+/// With wider gaps between the items, staging the gaps too would leave the tiles too small.
+constexpr int64_t widest_staged_stride = 4;
+
+int64_t power_at_most(int64_t value) {
+  return static_cast<int64_t>(std::bit_floor<std::uint64_t>(larger<int64_t>(value, 1)));
+}
+
+side other(side which) { return which == kept_side ? reduced_side : kept_side; }
+
+/// The widest unit that is contiguous and aligned wherever a tile lies.
+int unit_bits_for(const tile_job& job, role array, side inner) {
+  const slicing& slices = job.slices;
+  const int last = slices.bounds[inner + 1] - 1;
+  if (slices.strides[array][last] != 1 || (slices.offsets && inner == reduced_side)) return 0;
+  const int item_bytes = slices.item_bytes(array);
+  auto multiples = static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(slices.data[array]) /
+                                        item_bytes) |
+                   slices.extents[last].value | job.sides[inner] | (vector / item_bytes);
+  for (int axis = 0; axis < slices.bounds[2]; ++axis)
+    multiples |= axis == last ? 0 : slices.strides[array][axis];
+  if (slices.gathers(array)) multiples |= slices.take_stride;
+  return std::countr_zero(static_cast<std::uint64_t>(multiples));
+}
+
+/// Plans one array's copy for the job's `sides`, and returns the bytes that it takes in the stage.
+int64_t plan_stage(tile_job& job, role array) {
+  const slicing& slices = job.slices;
+  stage_plan& stage = job.stages[array];
+  const int size = slices.item_bytes(array);
+  const auto closest = [&](side which) {
+    const int64_t stride = std::abs(slices.strides[array][slices.bounds[which + 1] - 1]);
+    return job.sides[which] == 1 || stride == 0 ? layout::max_size + 1 : stride;
+  };
+  const side inner = closest(kept_side) < closest(reduced_side) ? kept_side : reduced_side;
+  const side outer = other(inner);
+  const auto step_of = [&](side which) {
+    return job.sides[which] == 1 ? 0 : slices.steps[array][which];
+  };
+  const int64_t along = step_of(inner);
+  const int64_t apart = step_of(outer) * (step_of(outer) > 0 ? size : 1);
+  stage = {.kind = copy_kind::gather, .inner = inner, .item_bytes = static_cast<std::uint8_t>(size)};
+
+  const bool is_even = slices.steps[array][reduced_side] != slicing::uneven;
+  if (slices.gathers(array) || !is_even || along < 0 || apart < 0 || along > widest_staged_stride) {
+    stage.unit_bits = unit_bits_for(job, array, inner);
+    stage.steps[inner] = size;
+    stage.steps[outer] = job.sides[inner] * size;
+    return int64_t{job.sides[outer]} * stage.steps[outer];
+  }
+
+  const int64_t line = (((job.sides[inner] - 1) * along) + 1) * size;
+  int64_t pitch = apart;
+  stage.kind = copy_kind::span;
+  stage.data = slices.data[array];
+  for (const side which : {kept_side, reduced_side}) {
+    const int64_t step = slices.steps[array][which];
+    stage.strides[which] = step == slicing::uneven ? step : step * size;
+  }
+  if (apart > line + (line / 4) + vector) {
+    // The stage keeps each line's place within a vector, so that whole vectors can be copied.
+    const int64_t tile_step = slices.offsets && inner == reduced_side ? size
+                                                                      : job.sides[inner] * along * size;
+    const bool aligned =
+        (reinterpret_cast<std::uintptr_t>(slices.data[array]) | apart | tile_step) % vector == 0 &&
+        slices.steps[array][inner] == along;
+    pitch = aligned ? round_up<int64_t>(line, vector)
+                    : line + vector - 1 + ((apart - line + 1) & (vector - 1));
+    stage.kind = copy_kind::lines;
+    stage.line_vectors = static_cast<int>(divide_up<int64_t>(line + (aligned ? 0 : vector - 1), vector));
+    stage.line_reciprocal = divide_up(1 << 20, stage.line_vectors);
+    stage.lowest = slices.data[array] + (slices.span_of(array).lowest * size);
+  }
+  stage.steps[inner] = static_cast<int>(along * size);
+  stage.steps[outer] = static_cast<int>(pitch);
+  return ((job.sides[outer] - 1) * pitch) + line + vector - 1;
+}
+
+/// Returns false if the tile does not fit in a stage.
+bool plan_stages(tile_job& job) {
+  int64_t bytes = 0;
+  bool gathers = false;
+  for (const role array : {items_role, factors_role, mask_role}) {
+    if (!job.slices.has(array)) continue;
+    const int64_t needed = plan_stage(job, array);
+    job.stages[array].base = static_cast<int>(bytes);
+    bytes += round_up<int64_t>(needed, vector);
+    gathers |= job.stages[array].kind == copy_kind::gather;
+  }
+  if (gathers) {
+    for (stage_plan& stage : job.stages) stage.base += gather_table_bytes;
+    bytes += gather_table_bytes;
+  }
+  if (!job.slices.has(factors_role))
+    std::ranges::copy(job.stages[items_role].steps, job.stages[factors_role].steps);
+  job.stage_bytes = static_cast<int>(larger<int64_t>(bytes, least_stage_bytes));
+  const stage_plan& items = job.stages[items_role];
+  job.grain = items.steps[reduced_side] == items.item_bytes ? vector / items.item_bytes : 1;
+  return bytes <= most_stage_bytes;
+}
+
+class planner {
+ public:
+  planner(planned_job& plan, const kernel_traits& kernel, const segment_table& table)
+      : plan_(plan),
+        job_(plan.job),
+        kernel_(kernel),
+        table_(table),
+        slices_(job_.slices.counts[kept_side]),
+        length_(job_.slices.counts[reduced_side]),
+        resident_warps_(int64_t{kernel.multiprocessors} * kernel.resident_blocks * block_warps) {}
+
+  void plan() {
+    int item_bytes = 0;
+    for (const role array : {items_role, factors_role, mask_role})
+      item_bytes += job_.slices.has(array) ? job_.slices.item_bytes(array) : 0;
+    // A mask does not shrink the tiles, unless they would not fit.
+    int64_t room = power_at_most(table_.tile_bytes * 5 / 4 / item_bytes);
+    do {
+      job_.slices.offsets ? plan_ragged(room) : plan_even(room);
+      room /= 2;
+    } while (!plan_stages(job_));
+  }
+
+ private:
+  /// Neighbouring slices that share a warp's lanes, in strips of about equal width.
+  int64_t strip_width() const {
+    const int64_t strips = divide_up<int64_t>(slices_, lanes);
+    return strips > 4 ? lanes : divide_up(slices_, strips);
+  }
+
+  /// The fewest slices in a tile that let its loads fill whole cache lines.
+  int64_t least_slices() const {
+    const slicing& slices = job_.slices;
+    if (slices.inner_spacing(kept_side) <= slices.inner_spacing(reduced_side)) return strip_width();
+    if (slices.steps[items_role][reduced_side] != slicing::uneven) return 1;
+    // The slices of a gathered tile also share the cost of working out each item's address.
+    const int64_t run_bytes =
+        slices.extents[slices.bounds[2] - 1].value * slices.item_bytes(items_role);
+    return smaller<int64_t>(slices_, run_bytes < vector ? lanes : 8);
+  }
+
+  /// Small work is spread thinly, since a warp's instructions take as long as its loads.
+  int64_t warps_for(int64_t work, int64_t room, int waves) const {
+    constexpr int tiles_each = 4;
+    return std::max({int64_t{1}, smaller(work / table_.least_tile_items, resident_warps_ / 2),
+                     smaller(work / room, resident_warps_),
+                     smaller(work / (tiles_each * room), resident_warps_ * waves)});
+  }
+
+  /// The partial results that fit in 768 KiB and 1.5% of the input.
+  int64_t most_partials() const {
+    const int64_t input = slices_ * length_ * job_.slices.item_bytes(items_role);
+    return ((input / 66) + (3 << 18)) / kernel_.tally_bytes;
+  }
+
+  void plan_even(int64_t room) {
+    int64_t width = least_slices();
+    const int64_t warps = warps_for(slices_ * length_, room, table_.waves);
+    // Slices that are short enough get only a share of a warp's lanes.
+    const int64_t wider =
+        std::min({room / larger<int64_t>(length_, 1), divide_up(slices_, warps), most_tile_slices});
+    if (const int64_t whole = wider >= lanes ? wider / lanes * lanes : power_at_most(wider);
+        whole > width)
+      width = whole;
+    job_.groups = divide_up(slices_, width);
+    job_.team_bits = log2_up(lanes) - log2_up(static_cast<int>(smaller<int64_t>(width, lanes)));
+
+    const int64_t depth = room / width;
+    const int64_t tiles = divide_up(length_, larger<int64_t>(depth, 1));
+    const int64_t pieces = width > lanes ? 1 : std::clamp<int64_t>(warps / job_.groups, 1, larger<int64_t>(length_, 1));
+    job_.warp_bits = log2_up(static_cast<int>(power_at_most(smaller<int64_t>(pieces, block_warps))));
+    int64_t blocks = 1;
+    if (tiles > block_warps && job_.groups <= most_tickets) {
+      // One block merges all the blocks' results, which must not take longer than the work saved.
+      const auto balanced = static_cast<int64_t>(
+          std::sqrt(12.0 * static_cast<double>(tiles) * (1 << job_.team_bits)));
+      blocks = std::min({pieces / block_warps, balanced, most_partials() / (job_.groups * width)});
+      const int64_t wave = resident_warps_ / block_warps / job_.groups;
+      if (blocks > wave && job_.groups < block_warps) blocks = wave;
+      blocks = larger<int64_t>(blocks, 1);
+    }
+
+    // Every warp takes as many tiles as the others, and they start on whole vectors.
+    const int64_t sharers = blocks << job_.warp_bits;
+    const int64_t even = divide_up(length_, larger<int64_t>(round_up(tiles, sharers), 1));
+    const int64_t multiple = width == 1 ? 4 * vector : vector;
+    const int64_t items = even > vector / 2 ? round_up(even, multiple) : power_at_most((2 * even) - 1);
+    job_.sides[kept_side] = static_cast<int>(width);
+    job_.sides[reduced_side] = static_cast<int>(larger<int64_t>(std::min({items, depth, length_}), 1));
+
+    plan_.blocks = static_cast<int>(divide_up<int64_t>(job_.groups, block_warps >> job_.warp_bits));
+    plan_.blocks_y = static_cast<int>(blocks);
+    plan_.scratch = {};
+    if (blocks > 1) ask_for(job_.groups, job_.groups * blocks * width);
+  }
+
+  void plan_ragged(int64_t room) {
+    const int64_t width = strip_width();
+    job_.groups = divide_up(slices_, width);
+    job_.team_bits = log2_up(lanes) - log2_up(static_cast<int>(width));
+    const int64_t work = slices_ * (length_ + (segment_cost * job_.slices.offsets.segments));
+    const int64_t warps = warps_for(work, room, table_.ragged_waves);
+    // A range has a place for the partial result at each of its ends.
+    const int64_t ranges = larger<int64_t>(
+        std::min({warps, most_tickets, most_partials() / (2 * width)}) / job_.groups, 1);
+    job_.ranges = divisor(ranges);
+    job_.strips = divisor(job_.groups);
+    job_.sides[kept_side] = static_cast<int>(width);
+    job_.sides[reduced_side] = static_cast<int>(room / width);
+    plan_.blocks = static_cast<int>(divide_up<int64_t>(ranges * job_.groups, block_warps));
+    plan_.scratch = {};
+    if (ranges > 1) ask_for(ranges * job_.groups, 2 * ranges * job_.groups * width);
+  }
+
+  void ask_for(int64_t tickets, int64_t partials) {
+    plan_.scratch = {.bytes = static_cast<std::size_t>(partials * kernel_.tally_bytes),
+                     .zeroed_bytes = sizeof(counters) + (tickets * sizeof(unsigned))};
+  }
+
+  planned_job& plan_;
+  tile_job& job_;
+  const kernel_traits& kernel_;
+  const segment_table& table_;
+  int64_t slices_;
+  int64_t length_;
+  int64_t resident_warps_;
+};
+
+/// A word of a superaccumulator takes the items of any slice or chunk of up to this length.
+constexpr int64_t longest_exact_run = 1 << 20;
+
+void plan_list(planned_job& plan, int64_t longest_unlisted) {
+  const slicing& slices = plan.job.slices;
+  const int64_t length = slices.counts[reduced_side];
+  long_list& list = plan.job.list;
+  list.longest_unlisted = longest_unlisted;
+  if (length <= longest_unlisted) return;
+  const exact::moments held =
+      exact::moments_for(plan.job.results.operation, slices.has(factors_role));
+  // Enough chunks to balance any GPU's warps.
+  list.chunk_items =
+      std::clamp<int64_t>(slices.counts[kept_side] * length / 8192, 1024, longest_exact_run);
+  list.capacity = smaller<int64_t>(
+      slices.counts[kept_side] * (slices.offsets ? length / longest_unlisted : 1),
+      (1 << (63 - long_list::chunk_bits)) - 1);
+  list.entry_words = long_list::header_words + 1 + exact::layout_for(slices.type, held).words();
+  plan.entries_at = reserve(plan.scratch.bytes, list.capacity * list.entry_words * sizeof(int64_t));
+  plan.scratch.zeroed_bytes = larger(plan.scratch.zeroed_bytes, sizeof(counters));
+}
+
+planned_job start_plan(const slicing& slices, const result_array& results) {
+  planned_job plan{};
+  plan.job.slices = slices;
+  plan.job.results = results;
+  plan.job.inputs = 1 + (slices.has(mask_role) ? mask_role : int{slices.has(factors_role)});
+  plan.job.filters = slices.filters();
+  plan.job.stages[items_role].item_bytes = size_of(slices.type);
+  plan.job.in_order = slices.steps[output_role][kept_side] == 1 || slices.counts[kept_side] == 1;
+  return plan;
+}
+
+}  // namespace
+
+void planned_job::take_scratch(const scratch_lease& lease) {
+  job.zeros = lease.zeroed<counters>();
+  job.partials = lease.data<void>();
+  job.list.entries = lease.data<int64_t>(entries_at);
+}
+
+std::string_view planned_job::copy_name() const {
+  return name_from("copy", job.stages[items_role].kind, {"", "span", "lines", "gather"});
+}
+
+planned_job plan_tiles(const slicing& slices, const result_array& results,
+                       const kernel_traits& kernel, const segment_table& table) {
+  planned_job plan = start_plan(slices, results);
+  planner(plan, kernel, table).plan();
+  // An exact sum is rare here, so only the longest slices are worth a second launch.
+  if (kernel.lists) plan_list(plan, longest_exact_run);
+  return plan;
+}
+
+planned_job plan_states(const slicing& slices, const result_array& results, int multiprocessors) {
+  planned_job plan = start_plan(slices, results);
+  const int64_t warps = int64_t{multiprocessors} * 4 * block_warps;
+  const int64_t batch = smaller<int64_t>(power_at_most(slices.results() / warps), lanes);
+  const int64_t width = smaller(batch, slices.counts[kept_side]);
+  tile_job& job = plan.job;
+  job.sides[kept_side] = static_cast<int>(width);
+  job.sides[reduced_side] = static_cast<int>(batch / width);
+  job.groups = divide_up(slices.counts[kept_side], width);
+  job.strips = divisor(job.groups);
+  job.stage_bytes = most_stage_bytes;
+  const int64_t rows = divide_up(slices.offsets ? slices.offsets.segments : 1, batch / width);
+  plan.blocks = static_cast<int>(divide_up<int64_t>(rows * job.groups, block_warps));
+  // The list has 512 entries at most, or one for each million items.
+  const int64_t items = slices.counts[kept_side] * slices.counts[reduced_side];
+  plan_list(plan, std::clamp<int64_t>(items / 512, 2048, longest_exact_run));
+  return plan;
+}
+
+}  // namespace warpwright::detail::reduce::gpu

@@ -32,6 +32,7 @@ add_library(warpwright_commands STATIC
   run/npy/file.cpp
   run/npy/header.cpp
   run/npy/source.cpp
+  run/reduce.cpp
   run/run.cpp
   shmoo/shmoo.cpp
   shmoo/sweep.cpp

@@ -16,18 +16,45 @@ namespace warpwright::cli {
 /// With no `device`, every device.
 int info(const std::string& device);
 
-enum class run_kind : std::uint8_t { reduce, cumsum, sort, argsort, matmul };
+enum class run_kind : std::uint8_t {
+  reduce,
+  dot,
+  sum_state,
+  moments_state,
+  dot_state,
+  round_sum,
+  round_mean,
+  round_var,
+  round_std,
+  softmax,
+  log_softmax,
+  logsumexp,
+  cumsum,
+  sort,
+  argsort,
+  matmul,
+};
+
+/// In the order of `run_kind`. A reduction goes by the name of its `op`.
+inline constexpr std::array run_kind_names{"",          "dot",       "sum_state",   "moments_state",
+                                           "dot_state", "round_sum", "round_mean",  "round_var",
+                                           "round_std", "softmax",   "log_softmax", "logsumexp",
+                                           "cumsum",    "sort",      "argsort",     "matmul"};
 
 /// What `run` can do.
 struct run_operation {
   run_kind kind = run_kind::reduce;
   std::optional<op> reduction = std::nullopt;
+
+  /// Whether it reduces groups of items, to numbers or to states.
+  bool reduces() const { return kind <= run_kind::dot_state; }
+  bool makes_states() const { return kind >= run_kind::sum_state && kind <= run_kind::dot_state; }
+  bool rounds_states() const { return kind >= run_kind::round_sum && kind <= run_kind::round_std; }
 };
 
 inline std::string_view name(run_operation operation) {
-  constexpr std::array others{"", "cumsum", "sort", "argsort", "matmul"};
   return operation.reduction ? name(*operation.reduction)
-                             : others.at(static_cast<int>(operation.kind));
+                             : run_kind_names.at(static_cast<int>(operation.kind));
 }
 
 struct run_arguments {
@@ -38,10 +65,13 @@ struct run_arguments {
   std::optional<std::string> output;
   std::optional<dtype> type;
   std::optional<std::int64_t> ddof;
-  std::optional<int> axis;
+  std::vector<int> axes;
   std::optional<std::string> offsets;
+  std::optional<std::string> where;
+  std::optional<std::string> take;
   std::optional<long double> fill;
   std::optional<warpwright::precision> precision;
+  bool skip_nan = false;
   bool exclusive = false;
   bool reverse = false;
   bool descending = false;

@@ -93,21 +93,34 @@ void add_tuning(CLI::App& command) {
 
 CLI::App* add_run(CLI::App& app, run_arguments& arguments) {
   CLI::App& command = *app.add_subcommand("run", "Run one operation on NumPy files");
-  std::vector<run_operation> operations{
-      {run_kind::cumsum}, {run_kind::sort}, {run_kind::argsort}, {run_kind::matmul}};
+  std::vector<run_operation> operations;
+  operations.reserve(all_ops.size() + run_kind_names.size());
   for (const op each : all_ops) operations.push_back({run_kind::reduce, each});
+  for (std::size_t kind = 1; kind < run_kind_names.size(); ++kind)
+    operations.push_back({static_cast<run_kind>(kind)});
   add_named(command, "OP", arguments.operation, operations, "The operation")->required();
   command.add_option("IN.npy", arguments.input, "The input array")->required();
-  command.add_option("IN2.npy", arguments.second_input, "For matmul, the second input");
+  command.add_option("IN2.npy", arguments.second_input,
+                     "For dot, dot_state and matmul, the second input");
   command.add_option("-o,--output", arguments.output, "Save the result as a .npy file");
   add_named(command, "--dtype", arguments.type, all_dtypes, "The result's type");
   command.add_option_function<std::string>(
       "--ddof", [&](const std::string& text) { arguments.ddof = parse_ddof(text); },
-      "For var: 0 for a population (default), 1 for a sample");
-  command.add_option("--axis", arguments.axis,
-                     "Work along this axis; for cumsum and the sorts, by default the last");
+      "For var and std: 0 for a population (default), 1 for a sample");
+  command
+      .add_option("--axis", arguments.axes,
+                  "Work along this axis, by default the last. A reduction takes several, as in "
+                  "0,2, and by default all")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command.add_option("--offsets", arguments.offsets,
                      "A .npy file of the bounds of segments of the first axis");
+  command.add_option("--where", arguments.where,
+                     "For reductions: a .npy file of bools, true for the items to keep");
+  command.add_flag("--skip-nan,--skip_nan", arguments.skip_nan, "For reductions: leave out NaNs");
+  command.add_option(
+      "--take", arguments.take,
+      "For reductions: a .npy file of the rows to read; for dot, of the second input");
   command.add_option("--fill", arguments.fill, "The result of an empty segment");
   add_named(command, "--precision", arguments.precision, all_precisions,
             "For matmul: how products are formed and summed");

@@ -73,6 +73,15 @@ def test_the_cpus_pairs_meet_vqsort(warpwright):
     assert rows["sort/pairs/u32/uniform/5000"]["label"].startswith("VQSort")
 
 
+def test_dot_products_meet_the_blas(warpwright, device):
+    rows = rows_of(warpwright, "dot", "--device", device)
+    assert list(rows) == ["dot/f32/gaussian/5000", "dot/f64/gaussian/5000"]
+    for row in rows.values():
+        assert row["label"].startswith("OpenBLAS" if device == "cpu" else "cublas")
+        assert row["error"] == 0
+        assert row["peer_error"] < 1e-4
+
+
 def test_sums_and_scans_meet_cubs_matching_calls(warpwright, has_gpu):
     if not has_gpu:
         pytest.skip("no GPU was found")

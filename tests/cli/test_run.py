@@ -70,7 +70,7 @@ def test_two_sums_in_one_pass(warpwright, saved, tmp_path):
         (["sum", "--device", "tpu"], "cpu, cuda, cuda:N or N"),
         (["sum", "--device", "cuda:"], "cpu, cuda, cuda:N or N"),
         (["sum", "--device", "cuda:99"], "GPU"),
-        (["sum", "--ddof", "1"], "var only"),
+        (["sum", "--ddof", "1"], "var and std only"),
         (["sum", "--dtype", "bf16"], "cannot hold bf16"),
         (["max"], "input is empty"),
     ],

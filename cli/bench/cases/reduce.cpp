@@ -7,6 +7,7 @@
 #include "cli/bench/peers/reduce.hpp"
 #include "cli/bench/small_result.hpp"
 #include "cli/bench/workload.hpp"
+#include "reference/stretches.hpp"
 
 namespace warpwright::cli::bench {
 namespace {
@@ -51,6 +52,39 @@ contest prepare(workload& work, const data_spec& spec, const variant& what) {
   return entrants;
 }
 
+template <class T, class Function>
+reference::dense_array array_of(std::int64_t count, Function item_at) {
+  reference::dense_array array(dtype_of<T>, count);
+  reference::for_each_stretch(count,
+                              [&, items = array.items<T>()](std::int64_t begin, std::int64_t end) {
+                                for (std::int64_t i = begin; i < end; ++i) items[i] = item_at(i);
+                              });
+  return array;
+}
+
+/// A sum of f32 that leaves out a random eighth of the items: by a mask, or else as NaNs.
+contest prepare_missing(workload& work, const data_spec& spec, bool masks) {
+  const context ctx = work.ctx();
+  const auto data = work.data(spec);
+  const std::span<const float> items = data->host.items<float>();
+  const auto is_kept = [](std::int64_t i) { return reference::random_bits(2, i) % 8 != 0; };
+  const auto with_gaps = [&](float gap) {
+    return array_of<float>(spec.count, [&](std::int64_t i) { return is_kept(i) ? items[i] : gap; });
+  };
+  const small_result result(ctx, reference::reduce(with_gaps(0).view(), op::sum, dtype::f32));
+  const auto made = std::make_shared<const dataset>(
+      ctx, masks ? array_of<bool>(spec.count, is_kept) : with_gaps(NAN));
+
+  contest entrants;
+  entrants.ours = result.entrant("ours", [ctx, data, made, masks, output = result.view()] {
+    if (masks)
+      return reduce(ctx, data->device.view(), output, op::sum, {.where = made->device.view()});
+    reduce(ctx, made->device.view(), output, op::sum, {.skip_nan = true});
+  });
+  entrants.work.bytes = static_cast<double>(items.size_bytes() + (masks ? items.size() : 0));
+  return entrants;
+}
+
 /// The headline rows, or with `all` every operation that suits the data.
 std::vector<variant> variants_for(const workload& work, const data_spec& spec, bool all) {
   const bool f32 = spec.type == dtype::f32;
@@ -65,7 +99,7 @@ std::vector<variant> variants_for(const workload& work, const data_spec& spec, b
   if (all || size_of(spec.type) == 4) list.insert(list.end(), {{op::min}, {op::max}, {op::argmax}});
   if (!all) return list;
 
-  list.insert(list.end(), {{op::sum_of_squares}, {op::mean}, {op::var}});
+  list.insert(list.end(), {{op::sum_of_squares}, {op::mean}, {op::var}, {op::norm}, {op::std}});
   // A user's data may overflow on the way, and then the bound says nothing.
   if (is_float(spec.type) && !work.from_file()) list.push_back({op::plain_sum});
   if (work.on_gpu() && spec.type == dtype::i32) {
@@ -99,6 +133,13 @@ std::vector<row> rows(workload& work) {
       for (const variant& what : variants_for(work, spec, work.full() || work.chosen_type())) {
         list.push_back(make_row(work, spec, what));
       }
+    }
+  }
+  // A user's data may have NaNs of its own.
+  if (const data_spec spec{dtype::f32, work.size()}; work.admits(spec) && !work.from_file()) {
+    for (const bool masks : {true, false}) {
+      list.push_back({fmt::format("sum/{}/{}", work.label(spec), masks ? "where" : "skip_nan"),
+                      [&work, spec, masks] { return prepare_missing(work, spec, masks); }});
     }
   }
   return list;

@@ -5,6 +5,7 @@
 
 #include <warpwright/buffer.hpp>
 
+#include "cli/bench/peers/dot.hpp"
 #include "cli/bench/peers/gemm.hpp"
 #include "cli/bench/peers/shared_library.hpp"
 
@@ -23,6 +24,11 @@ using gemm_ex = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperatio
 void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS)
     throw std::runtime_error("cuBLAS failed with status " + std::to_string(status));
+}
+
+const shared_library& cublas_library() {
+  static const shared_library library("libcublas.so." + std::to_string(CUBLAS_VER_MAJOR));
+  return library;
 }
 
 /// A handle on the context's stream, with its workspace.
@@ -70,11 +76,36 @@ std::function<void()> extended_call(gemm_ex* gemm, const std::shared_ptr<cublas_
   };
 }
 
+template <class T, class Function>
+std::function<void()> dot_call(Function* dot, const std::shared_ptr<cublas_handle>& owner,
+                               const dot_operands& on) {
+  return [=] {
+    check(dot(owner->handle.get(), on.n(), static_cast<const T*>(on.a.data), 1,
+              static_cast<const T*>(on.b.data), 1, static_cast<T*>(on.result.data)));
+  };
+}
+
 }  // namespace
+
+std::optional<peer> cublas_dot(const context& ctx, const dot_operands& operands) {
+  if (!operands.suit_blas()) return std::nullopt;
+  const shared_library& library = cublas_library();
+  if (!library.loaded()) return std::nullopt;
+  const auto owner = std::make_shared<cublas_handle>(library, ctx);
+  // The result stays on the GPU, as ours does, so that the call does not wait.
+  check(library.find<decltype(cublasSetPointerMode_v2)>("cublasSetPointerMode_v2")(
+      owner->handle.get(), CUBLAS_POINTER_MODE_DEVICE));
+  if (operands.a.type == dtype::f32)
+    return peer{
+        "cublasSdot",
+        dot_call<float>(library.find<decltype(cublasSdot_v2)>("cublasSdot_v2"), owner, operands)};
+  return peer{"cublasDdot", dot_call<double>(library.find<decltype(cublasDdot_v2)>("cublasDdot_v2"),
+                                             owner, operands)};
+}
 
 std::optional<peer> cublas_gemm(const context& ctx, const gemm_operands& operands,
                                 cublas_call call) {
-  static const shared_library library("libcublas.so." + std::to_string(CUBLAS_VER_MAJOR));
+  const shared_library& library = cublas_library();
   if (!library.loaded()) return std::nullopt;
   const auto owner = std::make_shared<cublas_handle>(library, ctx);
   const auto extended = [&](cudaDataType type, cublasComputeType_t sums) {

@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include "cli/bench/peers/dot.hpp"
 #include "cli/bench/peers/gemm.hpp"
 #include "cli/bench/peers/shared_library.hpp"
 
@@ -20,6 +21,14 @@ void name_the_kernel() {
 #endif
 }
 
+const shared_library& openblas_library() {
+  static const shared_library library = [] {
+    name_the_kernel();
+    return shared_library("libopenblas.so.0");
+  }();
+  return library;
+}
+
 template <class T>
 std::function<void()> call(const shared_library& library, const char* name,
                            const gemm_operands& on) {
@@ -31,19 +40,35 @@ std::function<void()> call(const shared_library& library, const char* name,
   };
 }
 
+template <class T>
+std::function<void()> call(const shared_library& library, const char* name,
+                           const dot_operands& on) {
+  const auto dot = library.find<T(int, const void*, int, const void*, int)>(name);
+  return [dot, on] { *static_cast<T*>(on.result.data) = dot(on.n(), on.a.data, 1, on.b.data, 1); };
+}
+
+/// Calls `f32_name` or `f64_name`, on the context's number of threads.
+template <class Operands>
+std::optional<peer> peer_for(const context& ctx, const Operands& operands, const char* f32_name,
+                             const char* f64_name) {
+  const shared_library& library = openblas_library();
+  if (!library.loaded()) return std::nullopt;
+  library.find<void(int)>("openblas_set_num_threads")(ctx.threads());
+  return peer{std::string("OpenBLAS ") + library.find<char*()>("openblas_get_corename")(),
+              operands.a.type == dtype::f32 ? call<float>(library, f32_name, operands)
+                                            : call<double>(library, f64_name, operands)};
+}
+
 }  // namespace
 
 std::optional<peer> openblas_gemm(const context& ctx, const gemm_operands& operands) {
   if (size_of(operands.a.type) == 2) return std::nullopt;
-  static const shared_library library = [] {
-    name_the_kernel();
-    return shared_library("libopenblas.so.0");
-  }();
-  if (!library.loaded()) return std::nullopt;
-  library.find<void(int)>("openblas_set_num_threads")(ctx.threads());
-  return peer{std::string("OpenBLAS ") + library.find<char*()>("openblas_get_corename")(),
-              operands.a.type == dtype::f32 ? call<float>(library, "cblas_sgemm", operands)
-                                            : call<double>(library, "cblas_dgemm", operands)};
+  return peer_for(ctx, operands, "cblas_sgemm", "cblas_dgemm");
+}
+
+std::optional<peer> openblas_dot(const context& ctx, const dot_operands& operands) {
+  if (!operands.suit_blas()) return std::nullopt;
+  return peer_for(ctx, operands, "cblas_sdot", "cblas_ddot");
 }
 
 }  // namespace warpwright::cli::peers

@@ -26,7 +26,7 @@ def calls_of(family, seed=1, count=300, max_items=3000):
 def gaussian_call(family, name):
     return next(
         call
-        for call in calls_of(family, count=5000, max_items=300)
+        for call in (draw_call(1, family, index, 300) for index in range(5000))
         if call.operation == name
         and (call.arguments.arrays[0].dtype, call.arguments.arrays[0].data)
         == ("float32", "gaussian")
@@ -98,12 +98,15 @@ def test_the_peers_do_the_same_work(in_torch, family):
             "large mean",
             "1% -inf",
         )
+        if (family, call.operation) == ("take", "max") and "NaN" in first.data:
+            is_benign = False  # PyTorch's `embedding_bag` passes over a NaN.
+        is_softmax = call.operation.endswith("softmax")
         for peer, arrays in peers_of(operation, inputs).values():
             if (theirs := peer(arrays)) is None:
                 continue
             for mine, other in zip(ours, as_tensors(theirs), strict=True):
                 assert (mine.dtype, mine.shape) == (other.dtype, other.shape), call
-                if inputs.offsets is not None and family == "segmented":
+                if inputs.offsets is not None and family not in ("scan", "sort") and not is_softmax:
                     mine, other = mine[inputs.lengths > 0], other[inputs.lengths > 0]
                 if is_benign or family == "sort":
                     torch.testing.assert_close(mine, other, equal_nan=True, msg=str(call))

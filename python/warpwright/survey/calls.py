@@ -43,11 +43,15 @@ class Arguments:
     axes: Shape | None = None
     segments: Segments | None = None
     descending: bool = False
+    #: How many rows are gathered at random from the last array. The segments cut those rows.
+    taken: int | None = None
 
     def __str__(self) -> str:
         parts = [" and ".join(map(str, self.arrays))]
         if self.axes is not None:
             parts.append(f"axes {list(self.axes)}")
+        if self.taken is not None:
+            parts.append(f"{self.taken} rows taken")
         if self.segments is not None:
             parts.append(str(self.segments))
         if self.descending:

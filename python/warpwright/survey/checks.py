@@ -12,8 +12,8 @@ from .sampling import sample_size, sampled_slices, some_of, widened
 
 #: Takes the inputs, our result and a generator for sampling, and raises WrongResult.
 Check = Callable[[Inputs, Any, torch.Generator], None]
-#: Takes slices as the rows of a matrix, and our results for them.
-RowCheck = Callable[[Tensor, Tensor], None]
+#: Takes slices as the rows of a matrix, one matrix for each input, and then our results for them.
+RowCheck = Callable[..., None]
 
 _UNIT_ROUNDOFF = 2.0**-53
 # A pairwise sum rounds once for each halving, of which there are at most 56. The rest of this
@@ -66,7 +66,7 @@ def _pairwise_sum(rows: Tensor) -> Tensor:
     return rows.sum(1)
 
 
-def _near_sum(got: Tensor, terms: Tensor, divisor: int = 1) -> None:
+def _near_sum(got: Tensor, terms: Tensor, divisor: int | Tensor = 1) -> None:
     underflow = terms.shape[1] * 2.0**-1070
     error = _PAIRWISE_ERROR * terms.abs().sum(1) / divisor + underflow
     _near(got, _pairwise_sum(terms) / divisor, error)
@@ -87,13 +87,86 @@ def means(rows: Tensor, got: Tensor) -> None:
     _near_sum(got, rows.double(), rows.shape[1])
 
 
-def variances(rows: Tensor, got: Tensor) -> None:
+def _variances_and_errors(rows: Tensor) -> tuple[Tensor, Tensor]:
     """Two passes over the items less the first, so that a large mean costs no accuracy."""
     length = rows.shape[1]
     shifted = (rows - rows[:, :1]).double()
     deviations = shifted - _pairwise_sum(shifted)[:, None] / length
     error = 2 * _PAIRWISE_ERROR * shifted.square().mean(1) + 2.0**-1070
-    _near(got, _pairwise_sum(deviations.square()) / length, error)
+    return _pairwise_sum(deviations.square()) / length, error
+
+
+def variances(rows: Tensor, got: Tensor) -> None:
+    _near(got, *_variances_and_errors(rows))
+
+
+def _near_root(got: Tensor, square: Tensor, error: Tensor) -> None:
+    root = square.sqrt()
+    _near(got, root, torch.minimum(error / root, error.sqrt()) + 2 * _UNIT_ROUNDOFF * root)
+
+
+def standard_deviations(rows: Tensor, got: Tensor) -> None:
+    _near_root(got, *_variances_and_errors(rows))
+
+
+def norms(rows: Tensor, got: Tensor) -> None:
+    squares = _pairwise_sum(rows.double().square())
+    _near_root(got, squares, _PAIRWISE_ERROR * squares + rows.shape[1] * 2.0**-1070)
+
+
+def dots(rows: Tensor, factors: Tensor, got: Tensor) -> None:
+    _near_sum(got, rows * factors)
+
+
+def kept_sums(rows: Tensor, kept: Tensor, got: Tensor) -> None:
+    _near_sum(got, rows.where(kept != 0, 0))
+
+
+def kept_means(rows: Tensor, kept: Tensor, got: Tensor) -> None:
+    _near_sum(got, rows.where(kept != 0, 0), kept.sum(1))
+
+
+def kept_maxima(rows: Tensor, kept: Tensor, got: Tensor) -> None:
+    _equal(got, rows.where(kept != 0, -math.inf).amax(1))
+
+
+def without_nans(check_kept: RowCheck) -> RowCheck:
+    return lambda rows, got: check_kept(rows, ~rows.isnan(), got)
+
+
+def _near_in_ulps(got: Tensor, wanted: Tensor, scale: Tensor, error: Tensor) -> None:
+    """Allows the softmax family's 4 ulp of `scale`, besides the reference's own `error`."""
+    limits = torch.finfo(got.dtype)
+    _near(got, wanted, 4 * limits.eps * scale.clamp(min=limits.tiny) + error)
+
+
+def _shifted_and_totals(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The items less their row's greatest, and each row's sum of the exponentials of those."""
+    shifted = rows - rows.amax(1, keepdim=True)
+    return shifted, _pairwise_sum(shifted.exp())[:, None]
+
+
+def softmaxes(rows: Tensor, got: Tensor) -> None:
+    shifted, totals = _shifted_and_totals(rows)
+    wanted = shifted.exp() / totals
+    # The exponential turns the rounding of its argument into a relative error.
+    relative = 2 * _PAIRWISE_ERROR + _UNIT_ROUNDOFF * shifted.abs()
+    _near_in_ulps(got, wanted, wanted, relative * wanted + 2.0**-1070)
+
+
+def _near_logarithm(got: Tensor, wanted: Tensor, greatest: Tensor) -> None:
+    scale = torch.maximum(wanted.abs(), greatest.abs())
+    _near_in_ulps(got, wanted, scale, 2 * _PAIRWISE_ERROR * (1 + scale))
+
+
+def log_softmaxes(rows: Tensor, got: Tensor) -> None:
+    shifted, totals = _shifted_and_totals(rows)
+    _near_logarithm(got, shifted - totals.log(), rows.amax(1, keepdim=True))
+
+
+def logsumexps(rows: Tensor, got: Tensor) -> None:
+    greatest, logarithms = rows.amax(1), _shifted_and_totals(rows)[1][:, 0].log()
+    _near_logarithm(got, greatest.where(greatest.isinf(), greatest + logarithms), greatest)
 
 
 def extrema(largest: bool) -> RowCheck:
@@ -123,6 +196,8 @@ def reduction(check_rows: RowCheck, fill: float) -> Check:
     """Checks a result that has an item for each slice, which is `fill` for an empty one."""
 
     def check(inputs: Inputs, got: Tensor, generator: torch.Generator) -> None:
+        inputs = inputs.gathered()
+        arrays = [each for each in (inputs.x, inputs.y) if each is not None]
         shape = inputs.x.shape
         if inputs.offsets is None:
             got = _shaped(got, tuple(shape[axis] for axis in inputs.kept_axes))
@@ -131,9 +206,21 @@ def reduction(check_rows: RowCheck, fill: float) -> Check:
         for slices in sampled_slices(inputs, generator):
             results = slices.results(got)
             if slices.length:
-                check_rows(slices.items(inputs.x), results)
+                check_rows(*map(slices.items, arrays), results)
             else:
                 _equal(results, torch.full_like(widened(results), _held_in(got.dtype, fill)))
+
+    return check
+
+
+def normalisation(check_rows: RowCheck) -> Check:
+    """Checks a result that has the input's shape."""
+
+    def check(inputs: Inputs, got: Tensor, generator: torch.Generator) -> None:
+        got = _shaped(got, inputs.x.shape)
+        for slices in sampled_slices(inputs, generator):
+            if slices.length:
+                check_rows(slices.items(inputs.x), slices.items(got).to(got.dtype))
 
     return check
 

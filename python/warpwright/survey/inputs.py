@@ -1,5 +1,6 @@
 """Makes a call's arrays on a device."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,13 +22,20 @@ class Inputs:
     x: Any
     y: Any = None
     offsets: Any = None
+    take: Any = None
 
     def in_numpy(self) -> "Inputs":
         """Views of the same memory."""
-        x, y, offsets = (
-            None if each is None else each.numpy() for each in (self.x, self.y, self.offsets)
-        )
-        return replace(self, x=x, y=y, offsets=offsets)
+        tensors = self.x, self.y, self.offsets, self.take
+        return Inputs(self.arguments, *(None if each is None else each.numpy() for each in tensors))
+
+    def gathered(self) -> "Inputs":
+        """The inputs of the call that gives the same results without `take`."""
+        if self.take is None:
+            return self
+        if self.y is None:
+            return replace(self, x=self.x[self.take], take=None)
+        return replace(self, y=self.y[self.take], take=None)
 
     def _dtype(self, name: str) -> Any:
         return getattr(torch, name) if torch.is_tensor(self.x) else name
@@ -61,6 +69,8 @@ class Inputs:
     @cached_property
     def cut(self) -> dict[str, Any]:
         """The keywords that tell our function how the input is cut."""
+        if self.take is not None:
+            return {"offsets": self.offsets, "take": self.take, "check": False}
         if self.offsets is not None:
             return {"offsets": self.offsets, "check": False}
         axes = self.arguments.axes
@@ -90,6 +100,17 @@ class Inputs:
         indices = torch.as_tensor(self.lengths).nonzero()[:, 0]
         return self._like_x(indices), self._like_x(torch.as_tensor(self.offsets)[indices].long())
 
+    @cached_property
+    def sparse_matrix(self) -> torch.Tensor:
+        """PyTorch's CSR matrix, whose values are `x` and whose columns are `take`."""
+        parts, shape = (
+            (self.offsets, self.take, self.x.contiguous()),
+            (len(self.lengths), len(self.y)),
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # PyTorch warns that its sparse tensors are in beta.
+            return torch.sparse_csr_tensor(*parts, shape, check_invariants=False)
+
 
 def _tensor(array: Array, generator: torch.Generator) -> torch.Tensor:
     dtype = getattr(torch, array.dtype)
@@ -115,5 +136,8 @@ def make_inputs(arguments: Arguments, generator: torch.Generator) -> Inputs:
     """Tensors on the generator's device."""
     inputs = Inputs(arguments, *(_tensor(array, generator) for array in arguments.arrays))
     if arguments.segments is not None:
-        inputs.offsets = _offsets(arguments.segments, len(inputs.x), generator)
+        inputs.offsets = _offsets(arguments.segments, arguments.taken or len(inputs.x), generator)
+    if arguments.taken is not None:
+        inputs.take = inputs.offsets.new_empty(arguments.taken)
+        inputs.take.random_(arguments.arrays[-1].shape[0], generator=generator)
     return inputs

@@ -55,6 +55,102 @@ def variances(inputs: Inputs) -> Any:
     return result.astype(inputs.x.dtype, copy=False) if inputs.is_float else result
 
 
+def norms(inputs: Inputs) -> Any:
+    return np.sqrt(sums_of_squares(inputs))
+
+
+def standard_deviations(inputs: Inputs) -> Any:
+    return np.sqrt(variances(inputs))
+
+
+def dots(inputs: Inputs) -> Any:
+    x, y = inputs.x, inputs.y
+    if inputs.offsets is not None:
+        return _reduce(inputs, np.add, x * y, x.dtype)
+    if len(inputs.axes) == 1 and x.strides[inputs.axes[0]] == x.itemsize:
+        # This calls the BLAS for each slice. NumPy's type stubs omit its `axis`.
+        return np.vecdot(x, y, axis=inputs.axes[0])  # type: ignore[call-overload]
+    every = list(range(x.ndim))
+    return np.einsum(x, every, y, every, list(inputs.kept_axes))
+
+
+def sparse_product(inputs: Inputs) -> Any:
+    return _reduce(inputs, np.add, inputs.x * inputs.y.take(inputs.take), inputs.x.dtype)
+
+
+def bags(ufunc: np.ufunc) -> Peer:
+    return lambda inputs: _reduce(inputs, ufunc, inputs.x.take(inputs.take, 0), inputs.x.dtype)
+
+
+def means_of_bags(inputs: Inputs) -> Any:
+    return _mean(inputs, inputs.x.take(inputs.take, 0)).astype(inputs.x.dtype, copy=False)
+
+
+def _kept_sums(inputs: Inputs, kept: Any) -> Any:
+    return _reduce(inputs, np.add, np.where(kept, inputs.x, 0), inputs.real_dtype)
+
+
+def _kept_means(inputs: Inputs, kept: Any) -> Any:
+    return _kept_sums(inputs, kept) / _reduce(inputs, np.add, kept, inputs.real_dtype)
+
+
+def sums_where(inputs: Inputs) -> Any:
+    return _kept_sums(inputs, inputs.y)
+
+
+def means_where(inputs: Inputs) -> Any:
+    return _kept_means(inputs, inputs.y)
+
+
+def maxima_where(inputs: Inputs) -> Any:
+    return _reduce(inputs, np.maximum, np.where(inputs.y, inputs.x, -np.inf), inputs.x.dtype)
+
+
+def sums_without_nans(inputs: Inputs) -> Any:
+    return _kept_sums(inputs, inputs.x == inputs.x)
+
+
+def means_without_nans(inputs: Inputs) -> Any:
+    return _kept_means(inputs, inputs.x == inputs.x)
+
+
+def maxima_without_nans(inputs: Inputs) -> Any:
+    return np.fmax(_reduce(inputs, np.fmax, inputs.x, inputs.x.dtype), -np.inf)
+
+
+def _spread(inputs: Inputs, by_slice: Any) -> Any:
+    if inputs.offsets is None:
+        return np.expand_dims(by_slice, inputs.axes)
+    return by_slice.repeat(inputs.lengths, 0)
+
+
+def _greatest_and_shifted(inputs: Inputs) -> tuple[Any, Any]:
+    greatest = _reduce(inputs, np.maximum, inputs.x, inputs.real_dtype)
+    return greatest, inputs.x - _spread(inputs, greatest)
+
+
+def _log_of_total(inputs: Inputs, shifted: Any) -> Any:
+    return np.log(_reduce(inputs, np.add, np.exp(shifted), shifted.dtype))
+
+
+def softmaxes(inputs: Inputs) -> Any:
+    _, shifted = _greatest_and_shifted(inputs)
+    weights = np.exp(shifted, out=shifted)
+    weights /= _spread(inputs, _reduce(inputs, np.add, weights, weights.dtype))
+    return weights.astype(inputs.x.dtype, copy=False)
+
+
+def log_softmaxes(inputs: Inputs) -> Any:
+    _, shifted = _greatest_and_shifted(inputs)
+    shifted -= _spread(inputs, _log_of_total(inputs, shifted))
+    return shifted.astype(inputs.x.dtype, copy=False)
+
+
+def logsumexps(inputs: Inputs) -> Any:
+    greatest, shifted = _greatest_and_shifted(inputs)
+    return (greatest + _log_of_total(inputs, shifted)).astype(inputs.x.dtype, copy=False)
+
+
 def extrema(ufunc: np.ufunc) -> Peer:
     return lambda inputs: _reduce(inputs, ufunc, inputs.x, inputs.x.dtype)
 

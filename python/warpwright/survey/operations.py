@@ -48,10 +48,25 @@ def _sort_pairs(inputs: Inputs) -> Any:
     return ww.sort_pairs(inputs.x, inputs.y, descending=inputs.arguments.descending, **inputs.cut)
 
 
-def _var(inputs: Inputs) -> Any:
-    """PyTorch's variance of 16-bit floats has 16 bits, so ours is asked for the same."""
-    narrow = inputs.is_float and inputs.x.itemsize == 2
-    return ww.var(inputs.x, dtype=inputs.x.dtype if narrow else None, **inputs.cut)
+def _narrow_dtype(inputs: Inputs) -> Any:
+    """Where PyTorch's result for 16-bit floats has 16 bits, ours is asked for the same."""
+    return inputs.x.dtype if inputs.is_float and inputs.x.itemsize == 2 else None
+
+
+def _narrow(function: Callable[..., Any]) -> Function:
+    return lambda inputs: function(inputs.x, dtype=_narrow_dtype(inputs), **inputs.cut)
+
+
+def _dot(inputs: Inputs) -> Any:
+    return ww.dot(inputs.x, inputs.y, dtype=_narrow_dtype(inputs), **inputs.cut)
+
+
+def _where(function: Callable[..., Any]) -> Function:
+    return lambda inputs: function(inputs.x, where=inputs.y, **inputs.cut)
+
+
+def _without_nans(function: Callable[..., Any]) -> Function:
+    return lambda inputs: function(inputs.x, skip_nan=True, **inputs.cut)
 
 
 _REDUCTIONS = {
@@ -65,7 +80,10 @@ _REDUCTIONS = {
         numpy_peers.means,
     ),
     "var": Operation(
-        _var, checks.reduction(checks.variances, nan), torch_peers.variances, numpy_peers.variances
+        _narrow(ww.var),
+        checks.reduction(checks.variances, nan),
+        torch_peers.variances,
+        numpy_peers.variances,
     ),
     "sum_of_squares": Operation(
         _on_slices(ww.sum_of_squares),
@@ -96,6 +114,112 @@ _REDUCTIONS = {
         checks.reduction(checks.places_of_extrema(largest=True), -1),
         torch_peers.places_of_extrema(torch.argmax, "max"),
         numpy_peers.places_of_extrema(np.ndarray.argmax, np.maximum),
+    ),
+}
+
+_DOTS = {
+    "dot": Operation(
+        _dot, checks.reduction(checks.dots, 0), torch_peers.dots, numpy_peers.dots, shapes.for_dot
+    ),
+    "norm": Operation(
+        _on_slices(ww.norm), checks.reduction(checks.norms, 0), torch_peers.norms, numpy_peers.norms
+    ),
+    "std": Operation(
+        _narrow(ww.std),
+        checks.reduction(checks.standard_deviations, nan),
+        torch_peers.standard_deviations,
+        numpy_peers.standard_deviations,
+    ),
+}
+
+_MASKED = {
+    "sum with where": Operation(
+        _where(ww.sum),
+        checks.reduction(checks.kept_sums, 0),
+        torch_peers.sums_where,
+        numpy_peers.sums_where,
+    ),
+    "mean with where": Operation(
+        _where(ww.mean),
+        checks.reduction(checks.kept_means, nan),
+        torch_peers.means_where,
+        numpy_peers.means_where,
+    ),
+    "max with where": Operation(
+        _where(ww.max),
+        checks.reduction(checks.kept_maxima, -inf),
+        torch_peers.maxima_where,
+        numpy_peers.maxima_where,
+    ),
+    "sum with skip_nan": Operation(
+        _without_nans(ww.sum),
+        checks.reduction(checks.without_nans(checks.kept_sums), 0),
+        torch_peers.sums_without_nans,
+        numpy_peers.sums_without_nans,
+        shapes.for_skip_nan,
+    ),
+    "mean with skip_nan": Operation(
+        _without_nans(ww.mean),
+        checks.reduction(checks.without_nans(checks.kept_means), nan),
+        torch_peers.means_without_nans,
+        numpy_peers.means_without_nans,
+        shapes.for_skip_nan,
+    ),
+    "max with skip_nan": Operation(
+        _without_nans(ww.max),
+        checks.reduction(checks.without_nans(checks.kept_maxima), -inf),
+        torch_peers.maxima_without_nans,
+        numpy_peers.maxima_without_nans,
+        shapes.for_skip_nan,
+    ),
+}
+
+_GATHERS = {
+    "sum": Operation(
+        _narrow(ww.sum),
+        checks.reduction(checks.sums, 0),
+        torch_peers.bags("sum"),
+        numpy_peers.bags(np.add),
+    ),
+    "mean": Operation(
+        _narrow(ww.mean),
+        checks.reduction(checks.means, nan),
+        torch_peers.bags("mean"),
+        numpy_peers.means_of_bags,
+    ),
+    "max": Operation(
+        _on_slices(ww.max),
+        checks.reduction(checks.extrema(largest=True), -inf),
+        torch_peers.bags("max"),
+        numpy_peers.bags(np.maximum),
+    ),
+    "dot": Operation(
+        _dot,
+        checks.reduction(checks.dots, 0),
+        torch_peers.sparse_product,
+        numpy_peers.sparse_product,
+        shapes.for_sparse_product,
+    ),
+}
+
+_SOFTMAXES = {
+    "softmax": Operation(
+        _on_slices(ww.softmax),
+        checks.normalisation(checks.softmaxes),
+        torch_peers.softmaxes,
+        numpy_peers.softmaxes,
+    ),
+    "log_softmax": Operation(
+        _on_slices(ww.log_softmax),
+        checks.normalisation(checks.log_softmaxes),
+        torch_peers.log_softmaxes,
+        numpy_peers.log_softmaxes,
+    ),
+    "logsumexp": Operation(
+        _on_slices(ww.logsumexp),
+        checks.reduction(checks.logsumexps, -inf),
+        torch_peers.logsumexps,
+        numpy_peers.logsumexps,
     ),
 }
 
@@ -148,6 +272,10 @@ _PRODUCTS = {
 FAMILIES = {
     "reduce": Family(shapes.for_reduce, _REDUCTIONS),
     "segmented": Family(shapes.for_segmented, _REDUCTIONS),
+    "dot": Family(shapes.for_any_reduction, _DOTS),
+    "masked": Family(shapes.for_where, _MASKED),
+    "take": Family(shapes.for_bags, _GATHERS),
+    "softmax": Family(shapes.for_softmax, _SOFTMAXES),
     "scan": Family(shapes.for_scan, _SCANS),
     "sort": Family(shapes.for_sort, _SORTS),
     "matmul": Family(shapes.for_matmul, _PRODUCTS),

@@ -25,8 +25,8 @@ DTYPES = {
 }
 LAYOUTS = {"contiguous": 12, "permuted": 3, "padded": 1, "stepped": 1, "shifted": 1, "broadcast": 1}
 
-# On a GPU, PyTorch gives a column of a scan or of a segment to one thread. These limits keep such a
-# call under a second.
+# On a GPU, PyTorch gives a column of a scan or of a segment to one thread, and a softmax's slice to
+# one block. These limits keep such a call under a second.
 _LONGEST_SCANNED_AXIS = 2**20
 _MOST_SEGMENTED_ROWS = 2**21
 
@@ -149,6 +149,81 @@ def for_pairs(random: Random, max_items: int) -> Arguments:
     (keys,) = arguments.arrays
     values = replace(keys, dtype=random.choice(["int32", "int64", "float32"]), data="uniform")
     return replace(arguments, arrays=(keys, values))
+
+
+def for_any_reduction(random: Random, max_items: int) -> Arguments:
+    """Axes twice as often as segments."""
+    return random.choice([for_reduce, for_reduce, for_segmented])(random, max_items)
+
+
+def _with_floats(random: Random, arguments: Arguments, dtypes: Sequence[str] = FLOATS) -> Arguments:
+    """The same shape and layout, with items drawn anew from these dtypes."""
+    dtype = _weighted(random, {name: DTYPES[name] for name in dtypes})
+    array = replace(arguments.arrays[0], dtype=dtype, data=_data(random, dtype))
+    return replace(arguments, arrays=(array,))
+
+
+def _beside(random: Random, first: Array, dtype: str, data: str) -> Array:
+    """A second array of the first's shape, which usually has its layout too."""
+    if random.random() < 0.7:
+        return replace(first, dtype=dtype, data=data)
+    return _array(random, dtype, data, first.shape)
+
+
+def for_dot(random: Random, max_items: int) -> Arguments:
+    """Two arrays of floats. The second holds the first's kind of data, or gaussian weights."""
+    arguments = _with_floats(random, for_any_reduction(random, max_items))
+    (a,) = arguments.arrays
+    if len(a.shape) > 1 and not (arguments.axes or arguments.segments):
+        arguments = replace(arguments, axes=tuple(range(len(a.shape))))
+    b = _beside(random, a, a.dtype, random.choice([a.data, "gaussian"]))
+    return replace(arguments, arrays=(a, b))
+
+
+def for_where(random: Random, max_items: int) -> Arguments:
+    """Floats and a mask."""
+    arguments = _with_floats(random, for_any_reduction(random, max_items))
+    (x,) = arguments.arrays
+    return replace(arguments, arrays=(x, _beside(random, x, "bool", "mask")))
+
+
+def for_skip_nan(random: Random, max_items: int) -> Arguments:
+    """Floats, which usually have NaNs among them."""
+    arguments = _with_floats(random, for_any_reduction(random, max_items))
+    (x,) = arguments.arrays
+    data = random.choice(["1% NaN", "1% NaN", "one NaN", x.data])
+    return replace(arguments, arrays=(replace(x, data=data),))
+
+
+def for_bags(random: Random, max_items: int) -> Arguments:
+    """An embedding table, and segments of rows that are taken from it."""
+    items = _between(random, LEAST_ITEMS, max_items)
+    width = _between(random, 2, min(1024, items / 4))
+    bags = _with_floats(random, _by_offsets(random, min(items // width, _MOST_SEGMENTED_ROWS)))
+    (drawn,) = bags.arrays
+    table = _array(random, drawn.dtype, drawn.data, (_between(random, 2, max_items / width), width))
+    return replace(bags, arrays=(table,), taken=drawn.shape[0])
+
+
+def for_sparse_product(random: Random, max_items: int) -> Arguments:
+    """A CSR matrix's values and a vector, in the dtypes that PyTorch's product takes everywhere."""
+    rows = _by_offsets(random, _between(random, LEAST_ITEMS, max_items))
+    rows = _with_floats(random, rows, ("float32", "float64"))
+    (values,) = rows.arrays
+    (count,) = values.shape
+    vector = _array(random, values.dtype, "gaussian", (_between(random, count**0.5, count),))
+    return replace(rows, arrays=(values, vector), taken=count)
+
+
+def for_softmax(random: Random, max_items: int) -> Arguments:
+    """Floats by offsets, or along one axis, which is usually the last."""
+    if random.random() < 0.2:
+        return _with_floats(random, for_segmented(random, max_items))
+    rank = random.choice([1, 2, 2, 2, 2, 3])
+    shape = list(_shape(random, _between(random, LEAST_ITEMS, max_items), rank))
+    axis = random.choice([rank - 1, random.randrange(rank)])
+    shape[axis] = min(shape[axis], _LONGEST_SCANNED_AXIS)
+    return _with_floats(random, Arguments((_any_array(random, tuple(shape)),), (axis,)))
 
 
 # Each form of product gives the operands' shapes, so that no operand or result passes `items`.

@@ -39,9 +39,14 @@ def means(inputs: Inputs) -> Tensor:
 def sums_of_squares(inputs: Inputs) -> Tensor:
     if inputs.offsets is not None:
         return _by_segment(inputs, inputs.x.to(inputs.real_dtype).square(), "sum")
-    # A norm reads the input once, and writes no array of squares.
+    return norms(inputs).square_()  # A norm reads the input once, and writes no array of squares.
+
+
+def norms(inputs: Inputs) -> Tensor:
+    if inputs.offsets is not None:
+        return sums_of_squares(inputs).sqrt_()
     x = inputs.x if inputs.is_float else inputs.x.double()
-    return torch.linalg.vector_norm(x, dim=inputs.axes, dtype=inputs.real_dtype).square_()
+    return torch.linalg.vector_norm(x, dim=inputs.axes, dtype=inputs.real_dtype)
 
 
 def variances(inputs: Inputs) -> Tensor:
@@ -51,6 +56,97 @@ def variances(inputs: Inputs) -> Tensor:
     wide = x.to(inputs.real_dtype)
     deviations = wide - _by_segment(inputs, wide, "mean").index_select(0, inputs.segment_ids)
     return _by_segment(inputs, deviations.square_(), "mean").to(x.dtype)
+
+
+def standard_deviations(inputs: Inputs) -> Tensor:
+    if inputs.offsets is not None:
+        return variances(inputs).sqrt_()
+    return (inputs.x if inputs.is_float else inputs.x.double()).std(inputs.axes, correction=0)
+
+
+def dots(inputs: Inputs) -> Tensor:
+    x, y = inputs.x, inputs.y
+    if inputs.offsets is not None:
+        return _by_segment(inputs, x * y, "sum")
+    if x.ndim == 1:
+        return torch.dot(x, y)
+    if len(inputs.axes) == 1:
+        return torch.linalg.vecdot(x, y, dim=inputs.axes[0])
+    return (x * y).sum(inputs.axes)
+
+
+def sparse_product(inputs: Inputs) -> Tensor:
+    return inputs.sparse_matrix @ inputs.y
+
+
+def bags(mode: str) -> Peer:
+    return lambda inputs: torch.nn.functional.embedding_bag(
+        inputs.take, inputs.x, inputs.offsets, mode=mode, include_last_offset=True
+    )
+
+
+def _total(inputs: Inputs, items: Tensor) -> Tensor:
+    if inputs.offsets is not None:
+        return _by_segment(inputs, items.to(inputs.real_dtype), "sum")
+    return items.sum(inputs.axes, dtype=inputs.real_dtype)
+
+
+def _greatest(inputs: Inputs, items: Tensor) -> Tensor:
+    return items.amax(inputs.axes) if inputs.offsets is None else _by_segment(inputs, items, "max")
+
+
+def sums_where(inputs: Inputs) -> Tensor:
+    return _total(inputs, inputs.x.where(inputs.y, 0))
+
+
+def means_where(inputs: Inputs) -> Tensor:
+    return sums_where(inputs).div_(_total(inputs, inputs.y))
+
+
+def maxima_where(inputs: Inputs) -> Tensor:
+    return _greatest(inputs, inputs.x.where(inputs.y, -torch.inf))
+
+
+def sums_without_nans(inputs: Inputs) -> Tensor:
+    if inputs.offsets is not None:
+        return _total(inputs, inputs.x.nan_to_num(0, torch.inf, -torch.inf))
+    return inputs.x.nansum(inputs.axes, dtype=inputs.real_dtype)
+
+
+def means_without_nans(inputs: Inputs) -> Tensor:
+    if inputs.offsets is not None:
+        return sums_without_nans(inputs).div_(_total(inputs, inputs.x == inputs.x))
+    return inputs.x.nanmean(inputs.axes, dtype=inputs.real_dtype)
+
+
+def maxima_without_nans(inputs: Inputs) -> Tensor:
+    return _greatest(inputs, inputs.x.nan_to_num(-torch.inf, torch.inf, -torch.inf))
+
+
+def _spread(inputs: Inputs, by_segment: Tensor) -> Tensor:
+    return by_segment.index_select(0, inputs.segment_ids)
+
+
+def softmaxes(inputs: Inputs) -> Tensor:
+    if inputs.offsets is None:
+        return inputs.x.softmax(inputs.axes[0])
+    weights = (inputs.x - _spread(inputs, _greatest(inputs, inputs.x))).exp_()
+    return weights.div_(_spread(inputs, _by_segment(inputs, weights, "sum")))
+
+
+def log_softmaxes(inputs: Inputs) -> Tensor:
+    if inputs.offsets is None:
+        return inputs.x.log_softmax(inputs.axes[0])
+    shifted = inputs.x - _spread(inputs, _greatest(inputs, inputs.x))
+    return shifted.sub_(_spread(inputs, _by_segment(inputs, shifted.exp(), "sum").log_()))
+
+
+def logsumexps(inputs: Inputs) -> Tensor:
+    if inputs.offsets is None:
+        return inputs.x.logsumexp(inputs.axes[0])
+    greatest = _greatest(inputs, inputs.x)
+    weights = (inputs.x - _spread(inputs, greatest)).exp_()
+    return _by_segment(inputs, weights, "sum").log_().add_(greatest)
 
 
 def extrema(along_axes: Callable[..., Tensor], reduce: str) -> Peer:

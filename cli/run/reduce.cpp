@@ -37,8 +37,9 @@ struct reduction_inputs {
     if (shape_list& taken = factors ? other : joint; take && !taken.empty())
       taken[0] = take->count();
     if (other.size() > joint.size()) joint.swap(other);
-    std::transform(other.rbegin(), other.rend(), joint.rbegin(), joint.rbegin(),
-                   [](std::int64_t a, std::int64_t b) { return b == 1 ? a : b; });
+    const std::span last = std::span(joint).last(other.size());
+    std::ranges::transform(other, last, last.begin(),
+                           [](std::int64_t a, std::int64_t b) { return b == 1 ? a : b; });
     return joint;
   }
 };
@@ -59,12 +60,17 @@ std::vector<bool> reduced_axes(const run_arguments& arguments, int rank) {
 /// Joins neighbouring axes that are both reduced or both kept, for a file with more axes than a
 /// view can have.
 void join_axes(shape_list& shape, std::vector<bool>& reduced) {
-  for (int i = static_cast<int>(shape.size()) - 1; i > 0; --i) {
-    if (reduced[i - 1] != reduced[i]) continue;
-    shape[i - 1] *= shape[i];
-    shape.erase(shape.begin() + i);
-    reduced.erase(reduced.begin() + i);
+  shape_list joined;
+  std::vector<bool> joined_reduced;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (i == 0 || reduced[i] != reduced[i - 1]) {
+      joined.push_back(1);
+      joined_reduced.push_back(reduced[i]);
+    }
+    joined.back() = layout({joined.back(), shape[i]}).size();
   }
+  shape = std::move(joined);
+  reduced = std::move(joined_reduced);
 }
 
 npy::array empty_result(const run_arguments& arguments, const reduction_inputs& inputs,

@@ -98,5 +98,80 @@ TEST_P(stored_states, round_to_the_sum_of_their_items_and_take_more) {
   }
 }
 
+/// The words of a state that are not zero, by their places.
+using sparse_words = std::map<int, std::int64_t>;
+
+std::vector<std::int64_t> all_words(int count, const sparse_words& given) {
+  std::vector<std::int64_t> words(count);
+  for (const auto& [place, word] : given) words.at(place) = word;
+  return words;
+}
+
+/// With no `factors`, the state is of moments. The whole array and its one slice must agree.
+template <class T>
+void expect_words(const context& ctx, const std::vector<T>& items, const std::vector<T>& factors,
+                  const sparse_words& wanted) {
+  const int count = factors.empty() ? 211 : 142;
+  const guarded first(ctx, bytes_of(items));
+  const guarded second(ctx, bytes_of(factors));
+  const array_view a = first.view<T>(std::ssize(items));
+  const array_view b = second.view<T>(std::ssize(factors));
+  for (const bool is_whole : {true, false}) {
+    const guarded state(ctx, count * sizeof(std::int64_t));
+    const output_view words = state.view<std::int64_t>(count);
+    if (factors.empty()) {
+      is_whole ? moments_state(ctx, a, words) : moments_state(ctx, a, axis{0}, words);
+    } else {
+      is_whole ? dot_state(ctx, a, b, words) : dot_state(ctx, a, b, axis{0}, words);
+    }
+    std::vector<std::int64_t> got(count);
+    std::memcpy(got.data(), state.contents().data(), count * sizeof(std::int64_t));
+    EXPECT_EQ(got, all_words(count, wanted));
+  }
+}
+
+// Word i of the sum has weight 2^(32 (i - 38)), and of the squares 2^(32 (i - 141)).
+TEST_P(stored_states, moments_have_the_documented_words) {
+  expect_words<float>(
+      ctx(), {3, -0.25, 0x1p32}, {},
+      {{0, 3}, {37, -(1 << 30)}, {38, 3}, {39, 1}, {140, 1 << 28}, {141, 9}, {143, 1}});
+  expect_words<double>(ctx(), {0x1p-1074, -0x1p1023}, {},
+                       {{0, 2}, {4, 1 << 14}, {69, INT32_MIN}, {73, 1 << 28}, {204, 1 << 30}});
+  expect_words<std::int8_t>(ctx(), {-3, 1}, {}, {{0, 2}, {38, -2}, {141, 10}});
+  expect_words<double>(ctx(), {1, NAN, -HUGE_VAL}, {}, {{0, 3}, {1, 1}, {3, 1}});
+}
+
+// Word i has weight 2^(32 (i - 72)), and the flags are of the products.
+TEST_P(stored_states, dot_products_have_the_documented_words) {
+  expect_words<float>(ctx(), {3, -0.25, 0x1p32}, {2, 1, -0x1p32},
+                      {{0, 3}, {71, -(1 << 30)}, {72, 6}, {74, -1}});
+  expect_words<double>(ctx(), {0x1p-1074, 0x1p1023}, {0x1p-1074, -0x1p1023},
+                       {{0, 2}, {4, 1 << 28}, {135, -(1 << 30)}});
+  expect_words<std::int8_t>(ctx(), {-3, 1}, {4, 5}, {{0, 2}, {72, -7}});
+  expect_words<double>(ctx(), {1, -HUGE_VAL, HUGE_VAL}, {1, -1, 0}, {{0, 3}, {1, 1}, {2, 1}});
+}
+
+// Merged states have digits that overlap.
+TEST_P(stored_states, documented_words_round_to_their_values) {
+  const auto rounded = [&](int count, const sparse_words& given, auto round, auto... ddof) {
+    const std::vector<std::int64_t> words = all_words(count, given);
+    const guarded state(ctx(), bytes_of(words));
+    const guarded output(ctx(), sizeof(double));
+    round(ctx(), state.view<std::int64_t>(count), output.view<double>(1), ddof...);
+    return output.value<double>();
+  };
+  constexpr std::int64_t base = std::int64_t{1} << 32;
+  const sparse_words of_1_3_5{{0, 3}, {37, base}, {38, 8}, {141, 35 - base}, {142, 1}};
+  EXPECT_EQ(rounded(211, of_1_3_5, round_sum), 9);
+  EXPECT_EQ(rounded(211, of_1_3_5, round_mean), 3);
+  EXPECT_EQ(rounded(211, of_1_3_5, round_var, 0), 8.0 / 3);
+  EXPECT_EQ(rounded(211, of_1_3_5, round_std, 1), 2);
+
+  const sparse_words products{{0, 2}, {71, -base / 2}, {72, base + 6}, {73, -1}};
+  EXPECT_EQ(rounded(142, products, round_sum), 5.5);
+  EXPECT_EQ(rounded(142, products, round_mean), 2.75);
+  EXPECT_EQ(rounded(142, {{0, 1}, {3, 2}}, round_sum), -HUGE_VAL);
+}
+
 }  // namespace
 }  // namespace warpwright::testing

@@ -13,7 +13,8 @@
 
 namespace warpwright::python {
 
-/// An item type that Python can name. A complex number can only be a sort's value, or be taken apart.
+/// An item type that Python can name. A complex number can only be a sort's value, or be taken
+/// apart.
 struct item_type {
   const char* name;
   nanobind::dlpack::dtype_code code;

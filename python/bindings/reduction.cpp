@@ -36,31 +36,38 @@ void reduce_any(const context& ctx, const array& input, const array* factors,
                 const grouping_argument& cut, const array* where, bool skip_nan, const array* take,
                 const array& output, string_view operation, string_view how, std::int64_t ddof,
                 const fill_argument& fill) {
-  segmented_options options{.strategy = strategy_named(how), .ddof = ddof, .where = view_if(where), .skip_nan = skip_nan, .take = view_if(take)};
+  segmented_options options{.strategy = strategy_named(how),
+                            .ddof = ddof,
+                            .where = view_if(where),
+                            .skip_nan = skip_nan,
+                            .take = view_if(take)};
   if (fill) options.fill = std::visit([](auto value) -> long double { return value; }, *fill);
   if (factors != nullptr)
     return dot(ctx, input.view(), factors->view(), grouping_of(cut), output.view(), options);
   const op chosen = named("op", operation, all_ops);
   if (cut || fill || take != nullptr)
     return segmented_reduce(ctx, input.view(), grouping_of(cut), output.view(), chosen, options);
-  reduce(ctx, input.view(), output.view(), chosen,
-         {.strategy = options.strategy, .ddof = ddof, .where = options.where, .skip_nan = skip_nan});
+  reduce(
+      ctx, input.view(), output.view(), chosen,
+      {.strategy = options.strategy, .ddof = ddof, .where = options.where, .skip_nan = skip_nan});
 }
 
 void write_states(const context& ctx, const array& input, const array* factors,
-                  const grouping_argument& cut, const array* where, bool skip_nan, const array* take,
-                  const array& states, bool of_moments) {
-  const segmented_options options{.where = view_if(where), .skip_nan = skip_nan, .take = view_if(take)};
+                  const grouping_argument& cut, const array* where, bool skip_nan,
+                  const array* take, const array& states, bool of_moments) {
+  const segmented_options options{
+      .where = view_if(where), .skip_nan = skip_nan, .take = view_if(take)};
   if (factors != nullptr)
     return dot_state(ctx, input.view(), factors->view(), grouping_of(cut), states.view(), options);
   if (!cut && where == nullptr && !skip_nan && take == nullptr)
-    return of_moments ? moments_state(ctx, input.view(), states.view()) : sum_state(ctx, input.view(), states.view());
+    return of_moments ? moments_state(ctx, input.view(), states.view())
+                      : sum_state(ctx, input.view(), states.view());
   of_moments ? moments_state(ctx, input.view(), grouping_of(cut), states.view(), options)
              : sum_state(ctx, input.view(), grouping_of(cut), states.view(), options);
 }
 
-void round_states(const context& ctx, const array& states, const array& output, string_view operation,
-                  std::int64_t ddof) {
+void round_states(const context& ctx, const array& states, const array& output,
+                  string_view operation, std::int64_t ddof) {
   const op chosen = named("op", operation, all_ops);
   if (chosen == op::sum || chosen == op::mean)
     return (chosen == op::sum ? round_sum : round_mean)(ctx, states.view(), output.view());
@@ -145,15 +152,22 @@ nb::object plain_dot(nb::handle get_context, nb::handle a, nb::handle b, nb::han
                      nb::handle like, nb::handle share) {
   return plain_call{get_context, empty, like, share}.on(
       std::array{a, b},
-      [](const inputs& given) { return std::optional(plain_result{{}, result_dtype(op::sum, given[0].type)}); },
-      [](const context& ctx, const inputs& given, const output_view& output) { dot(ctx, given[0], given[1], output); });
+      [](const inputs& given) {
+        return std::optional(plain_result{{}, result_dtype(op::sum, given[0].type)});
+      },
+      [](const context& ctx, const inputs& given, const output_view& output) {
+        dot(ctx, given[0], given[1], output);
+      });
 }
 
 nb::object plain_softmax(nb::handle get_context, string_view name, int along, nb::handle x,
-                         nb::handle /*again*/, nb::handle empty, nb::handle like, nb::handle share) {
+                         nb::handle /*again*/, nb::handle empty, nb::handle like,
+                         nb::handle share) {
   return plain_call{get_context, empty, like, share}.on(
       std::array{x},
-      [](const inputs& given) { return std::optional(plain_result{given[0].layout, given[0].type}); },
+      [](const inputs& given) {
+        return std::optional(plain_result{given[0].layout, given[0].type});
+      },
       [&](const context& ctx, const inputs& given, const output_view& output) {
         softmax_named(name)(ctx, given[0], axis{along}, output);
       });
@@ -166,12 +180,13 @@ void bind_reductions(nb::module_& module) {
   const nb::call_guard<without_gil> unlocked;
   const auto given = nb::arg();
   const auto optional = nb::arg().none();
-  module.def("reduce", reduce_any, given, given, optional, optional, optional, given, optional, given,
-             given, given, given, optional, unlocked);
+  module.def("reduce", reduce_any, given, given, optional, optional, optional, given, optional,
+             given, given, given, given, optional, unlocked);
   module.def(
       "plain_reduce",
-      [](nb::handle get_context, string_view name, nb::handle along, bool keepdims, std::int64_t ddof,
-         nb::handle x, nb::handle offsets, nb::handle empty, nb::handle like, nb::handle share) {
+      [](nb::handle get_context, string_view name, nb::handle along, bool keepdims,
+         std::int64_t ddof, nb::handle x, nb::handle offsets, nb::handle empty, nb::handle like,
+         nb::handle share) {
         return plain_reduce({get_context, empty, like, share},
                             {named("op", name, all_ops), along, keepdims, ddof}, x, offsets);
       },
@@ -181,21 +196,25 @@ void bind_reductions(nb::module_& module) {
   module.attr("sum_state_words") = sum_state_words;
   module.attr("moments_state_words") = moments_state_words;
   module.attr("dot_state_words") = dot_state_words;
-  module.def("write_states", write_states, given, given, optional, optional, optional, given, optional,
-             given, given, unlocked);
+  module.def("write_states", write_states, given, given, optional, optional, optional, given,
+             optional, given, given, unlocked);
   module.def(
       "accumulate",
-      [](const context& ctx, const array& input, const array& state) { accumulate(ctx, input.view(), state.view()); },
+      [](const context& ctx, const array& input, const array& state) {
+        accumulate(ctx, input.view(), state.view());
+      },
       unlocked);
   module.def("round_states", round_states, unlocked);
 
   module.def(
       "softmax",
-      [](const context& ctx, const array& input, const cut_choice& cut, const array& output, string_view name) {
+      [](const context& ctx, const array& input, const cut_choice& cut, const array& output,
+         string_view name) {
         softmax_named(name)(ctx, input.view(), segments_of(cut), output.view());
       },
       unlocked);
-  module.def("plain_softmax", plain_softmax, given, given, given, given, given, given, given, optional);
+  module.def("plain_softmax", plain_softmax, given, given, given, given, given, given, given,
+             optional);
 }
 
 }  // namespace warpwright::python

@@ -24,7 +24,19 @@ from ._reduce import (
 from ._scan import cummax, cummin, cumsum
 from ._softmax import log_softmax, logsumexp, softmax
 from ._sort import argsort, sort, sort_pairs
-from ._sum_state import DOT_STATE_WORDS, MOMENTS_STATE_WORDS, SUM_STATE_WORDS, accumulate, dot_state, moments_state, round_mean, round_std, round_sum, round_var, sum_state
+from ._sum_state import (
+    DOT_STATE_WORDS,
+    MOMENTS_STATE_WORDS,
+    SUM_STATE_WORDS,
+    accumulate,
+    dot_state,
+    moments_state,
+    round_mean,
+    round_std,
+    round_sum,
+    round_var,
+    sum_state,
+)
 from ._system import (
     Build,
     Gpu,
@@ -41,6 +53,8 @@ __version__ = this_build().version
 _guard_exit()
 
 __all__ = [
+    "DOT_STATE_WORDS",
+    "MOMENTS_STATE_WORDS",
     "SUM_STATE_WORDS",
     "Build",
     "Gpu",
@@ -51,21 +65,31 @@ __all__ = [
     "cummax",
     "cummin",
     "cumsum",
+    "dot",
+    "dot_state",
     "gemm",
     "gpus",
+    "log_softmax",
+    "logsumexp",
     "matmul",
     "max",
     "mean",
     "min",
+    "moments_state",
+    "norm",
     "plain_sum",
     "release_memory",
     "round_mean",
+    "round_std",
     "round_sum",
+    "round_var",
     "routes_of",
     "set_cpu_threads",
     "set_tuning",
+    "softmax",
     "sort",
     "sort_pairs",
+    "std",
     "sum",
     "sum_and_squares",
     "sum_of_squares",
@@ -73,16 +97,4 @@ __all__ = [
     "synchronize",
     "this_build",
     "var",
-    "dot",
-    "norm",
-    "std",
-    "log_softmax",
-    "logsumexp",
-    "softmax",
-    "DOT_STATE_WORDS",
-    "MOMENTS_STATE_WORDS",
-    "dot_state",
-    "moments_state",
-    "round_std",
-    "round_var",
 ]

@@ -13,7 +13,7 @@ from ._views import addresses, overlap, regrouped
 #: The functions that `warpwright.torch` has as operators.
 _OPERATORS = ("sum", "cumsum", "matmul")
 #: What the C++ library calls the functions that have other names here.
-_CPP_NAMES = ("scan", "gemm", "sort", "segmented_", "zero_")
+_CPP_NAMES = ("scan", "gemm", "sort", "max", "segmented_", "zero_")
 
 
 def _place(device: int) -> str:
@@ -154,7 +154,11 @@ class Call:
         if len(array.shape) != 1:
             raise self.refuse(f"{name} must have one axis")
         if "int" not in array.dtype:
-            kind = f"are {array.dtype}; they must be" if are_offsets else f"is {array.dtype}; it must hold"
+            kind = (
+                f"are {array.dtype}; they must be"
+                if are_offsets
+                else f"is {array.dtype}; it must hold"
+            )
             raise TypeError(f"{self.operation}: {name} {kind} integers")
         if array.dtype in ("int32", "int64") and array.strides == (1,):
             return array
@@ -163,13 +167,18 @@ class Call:
         return self.take(name, library_of(source).integers(source, source))
 
     def mask(self, name: str, source: Any) -> Array:
-        if isinstance(source, bool | list | tuple) and self.device >= 0:
-            self._check_can_copy(f"{name} must be an array")
-            source = self.library.integers(source, self.source) != 0
-        array = self.take(name, source)
+        """Bools on this call's device, to which Python's own bools and lists are copied."""
+        must_move = isinstance(source, bool | list | tuple) and self.device >= 0
+        if must_move:
+            array = self._view(library_of(source), name, source, False, None)
+        else:
+            array = self.take(name, source)
         if array.dtype != "bool":
             raise TypeError(f"{self.operation}: {name} is {array.dtype}; it must be bool")
-        return array
+        if not must_move:
+            return array
+        self._check_can_copy(f"{name} must be an array")
+        return self.take(name, self.library.integers(source, self.source) != 0)
 
     def contiguous(self) -> Array:
         """The input in row-major order with no gaps. Only if it is not, it is copied."""

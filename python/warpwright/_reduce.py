@@ -1,5 +1,6 @@
 """Reductions of whole arrays, along axes and by offsets."""
 
+import math
 import numbers
 from functools import partial
 from typing import Any, TypeVar
@@ -12,27 +13,41 @@ from ._libraries import library_of, scalar_of
 A = TypeVar("A")
 
 
-def _in_parts(call: Call, wanted: Grouping, slices: Slices) -> Slices:
-    """Complex items as floats, whose last axis is kept."""
+def _without_nans(call: Call, slices: Slices) -> _core.Array:
+    """A mask of the complex items that `where` keeps and that have a NaN in neither part."""
+    shape = call.lead.shape if slices.take is None else slices.take.shape + call.lead.shape[1:]
+    real = "float32" if call.lead.dtype == "complex64" else "float64"
+    # The greater part is NaN if either is, and the fill makes it NaN where an item is left out.
+    greater, output = call.output(shape, real, None)
+    pairs = slices._replace(cut=[-1])
+    call.run(_core.reduce, *pairs.arguments(), output, "max", "automatic", 0, math.nan)
+    call.finish()
+    return call.mask("where", greater == greater)
+
+
+def _in_parts(call: Call, slices: Slices) -> Slices:
+    """Complex items as floats, with the two parts along a last axis that is not reduced."""
     if call.operation not in ("sum", "mean"):
         raise TypeError(
-            f"{call.operation}: the items are {call.lead.dtype}; only sum and mean take complex items"
+            f"{call.operation}: the items are {call.lead.dtype}; "
+            "only sum and mean take complex items"
         )
-    where = slices.where
-    if slices.skip_nan:  # An item is left out if either part is NaN.
-        x = call.source
-        known = x == x if wanted.take is None else (x == x)[wanted.take]
-        where = call.mask("where", known if where is None else known & wanted.where)
-    if where is not None:
-        where = where.restrided((*where.shape, 1), (*where.strides, 0), 0)
     cut = reduced_axes(call, None, len(call.lead.shape)) if slices.cut is None else slices.cut
-    return slices._replace(items=call.lead.parts(), cut=cut, where=where, skip_nan=False)
+    parts = slices._replace(
+        items=call.lead.parts(), cut=cut, where=_for_both_parts(slices.where), skip_nan=False
+    )
+    if slices.skip_nan:
+        return parts._replace(where=_for_both_parts(_without_nans(call, parts)))
+    return parts
+
+
+def _for_both_parts(mask: _core.Array | None) -> _core.Array | None:
+    return None if mask is None else mask.restrided((*mask.shape, 1), (*mask.strides, 0), 0)
 
 
 def _run(
     call: Call,
     op: str,
-    wanted: Grouping,
     slices: Slices,
     dtype: object,
     out: A | None,
@@ -43,7 +58,7 @@ def _run(
     shape = (*slices.shape, 2) if op == "sum_and_squares" else slices.shape
     is_complex = call.lead.dtype in _dtypes.COMPLEX
     if is_complex:
-        slices = _in_parts(call, wanted, slices)
+        slices = _in_parts(call, slices)
         result = _dtypes.chosen_complex(call.operation, dtype, call.lead.dtype)
         if fill is not None:
             raise call.refuse("complex items take no fill")
@@ -86,7 +101,7 @@ def _reduce(
             return plain
     call = Call(op, "x", x)
     wanted = Grouping(axis, offsets, where, skip_nan, take, check, keepdims)
-    return _run(call, op, wanted, slices_of(call, wanted), dtype, out, fill, ddof, strategy)
+    return _run(call, op, slices_of(call, wanted), dtype, out, fill, ddof, strategy)
 
 
 def sum(
@@ -125,7 +140,22 @@ def sum(
         An array of the library and device of `x`. If every axis is reduced it is 0-d, or for NumPy
         a scalar.
     """
-    return _reduce("sum", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims, 0, strategy)
+    return _reduce(
+        "sum",
+        x,
+        axis,
+        offsets,
+        dtype,
+        out,
+        where,
+        skip_nan,
+        take,
+        check,
+        fill,
+        keepdims,
+        0,
+        strategy,
+    )
 
 
 def sum_of_squares(
@@ -143,7 +173,9 @@ def sum_of_squares(
     keepdims: bool = False,
 ) -> A:
     """The exact sum of squares, rounded once; float64 for integers. See `sum` for the arguments."""
-    return _reduce("sum_of_squares", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
+    return _reduce(
+        "sum_of_squares", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims
+    )
 
 
 def sum_and_squares(
@@ -161,7 +193,20 @@ def sum_and_squares(
     keepdims: bool = False,
 ) -> A:
     """`sum` and `sum_of_squares` in one pass, along a last axis of 2 in the result."""
-    return _reduce("sum_and_squares", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
+    return _reduce(
+        "sum_and_squares",
+        x,
+        axis,
+        offsets,
+        dtype,
+        out,
+        where,
+        skip_nan,
+        take,
+        check,
+        fill,
+        keepdims,
+    )
 
 
 def plain_sum(
@@ -180,7 +225,22 @@ def plain_sum(
     strategy: str = "automatic",
 ) -> A:
     """A float sum that rounds as it goes, in float32 or float64. See `sum` for the arguments."""
-    return _reduce("plain_sum", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims, 0, strategy)
+    return _reduce(
+        "plain_sum",
+        x,
+        axis,
+        offsets,
+        dtype,
+        out,
+        where,
+        skip_nan,
+        take,
+        check,
+        fill,
+        keepdims,
+        0,
+        strategy,
+    )
 
 
 def mean(
@@ -198,7 +258,9 @@ def mean(
     keepdims: bool = False,
 ) -> A:
     """The exact mean, rounded once; NaN if there are no items. See `sum` for the arguments."""
-    return _reduce("mean", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
+    return _reduce(
+        "mean", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims
+    )
 
 
 def var(
@@ -217,7 +279,9 @@ def var(
     ddof: float = 0,
 ) -> A:
     """The exact variance, over the count less `ddof`, rounded once. See `sum` for the rest."""
-    return _reduce("var", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims, ddof)
+    return _reduce(
+        "var", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims, ddof
+    )
 
 
 def std(
@@ -236,7 +300,9 @@ def std(
     ddof: float = 0,
 ) -> A:
     """The square root of the exact variance, rounded once. See `var`."""
-    return _reduce("std", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims, ddof)
+    return _reduce(
+        "std", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims, ddof
+    )
 
 
 def norm(
@@ -254,7 +320,9 @@ def norm(
     keepdims: bool = False,
 ) -> A:
     """The Euclidean norm, rounded once, with no overflow or underflow on the way. See `sum`."""
-    return _reduce("norm", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
+    return _reduce(
+        "norm", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims
+    )
 
 
 def dot(
@@ -279,7 +347,11 @@ def dot(
     leaves out a pair if either item is NaN. See `sum` for the other arguments.
     """
     wanted = Grouping(axis, offsets, where, skip_nan, take, check, keepdims)
-    if axis is offsets is dtype is out is fill is None and keepdims is False and not wanted.selects():
+    if (
+        axis is offsets is dtype is out is fill is None
+        and keepdims is False
+        and not wanted.selects()
+    ):
         plain: A | None = library_of(a).call_plain(partial(_core.plain_dot, cpu_context), a, b)
         if plain is not None:
             return plain
@@ -290,7 +362,7 @@ def dot(
             f"a has shape {call.lead.shape} and b has shape {factors.shape}; give two vectors, or "
             "an axis to sum along, or use matmul for a product of matrices"
         )
-    return _run(call, "sum", wanted, slices_of(call, wanted, factors), dtype, out, fill)
+    return _run(call, "sum", slices_of(call, wanted, factors), dtype, out, fill)
 
 
 def min(
@@ -308,7 +380,9 @@ def min(
     keepdims: bool = False,
 ) -> A:
     """The least item, or a NaN if there is one; -0 is below +0. See `sum` for the arguments."""
-    return _reduce("min", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
+    return _reduce(
+        "min", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims
+    )
 
 
 def max(
@@ -326,7 +400,9 @@ def max(
     keepdims: bool = False,
 ) -> A:
     """The greatest item, or a NaN if there is one. See `sum` for the arguments."""
-    return _reduce("max", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
+    return _reduce(
+        "max", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims
+    )
 
 
 def argmin(
@@ -344,7 +420,9 @@ def argmin(
     keepdims: bool = False,
 ) -> A:
     """The first least item's index in its segment; -1 if that is empty. -0 equals +0. See `sum`."""
-    return _reduce("argmin", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
+    return _reduce(
+        "argmin", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims
+    )
 
 
 def argmax(
@@ -362,4 +440,6 @@ def argmax(
     keepdims: bool = False,
 ) -> A:
     """The first greatest item's index in its segment; -1 if that is empty. See `argmin`."""
-    return _reduce("argmax", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims)
+    return _reduce(
+        "argmax", x, axis, offsets, dtype, out, where, skip_nan, take, check, fill, keepdims
+    )

@@ -47,7 +47,7 @@ def softmax(
 ) -> A:
     """`exp(x)` over its sum along an axis, within 4 ulp and with the same bits on every device.
 
-    A slice's results do not change with the other slices, nor with items of -infinity among its own.
+    A slice's results do not change with the other slices, nor when it is padded with -infinity.
 
     Args:
         x: Floats of NumPy, PyTorch, CuPy or JAX, with any strides.
@@ -69,7 +69,7 @@ def log_softmax(
     *,
     check: bool = True,
 ) -> A:
-    """The logarithm of `softmax`, which it does not round first. See `softmax` for the arguments."""
+    """The logarithm of the unrounded softmax. See `softmax` for the arguments."""
     return _normalise("log_softmax", x, axis, offsets, dtype, out, check)
 
 
@@ -100,7 +100,10 @@ def logsumexp(
         if len(axes) == 1:
             cut = axes[0]
         else:
-            items, cut = call.grouped([*([i] for i in range(len(shape)) if i not in axes), axes]), -1
+            items, cut = (
+                call.grouped([*([i] for i in range(len(shape)) if i not in axes), axes]),
+                -1,
+            )
         shape = shape_without(shape, axes, keepdims)
     returned: A
     returned, output = call.output(shape, _dtypes.chosen("logsumexp", dtype, items.dtype), out)

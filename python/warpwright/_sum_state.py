@@ -1,4 +1,4 @@
-"""Exact sums, variances and dot products of data that is spread over ranks, or arrives in chunks."""
+"""Exact sums, variances and dot products of data that is spread over ranks or chunks."""
 
 from typing import Any, TypeVar
 

@@ -41,6 +41,11 @@ class Place:
         flat = torch.from_numpy(memory).to(self.device).view(getattr(torch, array.dtype.name))
         return flat.as_strided(array.shape, [s // array.itemsize for s in array.strides], first)
 
+    def call(self, function, *arrays, **keywords):
+        """`function` of NumPy's arrays, run here. Other arguments are passed as they are."""
+        moved = {k: self.put(v) if isinstance(v, np.ndarray) else v for k, v in keywords.items()}
+        return self.get(function(*map(self.put, arrays), **moved))
+
     def get(self, array):
         """A result as NumPy's, once it is known to be of this library and device."""
         if self.library == "torch":
@@ -101,6 +106,12 @@ def shapes(min_side=0, min_dims=0, max_dims=4):
     return short | st.tuples(st.integers(min_side, 3000))
 
 
+#: Few enough items for a reference in rational arithmetic to be quick.
+SMALL_SHAPES = hnp.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=4) | st.tuples(
+    st.integers(1, 100), st.integers(1, 2)
+)
+
+
 @st.composite
 def arrays(draw, dtypes=EVERY_DTYPE, shape=None, kind="finite"):
     """Read-only arrays with their axes in any order, and each stepped, reversed or broadcast."""
@@ -119,3 +130,16 @@ def offsets_for(draw, rows, whole=True):
     inner = sorted(draw(st.lists(st.integers(0, rows), min_size=0 if whole else 1, max_size=8)))
     dtype = draw(st.sampled_from(["int32", "int64", "uint16"]))
     return np.array([0, *inner, rows] if whole else inner, dtype)
+
+
+def axes_of(x):
+    single = st.integers(-x.ndim, x.ndim - 1) if x.ndim else st.nothing()
+    return st.none() | single | hnp.valid_tuple_axes(x.ndim)
+
+
+@st.composite
+def groupings(draw, x):
+    """The keywords that reduce `x` along some axes, or by offsets."""
+    if x.ndim and draw(st.booleans()):
+        return {"offsets": draw(offsets_for(len(x), whole=False))}
+    return {"axis": draw(axes_of(x))}

@@ -109,6 +109,7 @@ def test_jax_arrays_are_never_changed_or_traced():
         (lambda x: ww.argsort(x, bits=(3, 1)), ValueError, "^argsort: the bit range"),
         (lambda x: ww.sort(x, bits=3), TypeError, "^sort: bits is 3"),
         (lambda x: ww.sum(x, dtype="complex64"), TypeError, "dtype is 'complex64'"),
+        (lambda x: ww.cumsum(x * 1j), TypeError, "complex64 are not supported"),
         (lambda x: ww.cumsum(x, dtype="i8"), TypeError, "dtype is 'i8'"),
         (lambda x: ww.sum(x, dtype="int32"), ValueError, "must be a float"),
         (lambda x: ww.sum(x, strategy="quick"), ValueError, "'quick' is not one of automatic"),
@@ -123,7 +124,7 @@ def test_jax_arrays_are_never_changed_or_traced():
         (lambda x: ww.sort_pairs(x, x[0]), ValueError, "values have shape"),
         (lambda x: ww.matmul(x, x), ValueError, "inner sizes differ"),
         (lambda x: ww.matmul(x, x.T, "half"), ValueError, "'half' is not one of full"),
-        (lambda x: ww.round_sum(x), ValueError, "73 contiguous i64"),
+        (lambda x: ww.round_sum(x), ValueError, "73, 142 or 211 contiguous i64"),
     ],
 )
 def test_bad_input_is_named(place, call, error, words):
@@ -136,7 +137,6 @@ def test_bad_input_is_named(place, call, error, words):
 @pytest.mark.parametrize(
     ("x", "words"),
     [
-        (np.ones(2, complex), "complex128 are not supported"),
         (np.array(["a"]), "not numbers"),
         (None, "not numbers"),
         (np.zeros(2, "datetime64[s]"), "not numbers"),

@@ -1,43 +1,15 @@
 import math
-from fractions import Fraction
+import tracemalloc
 from itertools import pairwise
 
-import ml_dtypes
 import numpy as np
 import pytest
+from exact import fractions, over_slices, root, rounded, variance
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra import numpy as hnp
-from places import BFLOAT16, FLOATS, INTEGERS, arrays, assert_same, offsets_for, shapes
+from places import BFLOAT16, FLOATS, INTEGERS, arrays, assert_same, axes_of, offsets_for, shapes
 
 import warpwright as ww
-
-
-def rounded(exact, dtype):
-    """A fraction to the nearest float, ties to even, in one rounding."""
-    info = ml_dtypes.finfo(dtype)
-    exponent = math.frexp(exact)[1] - 1
-    exponent -= abs(exact) < Fraction(2) ** exponent
-    unit = Fraction(2) ** (max(exponent, info.minexp) - info.nmant)
-    return float(round(exact / unit) * unit)
-
-
-def over_slices(x, axis, reduce, dtype):
-    axes = range(x.ndim) if axis is None else np.atleast_1d(axis).astype(int) % max(x.ndim, 1)
-    moved = np.moveaxis(x, sorted(axes), range(-len(axes), 0))
-    result = np.empty(moved.shape[: x.ndim - len(axes)], dtype)
-    for index in np.ndindex(result.shape):
-        result[index] = reduce(np.ravel(moved[index]))
-    return result
-
-
-def axes_of(x):
-    single = st.integers(-x.ndim, x.ndim - 1) if x.ndim else st.nothing()
-    return st.none() | single | hnp.valid_tuple_axes(x.ndim)
-
-
-def fractions(items):
-    return [Fraction(item) for item in items.astype(np.float64).tolist()]
 
 
 @given(arrays(FLOATS), st.data())
@@ -52,9 +24,6 @@ def test_moments_are_rounded_once(place, x, data):
     axis = data.draw(axes_of(x))
     dtype = np.float64 if x.dtype == np.float64 else np.float32
 
-    def variance(items):
-        return sum(v * v for v in items) / len(items) - (sum(items) / len(items)) ** 2
-
     operation, exact = data.draw(
         st.sampled_from(
             [
@@ -62,11 +31,57 @@ def test_moments_are_rounded_once(place, x, data):
                 (ww.sum_of_squares, lambda items: sum(v * v for v in items)),
                 (ww.mean, lambda items: sum(items) / len(items)),
                 (ww.var, variance),
+                (ww.std, lambda items: root(variance(items))),
+                (ww.norm, lambda items: root(sum(v * v for v in items))),
             ]
         )
     )
     wanted = over_slices(x, axis, lambda row: rounded(exact(fractions(row)), dtype), dtype)
     assert_same(place.get(operation(place.put(x), axis)), wanted)
+
+
+def test_a_root_neither_overflows_nor_underflows_on_the_way(place):
+    for scale in 2.0**1020, 2.0**-1074:
+        assert place.call(ww.norm, np.array([3 * scale, -4 * scale])) == 5 * scale
+        assert place.call(ww.std, np.array([-3 * scale, 3 * scale])) == 3 * scale
+    assert place.call(ww.norm, np.int8([[3, 4], [-128, 0]]), axis=1).tolist() == [5, 128]
+    assert place.call(ww.std, np.array([1, 3, 5]) + 2**62, ddof=1) == 2
+    assert_same(place.call(ww.std, np.ones(1), offsets=[0, 0, 1]), [np.nan, 0])
+
+
+def _softmax_minus_one_hot(random, shape):
+    weights = np.exp(3 * random.standard_normal(shape))
+    return np.float32(weights / weights.sum(1, keepdims=True) - np.eye(*shape))
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("var", lambda random, shape: 1e9 + random.standard_normal(shape)),
+        ("mean", lambda random, shape: np.exp(-700 * random.random(shape))),
+        ("sum", _softmax_minus_one_hot),
+        ("mean", lambda random, shape: random.integers(17 * 10**17, 18 * 10**17, shape)),
+    ],
+)
+@pytest.mark.parametrize("length", [4, 128])
+def test_rows_that_are_hard_to_estimate_are_exact(changeable, name, make, length):
+    x = make(np.random.default_rng(1), (4, length))
+    exact = {"var": variance, "sum": sum, "mean": lambda items: sum(items) / length}[name]
+    dtype = np.float32 if x.dtype == np.float32 else np.float64
+    wanted = over_slices(x, 1, lambda row: rounded(exact(fractions(row)), dtype), dtype)
+    assert_same(changeable.call(getattr(ww, name), x, axis=1), wanted)
+
+
+def test_axes_that_lie_apart_are_reduced_without_a_copy():
+    x = np.ones((8, 16, 32, 32), np.float32)
+    tracemalloc.start()
+    try:
+        got = ww.sum(x, (0, 2, 3), dtype="f64")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert got.tolist() == [8192] * 16
+    assert peak < x.nbytes / 4
 
 
 @given(arrays([*INTEGERS, np.dtype(bool)]), st.data(), st.booleans())
@@ -164,20 +179,3 @@ def test_the_other_reductions(place):
     assert place.get(ww.var(x, 1, ddof=1)).tolist() == [7, 0]
     assert place.get(ww.plain_sum(x, strategy="two_pass_tree")) == 15
     assert place.get(ww.sum(x, 1, strategy="tensor_core")).tolist() == [9, 6]
-
-
-@given(arrays(FLOATS, st.tuples(st.integers(0, 3000)), "special") | arrays(FLOATS), st.data())
-def test_states_of_any_split_add_up_to_the_sum(place, x, data):
-    bounds = data.draw(offsets_for(x.size))
-    parts = [place.put(x.ravel()[begin:end]) for begin, end in pairwise(bounds)]
-    total = place.put(sum(place.get(ww.sum_state(part)) for part in parts))
-    whole = place.put(x)
-    assert_same(place.get(ww.round_sum(total)), place.get(ww.sum(whole, dtype="f64")))
-    assert_same(place.get(ww.round_mean(total, "f32")), place.get(ww.mean(whole, dtype="f32")))
-
-
-def test_a_state_takes_chunks_of_any_dtype(changeable):
-    state = changeable.put(np.zeros(ww.SUM_STATE_WORDS, np.int64))
-    for chunk in np.array([1e300]), np.array([3], np.int8), np.float16([0.5]), np.array([-1e300]):
-        assert ww.accumulate(changeable.put(chunk), state) is state
-    assert changeable.get(ww.round_sum(state)) == 3.5

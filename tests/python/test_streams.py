@@ -51,6 +51,8 @@ def test_a_graph_replays_on_new_data(streamed):
         return [
             ww.sum(x), ww.argmax(x), ww.var(x, offsets=offsets), ww.cumsum(x), ww.argsort(x),
             ww.sort(x, offsets=offsets), ww.matmul(square, square), ww.round_sum(ww.sum_state(x)),
+            ww.dot(x, x), ww.std(x, offsets=offsets, skip_nan=True), ww.softmax(square),
+            ww.sum(x, take=offsets[:3]), ww.round_var(ww.moments_state(square, 0)),
         ]  # fmt: skip
 
     results, replay = captured(streamed, calls)

@@ -1,6 +1,7 @@
 """Each example checks its own answer."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,17 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+#: Lets Open MPI run more ranks than cores, as root too, and keeps it to this machine.
+LOCAL_RANKS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_plm": "isolated",
+}
 
 
 def test_event_sums():
@@ -19,6 +31,29 @@ def test_event_sums():
 def test_invariant_linear(in_torch):
     command = [sys.executable, EXAMPLES / "invariant_linear.py", in_torch.device]
     assert "the same bits" in subprocess.check_output(command, text=True)
+
+
+def test_dask_moments_are_the_same_for_any_chunks():
+    pytest.importorskip("dask")
+    printed = subprocess.check_output([sys.executable, EXAMPLES / "dask_moments.py"], text=True)
+    first, *others = (line.partition(": ")[2] for line in printed.splitlines())
+    assert others == [first, first]
+
+
+def test_conjugate_gradients_have_the_same_iterates_on_any_ranks():
+    pytest.importorskip("mpi4py")
+    mpirun = shutil.which("mpirun") or pytest.skip("mpirun is not installed")
+    printed = {
+        subprocess.check_output(
+            [mpirun, "-n", str(ranks), sys.executable, EXAMPLES / "conjugate_gradients.py"],
+            env={**os.environ, **LOCAL_RANKS},
+            text=True,
+            timeout=200,
+        )
+        for ranks in range(1, 5)
+    }
+    assert len(printed) == 1
+    assert "iterates" in printed.pop()
 
 
 def test_distributed_sum_shows_its_usage():

@@ -22,8 +22,8 @@ struct batch {
   /// them.
   std::int64_t counts[batch_lanes];
   std::int64_t tops[batch_lanes];
-  /// Where the set `selects`, in place of `tops`: each slice's first kept item and its index, for the
-  /// operations that need them, or else zeros.
+  /// Where the set `selects`, `tops` has indices instead of offsets. An origin then replaces the
+  /// items that are left out. It is its slice's first kept item if the operation needs that.
   std::uint64_t origins[batch_lanes];
   std::int64_t origin_indices[batch_lanes];
 };

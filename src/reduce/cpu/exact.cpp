@@ -25,8 +25,6 @@ struct totals {
 
 template <class Bits>
 class exact_folder {
-  static_assert(stretch_reader<Bits>::most == block_items);
-
  public:
   exact_folder(const slicing& slices, const slice_part& part, op operation)
       : slices_(slices),

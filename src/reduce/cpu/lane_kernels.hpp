@@ -37,6 +37,19 @@ struct reduction {
   double boost = 1;
 };
 
+/// Makes rows ready a few at a time, just before they are folded, so that copies stay in L1.
+class row_supplier {
+ public:
+  /// May replace the starts of the rows from `top` up to `end`, and spoil the earlier rows.
+  virtual void prepare(int top, int end) = 0;
+
+ protected:
+  ~row_supplier() = default;
+};
+
+/// The processor's own prefetcher stops at each page.
+inline constexpr std::intptr_t usual_prefetch_bytes = 4096;
+
 /// Some items of each of `lanes` consecutive lanes.
 struct lane_items {
   int first_lane;
@@ -47,6 +60,11 @@ struct lane_items {
   const void* origins;
   /// For a dot product: a start for each start of the items.
   const void* const* factor_starts = nullptr;
+  /// For runs: the distance from an item to the memory that is prefetched as it is folded.
+  std::intptr_t prefetch_bytes = usual_prefetch_bytes;
+  /// For rows, if they are not ready. Until then, their starts are only prefetched.
+  row_supplier* supplier = nullptr;
+  int supplied_rows = 0;
 };
 
 /// They give one result for each slice, so `sum_and_squares` takes two sets of kernels.

@@ -76,11 +76,13 @@ struct item_pair {
   item_pair operator+(int step) const { return {items + step, factors + step}; }
 };
 
-inline void prefetch(const void* items) { __builtin_prefetch(items); }
+inline void prefetch(const void* items, std::intptr_t bytes_ahead = 0) {
+  __builtin_prefetch(static_cast<const char*>(items) + bytes_ahead);
+}
 template <class Item>
-void prefetch(const item_pair<Item>& pair) {
-  __builtin_prefetch(pair.items);
-  __builtin_prefetch(pair.factors);
+void prefetch(const item_pair<Item>& pair, std::intptr_t bytes_ahead = 0) {
+  prefetch(pair.items, bytes_ahead);
+  prefetch(pair.factors, bytes_ahead);
 }
 
 struct keep_all {
@@ -125,7 +127,7 @@ class kernels_of final : public lane_kernels {
       if (longest > 0) {
         for (int i = 0; i < runs; ++i) {
           parts[i] = fold_run(fold, start_of(items, starts, first + i),
-                              static_cast<int>(counts[first + i]), spread(origins, i));
+                              static_cast<int>(counts[first + i]), spread(origins, i), items.prefetch_bytes);
         }
         combine_lanes(fold, parts, runs);
       }
@@ -141,12 +143,14 @@ class kernels_of final : public lane_kernels {
     constexpr int vectors_ahead = 8192 / sizeof(item) / width;
     const Fold fold = fold_;
     const int strips = divide_up(items.lanes, width);
-    const int rows_ahead = larger(vectors_ahead / strips, rows_at_once);
-    const int step = strips == 1 ? most_rows : rows_at_once;
+    const int rows_ahead = larger(vectors_ahead / strips, larger(rows_at_once, items.supplied_rows));
+    const int usual_step = strips == 1 ? most_rows : rows_at_once;
+    const int step = items.supplier != nullptr ? items.supplied_rows : usual_step;
     state kept[batch_lanes / width];
     for (int top = 0; top < larger(rows, 1); top += step) {
       const int end = smaller(top + step, rows);
       const int later = smaller(rows_ahead, rows - end);
+      if (items.supplier != nullptr) items.supplier->prepare(top, end);
       for (int strip = 0; strip < strips; ++strip) {
         const int lane = strip * width;
         const origin origins = origins_of(fold, items, lane);
@@ -207,16 +211,14 @@ class kernels_of final : public lane_kernels {
 
   template <class Start>
   HWY_INLINE static state fold_run(const Fold& fold, Start items, int count,
-                                   const origin& from) {
-    // The processor's own prefetcher stops at each page.
-    constexpr int items_ahead = 4096 / sizeof(item);
+                                   const origin& from, std::intptr_t prefetch_bytes) {
     state own = fold.start(from);
     int index = 0;
     if (HWY_UNLIKELY(count >= 8 * width)) {
       state other = own;  // A second chain hides the latency of the first.
       for (; index + (2 * width) <= count; index += 2 * width) {
         for (int i = 0; i < 2 * width; i += 64 / sizeof(item))
-          prefetch(items + index + i + items_ahead);
+          prefetch(items + index + i, prefetch_bytes);
         fold.add(own, items + index, from, index, keep_all{});
         fold.add(other, items + index + width, from, index + width, keep_all{});
       }

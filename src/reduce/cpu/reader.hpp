@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 
-
 #include "core/number_traits.hpp"
 #include "reduce/cpu/lane_kernels.hpp"
 #include "reduce/slicing.hpp"
@@ -25,45 +24,38 @@ struct stretch {
 template <class Bits>
 class stretch_reader {
  public:
-  /// The longest stretch.
-  static constexpr int most = 1024;
-
   explicit stretch_reader(const slicing& slices)
       : slices_(slices),
         largest_number_(static_cast<Bits>(slices.skip_nan ? format_of(slices.type).infinity() : 0)) {
-    for (const role array : {items_role, factors_role})
-      readable_[array] = slices.span_of(array).highest + 1 - overread_bytes / std::int64_t{sizeof(Bits)};
-    readable_[mask_role] = INT64_MAX;
+    for (const role array : {items_role, factors_role, mask_role}) {
+      if (!slices.has(array)) continue;
+      const int overread = overread_bytes / (array == mask_role ? 1 : int{sizeof(Bits)});
+      const std::int64_t end = slices.span_of(array).highest + 1 - overread;
+      for (const side along : {kept_side, reduced_side})
+        readable_[array][along] = slices.steps[array][along] == 1 && !takes(array, along) ? end : INT64_MIN;
+    }
   }
 
+  /// With `skip_nan`, the greatest magnitude that is kept.
+  Bits largest_number() const { return largest_number_; }
+
   /// The items where they lie, if they are contiguous, or else a copy in `room`.
-  template <class T = Bits>
-  const T* read(role array, const stretch& part, T* room) const {
+  template <class T>
+  [[gnu::always_inline]] const T* read(role array, const stretch& part, T* room) const {
     const auto* data = reinterpret_cast<const T*>(slices_.data[array]);
     const side along = part.along;
     const std::int64_t first = along == kept_side ? part.slice : part.index;
     const std::int64_t start = along == kept_side ? term(array, reduced_side, part.index)
                                                   : term(array, kept_side, part.slice);
-    const std::int64_t step = slices_.steps[array][along];
-    const bool takes = slices_.gathers(array) && along == slices_.take_side;
-    const auto copy = [&](auto offset_of) {
-#pragma GCC unroll 4
-      for (int i = 0; i < part.count; ++i) room[i] = data[start + offset_of(first + i)];
-    };
-    if (takes && step == 0 && slices_.steps[take_role][along] == 1) {
-      const auto by = [&, stride = slices_.take_stride](const auto* rows) {
-        copy([=](std::int64_t index) { return rows[index] * stride; });
-      };
-      slices_.take.wide ? by(static_cast<const std::int64_t*>(slices_.take.data))
-                        : by(static_cast<const std::int32_t*>(slices_.take.data));
-    } else if (takes || step == slicing::uneven) {
-      copy([&](std::int64_t index) { return term(array, along, index); });
-    } else if (step == 1 && start + first + part.count <= readable_[array]) {
-      return data + start + first;
-    } else {
-      copy([=](std::int64_t index) { return index * step; });
-    }
+    if (start + first + part.count <= readable_[array][along]) return data + start + first;
+    copy(array, along, data + start, first, part.count, room);
     return room;
+  }
+
+  /// The address of an item of the items or the factors.
+  const Bits* locate(role array, std::int64_t slice, std::int64_t index) const {
+    return reinterpret_cast<const Bits*>(slices_.data[array]) + term(array, kept_side, slice) +
+           term(array, reduced_side, index);
   }
 
   /// For a reduction that `filters`: 1 for each item that is kept, and 0 for the others. `factors` may
@@ -90,16 +82,51 @@ class stretch_reader {
   }
 
  private:
-  std::int64_t term(role array, side which, std::int64_t index) const {
+  bool takes(role array, side which) const { return slices_.gathers(array) && which == slices_.take_side; }
+
+  template <class T>
+  [[gnu::noinline]] void copy(role array, side along, const T* line, std::int64_t first, int count, T* to) const {
+    if (takes(array, along) && slices_.steps[array][along] == 0 && slices_.steps[take_role][along] == 1) {
+      const auto gather = [=, stride = slices_.take_stride](const auto* rows) {
+#pragma GCC unroll 4
+        for (int i = 0; i < count; ++i) to[i] = line[rows[first + i] * stride];
+      };
+      return slices_.take.wide ? gather(static_cast<const std::int64_t*>(slices_.take.data))
+                               : gather(static_cast<const std::int32_t*>(slices_.take.data));
+    }
+    // Items are evenly spaced along the innermost axis, unless `take` gathers along that.
+    const int axis = slices_.bounds[along + 1] - 1;
+    const divisor& extent = slices_.extents[axis];
+    const std::int64_t stride = slices_.strides[array][axis];
+    const bool is_gathered = takes(array, along) && slices_.strides[take_role][axis] != 0;
+    const bool is_even = !takes(array, along) && slices_.steps[array][along] != slicing::uneven;
+    std::int64_t left = is_even ? count : ((extent.quotient(first) + 1) * extent.value) - first;
+    for (const std::int64_t end = first + count; first < end; left = extent.value) {
+      const std::int64_t length = is_gathered ? 1 : smaller(left, end - first);
+      const T* from = line + term(array, along, first);
+      if (stride == 1 && length > 4) {
+        std::copy_n(from, length, to);
+      } else if (stride == 0) {
+        std::fill_n(to, length, *from);
+      } else {
+#pragma GCC unroll 4
+        for (std::int64_t i = 0; i < length; ++i) to[i] = from[i * stride];
+      }
+      to += length;
+      first += length;
+    }
+  }
+
+  [[gnu::always_inline]] std::int64_t term(role array, side which, std::int64_t index) const {
     const std::int64_t offset = slices_.offset(array, which, index);
-    if (!slices_.gathers(array) || which != slices_.take_side) return offset;
+    if (!takes(array, which)) return offset;
     return offset + (slices_.take[slices_.offset(take_role, which, index)] * slices_.take_stride);
   }
 
   const slicing& slices_;
   Bits largest_number_;
-  /// The offset up to which each array's items may be read where they lie.
-  std::int64_t readable_[input_roles]{};
+  /// The offset up to which each array's items may be read where they lie, along each side.
+  std::int64_t readable_[input_roles][2]{};
 };
 
 /// Calls `function.template operator()<Bits>()` with the unsigned type of a dtype's width.

@@ -1,20 +1,31 @@
 // Brings the items of a batch to the kernels where `slice_set::selects`. An item that is left out is
-// replaced by one that changes no result: zero for a sum, and otherwise its slice's first kept item.
+// replaced by its slice's origin, which changes no result. That takes one pass, into a stage in L1.
 
 #include <algorithm>
 
 #include "reduce/cpu/batch.hpp"
+#include "reduce/cpu/filter.hpp"
 #include "reduce/cpu/reader.hpp"
 #include "reduce/ordering.hpp"
 
+// Highway compiles the filter once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "reduce/cpu/selected.cpp"
+#include <hwy/foreach_target.h>
+
+#include "reduce/cpu/filter_loops.hpp"
+
+#if HWY_ONCE
 namespace warpwright::detail::reduce::cpu {
+
+HWY_EXPORT(filter_lines);
+
 namespace {
 
 template <class Bits>
-class selecting_folder {
-  using reader = stretch_reader<Bits>;
+class selecting_folder final : row_supplier {
   /// The stages stay in L1.
-  static constexpr int stage_items = 2 * reader::most;
+  static constexpr int stage_items = smaller<int>(16384 / sizeof(Bits), most_run_items);
   static constexpr int overread = overread_bytes / sizeof(Bits);
 
  public:
@@ -34,109 +45,128 @@ class selecting_folder {
 
   void fold() {
     if (slices_.chosen == route::slices) return fold_slices();
-    for (int lane = 0; lane < results_.lanes;) {
+    for (int lane = 0; lane < results_.lanes; lane += strip_.count) {
       const slice_part part = slices_.part_of(results_.first + lane);
-      const auto lanes = static_cast<int>(
-          smaller<std::int64_t>(all_.counts[kept_side] - part.slice, results_.lanes - lane));
-      fold_columns(part, lane, lanes);
-      lane += lanes;
+      strip_ = {kept_side, part.slice, part.first,
+                static_cast<int>(smaller<std::int64_t>(all_.counts[kept_side] - part.slice, results_.lanes - lane))};
+      strip_lane_ = lane;
+      fold_columns(part);
     }
   }
 
  private:
-  /// Makes a stretch ready as run or row number `place`, with the stages from `staged` on as room.
-  void prepare(const stretch& part, int place, int staged, int lane) {
-    const Bits* items = reader_.read(items_role, part, stages_[items_role] + staged);
-    const Bits* factors =
-        all_.has(factors_role) ? reader_.read(factors_role, part, stages_[factors_role] + staged) : nullptr;
+  /// Calls `visit(array, room)` for each array that is read.
+  template <class Visit>
+  void for_each_array(Visit visit) {
+    visit(items_role, stages_[items_role]);
+    if (all_.has(factors_role)) visit(factors_role, stages_[factors_role]);
+    if (all_.has(mask_role)) visit(mask_role, mask_stage_);
+  }
+
+  /// The lines are rows of `width` lanes from `lane` on, or runs if `width` is 0.
+  void filter(int first_line, int lines, int lane, int width) {
+    const auto starts = [&](role array) { return all_.has(array) ? starts_[array] + first_line : nullptr; };
+    HWY_DYNAMIC_DISPATCH(filter_lines)({.item_bytes = sizeof(Bits),
+                                        .lines = lines,
+                                        .width = width,
+                                        .counts = counts_ + lane,
+                                        .starts = {starts(items_role), starts(factors_role), starts(mask_role)},
+                                        .stages = {stages_[items_role], stages_[factors_role]},
+                                        .largest_number = reader_.largest_number(),
+                                        .origins = origins_ + lane,
+                                        .kept = states_.kept + lane});
+  }
+
+  /// Folds `counts_` items from `index` of each of some lanes. They have `total` items in all.
+  void fold_runs(int first, int end, std::int64_t index, int total, lane_states& to) {
+    if (first == end) return;
+    const std::int64_t width = all_.counts[kept_side];
+    const std::int64_t first_slice = (results_.first + first) % width;
+    // Whole segments of one column follow each other, so they are read as one stretch.
+    const bool are_joined = width == 1 && index == 0 && results_.longest <= rows_.end;
+    for_each_array([&](role array, auto* room) {
+      const void** starts = starts_[array];
+      if (are_joined) {
+        const std::int64_t top = results_.tops[first];
+        const auto* items = reader_.read(array, {reduced_side, 0, top, total}, room);
+        for (int lane = first; lane < end; ++lane) starts[lane] = items + (results_.tops[lane] - top);
+        return;
+      }
+      std::int64_t slice = first_slice;
+      for (int lane = first; lane < end; ++lane, slice = slice + 1 < width ? slice + 1 : 0) {
+        const auto count = static_cast<int>(counts_[lane]);
+        starts[lane] = count == 0 ? room : reader_.read(array, {reduced_side, slice, results_.tops[lane] + index, count}, room);
+        room += count;
+      }
+    });
+    lane_items items{first, end - first, index, origins_ + first, starts_[factors_role] + first};
     if (all_.filters()) {
-      reader_.mark(part, items, factors, kept_);
-      items = replace(part, items, stages_[items_role] + staged, lane);
-      if (factors != nullptr) factors = replace(part, factors, stages_[factors_role] + staged, lane);
-      if (part.along == kept_side) {
-        for (int i = 0; i < part.count; ++i) states_.kept[lane + i] += kept_[i];
-      } else {
-        std::uint16_t count = 0;
-        for (int i = 0; i < part.count; ++i) count += kept_[i];
-        states_.kept[lane] += count;
-      }
+      // While the stage is folded, the items that follow its source are fetched.
+      const auto address = [](const void* start) { return reinterpret_cast<std::intptr_t>(start); };
+      items.prefetch_bytes = address(starts_[items_role][first]) - address(stages_[items_role]) + (total * std::intptr_t{sizeof(Bits)});
+      filter(first, end - first, first, 0);
     }
-    starts_[place] = items;
-    factor_starts_[place] = factors;
-  }
-
-  const Bits* replace(const stretch& part, const Bits* items, Bits* to, int lane) const {
-    const auto replace_by = [&, count = part.count](auto neutral) {
-#pragma omp simd
-      for (int i = 0; i < count; ++i) {
-        const auto keeps = static_cast<Bits>(Bits{0} - kept_[i]);
-        to[i] = static_cast<Bits>((items[i] & keeps) | (neutral(i) & ~keeps));
-      }
-    };
-    if (part.along == kept_side) {
-      replace_by([&](int i) { return origins_[lane + i]; });
-    } else {
-      replace_by([own = origins_[lane]](int /*i*/) { return own; });
-    }
-    return to;
-  }
-
-  lane_items lanes_from(int first, int lanes, std::int64_t index, int place) const {
-    return {first, lanes, index, origins_ + first, factor_starts_ + place};
+    kernels_.fold_runs(items, starts_[items_role] + first, counts_ + first, to);
   }
 
   void fold_slices() {
-    // The lanes from `first` on have runs that wait for one call, and have `staged` items.
+    // The lanes from `first` on have runs that wait for one call, and have `total` items.
     int first = 0;
-    int staged = 0;
-    const auto fold_up_to = [&](int lane) {
-      if (lane > first)
-        kernels_.fold_runs(lanes_from(first, lane - first, rows_.begin, first), starts_ + first,
-                           counts_ + first, states_);
-      first = lane;
-      staged = 0;
-    };
-    slice_part part{};
-    for (int lane = 0; lane < results_.lanes; ++lane) {
-      part = slices_.part_of(results_.first + lane);
-      const std::int64_t count = larger<std::int64_t>(smaller(part.length, rows_.end) - rows_.begin, 0);
-      if (count > reader::most) {
-        fold_up_to(lane);
-        fold_long_slice(part, first++);
-        continue;
+    int total = 0;
+    const row_range rows = rows_;
+    for (int lane = 0, lanes = results_.lanes; lane < lanes; ++lane) {
+      const std::int64_t count = larger<std::int64_t>(smaller(results_.counts[lane], rows.end) - rows.begin, 0);
+      if (total + count > stage_items) {
+        fold_runs(first, lane, rows.begin, total, states_);
+        first = lane;
+        total = 0;
+        if (count > stage_items) {
+          fold_long_slice(first++);
+          continue;
+        }
       }
-      if (staged + count > stage_items) fold_up_to(lane);
       counts_[lane] = count;
-      starts_[lane] = factor_starts_[lane] = stages_[items_role];
-      if (count > 0)
-        prepare({reduced_side, part.slice, part.first + rows_.begin, static_cast<int>(count)}, lane, staged, lane);
-      staged += static_cast<int>(count);
+      total += static_cast<int>(count);
     }
-    fold_up_to(results_.lanes);
+    fold_runs(first, results_.lanes, rows.begin, total, states_);
   }
 
-  void fold_long_slice(const slice_part& part, int lane) {
-    fold_in_pieces(kernels_, rows_, lane, 1, part.length, reader::most, states_, more_,
+  void fold_long_slice(int lane) {
+    fold_in_pieces(kernels_, rows_, lane, 1, results_.counts[lane], stage_items, states_, more_,
                    [&](std::int64_t index, int count, lane_states& to) {
-                     prepare({reduced_side, part.slice, part.first + index, count}, lane, 0, lane);
                      counts_[lane] = count;
-                     kernels_.fold_runs(lanes_from(lane, 1, index, lane), starts_ + lane, counts_ + lane, to);
+                     fold_runs(lane, lane + 1, index, count, to);
                      return count;
                    });
   }
 
-  void fold_columns(const slice_part& part, int lane, int lanes) {
-    const int pitch = round_up(lanes, overread);
-    fold_in_pieces(kernels_, rows_, lane, lanes, part.length, most_rows, states_, more_,
-                   [&](std::int64_t index, int most, lane_states& to) {
-                     int rows = 0;
-                     for (int staged = 0; rows < most && staged + pitch <= stage_items; ++rows) {
-                       prepare({kept_side, part.slice, part.first + index + rows, lanes}, rows, staged, lane);
-                       if (starts_[rows] == stages_[items_role] + staged ||
-                           factor_starts_[rows] == stages_[factors_role] + staged)
-                         staged += pitch;
+  void prepare(int top, int end) override {
+    const stretch strip = strip_;
+    for_each_array([&, pitch = round_up(strip.count, overread)](role array, auto* room) {
+      for (int row = top; row < end; ++row, room += pitch)
+        starts_[array][row] = reader_.read(array, {kept_side, strip.slice, strip.index + row, strip.count}, room);
+    });
+    if (all_.filters()) filter(top, end - top, strip_lane_, strip.count);
+  }
+
+  void fold_columns(const slice_part& part) {
+    const int lanes = strip_.count;
+    const int step = smaller(stage_items / round_up(lanes, overread), most_filtered_rows);
+    fold_in_pieces(kernels_, rows_, strip_lane_, lanes, part.length, most_rows, states_, more_,
+                   [&](std::int64_t index, int rows, lane_states& to) {
+                     strip_.index = part.first + index;
+                     for (const role array : {items_role, factors_role}) {
+                       for (int row = step; all_.has(array) && row < rows; ++row)
+                         starts_[array][row] = reader_.locate(array, part.slice, strip_.index + row);
                      }
-                     kernels_.fold_rows(lanes_from(lane, lanes, index, 0), starts_, rows, to);
+                     kernels_.fold_rows({.first_lane = strip_lane_,
+                                         .lanes = lanes,
+                                         .first_index = index,
+                                         .origins = origins_ + strip_lane_,
+                                         .factor_starts = starts_[factors_role],
+                                         .supplier = this,
+                                         .supplied_rows = step},
+                                        starts_[items_role], rows, to);
                      return rows;
                    });
   }
@@ -147,22 +177,33 @@ class selecting_folder {
   const batch& results_;
   row_range rows_;
   lane_states& states_;
-  reader reader_;
+  stretch_reader<Bits> reader_;
+  /// The first of the rows that are being folded, and its first lane.
+  stretch strip_{};
+  int strip_lane_ = 0;
 
   lane_states more_;
   alignas(overread_bytes) Bits stages_[2][stage_items + overread];
-  std::uint8_t kept_[reader::most];
+  std::uint8_t mask_stage_[stage_items + overread];
   Bits origins_[batch_lanes + overread];
-  const void* starts_[larger(most_rows, batch_lanes)];
-  const void* factor_starts_[larger(most_rows, batch_lanes)];
+  const void* starts_[input_roles][larger(most_rows, batch_lanes)];
   std::int64_t counts_[batch_lanes];
 };
+
+/// The bits of an item that changes no sum, least item or greatest item.
+std::uint64_t identity_of(const reduction& wanted) {
+  if (!is_extremum(wanted.operation)) return 0;
+  const bool is_max = wanted.operation == op::max;
+  const std::uint64_t sign = std::uint64_t{1} << ((8 * size_of(wanted.input)) - 1);
+  if (is_float(wanted.input)) return format_of(wanted.input).infinity() | (is_max ? sign : 0);
+  return (is_max ? 0 : ~std::uint64_t{0}) ^ (is_unsigned(wanted.input) ? 0 : sign);
+}
 
 /// Looks at ever longer stretches, since the first item is nearly always kept.
 template <class Bits>
 void find_origin(const slicing& all, const stretch_reader<Bits>& reader, const slice_part& part,
                  std::uint64_t& origin, std::int64_t& origin_index) {
-  constexpr int most = stretch_reader<Bits>::most;
+  constexpr int most = 1024;
   Bits room[most];
   std::uint8_t kept[most];
   for (std::int64_t index = 0; index < part.length;) {
@@ -183,17 +224,33 @@ void find_origin(const slicing& all, const stretch_reader<Bits>& reader, const s
 }  // namespace
 
 void describe_selected(const slice_set& slices, const reduction& wanted, batch& results) {
-  const bool has_origins =
-      exact::is_variance(wanted.operation) || (is_extremum(wanted.operation) && slices.all.filters());
+  const int lanes = results.lanes;
+  if (slices.offsets) {
+    const offset_table offsets = slices.offsets;
+    const std::int64_t width = slices.all.counts[kept_side];
+    std::int64_t segment = results.first / width;
+    std::int64_t longest = 0;
+    for (std::int64_t lane = 0, end = width - (results.first % width); lane < lanes; end += width) {
+      const row_range rows = offsets.bounds(segment++);
+      longest = larger(longest, rows.end - rows.begin);
+      do {
+        results.tops[lane] = rows.begin;
+        results.counts[lane] = rows.end - rows.begin;
+      } while (++lane < smaller<std::int64_t>(end, lanes));
+    }
+    results.longest = longest;
+  } else {
+    std::fill_n(results.tops, lanes, 0);
+    std::fill_n(results.counts, lanes, slices.items.count);
+  }
+  std::fill_n(results.origins, lanes, identity_of(wanted));
+  if (!exact::is_variance(wanted.operation) && !(gives_index(wanted.operation) && slices.all.filters())) return;
   dispatch_width(wanted.input, [&]<class Bits>() {
     const stretch_reader<Bits> reader(slices.all);
-    for (int lane = 0; lane < results.lanes; ++lane) {
-      const slice_part part = slices.part_of(results.first + lane);
-      results.counts[lane] = part.length;
-      results.longest = larger(results.longest, part.length);
-      results.origins[lane] = results.origin_indices[lane] = 0;
-      if (has_origins)
-        find_origin(slices.all, reader, part, results.origins[lane], results.origin_indices[lane]);
+    for (int lane = 0; lane < lanes; ++lane) {
+      results.origin_indices[lane] = 0;
+      find_origin(slices.all, reader, slices.part_of(results.first + lane), results.origins[lane],
+                  results.origin_indices[lane]);
     }
   });
 }
@@ -206,3 +263,4 @@ void fold_selected(const slice_set& slices, const lane_kernels& kernels, const b
 }
 
 }  // namespace warpwright::detail::reduce::cpu
+#endif

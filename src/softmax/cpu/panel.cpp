@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
-#include <utility>
+#include <numeric>
 #include <vector>
 
 #include <warpwright/detail/core/host_fold.hpp>
@@ -13,7 +13,9 @@ namespace {
 using std::int64_t;
 
 /// A longer slice fills the lanes by itself, unless its neighbours lie closer than its items.
-constexpr int64_t longest_in_a_lane = 48;
+/// Segments differ in length, and so would leave more of their lanes empty.
+constexpr int64_t longest_in_a_lane = 192;
+constexpr int64_t longest_segment_in_a_lane = 64;
 /// An item takes about as long as this many do in a sum, and a slice as long as this many items.
 constexpr int64_t item_work = 4;
 constexpr int64_t slice_work = 16;
@@ -36,27 +38,49 @@ class slice_group {
   using panel = std::array<row, panel_rows>;
 
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): each step sets what the next reads.
-  slice_group(const softmax_call& call, const panel_steps<Float>& steps, const member* members, int count)
-      : call_(call), steps_(steps), count_(count) {
-    for (int i = 0; i < count; ++i) {
-      members_[i] = members[i];
-      longest_ = larger(longest_, members[i].rows);
-      for (const reduce::role array : {items_role, results_role}) {
-        starts_[array][i] = call.slices.offset(array, kept_side, members[i].slice) +
-                            (members[i].first_row * call.slices.steps[array][reduced_side]);
-        are_neighbours_[array] &= starts_[array][i] == starts_[array][0] + i && members[i].rows == members[0].rows;
+  slice_group(const softmax_call& call, const panel_steps<Float>& steps) : call_(call), steps_(steps) {}
+
+  int size() const { return count_; }
+  int64_t longest() const { return longest_; }
+  int64_t segment() const { return segments_[0]; }
+
+  /// Adds `count` slices of one segment.
+  void add(const member& first, int count) {
+    for (const reduce::role array : {items_role, results_role}) {
+      const int64_t top = first.first_row * call_.slices.steps[array][reduced_side];
+      const int64_t step = call_.slices.steps[array][kept_side];
+      int64_t* const starts = starts_[array] + count_;
+      if (step == reduce::slicing::uneven) {
+        for (int i = 0; i < count; ++i) starts[i] = top + call_.slices.offset(array, kept_side, first.slice + i);
+      } else {
+        for (int64_t i = 0, next = top + (first.slice * step); i < count; ++i, next += step) starts[i] = next;
       }
     }
+    for (int i = 0, lane = count_; i < count; ++i, ++lane) {
+      segments_[lane] = first.segment;
+      slices_[lane] = first.slice + i;
+      lengths_[lane] = first.rows;
+    }
+    longest_ = larger(longest_, first.rows);
+    count_ += count;
   }
 
-  int64_t panels() const { return divide_up<int64_t>(longest_, depth()); }
+  void clear() {
+    count_ = 0;
+    longest_ = 0;
+  }
+
+  int64_t panels() const { return longest_ <= depth() ? smaller<int64_t>(longest_, 1) : divide_up<int64_t>(longest_, depth()); }
 
   void run(panel& rows) {
-    const bool is_held = panels() == 1;
-    for (int64_t i = 0; i < panels(); ++i) add_peaks(find_peaks(i, rows));
-    for (int64_t i = 0; i < panels(); ++i) add_sums(find_sums(i, rows, is_held));
+    const int64_t count = panels();
+    const bool is_held = count == 1;
+    start();
+    for (int64_t i = 0; i < count; ++i) add_peaks(i, rows, tops_);
+    share_peaks();
+    for (int64_t i = 0; i < count; ++i) add_sums(i, rows, is_held, sums_);
     if (!prepare()) return;
-    for (int64_t i = 0; i < panels(); ++i) write(i, rows, is_held);
+    for (int64_t i = 0; i < count; ++i) write(i, rows, is_held);
   }
 
   void run_on_threads(const context& ctx) {
@@ -68,15 +92,19 @@ class slice_group {
         for (int64_t i = task * share; i < smaller((task + 1) * share, panels()); ++i) visit(i, rows);
       });
     };
+    start();
     for_each_panel([&](int64_t i, panel& rows) {
-      const lane_peaks found = find_peaks(i, rows);
+      lane_peaks<Float> found;
+      add_peaks(i, rows, found);
       const std::scoped_lock lock(mutex);
-      add_peaks(found);
+      for (int lane = 0; lane < lanes; ++lane) tops_.set(lane, tops_[lane] + found[lane]);
     });
+    parallel_for(ctx, 1, [&](int /*task*/) { share_peaks(); });
     for_each_panel([&](int64_t i, panel& rows) {
-      const lane_sums found = find_sums(i, rows, false);
+      lane_sums found{};
+      add_sums(i, rows, false, found);
       const std::scoped_lock lock(mutex);
-      add_sums(found);
+      for (int lane = 0; lane < lanes; ++lane) sums_[lane] += found[lane];
     });
     bool writes = false;
     parallel_for(ctx, 1, [&](int /*task*/) { writes = prepare(); });
@@ -84,99 +112,79 @@ class slice_group {
   }
 
  private:
-  using lane_peaks = std::array<peaks<Float>, lanes>;
   using lane_sums = std::array<uint128, lanes>;
 
   bool is_shared() const { return count_ == 1; }
   /// A slice's items in a panel.
   int depth() const { return is_shared() ? panel_rows * lanes : panel_rows; }
-  int items_in(int64_t index, int64_t length) const {
-    return static_cast<int>(std::clamp<int64_t>(length - (index * depth()), 0, depth()));
-  }
-  int rows_in(int64_t index) const { return divide_up(items_in(index, longest_), is_shared() ? lanes : 1); }
+  int items_in(int64_t index) const { return static_cast<int>(smaller<int64_t>(longest_ - (index * depth()), depth())); }
+  int rows_in(int64_t index) const { return is_shared() ? divide_up(items_in(index), lanes) : items_in(index); }
 
-  /// Calls `visit(stretch, place in the panel)` for all of a panel's items.
-  template <class Visit>
-  void for_each_stretch(reduce::role array, int64_t index, panel& rows, Visit visit) const {
-    const int64_t stride = call_.slices.steps[array][reduced_side];
-    const bool by_rows = count_ == lanes && are_neighbours_[array];
-    const arrangement each = by_rows ? arrangement::rows : arrangement::lane;
-    for (int i = 0; i < (by_rows ? 1 : count_); ++i) {
-      visit(stretch{starts_[array][i] + (index * depth() * stride), stride, items_in(index, members_[i].rows),
-                    is_shared() ? arrangement::flat : each},
-            reinterpret_cast<Float*>(&rows) + i);
+  panel_source source(reduce::role array, int64_t index) const {
+    const int64_t* const starts = starts_[array];
+    int64_t differences = 0;
+    for (int i = 1; i < count_; ++i) differences |= (starts[i] - starts[0] - i) | (lengths_[i] - lengths_[0]);
+    const arrangement in_lanes = differences == 0 ? arrangement::rows : arrangement::apart;
+    return {is_shared() ? arrangement::flat : in_lanes, count_, starts, lengths_,
+            call_.slices.steps[array][reduced_side], index * depth(), items_in(index)};
+  }
+
+  void start() {
+    tops_ = {};
+    sums_ = {};
+  }
+
+  void add_peaks(int64_t index, panel& rows, lane_peaks<Float>& tops) const {
+    steps_.load(source(items_role, index), rows.data());
+    steps_.see(rows.data(), rows_in(index), tops);
+  }
+
+  /// If the lanes share a slice, gives each the peaks of them all.
+  void share_peaks() {
+    if (!is_shared()) return;
+    for (int width = lanes / 2; width > 0; width /= 2) {
+      for (int lane = 0; lane < width; ++lane) tops_.set(lane, tops_[lane] + tops_[lane + width]);
     }
+    tops_.firsts.fill(Float{tops_.firsts[0]});
+    tops_.seconds.fill(Float{tops_.seconds[0]});
   }
 
-  void load(int64_t index, panel& rows) const {
-    const int count = rows_in(index);
-    const bool is_full = count_ == lanes && are_neighbours_[items_role];
-    for (int i = is_shared() || is_full ? count - 1 : 0; i < count; ++i) rows[i].fill(peaks<Float>::lowest);
-    for_each_stretch(items_role, index, rows, [&](const stretch& part, Float* to) { steps_.load(part, to); });
-  }
-
-  lane_peaks find_peaks(int64_t index, panel& rows) const {
-    load(index, rows);
-    lane_peaks found;
-    steps_.see(rows.data(), rows_in(index), found.data());
-    return found;
-  }
-
-  void add_peaks(lane_peaks found) {
-    for (int width = is_shared() ? lanes / 2 : 0; width > 0; width /= 2) {
-      for (int lane = 0; lane < width; ++lane) found[lane] = found[lane] + found[lane + width];
-    }
-    for (int lane = 0; lane < count_; ++lane) tops_[lane] = tops_[lane] + found[lane];
-  }
-
-  lane_sums find_sums(int64_t index, panel& rows, bool is_held) const {
-    if (!is_held) load(index, rows);
-    row origins;
-    for (int lane = 0; lane < lanes; ++lane) {
-      const peaks<Float>& top = tops_[is_shared() ? 0 : lane];
-      origins[lane] = call_.wanted == variant::softmax ? top.first : top.second;
-    }
-    lane_sums found{};
-    steps_.exponentiate(rows.data(), rows_in(index), origins, found.data());
-    return found;
-  }
-
-  void add_sums(const lane_sums& found) {
-    for (int lane = 0; lane < lanes; ++lane) sums_[is_shared() ? 0 : lane] += found[lane];
+  void add_sums(int64_t index, panel& rows, bool is_held, lane_sums& sums) const {
+    if (!is_held) steps_.load(source(items_role, index), rows.data());
+    steps_.exponentiate(rows.data(), rows_in(index), call_.wanted == variant::softmax ? tops_.firsts : tops_.seconds, sums.data());
   }
 
   /// Returns whether there are items to write.
   bool prepare() {
-    for (int i = 0; i < count_; ++i) {
-      const double logsumexp = steps_.prepare(tops_[i], sums_[i], firsts_[i], seconds_[i]);
-      if (call_.wanted == variant::logsumexp) call_.store_logsumexp(members_[i].segment, members_[i].slice, logsumexp);
-    }
-    std::fill(firsts_.begin() + count_, firsts_.end(), firsts_[0]);
-    std::fill(seconds_.begin() + count_, seconds_.end(), seconds_[0]);
-    return call_.wanted != variant::logsumexp;
+    if (is_shared()) sums_[0] = std::accumulate(sums_.begin(), sums_.end(), uint128{0});
+    steps_.prepare(tops_, sums_.data(), count_, normalisers_);
+    if (call_.wanted != variant::logsumexp) return true;
+    for (int i = 0; i < count_; ++i) call_.store_logsumexp(segments_[i], slices_[i], normalisers_.logsumexps[i]);
+    return false;
   }
 
   void write(int64_t index, panel& rows, bool is_held) const {
     if (!is_held && call_.wanted == variant::softmax) {
-      find_sums(index, rows, false);
+      lane_sums unused{};
+      add_sums(index, rows, false, unused);
     } else if (!is_held) {
-      load(index, rows);
+      steps_.load(source(items_role, index), rows.data());
     }
-    steps_.normalise(rows.data(), rows_in(index), firsts_, seconds_);
-    for_each_stretch(results_role, index, rows, [&](const stretch& part, Float* from) { steps_.store(part, from); });
+    steps_.normalise(rows.data(), rows_in(index), normalisers_);
+    steps_.store(source(results_role, index), rows.data());
   }
 
   const softmax_call& call_;
   const panel_steps<Float>& steps_;
-  int count_;
+  int count_ = 0;
   int64_t longest_ = 0;
-  std::array<member, lanes> members_;
+  int64_t segments_[lanes];
+  int64_t slices_[lanes];
+  int64_t lengths_[lanes];
   int64_t starts_[2][lanes];
-  bool are_neighbours_[2] = {true, true};
-  lane_peaks tops_;
-  lane_sums sums_{};
-  row firsts_;
-  row seconds_;
+  lane_peaks<Float> tops_;
+  lane_sums sums_;
+  lane_normalisers<Float> normalisers_;
 };
 
 /// Numbers the slices of each segment in turn, and measures the work up to each.
@@ -213,7 +221,9 @@ class slice_order {
 template <class Float>
 void run_panels(const context& ctx, const softmax_call& call, const panel_steps<Float>& steps) {
   const slice_order order(call.slices);
-  const bool across = call.lies_across() && call.slices.counts[kept_side] >= lanes / 4;
+  const int64_t width = call.slices.counts[kept_side];
+  const bool across = call.lies_across() && width >= lanes / 4;
+  const int64_t longest = call.slices.offsets || width < lanes ? longest_segment_in_a_lane : longest_in_a_lane;
   const int64_t work = order.work_through(call.slices.results() - 1);
   const int64_t tasks = tasks_for(item_work * work);
   const int64_t share = divide_up(work, tasks);
@@ -224,26 +234,30 @@ void run_panels(const context& ctx, const softmax_call& call, const panel_steps<
 
   parallel_for(ctx, static_cast<int>(tasks), [&](int task) {
     alignas(64) typename slice_group<Float>::panel rows;  // NOLINT(*-pro-type-member-init)
-    const auto run = [&](const member* members, int count) {
-      slice_group<Float> group(call, steps, members, count);
-      const bool is_huge = threads > 1 && members[0].rows * count > huge;
+    const auto run = [&](slice_group<Float>& group) {
+      const bool is_huge = threads > 1 && group.longest() * group.size() > huge;
       is_huge ? left[task].push_back(group) : group.run(rows);
+      group.clear();
     };
-    std::array<member, lanes> waiting{};
-    int count = 0;
+    slice_group<Float> alone(call, steps);
+    slice_group<Float> waiting(call, steps);
     const int64_t end = order.at((task + 1) * share, across);
-    for (int64_t index = order.at(task * share, across); index < end; ++index) {
+    for (int64_t index = order.at(task * share, across), count = 0; index < end; index += count) {
       const member next = order[index];
-      if (!across && next.rows > longest_in_a_lane) {
-        run(&next, 1);
+      if (!across && next.rows > longest) {
+        count = 1;
+        alone.add(next, 1);
+        run(alone);
         continue;
       }
-      if (count == lanes || (count > 0 && across && next.segment != waiting[0].segment &&
-                             larger(next.rows, waiting[0].rows) > longest_in_a_lane))
-        run(waiting.data(), std::exchange(count, 0));
-      waiting[count++] = next;
+      if (waiting.size() > 0 && across && next.segment != waiting.segment() &&
+          larger(next.rows, waiting.longest()) > longest)
+        run(waiting);
+      count = std::min<int64_t>({lanes - waiting.size(), end - index, width - next.slice});
+      waiting.add(next, static_cast<int>(count));
+      if (waiting.size() == lanes) run(waiting);
     }
-    if (count > 0) run(waiting.data(), count);
+    if (waiting.size() > 0) run(waiting);
   });
   for (std::vector<slice_group<Float>>& groups : left) {
     for (slice_group<Float>& group : groups) group.run_on_threads(ctx);

@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -36,6 +37,8 @@ struct plain_result {
   /// Only its extents count.
   layout shape;
   dtype type;
+  /// The items that are worked on, where broadcasting or `take` makes them more than the inputs'.
+  std::int64_t work = 0;
 };
 
 /// A call on ordinary CPU arrays that is done wholly in the bindings, since Python's share of a
@@ -52,7 +55,7 @@ struct plain_call {
 
   /// Makes the result that `describe(inputs)` asks for, and calls `run(ctx, inputs, output)`.
   /// Returns None for whatever it cannot take, so that the general path can copy it or say what is
-  /// wrong.
+  /// wrong. A source that is None has the first input in its place.
   template <std::size_t Count, class Describe, class Run>
   nanobind::object on(const std::array<nanobind::handle, Count>& sources, Describe describe,
                       Run run) const try {
@@ -62,14 +65,14 @@ struct plain_call {
     inputs.reserve(Count);
     for (std::size_t i = 0; i < Count; ++i) {
       // A capsule can be opened only once.
-      if (i > 0 && sources[i].is(sources[0])) {
+      if (i > 0 && (sources[i].is_none() || sources[i].is(sources[0]))) {
         inputs.push_back(inputs[0]);
       } else if (const auto view = memory[i].emplace(sources[i], !share.is_none()).view()) {
         inputs.emplace_back(*view);
+        items += view->layout.size();
       } else {
         return nanobind::none();
       }
-      items += inputs[i].layout.size();
     }
     const std::optional<plain_result> wanted = describe(inputs);
     if (!wanted) return nanobind::none();
@@ -78,7 +81,7 @@ struct plain_call {
     const plain_memory its_memory(shared(result), !share.is_none());
     const std::optional<output_view> output = its_memory.view();
     if (!output) return nanobind::none();
-    const context ctx = context_for(items + output->layout.size());
+    const context ctx = context_for(std::max(items, wanted->work) + output->layout.size());
     const without_gil unlocked;
     run(ctx, inputs, *output);
     return result;

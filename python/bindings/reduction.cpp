@@ -81,10 +81,12 @@ auto softmax_named(string_view name) {
 
 struct plain_reduction {
   op operation;
+  bool is_dot;
   /// None, an int, or a tuple of ints.
   nb::handle axis;
   bool keepdims;
   std::int64_t ddof;
+  bool skip_nan;
 };
 
 /// Empty unless `given` names axes of an array of that rank, each once. They then count from 0.
@@ -119,45 +121,72 @@ layout result_shape(const layout& input, const std::optional<axes>& reduced,
   return std::span<const std::int64_t>(shape.data(), rank);
 }
 
-/// The whole of a reduction along axes, or by offsets unless `offsets` is `x`; see `plain_call`.
-nb::object plain_reduce(const plain_call& call, const plain_reduction& wanted, nb::handle x,
-                        nb::handle offsets) {
-  const bool by_offsets = !offsets.is(x);
+/// The shape of the items that are reduced. The library refuses shapes that do not broadcast.
+layout joint_shape(const layout& a, const layout* b, const array_view* take) {
+  const int rank = std::max(a.rank(), b != nullptr ? b->rank() : 0);
+  std::array<std::int64_t, layout::max_rank> shape{};
+  shape.fill(1);
+  const auto add = [&](const layout& each, const array_view* rows) {
+    for (int i = 0; i < each.rank(); ++i) {
+      const std::int64_t extent = i == 0 && rows != nullptr ? rows->layout.size() : each.extent(i);
+      if (extent != 1) shape[rank - each.rank() + i] = extent;
+    }
+  };
+  add(a, b == nullptr ? take : nullptr);
+  if (b != nullptr) add(*b, take);
+  return std::span<const std::int64_t>(shape).first(rank);
+}
+
+enum source : std::uint8_t {
+  items_source,
+  factors_source,
+  offsets_source,
+  where_source,
+  take_source,
+  source_count
+};
+
+/// The whole of a reduction or a dot product; see `plain_call`.
+nb::object plain_reduce(const plain_call& call, const plain_reduction& wanted,
+                        const std::array<nb::handle, source_count>& sources) {
+  const auto find = [&](const inputs& given, source which) {
+    return sources[which].is_none() ? nullptr : &given[which];
+  };
   std::optional<axes> reduced;
 
   const auto describe = [&](const inputs& given) -> std::optional<plain_result> {
-    const layout& from = given[0].layout;
-    if (by_offsets && (from.rank() == 0 || given[1].layout.rank() != 1)) return {};
+    const array_view* offsets = find(given, offsets_source);
+    const array_view* where = find(given, where_source);
+    const layout from = joint_shape(given[items_source].layout,
+                                    wanted.is_dot ? &given[factors_source].layout : nullptr,
+                                    find(given, take_source));
+    if (offsets != nullptr && (from.rank() == 0 || offsets->layout.rank() != 1)) return {};
+    if (where != nullptr && where->type != dtype::boolean) return {};
     if (!wanted.axis.is_none()) {
       reduced = axes_in(wanted.axis, from.rank());
       if (!reduced) return {};
-      if (std::ssize(reduced->indices()) == from.rank()) reduced.reset();
+      if (std::ssize(reduced->indices()) == from.rank() && !wanted.is_dot) reduced.reset();
     }
-    return plain_result{result_shape(from, reduced, by_offsets ? &given[1] : nullptr, wanted),
-                        result_dtype(wanted.operation, given[0].type)};
+    return plain_result{result_shape(from, reduced, offsets, wanted),
+                        result_dtype(wanted.operation, given[items_source].type), from.size()};
   };
 
   const auto run = [&](const context& ctx, const inputs& given, const output_view& output) {
-    const segmented_options options{.ddof = wanted.ddof};
-    if (by_offsets)
-      return segmented_reduce(ctx, given[0], given[1], output, wanted.operation, options);
-    if (reduced)
-      return segmented_reduce(ctx, given[0], *reduced, output, wanted.operation, options);
-    reduce(ctx, given[0], output, wanted.operation, {.ddof = wanted.ddof});
+    segmented_options options{.ddof = wanted.ddof, .skip_nan = wanted.skip_nan};
+    if (const array_view* where = find(given, where_source)) options.where = *where;
+    if (const array_view* take = find(given, take_source)) options.take = *take;
+    const array_view* offsets = find(given, offsets_source);
+    const array_view& items = given[items_source];
+    if (offsets == nullptr && !reduced && !options.take && !wanted.is_dot)
+      return reduce(ctx, items, output, wanted.operation,
+                    {.ddof = wanted.ddof, .where = options.where, .skip_nan = wanted.skip_nan});
+    grouping groups;
+    if (offsets != nullptr) groups = *offsets;
+    if (reduced) groups = *reduced;
+    wanted.is_dot ? dot(ctx, items, given[factors_source], groups, output, options)
+                  : segmented_reduce(ctx, items, groups, output, wanted.operation, options);
   };
-  return call.on(std::array{x, offsets}, describe, run);
-}
-
-nb::object plain_dot(nb::handle get_context, nb::handle a, nb::handle b, nb::handle empty,
-                     nb::handle like, nb::handle share) {
-  return plain_call{get_context, empty, like, share}.on(
-      std::array{a, b},
-      [](const inputs& given) {
-        return std::optional(plain_result{{}, result_dtype(op::sum, given[0].type)});
-      },
-      [](const context& ctx, const inputs& given, const output_view& output) {
-        dot(ctx, given[0], given[1], output);
-      });
+  return call.on(sources, describe, run);
 }
 
 nb::object plain_softmax(nb::handle get_context, string_view name, int along, nb::handle x,
@@ -185,13 +214,16 @@ void bind_reductions(nb::module_& module) {
   module.def(
       "plain_reduce",
       [](nb::handle get_context, string_view name, nb::handle along, bool keepdims,
-         std::int64_t ddof, nb::handle x, nb::handle offsets, nb::handle empty, nb::handle like,
-         nb::handle share) {
+         std::int64_t ddof, bool skip_nan, nb::handle a, nb::handle b, nb::handle empty,
+         nb::handle like, nb::handle share, nb::handle offsets, nb::handle where, nb::handle take) {
+        const bool is_dot = name == "dot";
         return plain_reduce({get_context, empty, like, share},
-                            {named("op", name, all_ops), along, keepdims, ddof}, x, offsets);
+                            {is_dot ? op::sum : named("op", name, all_ops), is_dot, along, keepdims,
+                             ddof, skip_nan},
+                            {a, b, offsets, where, take});
       },
-      given, given, optional, given, given, given, given, given, given, optional);
-  module.def("plain_dot", plain_dot, given, given, given, given, given, optional);
+      given, given, optional, given, given, given, given, given, given, given, optional, optional,
+      optional, optional);
 
   module.attr("sum_state_words") = sum_state_words;
   module.attr("moments_state_words") = moments_state_words;

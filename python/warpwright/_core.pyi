@@ -114,11 +114,15 @@ def plain_reduce(
     axis: object,
     keepdims: bool,
     ddof: int,
-    x: object,
-    offsets: object,
+    skip_nan: bool,
+    a: object,
+    b: object,
     empty: Callable[[tuple[int, ...], Any], object],
     like: object,
     share: Callable[[Any], object] | None,
+    offsets: object,
+    where: object,
+    take: object,
     /,
 ) -> Any: ...
 def plain_scan(
@@ -133,15 +137,6 @@ def plain_scan(
     /,
 ) -> Any: ...
 def plain_matmul(
-    get_context: Callable[[], Context],
-    a: object,
-    b: object,
-    empty: Callable[[tuple[int, ...], Any], object],
-    like: object,
-    share: Callable[[Any], object] | None,
-    /,
-) -> Any: ...
-def plain_dot(
     get_context: Callable[[], Context],
     a: object,
     b: object,

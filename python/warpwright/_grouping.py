@@ -20,9 +20,6 @@ class Grouping(NamedTuple):
     check: bool = True
     keepdims: bool = False
 
-    def selects(self) -> bool:
-        return self.where is not None or self.take is not None or self.skip_nan is not False
-
 
 class Slices(NamedTuple):
     """A grouping as the library takes it, and the shape of its results."""

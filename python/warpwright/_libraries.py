@@ -98,10 +98,10 @@ class Library:
     def note_write(self, x: Any) -> None:
         """Tells the library that the caller's array has changed."""
 
-    def call_plain(self, function: Callable[..., Any], a: Any, b: Any) -> Any:
+    def call_plain(self, function: Callable[..., Any], a: Any, b: Any, *more: Any) -> Any:
         """Hands ordinary CPU arrays to a binding that does a whole call, or returns None.
 
-        A call on one array gives it twice.
+        A call on one array gives it twice. Each of `more` is an array or None.
         """
 
 
@@ -144,11 +144,14 @@ class _NumPy(Library):
     def integers(self, values: Any, like: Any) -> Any:
         return self.module.asarray(values, dtype="int64", order="C")
 
-    def call_plain(self, function: Callable[..., Any], a: Any, b: Any) -> Any:
+    def call_plain(self, function: Callable[..., Any], a: Any, b: Any, *more: Any) -> Any:
         numpy = self.module
         if not (type(a) is type(b) is numpy.ndarray):
             return None
-        result = function(a, b, numpy.empty, a.dtype, None)
+        for x in more:
+            if x is not None and type(x) is not numpy.ndarray:
+                return None
+        result = function(a, b, numpy.empty, a.dtype, None, *more)
         return result if result is None or result.ndim else result[()]
 
 
@@ -290,9 +293,11 @@ class _Torch(Library):
     def note_write(self, x: Any) -> None:
         self.module.autograd.graph.increment_version(x)  # So that backward() can notice.
 
-    def call_plain(self, function: Callable[..., Any], a: Any, b: Any) -> Any:
+    def call_plain(self, function: Callable[..., Any], a: Any, b: Any, *more: Any) -> Any:
         torch = self.module
-        for x in (a,) if b is a else (a, b):
+        for x in (a, *more) if b is a else (a, b, *more):
+            if x is None:
+                continue
             if type(x) not in self.plain_types or not x.is_cpu or x.is_neg():
                 return None
             if x.requires_grad and torch.is_grad_enabled():
@@ -301,9 +306,9 @@ class _Torch(Library):
             return None
         try:
             first = self.export(a)
-            return function(
-                first, first if b is a else self.export(b), self._empty_like, a, self.export
-            )
+            second = first if b is a else self.export(b)
+            others = [None if x is None else self.export(x) for x in more]
+            return function(first, second, self._empty_like, a, self.export, *others)
         except (RuntimeError, BufferError):  # It is sparse, say, or the wrapper of a transform.
             return None
 

@@ -91,12 +91,11 @@ def _reduce(
     ddof: float = 0,
     strategy: str = "automatic",
 ) -> A:
-    is_plain = dtype is out is fill is where is take is None and skip_nan is False
-    is_cut_once = offsets is None or (axis is None and offsets is not x)
-    is_usual = strategy == "automatic" and type(keepdims) is bool and type(ddof) is int
-    if is_plain and is_cut_once and is_usual and abs(ddof) < 1 << 63:
-        binding = partial(_core.plain_reduce, cpu_context, op, axis, keepdims, int(ddof))
-        plain: A | None = library_of(x).call_plain(binding, x, x if offsets is None else offsets)
+    is_plain = dtype is out is fill is None and (offsets is None or axis is None)
+    is_usual = strategy == "automatic" and type(keepdims) is type(skip_nan) is bool
+    if is_plain and is_usual and type(ddof) is int and abs(ddof) < 1 << 63:
+        binding = partial(_core.plain_reduce, cpu_context, op, axis, keepdims, ddof, skip_nan)
+        plain: A | None = library_of(x).call_plain(binding, x, x, offsets, where, take)
         if plain is not None:
             return plain
     call = Call(op, "x", x)
@@ -346,13 +345,10 @@ def dot(
     matrix times a vector is `dot(values, vector, offsets=row_offsets, take=columns)`. `skip_nan`
     leaves out a pair if either item is NaN. See `sum` for the other arguments.
     """
-    wanted = Grouping(axis, offsets, where, skip_nan, take, check, keepdims)
-    if (
-        axis is offsets is dtype is out is fill is None
-        and keepdims is False
-        and not wanted.selects()
-    ):
-        plain: A | None = library_of(a).call_plain(partial(_core.plain_dot, cpu_context), a, b)
+    is_plain = dtype is out is fill is None and (offsets is None or axis is None)
+    if is_plain and b is not None and type(keepdims) is type(skip_nan) is bool:
+        binding = partial(_core.plain_reduce, cpu_context, "dot", axis, keepdims, 0, skip_nan)
+        plain: A | None = library_of(a).call_plain(binding, a, b, offsets, where, take)
         if plain is not None:
             return plain
     call = Call("dot", "a", a)
@@ -362,6 +358,7 @@ def dot(
             f"a has shape {call.lead.shape} and b has shape {factors.shape}; give two vectors, or "
             "an axis to sum along, or use matmul for a product of matrices"
         )
+    wanted = Grouping(axis, offsets, where, skip_nan, take, check, keepdims)
     return _run(call, "sum", slices_of(call, wanted, factors), dtype, out, fill)
 
 

@@ -37,11 +37,12 @@ void describe_selected(const slice_set& slices, const reduction& wanted, batch& 
 void fold_selected(const slice_set& slices, const lane_kernels& kernels, const batch& results,
                    row_range rows, lane_states& states);
 
-/// Calls `fold(index, most, to)`, which folds up to `most` rows into the states `to` and returns how
-/// many it took, until some lanes have had all those of their `count` rows that are in `rows`.
+/// Calls `fold(index, most, to)`, which folds up to `most` rows into the states `to` and returns
+/// how many it took, until some lanes have had all those of their `count` rows that are in `rows`.
 template <class Fold>
 void fold_in_pieces(const lane_kernels& kernels, row_range rows, int first_lane, int lanes,
-                    std::int64_t count, int piece, lane_states& states, lane_states& spare, Fold fold) {
+                    std::int64_t count, int piece, lane_states& states, lane_states& spare,
+                    Fold fold) {
   const std::int64_t end = smaller(count, rows.end);
   std::int64_t index = rows.begin;
   do {

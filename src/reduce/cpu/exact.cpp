@@ -51,7 +51,8 @@ class exact_folder {
  private:
   void add_plain(std::int64_t begin, std::int64_t end, totals& sums) const {
     sequence items = slices_.sequence_of(items_role, reduced_side);
-    items.data = static_cast<const Bits*>(items.data) + slices_.offset(items_role, kept_side, part_.slice);
+    items.data =
+        static_cast<const Bits*>(items.data) + slices_.offset(items_role, kept_side, part_.slice);
     for_each_span<Bits>(items, part_.first + begin, part_.first + end,
                         [&](const Bits* span, std::int64_t count, std::int64_t /*first_index*/) {
                           add(span, count, sums);
@@ -83,7 +84,8 @@ class exact_folder {
   }
 
   void add_one(Bits item, Bits factor, totals& sums) const {
-    exact::add_item<exact::plain_addition>(sums.words.data(), shape_, slices_.type, item, factor, has_factors_);
+    exact::add_item<exact::plain_addition>(sums.words.data(), shape_, slices_.type, item, factor,
+                                           has_factors_);
   }
 
   void add(const Bits* items, std::int64_t count, totals& sums) const {
@@ -141,7 +143,8 @@ void sum_exactly(const context& ctx, std::string_view title, const slicing& slic
             return exact::write_rounded(all.words.data(), shape, request);
           auto* shared = static_cast<std::int64_t*>(request.output);
           if (request.outcome == exact::outcome_kind::added_to_state)
-            return exact::add_to_shared(shared, all.words.data(), shape, all.count, exact::one_thread{});
+            return exact::add_to_shared(shared, all.words.data(), shape, all.count,
+                                        exact::one_thread{});
           exact::carry(all.words.data(), shape);
           for (int i = 0, words = exact::shared_words(shape.held()); i < words; ++i)
             shared[i] = exact::shared_word(i, all.words.data(), shape, all.count);

@@ -294,8 +294,8 @@ block_adder adder_for(dtype type, exact::moments held) {
   return adder;
 }
 
-bool split_any_products(dtype type, const void* items, const void* factors, int count, double* highs,
-                        double* lows) {
+bool split_any_products(dtype type, const void* items, const void* factors, int count,
+                        double* highs, double* lows) {
   const auto split = [&]<class Item>(Item /*example*/) {
     const auto* first = static_cast<const Item*>(items);
     const auto* second = static_cast<const Item*>(factors);

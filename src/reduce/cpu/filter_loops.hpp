@@ -39,11 +39,15 @@ class line_filter {
 
     HWY_INLINE line(const filter_request& request, int index, int staged)
         : items(static_cast<const Bits*>(request.starts[items_role][index])),
-          factors(request.starts[factors_role] != nullptr ? static_cast<const Bits*>(request.starts[factors_role][index]) : nullptr),
-          where(HasMask ? static_cast<const std::uint8_t*>(request.starts[mask_role][index]) : nullptr),
+          factors(request.starts[factors_role] != nullptr
+                      ? static_cast<const Bits*>(request.starts[factors_role][index])
+                      : nullptr),
+          where(HasMask ? static_cast<const std::uint8_t*>(request.starts[mask_role][index])
+                        : nullptr),
           staged_items(static_cast<Bits*>(request.stages[items_role]) + staged),
           staged_factors(static_cast<Bits*>(request.stages[factors_role]) + staged),
-          largest(request.largest_number != 0 ? static_cast<Bits>(request.largest_number) : magnitude) {
+          largest(request.largest_number != 0 ? static_cast<Bits>(request.largest_number)
+                                              : magnitude) {
       request.starts[items_role][index] = staged_items;
       if (factors != nullptr) request.starts[factors_role][index] = staged_factors;
     }
@@ -59,7 +63,8 @@ class line_filter {
     HWY_INLINE mask copy(int index, vector origins, int count = width) const {
       const vector given = hn::LoadU(tag{}, items + index);
       mask dropped = are_nans(given);
-      if constexpr (HasMask) dropped = hn::Or(dropped, load_unsigned(tag{}, where + index) == hn::Zero(tag{}));
+      if constexpr (HasMask)
+        dropped = hn::Or(dropped, load_unsigned(tag{}, where + index) == hn::Zero(tag{}));
       if (HWY_UNLIKELY(factors != nullptr)) {
         const vector others = hn::LoadU(tag{}, factors + index);
         dropped = hn::Or(dropped, are_nans(others));
@@ -72,7 +77,8 @@ class line_filter {
 
   template <bool IsWhole>
   HWY_INLINE static void store(vector values, int count, Bits* to) {
-    IsWhole ? hn::StoreU(values, tag{}, to) : hn::BlendedStore(values, hn::FirstN(tag{}, count), tag{}, to);
+    IsWhole ? hn::StoreU(values, tag{}, to)
+            : hn::BlendedStore(values, hn::FirstN(tag{}, count), tag{}, to);
   }
 
   HWY_INLINE static void filter_runs(const filter_request request) {
@@ -87,7 +93,8 @@ class line_filter {
         if constexpr (HasMask) prefetch(run.where + index, usual_prefetch_bytes);
         dropped += hn::CountTrue(tag{}, run.template copy<true>(index, origins));
       }
-      if (index < count) dropped += hn::CountTrue(tag{}, run.template copy<false>(index, origins, count - index));
+      if (index < count)
+        dropped += hn::CountTrue(tag{}, run.template copy<false>(index, origins, count - index));
       request.kept[lane] += count - static_cast<std::int64_t>(dropped);
       staged += count;
     }
@@ -112,7 +119,8 @@ class line_filter {
 
 template <class Bits>
 void filter_lines_of(const filter_request& request) {
-  request.starts[mask_role] != nullptr ? line_filter<Bits, true>::run(request) : line_filter<Bits, false>::run(request);
+  request.starts[mask_role] != nullptr ? line_filter<Bits, true>::run(request)
+                                       : line_filter<Bits, false>::run(request);
 }
 
 inline void filter_lines(const filter_request& request) {

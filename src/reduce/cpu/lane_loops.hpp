@@ -127,7 +127,8 @@ class kernels_of final : public lane_kernels {
       if (longest > 0) {
         for (int i = 0; i < runs; ++i) {
           parts[i] = fold_run(fold, start_of(items, starts, first + i),
-                              static_cast<int>(counts[first + i]), spread(origins, i), items.prefetch_bytes);
+                              static_cast<int>(counts[first + i]), spread(origins, i),
+                              items.prefetch_bytes);
         }
         combine_lanes(fold, parts, runs);
       }
@@ -143,7 +144,8 @@ class kernels_of final : public lane_kernels {
     constexpr int vectors_ahead = 8192 / sizeof(item) / width;
     const Fold fold = fold_;
     const int strips = divide_up(items.lanes, width);
-    const int rows_ahead = larger(vectors_ahead / strips, larger(rows_at_once, items.supplied_rows));
+    const int rows_ahead =
+        larger(vectors_ahead / strips, larger(rows_at_once, items.supplied_rows));
     const int usual_step = strips == 1 ? most_rows : rows_at_once;
     const int step = items.supplier != nullptr ? items.supplied_rows : usual_step;
     state kept[batch_lanes / width];
@@ -210,8 +212,8 @@ class kernels_of final : public lane_kernels {
   }
 
   template <class Start>
-  HWY_INLINE static state fold_run(const Fold& fold, Start items, int count,
-                                   const origin& from, std::intptr_t prefetch_bytes) {
+  HWY_INLINE static state fold_run(const Fold& fold, Start items, int count, const origin& from,
+                                   std::intptr_t prefetch_bytes) {
     state own = fold.start(from);
     int index = 0;
     if (HWY_UNLIKELY(count >= 8 * width)) {

@@ -26,13 +26,15 @@ class stretch_reader {
  public:
   explicit stretch_reader(const slicing& slices)
       : slices_(slices),
-        largest_number_(static_cast<Bits>(slices.skip_nan ? format_of(slices.type).infinity() : 0)) {
+        largest_number_(
+            static_cast<Bits>(slices.skip_nan ? format_of(slices.type).infinity() : 0)) {
     for (const role array : {items_role, factors_role, mask_role}) {
       if (!slices.has(array)) continue;
       const int overread = overread_bytes / (array == mask_role ? 1 : int{sizeof(Bits)});
       const std::int64_t end = slices.span_of(array).highest + 1 - overread;
       for (const side along : {kept_side, reduced_side})
-        readable_[array][along] = slices.steps[array][along] == 1 && !takes(array, along) ? end : INT64_MIN;
+        readable_[array][along] =
+            slices.steps[array][along] == 1 && !takes(array, along) ? end : INT64_MIN;
     }
   }
 
@@ -58,8 +60,8 @@ class stretch_reader {
            term(array, reduced_side, index);
   }
 
-  /// For a reduction that `filters`: 1 for each item that is kept, and 0 for the others. `factors` may
-  /// be null.
+  /// For a reduction that `filters`: 1 for each item that is kept, and 0 for the others. `factors`
+  /// may be null.
   void mark(const stretch& part, const Bits* items, const Bits* factors, std::uint8_t* kept) const {
     const int count = part.count;
     if (slices_.has(mask_role)) {
@@ -75,18 +77,22 @@ class stretch_reader {
 #pragma omp simd
       for (int i = 0; i < count; ++i) {
         const auto size = static_cast<Bits>(each[i] & (static_cast<Bits>(~Bits{0}) >> 1));
-        kept[i] &= static_cast<std::uint8_t>(
-            static_cast<Bits>(size - largest - 1) >> ((8 * sizeof(Bits)) - 1));
+        kept[i] &= static_cast<std::uint8_t>(static_cast<Bits>(size - largest - 1) >>
+                                             ((8 * sizeof(Bits)) - 1));
       }
     }
   }
 
  private:
-  bool takes(role array, side which) const { return slices_.gathers(array) && which == slices_.take_side; }
+  bool takes(role array, side which) const {
+    return slices_.gathers(array) && which == slices_.take_side;
+  }
 
   template <class T>
-  [[gnu::noinline]] void copy(role array, side along, const T* line, std::int64_t first, int count, T* to) const {
-    if (takes(array, along) && slices_.steps[array][along] == 0 && slices_.steps[take_role][along] == 1) {
+  [[gnu::noinline]] void copy(role array, side along, const T* line, std::int64_t first, int count,
+                              T* to) const {
+    if (takes(array, along) && slices_.steps[array][along] == 0 &&
+        slices_.steps[take_role][along] == 1) {
       const auto gather = [=, stride = slices_.take_stride](const auto* rows) {
 #pragma GCC unroll 4
         for (int i = 0; i < count; ++i) to[i] = line[rows[first + i] * stride];

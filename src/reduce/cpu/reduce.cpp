@@ -201,7 +201,8 @@ void sum_all_exactly(const context& ctx, std::string_view title, const slice_set
   parallel_for(ctx, static_cast<int>(tasks), [&](int task) {
     const int64_t end = result_at((task + 1) * share);
     for (int64_t result = result_at(task * share); result < end; ++result)
-      slices.part_of(result).length > huge ? left[task].push_back(result) : sum(one_thread(), result);
+      slices.part_of(result).length > huge ? left[task].push_back(result)
+                                           : sum(one_thread(), result);
   });
   // The caller's scratch has no room for the partial results of an exact sum.
   for (const std::vector<int64_t>& each : left) {

@@ -82,7 +82,8 @@ HWY_INLINE estimates square_roots(const estimates& given) {
   const auto is_zero = hn::And(is_exact, value.high == all(0));
   const auto is_safe = value.high > hn::MulAdd(given.error, all(8), all(0x1p-900));
   return {hn::IfThenElseZero(is_safe, root), hn::IfThenElseZero(is_safe, step),
-          hn::IfThenElse(is_safe, hn::IfThenZeroElse(is_exact, lost), hn::IfThenZeroElse(is_zero, all(0x1p1000)))};
+          hn::IfThenElse(is_safe, hn::IfThenZeroElse(is_exact, lost),
+                         hn::IfThenZeroElse(is_zero, all(0x1p1000)))};
 }
 
 /// `nearest`, or its odd neighbour on the side of `rest`; see `exact::round_to_odd`.
@@ -149,7 +150,8 @@ HWY_INLINE bounds bounds_at(const reduction& wanted, const lane_states& states,
 /// Undoes the boost. A result that is then subnormal is rounded again, so its bounds are widened
 /// first. No such result is negative.
 HWY_INLINE bounds unboosted(const reduction& wanted, const bounds& given) {
-  const f64s scale = all(exact::takes_root(wanted.operation) ? 1 / wanted.boost : 1 / wanted.boost / wanted.boost);
+  const f64s scale =
+      all(exact::takes_root(wanted.operation) ? 1 / wanted.boost : 1 / wanted.boost / wanted.boost);
   const auto is_tiny = given.upper < all(0x1p-1021) / scale;
   const f64s margin = hn::IfThenElseZero(is_tiny, all(0x1p-51));
   const f64s lower = hn::IfThenZeroElse(given.lower < all(0), given.lower);

@@ -1,5 +1,6 @@
-// Brings the items of a batch to the kernels where `slice_set::selects`. An item that is left out is
-// replaced by its slice's origin, which changes no result. That takes one pass, into a stage in L1.
+// Brings the items of a batch to the kernels where `slice_set::selects`. An item that is left out
+// is replaced by its slice's origin, which changes no result. That takes one pass, into a stage in
+// L1.
 
 #include <algorithm>
 
@@ -26,6 +27,8 @@ template <class Bits>
 class selecting_folder final : row_supplier {
   /// The stages stay in L1.
   static constexpr int stage_items = smaller<int>(16384 / sizeof(Bits), most_run_items);
+  /// Runs leave room there for their source, and for the next source as it is fetched.
+  static constexpr int run_items = 8192 / sizeof(Bits);
   static constexpr int overread = overread_bytes / sizeof(Bits);
 
  public:
@@ -48,7 +51,8 @@ class selecting_folder final : row_supplier {
     for (int lane = 0; lane < results_.lanes; lane += strip_.count) {
       const slice_part part = slices_.part_of(results_.first + lane);
       strip_ = {kept_side, part.slice, part.first,
-                static_cast<int>(smaller<std::int64_t>(all_.counts[kept_side] - part.slice, results_.lanes - lane))};
+                static_cast<int>(smaller<std::int64_t>(all_.counts[kept_side] - part.slice,
+                                                       results_.lanes - lane))};
       strip_lane_ = lane;
       fold_columns(part);
     }
@@ -65,16 +69,19 @@ class selecting_folder final : row_supplier {
 
   /// The lines are rows of `width` lanes from `lane` on, or runs if `width` is 0.
   void filter(int first_line, int lines, int lane, int width) {
-    const auto starts = [&](role array) { return all_.has(array) ? starts_[array] + first_line : nullptr; };
-    HWY_DYNAMIC_DISPATCH(filter_lines)({.item_bytes = sizeof(Bits),
-                                        .lines = lines,
-                                        .width = width,
-                                        .counts = counts_ + lane,
-                                        .starts = {starts(items_role), starts(factors_role), starts(mask_role)},
-                                        .stages = {stages_[items_role], stages_[factors_role]},
-                                        .largest_number = reader_.largest_number(),
-                                        .origins = origins_ + lane,
-                                        .kept = states_.kept + lane});
+    const auto starts = [&](role array) {
+      return all_.has(array) ? starts_[array] + first_line : nullptr;
+    };
+    HWY_DYNAMIC_DISPATCH(filter_lines)(
+        {.item_bytes = sizeof(Bits),
+         .lines = lines,
+         .width = width,
+         .counts = counts_ + lane,
+         .starts = {starts(items_role), starts(factors_role), starts(mask_role)},
+         .stages = {stages_[items_role], stages_[factors_role]},
+         .largest_number = reader_.largest_number(),
+         .origins = origins_ + lane,
+         .kept = states_.kept + lane});
   }
 
   /// Folds `counts_` items from `index` of each of some lanes. They have `total` items in all.
@@ -89,13 +96,18 @@ class selecting_folder final : row_supplier {
       if (are_joined) {
         const std::int64_t top = results_.tops[first];
         const auto* items = reader_.read(array, {reduced_side, 0, top, total}, room);
-        for (int lane = first; lane < end; ++lane) starts[lane] = items + (results_.tops[lane] - top);
+        for (int lane = first; lane < end; ++lane)
+          starts[lane] = items + (results_.tops[lane] - top);
         return;
       }
       std::int64_t slice = first_slice;
       for (int lane = first; lane < end; ++lane, slice = slice + 1 < width ? slice + 1 : 0) {
         const auto count = static_cast<int>(counts_[lane]);
-        starts[lane] = count == 0 ? room : reader_.read(array, {reduced_side, slice, results_.tops[lane] + index, count}, room);
+        starts[lane] =
+            count == 0
+                ? room
+                : reader_.read(array, {reduced_side, slice, results_.tops[lane] + index, count},
+                               room);
         room += count;
       }
     });
@@ -103,7 +115,8 @@ class selecting_folder final : row_supplier {
     if (all_.filters()) {
       // While the stage is folded, the items that follow its source are fetched.
       const auto address = [](const void* start) { return reinterpret_cast<std::intptr_t>(start); };
-      items.prefetch_bytes = address(starts_[items_role][first]) - address(stages_[items_role]) + (total * std::intptr_t{sizeof(Bits)});
+      items.prefetch_bytes = address(starts_[items_role][first]) - address(stages_[items_role]) +
+                             (total * std::intptr_t{sizeof(Bits)});
       filter(first, end - first, first, 0);
     }
     kernels_.fold_runs(items, starts_[items_role] + first, counts_ + first, to);
@@ -115,12 +128,13 @@ class selecting_folder final : row_supplier {
     int total = 0;
     const row_range rows = rows_;
     for (int lane = 0, lanes = results_.lanes; lane < lanes; ++lane) {
-      const std::int64_t count = larger<std::int64_t>(smaller(results_.counts[lane], rows.end) - rows.begin, 0);
-      if (total + count > stage_items) {
+      const std::int64_t count =
+          larger<std::int64_t>(smaller(results_.counts[lane], rows.end) - rows.begin, 0);
+      if (total + count > run_items) {
         fold_runs(first, lane, rows.begin, total, states_);
         first = lane;
         total = 0;
-        if (count > stage_items) {
+        if (count > run_items) {
           fold_long_slice(first++);
           continue;
         }
@@ -132,7 +146,7 @@ class selecting_folder final : row_supplier {
   }
 
   void fold_long_slice(int lane) {
-    fold_in_pieces(kernels_, rows_, lane, 1, results_.counts[lane], stage_items, states_, more_,
+    fold_in_pieces(kernels_, rows_, lane, 1, results_.counts[lane], run_items, states_, more_,
                    [&](std::int64_t index, int count, lane_states& to) {
                      counts_[lane] = count;
                      fold_runs(lane, lane + 1, index, count, to);
@@ -144,7 +158,8 @@ class selecting_folder final : row_supplier {
     const stretch strip = strip_;
     for_each_array([&, pitch = round_up(strip.count, overread)](role array, auto* room) {
       for (int row = top; row < end; ++row, room += pitch)
-        starts_[array][row] = reader_.read(array, {kept_side, strip.slice, strip.index + row, strip.count}, room);
+        starts_[array][row] =
+            reader_.read(array, {kept_side, strip.slice, strip.index + row, strip.count}, room);
     });
     if (all_.filters()) filter(top, end - top, strip_lane_, strip.count);
   }
@@ -157,7 +172,8 @@ class selecting_folder final : row_supplier {
                      strip_.index = part.first + index;
                      for (const role array : {items_role, factors_role}) {
                        for (int row = step; all_.has(array) && row < rows; ++row)
-                         starts_[array][row] = reader_.locate(array, part.slice, strip_.index + row);
+                         starts_[array][row] =
+                             reader_.locate(array, part.slice, strip_.index + row);
                      }
                      kernels_.fold_rows({.first_lane = strip_lane_,
                                          .lanes = lanes,
@@ -207,7 +223,8 @@ void find_origin(const slicing& all, const stretch_reader<Bits>& reader, const s
   Bits room[most];
   std::uint8_t kept[most];
   for (std::int64_t index = 0; index < part.length;) {
-    const auto count = static_cast<int>(std::min<std::int64_t>({part.length - index, (8 * index) + 1, most}));
+    const auto count =
+        static_cast<int>(std::min<std::int64_t>({part.length - index, (8 * index) + 1, most}));
     const stretch next{reduced_side, part.slice, part.first + index, count};
     const Bits* items = reader.read(items_role, next, room);
     kept[0] = 1;
@@ -244,7 +261,9 @@ void describe_selected(const slice_set& slices, const reduction& wanted, batch& 
     std::fill_n(results.counts, lanes, slices.items.count);
   }
   std::fill_n(results.origins, lanes, identity_of(wanted));
-  if (!exact::is_variance(wanted.operation) && !(gives_index(wanted.operation) && slices.all.filters())) return;
+  if (!exact::is_variance(wanted.operation) &&
+      !(gives_index(wanted.operation) && slices.all.filters()))
+    return;
   dispatch_width(wanted.input, [&]<class Bits>() {
     const stretch_reader<Bits> reader(slices.all);
     for (int lane = 0; lane < lanes; ++lane) {

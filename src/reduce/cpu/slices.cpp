@@ -34,7 +34,8 @@ route choose_route(const slice_set& slices) {
   const std::int64_t mean_length =
       slices.offsets ? items.count / slices.offsets.segments : items.count;
   if (slices.selects) {
-    const bool lie_across = slices.all.inner_spacing(kept_side) <= slices.all.inner_spacing(reduced_side);
+    const bool lie_across =
+        slices.all.inner_spacing(kept_side) <= slices.all.inner_spacing(reduced_side);
     return slices.all.counts[kept_side] >= least_gathered && (lie_across || mean_length < least_run)
                ? route::columns
                : route::slices;
@@ -59,7 +60,8 @@ route choose_route(const slice_set& slices) {
 
 slice_set::slice_set(const slicing& given)
     : all(given),
-      selects(!given.is_plain() || (given.offsets && given.steps[items_role][kept_side] == slicing::uneven)),
+      selects(!given.is_plain() ||
+              (given.offsets && given.steps[items_role][kept_side] == slicing::uneven)),
       data(given.data[items_role]),
       item_bytes(given.item_bytes(items_role)),
       items(given.sequence_of(items_role, reduced_side)),

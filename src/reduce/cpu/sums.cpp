@@ -1,6 +1,6 @@
-// The folds of sums, means, dot products, sums of squares and variances. Each keeps its sums in a few f64, and
-// the range of its items' magnitudes. Afterwards the range either proves that nothing was rounded,
-// or bounds the error; see `exact/proof.hpp`.
+// The folds of sums, means, dot products, sums of squares and variances. Each keeps its sums in a
+// few f64, and the range of its items' magnitudes. Afterwards the range either proves that nothing
+// was rounded, or bounds the error; see `exact/proof.hpp`.
 
 #include "core/number_traits.hpp"
 #include "exact/result.hpp"
@@ -80,7 +80,8 @@ class estimating_fold {
       const f64s values = load_floats(items);
       if (sizeof(Item) < 8 || HWY_LIKELY(wanted_.boost == 1)) return {values, all(0)};
       // A huge item stays huge, and does not overflow.
-      return {hn::IfThenElse(hn::Abs(values) < all(0x1p500), values * all(wanted_.boost), values), all(0)};
+      return {hn::IfThenElse(hn::Abs(values) < all(0x1p500), values * all(wanted_.boost), values),
+              all(0)};
     } else {
       const auto biased = integers_(items);
       const auto bias = static_cast<double>(integers_.bias);
@@ -234,9 +235,12 @@ class product_fold : public estimating_fold<double, Terms> {
     if constexpr (is_wide) {
       add_to_terms<Terms - 1>(own.of + 1, fused(a, b, hn::Neg(product)));
       // A product of numbers that underflowed counts as tiny, and one that overflowed as huge.
-      const auto is_number = [](f64s value) { return hn::And(are_finite(value), hn::Abs(value) > all(0)); };
-      base::see(own, hn::IfThenElseZero(hn::And(is_number(a), is_number(b)),
-                                        hn::Min(hn::Max(hn::Abs(product), all(tiny)), all(0x1p1000))));
+      const auto is_number = [](f64s value) {
+        return hn::And(are_finite(value), hn::Abs(value) > all(0));
+      };
+      base::see(own,
+                hn::IfThenElseZero(hn::And(is_number(a), is_number(b)),
+                                   hn::Min(hn::Max(hn::Abs(product), all(tiny)), all(0x1p1000))));
     } else {
       base::see(own, product);
     }
@@ -252,7 +256,8 @@ class product_fold : public estimating_fold<double, Terms> {
     const fold_extent extent{0, given.items, is_wide ? 2 * given.depth : given.depth};
     constexpr int bits = 2 * (format_of<Item>().fraction_bits + 1);
     const f64s smallest = own.of[base::least];
-    const f64s last = base::template last_term<Terms>(base::largest(own) * all(extent.items), extent);
+    const f64s last =
+        base::template last_term<Terms>(base::largest(own) * all(extent.items), extent);
     const f64s underflow = hn::IfThenElseZero(smallest < all(2 * tiny), all(0x1p-1040));
     const f64s error = hn::IfThenZeroElse(last < smallest * all(std::ldexp(1.0, 51 - bits)),
                                           last * all(base::growth(extent)));
@@ -354,7 +359,8 @@ class square_fold : public estimating_fold<Item, Terms*(Centred ? 2 : 1)> {
 
 template <class Item, int Terms>
 std::unique_ptr<lane_kernels> square_kernels(const reduction& wanted) {
-  if (exact::is_variance(wanted.operation)) return kernels_for<square_fold<Item, Terms, true>>(wanted);
+  if (exact::is_variance(wanted.operation))
+    return kernels_for<square_fold<Item, Terms, true>>(wanted);
   return kernels_for<square_fold<Item, Terms, false>>(wanted);
 }
 
@@ -364,7 +370,8 @@ std::unique_ptr<lane_kernels> kernels_of_items(reduction wanted, effort level) {
   if (wanted.operation == op::sum || wanted.operation == op::mean) {
     constexpr int terms = sizeof(Item) == 8 ? 2 : 1;
     if constexpr (floating<Item>) {
-      if (wanted.has_factors && is_careful) return kernels_for<product_fold<Item, terms + 1>>(wanted);
+      if (wanted.has_factors && is_careful)
+        return kernels_for<product_fold<Item, terms + 1>>(wanted);
       if (wanted.has_factors) return kernels_for<product_fold<Item, terms>>(wanted);
       if (is_careful) return kernels_for<sum_fold<Item, terms + 1>>(wanted);
     }

@@ -90,8 +90,7 @@ struct wrapping_products : wrapping_fold<Bits> {
 }  // namespace
 
 std::unique_ptr<lane_kernels> choose_wrapping(const reduction& wanted) {
-  return dispatch(wanted.input,
-                  [&]<class T>() {
+  return dispatch(wanted.input, [&]<class T>() {
     return wanted.has_factors ? kernels_for<wrapping_products<bits_of<T>>>(wanted)
                               : kernels_for<wrapping_fold<bits_of<T>>>(wanted);
   });

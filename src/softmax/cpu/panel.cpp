@@ -38,7 +38,8 @@ class slice_group {
   using panel = std::array<row, panel_rows>;
 
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): each step sets what the next reads.
-  slice_group(const softmax_call& call, const panel_steps<Float>& steps) : call_(call), steps_(steps) {}
+  slice_group(const softmax_call& call, const panel_steps<Float>& steps)
+      : call_(call), steps_(steps) {}
 
   int size() const { return count_; }
   int64_t longest() const { return longest_; }
@@ -51,9 +52,11 @@ class slice_group {
       const int64_t step = call_.slices.steps[array][kept_side];
       int64_t* const starts = starts_[array] + count_;
       if (step == reduce::slicing::uneven) {
-        for (int i = 0; i < count; ++i) starts[i] = top + call_.slices.offset(array, kept_side, first.slice + i);
+        for (int i = 0; i < count; ++i)
+          starts[i] = top + call_.slices.offset(array, kept_side, first.slice + i);
       } else {
-        for (int64_t i = 0, next = top + (first.slice * step); i < count; ++i, next += step) starts[i] = next;
+        for (int64_t i = 0, next = top + (first.slice * step); i < count; ++i, next += step)
+          starts[i] = next;
       }
     }
     for (int i = 0, lane = count_; i < count; ++i, ++lane) {
@@ -70,7 +73,10 @@ class slice_group {
     longest_ = 0;
   }
 
-  int64_t panels() const { return longest_ <= depth() ? smaller<int64_t>(longest_, 1) : divide_up<int64_t>(longest_, depth()); }
+  int64_t panels() const {
+    return longest_ <= depth() ? smaller<int64_t>(longest_, 1)
+                               : divide_up<int64_t>(longest_, depth());
+  }
 
   void run(panel& rows) {
     const int64_t count = panels();
@@ -89,7 +95,8 @@ class slice_group {
     const auto for_each_panel = [&](auto visit) {
       parallel_for(ctx, static_cast<int>(divide_up(panels(), share)), [&](int task) {
         alignas(64) panel rows;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-        for (int64_t i = task * share; i < smaller((task + 1) * share, panels()); ++i) visit(i, rows);
+        for (int64_t i = task * share; i < smaller((task + 1) * share, panels()); ++i)
+          visit(i, rows);
       });
     };
     start();
@@ -117,16 +124,21 @@ class slice_group {
   bool is_shared() const { return count_ == 1; }
   /// A slice's items in a panel.
   int depth() const { return is_shared() ? panel_rows * lanes : panel_rows; }
-  int items_in(int64_t index) const { return static_cast<int>(smaller<int64_t>(longest_ - (index * depth()), depth())); }
-  int rows_in(int64_t index) const { return is_shared() ? divide_up(items_in(index), lanes) : items_in(index); }
+  int items_in(int64_t index) const {
+    return static_cast<int>(smaller<int64_t>(longest_ - (index * depth()), depth()));
+  }
+  int rows_in(int64_t index) const {
+    return is_shared() ? divide_up(items_in(index), lanes) : items_in(index);
+  }
 
   panel_source source(reduce::role array, int64_t index) const {
     const int64_t* const starts = starts_[array];
     int64_t differences = 0;
-    for (int i = 1; i < count_; ++i) differences |= (starts[i] - starts[0] - i) | (lengths_[i] - lengths_[0]);
+    for (int i = 1; i < count_; ++i)
+      differences |= (starts[i] - starts[0] - i) | (lengths_[i] - lengths_[0]);
     const arrangement in_lanes = differences == 0 ? arrangement::rows : arrangement::apart;
-    return {is_shared() ? arrangement::flat : in_lanes, count_, starts, lengths_,
-            call_.slices.steps[array][reduced_side], index * depth(), items_in(index)};
+    return {is_shared() ? arrangement::flat : in_lanes, count_,          starts,         lengths_,
+            call_.slices.steps[array][reduced_side],    index * depth(), items_in(index)};
   }
 
   void start() {
@@ -151,7 +163,9 @@ class slice_group {
 
   void add_sums(int64_t index, panel& rows, bool is_held, lane_sums& sums) const {
     if (!is_held) steps_.load(source(items_role, index), rows.data());
-    steps_.exponentiate(rows.data(), rows_in(index), call_.wanted == variant::softmax ? tops_.firsts : tops_.seconds, sums.data());
+    steps_.exponentiate(rows.data(), rows_in(index),
+                        call_.wanted == variant::softmax ? tops_.firsts : tops_.seconds,
+                        sums.data());
   }
 
   /// Returns whether there are items to write.
@@ -159,7 +173,8 @@ class slice_group {
     if (is_shared()) sums_[0] = std::accumulate(sums_.begin(), sums_.end(), uint128{0});
     steps_.prepare(tops_, sums_.data(), count_, normalisers_);
     if (call_.wanted != variant::logsumexp) return true;
-    for (int i = 0; i < count_; ++i) call_.store_logsumexp(segments_[i], slices_[i], normalisers_.logsumexps[i]);
+    for (int i = 0; i < count_; ++i)
+      call_.store_logsumexp(segments_[i], slices_[i], normalisers_.logsumexps[i]);
     return false;
   }
 
@@ -190,7 +205,8 @@ class slice_group {
 /// Numbers the slices of each segment in turn, and measures the work up to each.
 class slice_order {
  public:
-  explicit slice_order(const reduce::slicing& slices) : slices_(slices), width_(slices.counts[kept_side]) {}
+  explicit slice_order(const reduce::slicing& slices)
+      : slices_(slices), width_(slices.counts[kept_side]) {}
 
   member operator[](int64_t index) const {
     if (!slices_.offsets) return {0, index, 0, slices_.counts[reduced_side]};
@@ -207,7 +223,8 @@ class slice_order {
 
   /// The first of a lane's worth of slices, at about this much work.
   int64_t at(int64_t work, bool by_lanes) const {
-    const int64_t found = first_where(slices_.results(), [&](int64_t each) { return work_through(each) > work; });
+    const int64_t found =
+        first_where(slices_.results(), [&](int64_t each) { return work_through(each) > work; });
     return by_lanes && found < slices_.results() ? found - (found % width_ % lanes) : found;
   }
 
@@ -223,7 +240,8 @@ void run_panels(const context& ctx, const softmax_call& call, const panel_steps<
   const slice_order order(call.slices);
   const int64_t width = call.slices.counts[kept_side];
   const bool across = call.lies_across() && width >= lanes / 4;
-  const int64_t longest = call.slices.offsets || width < lanes ? longest_segment_in_a_lane : longest_in_a_lane;
+  const int64_t longest =
+      call.slices.offsets || width < lanes ? longest_segment_in_a_lane : longest_in_a_lane;
   const int64_t work = order.work_through(call.slices.results() - 1);
   const int64_t tasks = tasks_for(item_work * work);
   const int64_t share = divide_up(work, tasks);

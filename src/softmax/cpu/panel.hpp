@@ -78,7 +78,8 @@ class panel_steps {
   /// Adds to each lane's sum. For `softmax`, the exponentials replace the items.
   virtual void exponentiate(row* rows, int count, const row& origins, uint128* sums) const = 0;
   /// The lanes from `count` on get copies of the first.
-  virtual void prepare(const lane_peaks<Float>& tops, const uint128* sums, int count, lane_normalisers<Float>& found) const = 0;
+  virtual void prepare(const lane_peaks<Float>& tops, const uint128* sums, int count,
+                       lane_normalisers<Float>& found) const = 0;
   virtual void normalise(row* rows, int count, const lane_normalisers<Float>& by) const = 0;
 };
 

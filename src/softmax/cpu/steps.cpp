@@ -22,7 +22,8 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// Transposes a square of `lanes` rows. Each block takes a perfect shuffle for each bit of its width.
+/// Transposes a square of `lanes` rows. Each block takes a perfect shuffle for each bit of its
+/// width.
 template <class Float>
 HWY_INLINE void transpose(const std::array<Float, lanes>* from, std::array<Float, lanes>* to) {
   constexpr hn::CappedTag<Float, lanes> tag;
@@ -58,7 +59,8 @@ HWY_INLINE void copy_first(const Item* from, int count, Item* to) {
   constexpr hn::CappedTag<bits_of<Item>, lanes> tag;
   for (int i = 0; i < lanes; i += hn::MaxLanes(tag)) {
     const auto wanted = hn::FirstN(tag, larger(count - i, 0));
-    const auto items = hn::MaskedLoad(wanted, tag, reinterpret_cast<const bits_of<Item>*>(from) + i);
+    const auto items =
+        hn::MaskedLoad(wanted, tag, reinterpret_cast<const bits_of<Item>*>(from) + i);
     auto* const place = reinterpret_cast<bits_of<Item>*>(to) + i;
     Pads ? hn::StoreU(items, tag, place) : hn::BlendedStore(items, wanted, tag, place);
   }
@@ -85,9 +87,10 @@ class vector_steps final : public panel_steps<typename Precision::value> {
   }
 
   HWY_FLATTEN void store(const panel_source& source, const row* rows) const override {
-    with_array_type<Precision, false>(call_.result_type, [&]<class Result>(Result /*example*/) HWY_ATTR {
-      move(source, static_cast<Result*>(call_.output), rows);
-    });
+    with_array_type<Precision, false>(call_.result_type,
+                                      [&]<class Result>(Result /*example*/) HWY_ATTR {
+                                        move(source, static_cast<Result*>(call_.output), rows);
+                                      });
   }
 
   HWY_FLATTEN void see(const row* rows, int count, lane_peaks<value>& tops) const override {
@@ -108,7 +111,8 @@ class vector_steps final : public panel_steps<typename Precision::value> {
     tops.nans = nans;
   }
 
-  HWY_FLATTEN void exponentiate(row* rows, int count, const row& origins, uint128* sums) const override {
+  HWY_FLATTEN void exponentiate(row* rows, int count, const row& origins,
+                                uint128* sums) const override {
     const row from = origins;
     for (int first = 0; first < count; first += Precision::most_run) {
       std::array<std::int64_t, lanes> coarse{};
@@ -121,11 +125,13 @@ class vector_steps final : public panel_steps<typename Precision::value> {
           if constexpr (!Logs) rows[i][lane] = term;
         }
       }
-      for (int lane = 0; lane < lanes; ++lane) sums[lane] += run_sum<Precision>{coarse[lane], fine[lane]}.total();
+      for (int lane = 0; lane < lanes; ++lane)
+        sums[lane] += run_sum<Precision>{coarse[lane], fine[lane]}.total();
     }
   }
 
-  HWY_FLATTEN void prepare(const lane_peaks<value>& tops, const uint128* sums, int count, lane_normalisers<value>& found) const override {
+  HWY_FLATTEN void prepare(const lane_peaks<value>& tops, const uint128* sums, int count,
+                           lane_normalisers<value>& found) const override {
     const bool is_vectorised = Logs && count > 2;
     if (is_vectorised) prepare_logarithms(tops, sums, found);
     for (int lane = 0; lane < count; ++lane) {
@@ -139,18 +145,21 @@ class vector_steps final : public panel_steps<typename Precision::value> {
     std::fill(found.seconds.begin() + count, found.seconds.end(), found.seconds[0]);
   }
 
-  HWY_FLATTEN void normalise(row* rows, int count, const lane_normalisers<value>& by) const override {
+  HWY_FLATTEN void normalise(row* rows, int count,
+                             const lane_normalisers<value>& by) const override {
     const row terms[] = {by.firsts, by.seconds};
     for (int i = 0; i < count; ++i) {
 #pragma omp simd
       for (int lane = 0; lane < lanes; ++lane)
-        rows[i][lane] = normaliser<Precision, Logs>::apply(rows[i][lane], terms[0][lane], terms[1][lane]);
+        rows[i][lane] =
+            normaliser<Precision, Logs>::apply(rows[i][lane], terms[0][lane], terms[1][lane]);
     }
   }
 
  private:
   /// What `normaliser::of` gives for finite peaks, with its long chain of operations vectorised.
-  HWY_INLINE static void prepare_logarithms(const lane_peaks<value>& tops, const uint128* sums, lane_normalisers<value>& found) {
+  HWY_INLINE static void prepare_logarithms(const lane_peaks<value>& tops, const uint128* sums,
+                                            lane_normalisers<value>& found) {
     double highs[lanes];
     double lows[lanes];
     for (int lane = 0; lane < lanes; ++lane) {
@@ -161,7 +170,8 @@ class vector_steps final : public panel_steps<typename Precision::value> {
     }
     found.firsts = tops.firsts;
     for (int lane = 0; lane < lanes; ++lane) {
-      const double scale = boosted_exp<precision<double>, double>(tops.seconds[lane], tops.firsts[lane]);
+      const double scale =
+          boosted_exp<precision<double>, double>(tops.seconds[lane], tops.firsts[lane]);
       highs[lane] = log_of_one_plus(std::fma(highs[lane], scale, lows[lane] * scale) * 0x1p-58);
     }
     for (int lane = 0; lane < lanes; ++lane) {
@@ -190,7 +200,8 @@ class vector_steps final : public panel_steps<typename Precision::value> {
 
   /// Stores up to a row of `count` results.
   template <class Result>
-  HWY_INLINE static void move_row(Result* results, std::int64_t stride, int count, const row& from) {
+  HWY_INLINE static void move_row(Result* results, std::int64_t stride, int count,
+                                  const row& from) {
     const auto round_into = [&](Result* to) HWY_ATTR {
 #pragma omp simd
       for (int i = 0; i < lanes; ++i) to[i] = exact::with_usual_nan(narrowed<Result>(from[i]));
@@ -221,11 +232,13 @@ class vector_steps final : public panel_steps<typename Precision::value> {
       alignas(64) row square[lanes];
       if constexpr (std::is_const_v<Row>) transpose(rows + top, square);
       for (int lane = 0; lane < source.slices; ++lane) {
-        const auto count = static_cast<int>(std::clamp<std::int64_t>(source.lengths[lane] - source.first - top, 0, lanes));
+        const auto count = static_cast<int>(
+            std::clamp<std::int64_t>(source.lengths[lane] - source.first - top, 0, lanes));
         move_row(data + source.starts[lane], stride, count, static_cast<Row&>(square[lane]));
       }
       if constexpr (!std::is_const_v<Row>) {
-        for (int lane = source.slices; lane < lanes; ++lane) square[lane].fill(peaks<value>::lowest);
+        for (int lane = source.slices; lane < lanes; ++lane)
+          square[lane].fill(peaks<value>::lowest);
         transpose(square, rows + top);
       }
     }

@@ -295,9 +295,8 @@ class _Torch(Library):
 
     def call_plain(self, function: Callable[..., Any], a: Any, b: Any, *more: Any) -> Any:
         torch = self.module
-        for x in (a, *more) if b is a else (a, b, *more):
-            if x is None:
-                continue
+        given = [x for x in more if x is not None]
+        for x in (a, *given) if b is a else (a, b, *given):
             if type(x) not in self.plain_types or not x.is_cpu or x.is_neg():
                 return None
             if x.requires_grad and torch.is_grad_enabled():

@@ -346,7 +346,7 @@ def dot(
     leaves out a pair if either item is NaN. See `sum` for the other arguments.
     """
     is_plain = dtype is out is fill is None and (offsets is None or axis is None)
-    if is_plain and b is not None and type(keepdims) is type(skip_nan) is bool:
+    if is_plain and type(keepdims) is type(skip_nan) is bool:
         binding = partial(_core.plain_reduce, cpu_context, "dot", axis, keepdims, 0, skip_nan)
         plain: A | None = library_of(a).call_plain(binding, a, b, offsets, where, take)
         if plain is not None:

@@ -212,25 +212,25 @@ void sum_all_exactly(const context& ctx, std::string_view title, const slice_set
 
 }  // namespace
 
-void reduce_slices(const context& ctx, std::string_view title, const slicing& given,
+void reduce_slices(const context& ctx, std::string_view title, const slicing& slices,
                    const result_array& results) {
   if (scratch_lease(ctx, title, {}).measuring()) return;
   const default_float_environment environment;
-  slice_set slices(given);
-  const bool has_factors = given.has(factors_role);
-  if (results.holds_states || (has_factors && !is_float(given.type) && is_float(results.type))) {
+  slice_set set(slices);
+  const bool has_factors = slices.has(factors_role);
+  if (results.holds_states || (has_factors && !is_float(slices.type) && is_float(results.type))) {
     trace_route(ctx, title, {"exact"});
-    slices.chosen = route::slices;
-    return sum_all_exactly(ctx, title, slices, results);
+    set.chosen = route::slices;
+    return sum_all_exactly(ctx, title, set, results);
   }
-  trace_route(ctx, title, {slices.route_name(), step_if(slices.selects, "selected")});
-  reduction wanted{results.operation, given.type, results.type, results.ddof, has_factors};
+  trace_route(ctx, title, {set.route_name(), step_if(set.selects, "selected")});
+  reduction wanted{results.operation, slices.type, results.type, results.ddof, has_factors};
   auto* output = static_cast<std::byte*>(results.data);
   if (wanted.operation != op::sum_and_squares)
-    return reduce_on_threads(ctx, {slices, wanted, {output, 1, results.fill}});
+    return reduce_on_threads(ctx, {set, wanted, {output, 1, results.fill}});
   for (const op each : {op::sum, op::sum_of_squares}) {
     wanted.operation = each;
-    reduce_on_threads(ctx, {slices, wanted, {output, 2, results.fill}});
+    reduce_on_threads(ctx, {set, wanted, {output, 2, results.fill}});
     output += results.pair_stride * results.item_bytes;
   }
 }

@@ -128,7 +128,7 @@ class selecting_folder final : row_supplier {
     int total = 0;
     const row_range rows = rows_;
     for (int lane = 0, lanes = results_.lanes; lane < lanes; ++lane) {
-      const std::int64_t count =
+      const auto count =
           larger<std::int64_t>(smaller(results_.counts[lane], rows.end) - rows.begin, 0);
       if (total + count > run_items) {
         fold_runs(first, lane, rows.begin, total, states_);

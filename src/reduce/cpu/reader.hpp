@@ -54,10 +54,24 @@ class stretch_reader {
     return room;
   }
 
-  /// The address of an item of the items or the factors.
-  const Bits* locate(role array, std::int64_t slice, std::int64_t index) const {
-    return reinterpret_cast<const Bits*>(slices_.data[array]) + term(array, kept_side, slice) +
-           term(array, reduced_side, index);
+  /// Finds the first item of `part`, which is a row, and of the rows that follow it.
+  template <class T>
+  void locate_rows(role array, const stretch& part, int rows, const void** starts) const {
+    const T* top =
+        reinterpret_cast<const T*>(slices_.data[array]) + term(array, kept_side, part.slice);
+    if (is_only_taken(array, reduced_side))
+      return for_each_taken(part.index, rows,
+                            [=](int row, std::int64_t offset) { starts[row] = top + offset; });
+    for (int row = 0; row < rows; ++row)
+      starts[row] = top + term(array, reduced_side, part.index + row);
+  }
+
+  /// A row of `count` items may be read where it lies if it starts below this address.
+  template <class T>
+  std::uintptr_t row_limit(role array, int count) const {
+    const std::int64_t end = readable_[array][kept_side];
+    if (end == INT64_MIN) return 0;
+    return reinterpret_cast<std::uintptr_t>(slices_.data[array]) + ((end - count + 1) * sizeof(T));
   }
 
   /// For a reduction that `filters`: 1 for each item that is kept, and 0 for the others. `factors`
@@ -88,18 +102,29 @@ class stretch_reader {
     return slices_.gathers(array) && which == slices_.take_side;
   }
 
+  /// Whether the terms of a side are just those of consecutive indices in `take`.
+  bool is_only_taken(role array, side which) const {
+    return takes(array, which) && slices_.steps[array][which] == 0 &&
+           slices_.steps[take_role][which] == 1;
+  }
+
+  /// Calls `visit(i, term)` for `count` indices in `take`.
+  template <class Visit>
+  void for_each_taken(std::int64_t first, int count, Visit visit) const {
+    const auto walk = [=, stride = slices_.take_stride](const auto* rows) {
+#pragma GCC unroll 4
+      for (int i = 0; i < count; ++i) visit(i, rows[first + i] * stride);
+    };
+    slices_.take.wide ? walk(static_cast<const std::int64_t*>(slices_.take.data))
+                      : walk(static_cast<const std::int32_t*>(slices_.take.data));
+  }
+
   template <class T>
   [[gnu::noinline]] void copy(role array, side along, const T* line, std::int64_t first, int count,
                               T* to) const {
-    if (takes(array, along) && slices_.steps[array][along] == 0 &&
-        slices_.steps[take_role][along] == 1) {
-      const auto gather = [=, stride = slices_.take_stride](const auto* rows) {
-#pragma GCC unroll 4
-        for (int i = 0; i < count; ++i) to[i] = line[rows[first + i] * stride];
-      };
-      return slices_.take.wide ? gather(static_cast<const std::int64_t*>(slices_.take.data))
-                               : gather(static_cast<const std::int32_t*>(slices_.take.data));
-    }
+    if (is_only_taken(array, along))
+      return for_each_taken(first, count,
+                            [=](int i, std::int64_t offset) { to[i] = line[offset]; });
     // Items are evenly spaced along the innermost axis, unless `take` gathers along that.
     const int axis = slices_.bounds[along + 1] - 1;
     const divisor& extent = slices_.extents[axis];

@@ -156,10 +156,14 @@ class selecting_folder final : row_supplier {
 
   void prepare(int top, int end) override {
     const stretch strip = strip_;
-    for_each_array([&, pitch = round_up(strip.count, overread)](role array, auto* room) {
-      for (int row = top; row < end; ++row, room += pitch)
-        starts_[array][row] =
+    for_each_array([&, pitch = round_up(strip.count, overread)]<class T>(role array, T* room) {
+      const std::uintptr_t limit = reader_.template row_limit<T>(array, strip.count);
+      const void** starts = starts_[array];
+      for (int row = top; row < end; ++row, room += pitch) {
+        if (reinterpret_cast<std::uintptr_t>(starts[row]) < limit) continue;
+        starts[row] =
             reader_.read(array, {kept_side, strip.slice, strip.index + row, strip.count}, room);
+      }
     });
     if (all_.filters()) filter(top, end - top, strip_lane_, strip.count);
   }
@@ -170,11 +174,9 @@ class selecting_folder final : row_supplier {
     fold_in_pieces(kernels_, rows_, strip_lane_, lanes, part.length, most_rows, states_, more_,
                    [&](std::int64_t index, int rows, lane_states& to) {
                      strip_.index = part.first + index;
-                     for (const role array : {items_role, factors_role}) {
-                       for (int row = step; all_.has(array) && row < rows; ++row)
-                         starts_[array][row] =
-                             reader_.locate(array, part.slice, strip_.index + row);
-                     }
+                     for_each_array([&]<class T>(role array, T* /*room*/) {
+                       reader_.template locate_rows<T>(array, strip_, rows, starts_[array]);
+                     });
                      kernels_.fold_rows({.first_lane = strip_lane_,
                                          .lanes = lanes,
                                          .first_index = index,

@@ -89,7 +89,8 @@ scalar dot(const array_view& a, const array_view& b, dtype output) {
     product_totals all;
     for (const product_totals& part :
          map_stretches(a.layout.size(), [&](std::int64_t begin, std::int64_t end) {
-           return products_of(static_cast<const T*>(a.data) + begin, static_cast<const T*>(b.data) + begin, end - begin);
+           return products_of(static_cast<const T*>(a.data) + begin,
+                              static_cast<const T*>(b.data) + begin, end - begin);
          })) {
       all.finite += part.finite;
       all.non_finite += part.non_finite;
@@ -101,7 +102,9 @@ scalar dot(const array_view& a, const array_view& b, dtype output) {
 
 void selected_slice::add(const scalar& item, const std::optional<scalar>& factor, bool wanted) {
   const std::int64_t index = length_++;
-  if (!wanted || (skip_nan_ && (std::isnan(item.value()) || (factor && std::isnan(factor->value()))))) return;
+  if (!wanted ||
+      (skip_nan_ && (std::isnan(item.value()) || (factor && std::isnan(factor->value())))))
+    return;
   items_.push_back(item);
   if (factor) factors_.push_back(*factor);
   indices_.push_back(index);

@@ -11,12 +11,14 @@ namespace {
 
 /// In ulps of the larger of `wanted` and `scale`.
 double ulps_between(const scalar& got, long double wanted, long double scale) {
-  const scalar nearest = float_scalar(got.type, std::isnan(wanted) ? NAN : static_cast<double>(wanted));
+  const scalar nearest =
+      float_scalar(got.type, std::isnan(wanted) ? NAN : static_cast<double>(wanted));
   if (got == nearest) return 0;
   if (!std::isfinite(wanted) || !std::isfinite(got.value())) return HUGE_VAL;
   const long double least = scalar{got.type, 1}.value();
   const long double size = std::max({std::abs(wanted), std::abs(scale), least});
-  const long double ulp = std::max(std::ldexp(2.0L * unit_roundoff(got.type), std::ilogb(size)), least);
+  const long double ulp =
+      std::max(std::ldexp(2.0L * unit_roundoff(got.type), std::ilogb(size)), least);
   return static_cast<double>(std::abs(got.value() - wanted) / ulp);
 }
 

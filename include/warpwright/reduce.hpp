@@ -29,7 +29,7 @@ enum class op : std::uint8_t {
 };
 
 inline constexpr std::array all_ops{
-    op::sum, op::sum_of_squares, op::sum_and_squares, op::mean,     op::var, op::min,
+    op::sum, op::sum_of_squares, op::sum_and_squares, op::mean,      op::var,  op::min,
     op::max, op::argmin,         op::argmax,          op::plain_sum, op::norm, op::std};
 
 WARPWRIGHT_API std::string_view name(op operation);

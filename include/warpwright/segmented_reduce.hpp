@@ -25,9 +25,9 @@ struct segmented_options {
   /// `var` and `std` divide by the item count minus `ddof`.
   std::int64_t ddof = 0;
   /// The result of an empty segment. The default is the identity, or -1 for an index, or NaN for
-  /// `mean`, `var` and `std`. Without a `fill`, an empty axis is an error for `min`, `max`, `argmin` and
-  /// `argmax`. The type is `long double` so that it holds any item exactly. A float output gets the
-  /// nearest value.
+  /// `mean`, `var` and `std`. Without a `fill`, an empty axis is an error for `min`, `max`,
+  /// `argmin` and `argmax`. The type is `long double` so that it holds any item exactly. A float
+  /// output gets the nearest value.
   std::optional<long double> fill = std::nullopt;
   /// Bools that broadcast to the input's shape. An item is left out where they are false. A slice
   /// with no item left counts as an empty segment, but indices still count every item.
@@ -38,15 +38,16 @@ struct segmented_options {
   std::optional<array_view> take = std::nullopt;
 };
 
-/// Reduces each group of `input`. Each result has the bits that `reduce` gives for that slice alone.
+/// Reduces each group of `input`. Each result has the bits that `reduce` gives for that slice
+/// alone.
 ///
-/// Along axes, `output` has the input's other axes, and an index counts a slice's items in row-major
-/// order. With offsets, it has one row for each segment, in place of the input's rows. `output` must
-/// be contiguous, and its item count is checked but not its shape. `sum_and_squares` adds a last axis
-/// of 2.
+/// Along axes, `output` has the input's other axes, and an index counts a slice's items in
+/// row-major order. With offsets, it has one row for each segment, in place of the input's rows.
+/// `output` must be contiguous, and its item count is checked but not its shape. `sum_and_squares`
+/// adds a last axis of 2.
 WARPWRIGHT_API void segmented_reduce(const context& ctx, const array_view& input,
-                                     const grouping& groups, const output_view& output, op operation,
-                                     const segmented_options& options = {});
+                                     const grouping& groups, const output_view& output,
+                                     op operation, const segmented_options& options = {});
 
 namespace detail::segmented {
 

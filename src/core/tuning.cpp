@@ -62,9 +62,11 @@ void with_setting(Tables& tables, std::string_view wanted, Visit visit) {
 }  // namespace
 
 std::span<const detail::retired_setting> detail::retired_settings() {
-  static constexpr retired_setting retired[] = {
-      {"segmented.lane_bytes", {}}, {"segmented.batch_bytes", {}}, {"segmented.piece_bytes", {}},
-      {"segmented.few_waves", {}},  {"segmented.many_waves", {}}};
+  static constexpr retired_setting retired[] = {{"segmented.lane_bytes", {}},
+                                                {"segmented.batch_bytes", {}},
+                                                {"segmented.piece_bytes", {}},
+                                                {"segmented.few_waves", {}},
+                                                {"segmented.many_waves", {}}};
   return retired;
 }
 

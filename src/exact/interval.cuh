@@ -31,8 +31,8 @@ struct interval {
   /// Also true of an infinity or a NaN.
   __device__ bool is_exact() const { return !(down < up); }
 
-  /// Moves each end of an inexact interval inwards to an odd f64. No tie of a narrower float is one,
-  /// so each end then rounds as the numbers just inside it do.
+  /// Moves each end of an inexact interval inwards to an odd f64. No tie of a narrower float is
+  /// one, so each end then rounds as the numbers just inside it do.
   __device__ interval narrowed_to_odd() const {
     constexpr double least = 0x1p-1074;
     const auto is_odd = [](double end) { return (__double2loint(end) & 1) != 0; };

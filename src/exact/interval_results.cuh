@@ -4,8 +4,8 @@
 
 #include "exact/interval.cuh"
 
-// Means, variances and square roots of estimated sums, and their rounding. Every step keeps the rule
-// of `interval.cuh`: the ends are both the true value, or else neither is.
+// Means, variances and square roots of estimated sums, and their rounding. Every step keeps the
+// rule of `interval.cuh`: the ends are both the true value, or else neither is.
 
 namespace warpwright::detail::exact {
 
@@ -74,7 +74,8 @@ __device__ inline precise_interval scaled_variance(const precise_interval& sum,
   interval low{__fma_rd(count, squares.low.down, leading.low),
                __fma_ru(count, squares.low.up, leading.low)};
   low = plus_product(low + scaled.low + -square.low, -2 * sum.high, sum.low.down);
-  return {leading.high, widened(plus_product(low, -sum.low.down, sum.low.down), square_margin(sum))};
+  return {leading.high,
+          widened(plus_product(low, -sum.low.down, sum.low.down), square_margin(sum))};
 }
 
 /// The same for f64 and integers, whose variance can cancel twice as many bits.
@@ -91,7 +92,8 @@ __device__ inline precise_interval scaled_variance(const precise_interval& sum,
   };
   add_small_product(count, squares.rest.high);
   add_small_product(-2 * sum.high, sum.low.down);
-  low = {__fma_rd(count, squares.rest.low.down, low.down), __fma_ru(count, squares.rest.low.up, low.up)};
+  low = {__fma_rd(count, squares.rest.low.down, low.down),
+         __fma_ru(count, squares.rest.low.up, low.up)};
   low = widened(plus_product(low, -sum.low.down, sum.low.down), square_margin(sum));
   return total.in_two_terms();
 }
@@ -113,7 +115,8 @@ __device__ inline precise_interval over(const precise_interval& value, double co
 __device__ inline precise_interval square_root(const precise_interval& value) {
   const interval ends = value.coarse();
   if (ends.up == 0 && ends.down == 0) return {};
-  if (!(ends.down > 0x1p-900 && ends.up < 1.5 * ends.down)) return unbounded();
+  const bool is_tight = ends.down > 0x1p-900 && ends.up < 1.5 * ends.down;
+  if (!is_tight) return unbounded();
   const double root = sqrt(ends.up);
   const float_pair square = two_product(root, root);
   const interval rest = value.low + (interval{value.high, value.high} + -square.high) + -square.low;
@@ -122,7 +125,8 @@ __device__ inline precise_interval square_root(const precise_interval& value) {
   const interval step{0.5 * reciprocal * rest.down, 0.5 * reciprocal * rest.up};
   const double size = fmax(fabs(step.down), fabs(step.up));
   const double margin = __dmul_ru(size, fma(size, 2 * reciprocal, 0x1p-50));
-  return {root, widened(step, size == 0 && (rest.down != 0 || rest.up != 0) ? 2 * least_f64 : margin)};
+  return {root,
+          widened(step, size == 0 && (rest.down != 0 || rest.up != 0) ? 2 * least_f64 : margin)};
 }
 
 __device__ inline std::uint64_t nearest_bits(double value, dtype type) {

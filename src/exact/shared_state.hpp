@@ -27,8 +27,7 @@ WARPWRIGHT_HOST_DEVICE inline bool is_possible(const std::int64_t* shared, int w
   constexpr std::int64_t limit = std::int64_t{1} << 62;
   bool possible = shared[0] >= 0 && shared[0] < limit;
   WARPWRIGHT_NO_UNROLL
-  for (int i = 1; i < words; ++i)
-    possible &= shared[i] >= -limit && shared[i] <= limit;
+  for (int i = 1; i < words; ++i) possible &= shared[i] >= -limit && shared[i] <= limit;
   return possible;
 }
 
@@ -68,7 +67,8 @@ WARPWRIGHT_HOST_DEVICE void add_to_shared(std::int64_t* shared, const std::int64
   if (!is_possible(shared, end)) return;
   Team::meet();
   WARPWRIGHT_NO_UNROLL
-  for (int i = Team::member(); i < end; i += Team::size) shared[i] += shared_word(i, words, shape, count);
+  for (int i = Team::member(); i < end; i += Team::size)
+    shared[i] += shared_word(i, words, shape, count);
   Team::meet();
   if (Team::member() == 0) {
     carry(shared + 1, wide);

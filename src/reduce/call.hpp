@@ -73,12 +73,12 @@ void reduce_slices(const context& ctx, std::string_view title, const slicing& sl
 /// Throws unless `operation` can turn `input` into `output`.
 void check_dtypes(std::string_view title, op operation, dtype input, dtype output);
 
-/// Throws unless both are vectors of one length.
+/// Throws unless both are vectors.
 void check_vectors(std::string_view title, const array_view& a, const array_view& b);
 
 /// The bits of an empty slice's result.
 std::uint64_t fill_bits(std::string_view title, op operation, dtype type,
-                        std::optional<long double> fill);
+                        std::optional<long double> given);
 
 namespace cpu {
 void reduce_slices(const context& ctx, std::string_view title, const slicing& slices,

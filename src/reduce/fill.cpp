@@ -38,8 +38,10 @@ std::uint64_t nearest_bits(float_format format, long double value) {
 
 }  // namespace
 
-std::uint64_t fill_bits(std::string_view title, op operation, dtype type, std::optional<long double> given) {
-  if (!given && !is_extremum(operation) && operation != op::mean && !exact::is_variance(operation)) return 0;
+std::uint64_t fill_bits(std::string_view title, op operation, dtype type,
+                        std::optional<long double> given) {
+  if (!given && !is_extremum(operation) && operation != op::mean && !exact::is_variance(operation))
+    return 0;
   const long double fill = given.value_or(usual_fill(operation, type));
   if (type == dtype::boolean) return fill != 0 ? 1 : 0;
   return dispatch(type, [&]<class T>() -> std::uint64_t {
@@ -48,8 +50,7 @@ std::uint64_t fill_bits(std::string_view title, op operation, dtype type, std::o
     } else {
       if (std::trunc(fill) != fill || fill < std::numeric_limits<T>::min() ||
           fill > std::numeric_limits<T>::max()) {
-        throw argument_error(title,
-                             text("fill is ", fill, ", which ", name(type), " cannot hold"));
+        throw argument_error(title, text("fill is ", fill, ", which ", name(type), " cannot hold"));
       }
       return static_cast<std::uint64_t>(static_cast<T>(fill));
     }

@@ -43,7 +43,8 @@ result_array checked_results(const context& ctx, const grouped_request& request)
 }
 
 /// Returns false if the exact sum is to serve instead.
-bool sum_on_tensor_cores(const context& ctx, const grouped_request& request, const slicing& slices) {
+bool sum_on_tensor_cores(const context& ctx, const grouped_request& request,
+                         const slicing& slices) {
   const std::string_view title = request.title;
   tensor_core::check_tensor_core_sum(title, request.operation, slices.type,
                                      request.output.type == dtype::f32, request.options.threads);

@@ -18,20 +18,25 @@ std::string shape_text(std::span<const std::int64_t> shape) {
 class input_checker {
  public:
   input_checker(const context& ctx, const grouped_request& request)
-      : ctx_(ctx), request_(request), options_(request.options), output_(operand_of(request.output)) {}
+      : ctx_(ctx),
+        request_(request),
+        options_(request.options),
+        output_(operand_of(request.output)) {}
 
   slicing checked() {
     const array_view* factors = request_.factors;
     slices_.type = request_.input.type;
     slices_.skip_nan = options_.skip_nan && is_float(slices_.type);
     slices_.taken = factors != nullptr ? factors_role : items_role;
-    joint_.rank = larger(request_.input.layout.rank(), factors ? factors->layout.rank() : 0);
+    joint_.rank =
+        larger(request_.input.layout.rank(), factors != nullptr ? factors->layout.rank() : 0);
     joint_.shape.fill(1);
 
     add(items_role, factors != nullptr ? "a" : "input", request_.input);
     if (factors != nullptr) {
       if (factors->type != slices_.type)
-        fail("a is ", name(slices_.type), " and b is ", name(factors->type), "; they must be alike");
+        fail("a is ", name(slices_.type), " and b is ", name(factors->type),
+             "; they must be alike");
       add(factors_role, "b", *factors);
     }
     if (options_.where) {
@@ -46,7 +51,7 @@ class input_checker {
       slices_.offsets = checked_offsets(ctx_, request_.title, *request_.groups.offsets,
                                         {nullptr, 1, 1, shape, ctx_.kind()}, output_);
     }
-    if (options_.take) check_take(shape);
+    if (options_.take) check_take(*options_.take, shape);
     slices_.arrange(joint_, reduced, gives_index(request_.operation));
     return slices_;
   }
@@ -67,7 +72,8 @@ class input_checker {
     check_apart(request_.title, operand_of(view), output_, argument);
     // An empty array may have no address.
     alignas(8) static constexpr std::byte nothing{};
-    slices_.data[array] = view.data != nullptr ? static_cast<const std::byte*>(view.data) : &nothing;
+    slices_.data[array] =
+        view.data != nullptr ? static_cast<const std::byte*>(view.data) : &nothing;
 
     const int rank = view.layout.rank();
     const int first = joint_.rank - rank;
@@ -105,14 +111,15 @@ class input_checker {
   }
 
   /// Only the indices that are read must be good. A GPU cannot know yet which those are.
-  void check_take(const layout& shape) {
-    const layout& source = (request_.factors ? *request_.factors : request_.input).layout;
-    row_range used{0, shape.size() > 0 ? options_.take->layout.size() : 0};
+  void check_take(const array_view& take, const layout& shape) {
+    const layout& source =
+        (request_.factors != nullptr ? *request_.factors : request_.input).layout;
+    row_range used{0, shape.size() > 0 ? take.layout.size() : 0};
     if (slices_.offsets && joint_.strides[0][take_role] != 0 && used.end > 0 &&
         ctx_.kind() == device_kind::cpu)
       used = slices_.offsets.covered();
-    slices_.take = checked_indices(ctx_, request_.title, faulty_array::take, *options_.take,
-                                   source.extent(0), used, output_);
+    slices_.take = checked_indices(ctx_, request_.title, faulty_array::take, take, source.extent(0),
+                                   used, output_);
     slices_.take_stride = source.extent(0) > 1 ? source.stride(0) : 0;
   }
 

@@ -10,8 +10,8 @@
 
 #include "core/indices.hpp"
 
-// Where the items of a built-in reduction lie, for both back ends. The axes that are kept number the
-// slices, and the axes that are reduced number a slice's items. An item's offset in any of the
+// Where the items of a built-in reduction lie, for both back ends. The axes that are kept number
+// the slices, and the axes that are reduced number a slice's items. An item's offset in any of the
 // arrays is a term for its slice plus a term for its index.
 
 namespace warpwright::detail::reduce {

@@ -100,7 +100,8 @@ void round_states(const context& ctx, std::string_view operation, op result,
   detail::trace_route(ctx, operation, {"round"});
   const auto* given = static_cast<const std::int64_t*>(states.data);
   const detail::reduce::result_array results{
-      output.data, result, output.type, false, static_cast<int>(size_of(output.type)), 1, 1, ddof, 0};
+      output.data, result, output.type, false, static_cast<int>(size_of(output.type)),
+      1,           1,      ddof,        0};
   if constexpr (detail::with_cuda) {
     if (ctx.kind() == device_kind::cuda)
       return detail::reduce::gpu::round_states(ctx, operation, given, held, count, results);

@@ -28,12 +28,15 @@ struct softmax_call {
     return slices.inner_spacing(kept_side) < slices.inner_spacing(reduced_side);
   }
 
-  WARPWRIGHT_HOST_DEVICE void store_logsumexp(std::int64_t segment, std::int64_t slice, double value) const {
+  WARPWRIGHT_HOST_DEVICE void store_logsumexp(std::int64_t segment, std::int64_t slice,
+                                              double value) const {
     const std::int64_t place =
         (segment * slices.counts[kept_side]) + slices.offset(reduce::output_role, kept_side, slice);
     const float_format format = format_of(result_type);
     store_bits(output, place, static_cast<int>(size_of(result_type)),
-               std::isnan(value) ? format.nan() : format.convert(bit_cast<std::uint64_t>(value), format_of<double>()));
+               std::isnan(value)
+                   ? format.nan()
+                   : format.convert(bit_cast<std::uint64_t>(value), format_of<double>()));
   }
 };
 

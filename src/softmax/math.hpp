@@ -32,6 +32,7 @@ struct precision {
   static constexpr Float cutoff = is_wide ? -746 : -105;
 };
 
+// NOLINTNEXTLINE(modernize-use-std-numbers): its products with exponents must be exact.
 inline constexpr double ln2_high = 0x1.62e42fee00000p-1;
 inline constexpr double ln2_low = 0x1.a39ef35793c76p-33;
 
@@ -53,14 +54,15 @@ WARPWRIGHT_HOST_DEVICE Float series(Float x) {
 }
 
 /// `exp(item - peak) * 2^boost`, or 0 if the item is above the peak or is no number. It has no
-/// branch, so that loops over it vectorise. The range reduction is that of Cody and Waite, "Software
-/// manual for the elementary functions", 1980.
+/// branch, so that loops over it vectorise. The range reduction is that of Cody and Waite,
+/// "Software manual for the elementary functions", 1980.
 template <class Precision, class Float>
 WARPWRIGHT_HOST_DEVICE Float boosted_exp(Float item, Float peak) {
   using bits = bits_of<Float>;
   constexpr int fraction_bits = format_of<Float>().fraction_bits;
   // Adding this rounds to a whole number, and leaves that plus the boost in the low bits.
   constexpr auto shifter = static_cast<Float>((bits{3} << (fraction_bits - 1)) + Precision::boost);
+  // NOLINTNEXTLINE(modernize-use-std-numbers): as for `ln2_high`.
   constexpr auto high = static_cast<Float>(Precision::is_wide ? ln2_high : 0x1.62e4p-1);
   constexpr auto low = static_cast<Float>((ln2_high - high) + ln2_low);
 
@@ -75,7 +77,8 @@ WARPWRIGHT_HOST_DEVICE Float boosted_exp(Float item, Float peak) {
     const Float gap_error = (item - (gap - from_peak)) - (peak + from_peak);
     rest += std::fma(doublings, -low, gap_error);
   }
-  const bits scaled = bit_cast<bits>(series<0, Precision::degree>(rest)) + (bit_cast<bits>(shifted) << fraction_bits);
+  const bits scaled = bit_cast<bits>(series<0, Precision::degree>(rest)) +
+                      (bit_cast<bits>(shifted) << fraction_bits);
   const bits keeps = (bits{0} - bits{gap > Precision::cutoff}) & (bits{0} - bits{gap <= 0});
   return bit_cast<Float>(scaled & keeps);
 }
@@ -87,14 +90,16 @@ WARPWRIGHT_HOST_DEVICE inline double log_of_one_plus(double x) {
   constexpr std::uint64_t root_of_half = 0x3fe6a09e667f3bcd;
   const std::uint64_t above = bit_cast<std::uint64_t>(sum.high) - root_of_half;
   const auto doublings = static_cast<double>(static_cast<int>(above >> 52));
-  const double rest = bit_cast<double>((above & format_of<double>().fraction_mask()) + root_of_half) - 1;
+  const double rest =
+      bit_cast<double>((above & format_of<double>().fraction_mask()) + root_of_half) - 1;
   // log(1 + rest) is twice the inverse hyperbolic tangent of this ratio.
   const double ratio = rest / (2 + rest);
   double tail = 0;
   WARPWRIGHT_UNROLL
   for (int power = 23; power > 1; power -= 2) tail = (tail + (2.0 / power)) * (ratio * ratio);
   const double half_square = 0.5 * rest * rest;
-  const double small = std::fma(ratio, half_square + tail, std::fma(doublings, ln2_low, sum.low / sum.high));
+  const double small =
+      std::fma(ratio, half_square + tail, std::fma(doublings, ln2_low, sum.low / sum.high));
   return std::fma(doublings, ln2_high, rest - (half_square - small));
 }
 
@@ -115,12 +120,13 @@ struct peaks {
   }
 
   WARPWRIGHT_HOST_DEVICE peaks operator+(const peaks& other) const {
-    return {greater(first, other.first), greater(greater(second, other.second), lesser(first, other.first)),
+    return {greater(first, other.first),
+            greater(greater(second, other.second), lesser(first, other.first)),
             has_nan || other.has_nan};
   }
 
-  /// What the exponentials are measured from. A logarithm needs all the bits of what the other items
-  /// add to the largest one's 1, however little that is.
+  /// What the exponentials are measured from. A logarithm needs all the bits of what the other
+  /// items add to the largest one's 1, however little that is.
   template <bool BothPeaks>
   WARPWRIGHT_HOST_DEVICE Float origin() const {
     return BothPeaks ? second : first;
@@ -146,16 +152,19 @@ struct run_sum {
   WARPWRIGHT_HOST_DEVICE void add(typename Precision::value term) { add(term, coarse, fine); }
 
   /// For a caller that keeps the words apart.
-  WARPWRIGHT_HOST_DEVICE static void add(typename Precision::value term, std::int64_t& upper, std::uint64_t& lower) {
+  WARPWRIGHT_HOST_DEVICE static void add(typename Precision::value term, std::int64_t& upper,
+                                         std::uint64_t& lower) {
     if constexpr (Precision::is_wide) {
-      const double whole = std::trunc(term * 0x1p-26);
-      upper += static_cast<std::int64_t>(whole);
-      term = ((term * 0x1p-26) - whole) * 0x1p58;
+      const auto whole = static_cast<std::int64_t>(term * 0x1p-26);
+      upper += whole;
+      term = ((term * 0x1p-26) - static_cast<double>(whole)) * 0x1p58;
     }
     lower += static_cast<std::uint64_t>(static_cast<std::int64_t>(term));
   }
 
-  WARPWRIGHT_HOST_DEVICE uint128 total() const { return (uint128{static_cast<std::uint64_t>(coarse)} << 58) + fine; }
+  WARPWRIGHT_HOST_DEVICE uint128 total() const {
+    return (uint128{static_cast<std::uint64_t>(coarse)} << 58) + fine;
+  }
 };
 
 /// A fixed-point sum as two f64.
@@ -165,9 +174,11 @@ WARPWRIGHT_HOST_DEVICE exact::float_pair value_of(uint128 total) {
   static_assert(Precision::unit_bits == (Precision::is_wide ? 90 : 58));
   constexpr std::uint64_t piece = (std::uint64_t{1} << 43) - 1;
   const auto part = [&](int shift) {
-    return static_cast<double>(static_cast<std::int64_t>(static_cast<std::uint64_t>(total >> shift) & piece));
+    return static_cast<double>(
+        static_cast<std::int64_t>(static_cast<std::uint64_t>(total >> shift) & piece));
   };
-  const exact::float_pair upper = exact::two_sum(part(86) * (unit * 0x1p86), part(43) * (unit * 0x1p43));
+  const exact::float_pair upper =
+      exact::two_sum(part(86) * (unit * 0x1p86), part(43) * (unit * 0x1p43));
   const exact::float_pair all = exact::two_sum(upper.high, part(0) * unit);
   return {all.high, all.low + upper.low};
 }
@@ -190,15 +201,19 @@ struct normaliser {
       using wide = precision<double>;
       // Equal peaks are both in the sum. Otherwise the first is not.
       const bool are_equal = top.first == top.second;
-      const exact::float_pair others = value_of<Precision>(total - (are_equal ? uint128{1} << Precision::unit_bits : 0));
+      const exact::float_pair others =
+          value_of<Precision>(total - (are_equal ? uint128{1} << Precision::unit_bits : 0));
       const double scale = boosted_exp<wide, double>(top.second, top.first);
-      const double log = log_of_one_plus(std::fma(others.high, scale, others.low * scale) * 0x1p-58);
+      const double log =
+          log_of_one_plus(std::fma(others.high, scale, others.low * scale) * 0x1p-58);
       return {top.first, static_cast<value>(log), top.first + log};
     } else {
       const exact::float_pair sum = value_of<Precision>(total);
       const double reciprocal = 1 / sum.high;
       const auto leading = static_cast<value>(reciprocal);
-      const double rest = std::fma(-sum.low, double{leading}, std::fma(-sum.high, double{leading}, 1.0)) * reciprocal;
+      const double rest =
+          std::fma(-sum.low, double{leading}, std::fma(-sum.high, double{leading}, 1.0)) *
+          reciprocal;
       return {leading * static_cast<value>(0x1p-58), static_cast<value>(rest * 0x1p-58), 0};
     }
   }

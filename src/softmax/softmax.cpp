@@ -12,14 +12,14 @@
 namespace warpwright::detail::softmax {
 namespace {
 
-void check_arrays(const context& ctx, std::string_view title, variant wanted, const array_view& input,
-                  const segments& cut, const output_view& output) {
+void check_arrays(const context& ctx, std::string_view title, variant wanted,
+                  const array_view& input, const segments& cut, const output_view& output) {
   if (!is_float(input.type))
     throw argument_error(title, text("input is ", name(input.type), "; it must be a float type"));
   const bool is_narrow = size_of(input.type) == 2;
-  if (output.type != input.type && !(is_narrow && output.type == dtype::f32)) {
-    throw argument_error(title, text("output is ", name(output.type), "; it must be ", name(input.type),
-                                     is_narrow ? " or f32" : ""));
+  if (output.type != input.type && (!is_narrow || output.type != dtype::f32)) {
+    throw argument_error(title, text("output is ", name(output.type), "; it must be ",
+                                     name(input.type), is_narrow ? " or f32" : ""));
   }
   const operand items = operand_of(input);
   const operand results = operand_of(output);
@@ -39,7 +39,8 @@ void run(const context& ctx, std::string_view title, variant wanted, const array
   softmax_call call{wanted, output.type, output.data, {}};
   reduce::slicing& slices = call.slices;
   if (cut.offsets)
-    slices.offsets = checked_offsets(ctx, title, *cut.offsets, operand_of(input), operand_of(output));
+    slices.offsets =
+        checked_offsets(ctx, title, *cut.offsets, operand_of(input), operand_of(output));
   const int along = checked_axis(title, input.layout, cut.along);
   slices.type = input.type;
   slices.data[items_role] = static_cast<const std::byte*>(input.data);

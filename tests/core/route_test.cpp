@@ -80,7 +80,9 @@ TEST_P(routes, of_reductions_in_groups) {
   check({10, 100}, axis{0}, 100, "columns", "even + lines");
   check({10, 100}, axis{0}, 100, "columns + selected", "even + lines", /*skip_nan=*/true);
   check({10, 10, 100}, axes{0, 2}, 10, "slices", "even + gather");
-  check(1000, every(10, 1000), 100, "slices", "ragged + span");
+  check(1000, every(10, 1000), 100, "slices", "line + span");
+  check({1000, 2}, every(10, 1000), 200, "columns", "ragged + span");
+  check({600'000, 4}, axis{1}, 600'000, "gathered_columns", "short + span");
   expect("sum_state", "exact", "states", [&](const context& on) {
     sum_state(on, zeros(dtype::f32, {10, 100}), axis{1}, zeros(dtype::i64, {10, sum_state_words}));
   });
@@ -92,8 +94,9 @@ TEST_P(routes, of_softmax) {
       softmax(on, zeros(dtype::f32, shape), cut, zeros(dtype::f32, shape));
     });
   };
-  check({10, 1000}, axis{1}, "teams");
-  check({2, 100'000}, axis{1}, "pieces");
+  check({10, 1000}, axis{1}, "teams + packed");
+  check({10, 1000}, axis{0}, "teams");
+  check({2, 100'000}, axis{1}, "pieces + packed");
   check(100'000, every(10, 100'000), "teams + pieces");
 }
 

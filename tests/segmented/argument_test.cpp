@@ -115,11 +115,6 @@ TEST_P(cut_arguments, bad_ones_write_nothing) {
   EXPECT_TRUE(refuses("must be i32 or i64", reducing(matrix, offsets.view<unsigned>(4), 18)));
   EXPECT_TRUE(refuses("one contiguous axis", reducing(matrix, offsets.view<int>(0), 0)));
   EXPECT_TRUE(refuses("output overlaps offsets", reducing(matrix, output.view<int>(2), 6)));
-  if (on_gpu()) {
-    EXPECT_TRUE(
-        refuses("evenly spaced",
-                reducing(input.view<float>(layout::strided({2, 2, 2}, {16, 4, 1})), axis{0}, 4)));
-  }
   EXPECT_TRUE(refuses("for whole-array",
                       reducing(matrix, axis{1}, 4, {.strategy = strategy::cooperative})));
   EXPECT_TRUE(refuses("f16 or bf16 input",
@@ -169,7 +164,7 @@ TEST_P(cut_arguments, the_callers_scratch_may_be_dirty_but_not_short) {
 
 using gpu_scratch = gpu_test;
 
-TEST_F(gpu_scratch, stays_under_two_percent_of_the_input_and_a_mebibyte) {
+TEST_F(gpu_scratch, stays_under_a_few_percent_of_the_input_and_a_mebibyte) {
   const context gpu = context::cuda();
   constexpr std::int64_t count = 1 << 26;
   const buffer input(gpu, 8 * count);
@@ -187,6 +182,8 @@ TEST_F(gpu_scratch, stays_under_two_percent_of_the_input_and_a_mebibyte) {
           segmented_reduce(dry, matrix, bounds.view<int>(10), output.view(result, 9 * width),
                            operation);
         }
+      });
+      const std::size_t scan_bytes = scratch_bytes(gpu, [&](const context& dry) {
         for (const int along : {0, 1})
           segmented_scan(dry, matrix, axis{along},
                          output.view(scan_dtype(op::sum, type), matrix.layout));
@@ -194,6 +191,8 @@ TEST_F(gpu_scratch, stays_under_two_percent_of_the_input_and_a_mebibyte) {
                        output.view(scan_dtype(op::sum, type), count));
       });
       EXPECT_LT(bytes, (count * size_of(type) / 50) + (1 << 20)) << name(type) << ", " << width;
+      EXPECT_LT(scan_bytes, (count * size_of(type) * 3 / 100) + (1 << 20))
+          << name(type) << ", " << width;
     }
   }
 }

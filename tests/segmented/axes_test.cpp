@@ -1,8 +1,10 @@
-// Reductions in any grouping, with any strides and any choice of items, on data that is hard to round.
+// Reductions in any grouping, with any strides and any choice of items, on data that is hard to
+// round.
 
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <memory>
 
 #include "reference/selection.hpp"
 #include "tests/support/instruction_sets.hpp"
@@ -18,7 +20,8 @@ using std::int64_t;
 /// A reduction with any grouping and any of the options that choose items.
 class drawn_call {
  public:
-  drawn_call(const context& ctx, int64_t most_items, bool is_plain) : ctx_(ctx), shape_(any_shape(most_items)) {
+  drawn_call(const context& ctx, int64_t most_items, bool is_plain)
+      : ctx_(ctx), shape_(any_shape(most_items)) {
     const auto sometimes = [&] { return !is_plain && between(0, 2) == 0; };
     draw_grouping();
     const bool is_dot = sometimes();
@@ -27,16 +30,20 @@ class drawn_call {
     extents taken = is_dot ? any_broadcast() : shape_;
     if (sometimes() && taken.size() == shape_.size()) {
       taken[0] = between(1, 300);
-      for (int64_t i = 0; i < shape_[0]; ++i) take_.push_back(static_cast<int64_t>(reference::random_bits(taken[0], i) % taken[0]));
+      for (int64_t i = 0; i < shape_[0]; ++i)
+        take_.push_back(static_cast<int64_t>(reference::random_bits(taken[0], i) % taken[0]));
       options_.take = place_indices(take_);
     }
     const auto items = [&](int64_t count) { return any_items(type_, count); };
-    items_.emplace(strided_array::any(ctx, is_dot ? shape_ : taken, items));
+    items_ =
+        std::make_unique<strided_array>(strided_array::any(ctx, is_dot ? shape_ : taken, items));
     if (is_dot) factors_.emplace(strided_array::any(ctx, taken, items));
-    if (sometimes()) options_.where = mask_.emplace(strided_array::any(ctx, any_broadcast(), any_mask)).view();
+    if (sometimes())
+      options_.where = mask_.emplace(strided_array::any(ctx, any_broadcast(), any_mask)).view();
     options_.skip_nan = sometimes();
     by_states_ = sometimes() && results() < 300 && is_float(result_) &&
-                 (operation_ == op::sum || operation_ == op::mean || operation_ == op::var || operation_ == op::std);
+                 (operation_ == op::sum || operation_ == op::mean || operation_ == op::var ||
+                  operation_ == op::std);
   }
 
   void check() const {
@@ -48,9 +55,11 @@ class drawn_call {
         const scalar found = got.at((index * result_size(operation_)) + i);
         if (found == wanted[i]) continue;
         require(::testing::AssertionFailure()
-                << name(operation_) << (factors_ ? " of products of " : " of ") << ::testing::PrintToString(shape_) << ' '
-                << name(type_) << " over " << ::testing::PrintToString(reduced_) << (offsets_.empty() ? "" : " by offsets")
-                << (by_states_ ? " by states" : "") << " gave " << found << " for slice " << index << " of " << results() << ", not " << wanted[i]);
+                << name(operation_) << (factors_ ? " of products of " : " of ")
+                << ::testing::PrintToString(shape_) << ' ' << name(type_) << " over "
+                << ::testing::PrintToString(reduced_) << (offsets_.empty() ? "" : " by offsets")
+                << (by_states_ ? " by states" : "") << " gave " << found << " for slice " << index
+                << " of " << results() << ", not " << wanted[i]);
       }
     }
   }
@@ -76,21 +85,25 @@ class drawn_call {
 
   array_view place_indices(const extents& values) {
     const std::vector<int> narrow(values.begin(), values.end());
-    if (between(0, 1) == 0) return indices_.emplace_back(ctx_, bytes_of(narrow)).view(dtype::i32, std::ssize(values));
+    if (between(0, 1) == 0)
+      return indices_.emplace_back(ctx_, bytes_of(narrow)).view(dtype::i32, std::ssize(values));
     return indices_.emplace_back(ctx_, bytes_of(values)).view(dtype::i64, std::ssize(values));
   }
 
   void draw_grouping() {
     const bool by_offsets = between(0, 2) == 0;
-    for (int axis = 0; axis < std::ssize(shape_); ++axis)
-      ((by_offsets ? axis == 0 : between(0, 1) == 0) ? reduced_ : kept_).push_back(axis);
+    for (int axis = 0; axis < std::ssize(shape_); ++axis) {
+      const bool is_reduced = by_offsets ? axis == 0 : between(0, 1) == 0;
+      (is_reduced ? reduced_ : kept_).push_back(axis);
+    }
     groups_ = axes(reduced_);
     if (!by_offsets) return;
     const int64_t width = layout(shape_).size() / shape_[0];
     extents lengths = any_lengths(std::max<int64_t>(layout(shape_).size() / width, 2));
     if (width < 4 && between(0, 1) == 0) {
       const int most = any_of(std::array{1, 5, 33, 70});
-      for (int i = between(0, 1500); i > 0; --i) lengths.push_back(static_cast<int64_t>(reference::random_bits(most, i) % (most + 1)));
+      for (int i = between(0, 1500); i > 0; --i)
+        lengths.push_back(static_cast<int64_t>(reference::random_bits(most, i) % (most + 1)));
     }
     lengths.resize(std::min<std::size_t>(lengths.size(), 1 + (20'000 / width)));
     offsets_ = offsets_for(lengths);
@@ -103,7 +116,8 @@ class drawn_call {
   void draw_operation(bool is_dot) {
     operation_ = is_dot ? op::sum : any_of(between(0, 3) == 0 ? extremum_ops() : exact_ops());
     result_ = result_dtype(operation_, type_);
-    if (std::ranges::count(exact_ops(), operation_) > 0 && between(0, 2) == 0) result_ = any_of(float_dtypes);
+    if (std::ranges::count(exact_ops(), operation_) > 0 && between(0, 2) == 0)
+      result_ = any_of(float_dtypes);
     const bool may_wrap = operation_ == op::sum_of_squares || operation_ == op::sum_and_squares;
     if (may_wrap && !is_float(type_) && between(0, 3) == 0) result_ = dtype::u64;
     if (operation_ == op::var || operation_ == op::std) options_.ddof = between(0, 2);
@@ -114,7 +128,9 @@ class drawn_call {
     for (const int axis : chosen) size *= shape_[axis];
     return size;
   }
-  int64_t results() const { return size_along(kept_) * (offsets_.empty() ? 1 : std::ssize(offsets_) - 1); }
+  int64_t results() const {
+    return size_along(kept_) * (offsets_.empty() ? 1 : std::ssize(offsets_) - 1);
+  }
 
   dense_array run() const {
     const int64_t count = results() * result_size(operation_);
@@ -159,7 +175,8 @@ class drawn_call {
       unravel(i, shape_, reduced_, index);
       extents taken = index;
       if (!take_.empty()) taken[0] = take_[index[0]];
-      found.add(items_->at(factors_ ? index : taken), factors_ ? std::optional(factors_->at(taken)) : std::nullopt,
+      found.add(items_->at(factors_ ? index : taken),
+                factors_ ? std::optional(factors_->at(taken)) : std::nullopt,
                 !mask_ || mask_->at(index).bits != 0);
     }
     return found;
@@ -178,7 +195,7 @@ class drawn_call {
   dtype result_{};
   op operation_{};
   bool by_states_ = false;
-  std::optional<strided_array> items_;
+  std::unique_ptr<strided_array> items_;
   std::optional<strided_array> factors_;
   std::optional<strided_array> mask_;
 };
@@ -239,7 +256,8 @@ TEST_P(reductions_over_axes, refuse_an_axis_that_is_missing_or_named_twice) {
   const guarded output(ctx(), 3 * sizeof(float));
   const auto reducing = [&](const axes& reduced) {
     return [&, reduced] {
-      segmented_reduce(ctx(), input.view<float>({2, 3, 4}), reduced, output.view<float>(3), op::sum);
+      segmented_reduce(ctx(), input.view<float>({2, 3, 4}), reduced, output.view<float>(3),
+                       op::sum);
     };
   };
   EXPECT_TRUE(refuses("axis is 3, and input has 3 axes", reducing({0, 3})));

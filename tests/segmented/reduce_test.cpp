@@ -105,7 +105,7 @@ TEST_P(segmented, any_cut_of_any_items_matches_the_reference) {
   EXPECT_TRUE(rc::check([] {
     const std::int64_t columns = any_of(std::array{1, 1, 1, 2, 4, 7, 36});
     const std::vector<std::int64_t> lengths = any_lengths(40000 / columns);
-    const placed_cut cut = between(0, 3) == 0
+    const placed_cut cut = between(0, 3) == 0 && lengths[0] > 0
                                ? placed_cut::along_axis(between(1, 3), lengths[0], columns)
                                : placed_cut::by_offsets(ctx(), offsets_for(lengths), columns,
                                                         any_of(std::array{dtype::i32, dtype::i64}));

@@ -13,8 +13,9 @@ extents any_shape(std::int64_t most_items) {
   extents shape(rank);
   const int turn = between(0, rank - 1);
   for (int i = 0; i < rank; ++i) {
-    const auto most = std::min<std::int64_t>(any_of(std::array{3, 9, 70, 700, 1 << 20}), most_items);
-    std::int64_t extent = between<std::int64_t>(1, most);
+    const auto most =
+        std::min<std::int64_t>(any_of(std::array{3, 9, 70, 700, 1 << 20}), most_items);
+    auto extent = between<std::int64_t>(1, most);
     if (extent > 16 && between(0, 2) == 0) extent -= extent % 16;
     most_items /= shape[(i + turn) % rank] = extent;
   }
@@ -41,19 +42,26 @@ dense_array any_items(dtype type, std::int64_t count) {
   return floats(type, values);
 }
 
-strided_array::strided_array(const context& ctx, const layout& shape, std::int64_t start, dense_array items)
-    : shape_(shape), start_(start), items_(std::move(items)), memory_(ctx, items_.bytes().size()), kind_(ctx.kind()) {
+strided_array::strided_array(const context& ctx, const layout& shape, std::int64_t start,
+                             dense_array items)
+    : shape_(shape),
+      start_(start),
+      items_(std::move(items)),
+      memory_(ctx, items_.bytes().size()),
+      kind_(ctx.kind()) {
   memory_.upload(items_.bytes().data(), items_.bytes().size());
 }
 
 array_view strided_array::view() const {
-  return {static_cast<std::byte*>(memory_.data()) + (start_ * size_of(items_.type())), items_.type(), shape_, kind_};
+  return {static_cast<std::byte*>(memory_.data()) + (start_ * size_of(items_.type())),
+          items_.type(), shape_, kind_};
 }
 
 scalar strided_array::at(const extents& index) const {
   std::int64_t offset = start_;
   for (int axis = 0; axis < shape_.rank(); ++axis) {
-    if (shape_.extent(axis) > 1) offset += index[index.size() - shape_.rank() + axis] * shape_.stride(axis);
+    if (shape_.extent(axis) > 1)
+      offset += index[index.size() - shape_.rank() + axis] * shape_.stride(axis);
   }
   return items_.at(offset);
 }
@@ -74,10 +82,12 @@ layout strided_array::any_layout(const extents& shape) {
   return layout::strided(shape, strides);
 }
 
-void unravel(std::int64_t flat, const extents& shape, const std::vector<int>& chosen, extents& index) {
-  for (auto axis = chosen.rbegin(); axis != chosen.rend(); ++axis) {
-    index[*axis] = flat % shape[*axis];
-    flat /= shape[*axis];
+void unravel(std::int64_t flat, const extents& shape, const std::vector<int>& chosen,
+             extents& index) {
+  for (auto left = chosen.size(); left > 0; --left) {
+    const int axis = chosen[left - 1];
+    index[axis] = flat % shape[axis];
+    flat /= shape[axis];
   }
 }
 

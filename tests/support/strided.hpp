@@ -18,8 +18,8 @@ dense_array any_items(dtype type, std::int64_t count);
 /// read outside it.
 class strided_array {
  public:
-  /// Its axes are in any order, and may be padded, stepped, reversed or broadcast. `make(count)` gives
-  /// the items that it spans.
+  /// Its axes are in any order, and may be padded, stepped, reversed or broadcast. `make(count)`
+  /// gives the items that it spans.
   template <class Make>
   static strided_array any(const context& ctx, const extents& shape, Make make) {
     const layout placing = any_layout(shape);
@@ -45,6 +45,7 @@ class strided_array {
 };
 
 /// Sets the `chosen` axes of `index` to their item number `flat` in row-major order.
-void unravel(std::int64_t flat, const extents& shape, const std::vector<int>& chosen, extents& index);
+void unravel(std::int64_t flat, const extents& shape, const std::vector<int>& chosen,
+             extents& index);
 
 }  // namespace warpwright::testing

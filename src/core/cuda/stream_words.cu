@@ -42,9 +42,10 @@ void report_slot(int slot, cudaStream_t stream, std::string_view operation) {
   const auto [array, place] = fault_code::in_word(fault);
   const bool of_offsets = array == faulty_array::offsets;
   throw argument_error(
-      operation, text(slot == graph_slot ? "a call in a CUDA graph" : "an earlier call",
-                      of_offsets ? " had bad offsets: " : " had a bad index: ", name_of(array), "[",
-                      place, of_offsets ? "] is out of order or out of range" : "] is out of range"));
+      operation,
+      text(slot == graph_slot ? "a call in a CUDA graph" : "an earlier call",
+           of_offsets ? " had bad offsets: " : " had a bad index: ", name_of(array), "[", place,
+           of_offsets ? "] is out of order or out of range" : "] is out of range"));
 }
 
 }  // namespace

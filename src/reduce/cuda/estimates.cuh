@@ -35,7 +35,8 @@ __device__ inline exact::float_pair in_two_f64(uint128 magnitude, double scale) 
 __extension__ using int128 = __int128;
 
 __device__ inline exact::precise_interval as_estimate(int128 sum) {
-  if (sum == static_cast<std::int32_t>(sum)) return {static_cast<double>(static_cast<int>(sum)), {}};
+  if (sum == static_cast<std::int32_t>(sum))
+    return {static_cast<double>(static_cast<int>(sum)), {}};
   const exact::float_pair low = in_two_f64(sum & ((int128{1} << 96) - 1), 1);
   exact::precise_interval total{static_cast<double>(static_cast<int>(sum >> 96)) * 0x1p96, {}};
   total.add_small(low.high);
@@ -60,8 +61,8 @@ __device__ inline bool store_if_decided(const result_array& results, std::int64_
 }
 
 /// Calls `function(Item{})` with the one of the types that the run's items have.
-template <class Item, class... Others, class Function>
-__device__ auto with_item_type(const staged_run& run, Function function) {
+template <class Item, class... Others, class Run, class Function>
+__device__ auto with_item_type(const Run& run, Function function) {
   if constexpr (sizeof...(Others) > 0) {
     if (run.job().slices.type != dtype_of<Item>) return with_item_type<Others...>(run, function);
   }
@@ -69,8 +70,8 @@ __device__ auto with_item_type(const staged_run& run, Function function) {
 }
 
 /// The same with the unsigned type of the items' width.
-template <class Function>
-__device__ auto with_item_bits(const staged_run& run, Function function) {
+template <class Run, class Function>
+__device__ auto with_item_bits(const Run& run, Function function) {
   const int bytes = run.job().stages[items_role].item_bytes;
   if (bytes > 2) return bytes == 4 ? function(std::uint32_t{}) : function(std::uint64_t{});
   return bytes == 2 ? function(std::uint16_t{}) : function(std::uint8_t{});

@@ -84,7 +84,8 @@ __global__ void __launch_bounds__(block_threads, Fold::resident_blocks)
   const auto width = static_cast<int>(
       smaller<std::int64_t>(slices.counts[kept_side] - first_slice, job.sides[kept_side]));
   const int depth = job.sides[reduced_side];
-  const int piece = static_cast<int>(blockIdx.y << job.warp_bits) + (warp & ((1 << job.warp_bits) - 1));
+  const int piece =
+      static_cast<int>(blockIdx.y << job.warp_bits) + (warp & ((1 << job.warp_bits) - 1));
   const std::int64_t first_item = width > 0 ? std::int64_t{piece} * depth : length;
 
   staged_tile staged{};
@@ -99,9 +100,9 @@ __global__ void __launch_bounds__(block_threads, Fold::resident_blocks)
          item += static_cast<int>(gridDim.y << job.warp_bits) * depth) {
       const auto items = static_cast<int>(smaller<std::int64_t>(length - item, depth));
       if (batch == 0) staged = stage_tile(job, stage, {{first_slice, item}, {width, items}});
-      const auto part = tally<Fold>::of(
-          fold, staged_run(job, staged, slice, 0, slice < width ? items : 0, item, lanes,
-                           ((items - 1) >> job.team_bits) + 1));
+      const auto part =
+          tally<Fold>::of(fold, staged_run<false>(job, staged, slice, 0, slice < width ? items : 0,
+                                                  item, lanes, ((items - 1) >> job.team_bits) + 1));
       total = item == first_item ? part : total + part;
     }
     total = team_total(total, lanes, lanes.size);

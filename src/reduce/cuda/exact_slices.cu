@@ -44,16 +44,39 @@ __device__ void sum_chunk(const tile_job& job, const exact_stage& sums, std::int
   sums.write(lane_index() == 0 ? entry[long_list::place] : -1);
 }
 
-/// All warps take chunks of the listed slices.
+/// All warps look through the results for marks.
+__device__ void finish_marked(const tile_job& job) {
+  const slicing& slices = job.slices;
+  const std::int64_t columns = slices.counts[kept_side];
+  const std::int64_t segments = slices.offsets ? slices.offsets.segments : 1;
+  const auto batch =
+      larger<std::int64_t>(smaller<std::int64_t>(slices.results() / grid_warps(), 256), 1);
+  const std::int64_t width = smaller(columns, batch);
+  const std::int64_t depth = batch / width;
+  const std::int64_t strips = divide_up(columns, width);
+  for (std::int64_t block = grid_warp(); block < strips * divide_up(segments, depth);
+       block += grid_warps()) {
+    const std::int64_t segment = block / strips * depth;
+    const std::int64_t column = block % strips * width;
+    finish_exactly(job, block_warp() * job.stage_bytes,
+                   {segment, smaller(depth, segments - segment), column,
+                    static_cast<int>(smaller(width, columns - column))});
+  }
+}
+
+/// All warps take chunks of the listed slices, and then the deferred ones.
 __global__ void __launch_bounds__(listed_warps* warp_width, listed_blocks)
     listed_kernel(const __grid_constant__ tile_job job) {
   wait_for_prior_grid();
   const long_list& list = job.list;
   const unsigned long long listed = load_relaxed(&job.zeros->listed);
-  if (listed == 0) return;
-  __syncthreads();  // The whole block has read the count.
-  if (threadIdx.x == 0 && arrives_last(&job.zeros->listed_blocks_done, gridDim.x))
+  const bool is_marked = load_relaxed(&job.zeros->marked) != 0;
+  if (listed == 0 && !is_marked) return;
+  __syncthreads();  // The whole block has read both.
+  if (threadIdx.x == 0 && arrives_last(&job.zeros->listed_blocks_done, gridDim.x)) {
     job.zeros->listed = 0;
+    job.zeros->marked = 0;
+  }
 
   const auto entries = smaller<std::int64_t>(listed >> long_list::chunk_bits, list.capacity);
   const auto chunks = static_cast<std::int64_t>(listed & ((1ULL << long_list::chunk_bits) - 1));
@@ -65,6 +88,7 @@ __global__ void __launch_bounds__(listed_warps* warp_width, listed_blocks)
     std::int64_t* entry = list.entries + ((later - 1) * list.entry_words);
     sum_chunk(job, sums, entry, chunk - entry[long_list::first_chunk]);
   }
+  if (is_marked) finish_marked(job);
 }
 
 /// A warp takes `sides` slices in `sides` segments.
@@ -76,10 +100,11 @@ __global__ void __launch_bounds__(block_threads, 4)
   const std::int64_t first_slice = (grid_warp() - (row * job.groups)) * job.sides[kept_side];
   const std::int64_t first_segment = row * job.sides[reduced_side];
   const std::int64_t segments = (slices.offsets ? slices.offsets.segments : 1) - first_segment;
-  finish_exactly(job, block_warp() * job.stage_bytes,
-                 {first_segment, smaller<std::int64_t>(segments, job.sides[reduced_side]), first_slice,
-                  static_cast<int>(smaller<std::int64_t>(slices.counts[kept_side] - first_slice,
-                                                         job.sides[kept_side]))});
+  finish_exactly(
+      job, block_warp() * job.stage_bytes,
+      {first_segment, smaller<std::int64_t>(segments, job.sides[reduced_side]), first_slice,
+       static_cast<int>(
+           smaller<std::int64_t>(slices.counts[kept_side] - first_slice, job.sides[kept_side]))});
 }
 
 /// The states that a block of one warp rounds at a time, a lane each.
@@ -97,7 +122,8 @@ __global__ void __launch_bounds__(warp_width)
     __syncwarp();  // The last states have been rounded.
 #pragma unroll 4
     for (int i = lane_index(); i < taken * stride; i += warp_width)
-      copies[i] = working.word(states + ((first + (i / stride)) * exact::shared_words(held)), i % stride);
+      copies[i] =
+          working.word(states + ((first + (i / stride)) * exact::shared_words(held)), i % stride);
     __syncwarp();  // The words are staged.
     if (lane_index() < taken)
       working.round(copies + (lane_index() * stride), results.request(first + lane_index(), 0));
@@ -107,7 +133,7 @@ __global__ void __launch_bounds__(warp_width)
 }  // namespace
 
 void sum_listed(const context& ctx, std::string_view title, const tile_job& job) {
-  if (job.list.capacity == 0) return;
+  if (job.list.capacity == 0 && !job.defers) return;
   tile_job own = job;
   own.stage_bytes = listed_stage_bytes;
   launch(title, listed_kernel,
@@ -137,11 +163,13 @@ void write_states(const context& ctx, std::string_view title, const slicing& sli
 void round_states(const context& ctx, std::string_view title, const std::int64_t* states,
                   exact::moments held, std::int64_t count, const result_array& results) {
   const device_scope scope(ctx.device());
-  const auto blocks = smaller<std::int64_t>(divide_up<std::int64_t>(count, rounded_at_once), 1 << 20);
+  const auto blocks =
+      smaller<std::int64_t>(divide_up<std::int64_t>(count, rounded_at_once), 1 << 20);
   launch(title, round_kernel,
          {.blocks = static_cast<int>(blocks),
           .threads = warp_width,
-          .shared_bytes = sizeof(std::int64_t) * rounded_at_once * (exact::state_copy(held).words() | 1)},
+          .shared_bytes =
+              sizeof(std::int64_t) * rounded_at_once * (exact::state_copy(held).words() | 1)},
          ctx.stream(), states, held, count, results);
 }
 

@@ -22,14 +22,15 @@ struct shared_addition {
   }
 };
 
-/// As many superaccumulators as fit in a warp's stage, up to one for each lane. Each starts with its
-/// count of items. The whole warp calls every member function.
+/// As many superaccumulators as fit in a warp's stage, up to one for each lane. Each starts with
+/// its count of items. The whole warp calls every member function.
 class exact_stage {
  public:
   __device__ exact_stage(const tile_job& job, int stage)
       : job_(job),
-        shape_(exact::layout_for(job.slices.type, exact::moments_for(job.results.operation,
-                                                                     job.slices.has(factors_role)))),
+        shape_(exact::layout_for(
+            job.slices.type,
+            exact::moments_for(job.results.operation, job.slices.has(factors_role)))),
         words_(reinterpret_cast<std::int64_t*>(dynamic_shared() + stage)),
         stride_((1 + shape_.words()) | 1) {
     while ((warp_width >> lane_bits_) * stride_ * 8 > job.stage_bytes) ++lane_bits_;
@@ -80,7 +81,8 @@ class exact_stage {
          left &= left - 1) {
       const int owner = __ffs(static_cast<int>(left)) - 1;
       const std::int64_t* words = words_of(owner);
-      auto* state = static_cast<std::int64_t*>(results.data) + (shuffle(place, owner) * results.width);
+      auto* state =
+          static_cast<std::int64_t*>(results.data) + (shuffle(place, owner) * results.width);
 #pragma unroll 1
       for (int i = lane_index(); i < results.width; i += warp_width)
         state[i] = exact::shared_word(i, words + 1, shape_, words[0]);
@@ -92,7 +94,8 @@ class exact_stage {
     const slicing& slices = job_.slices;
     std::int64_t offset = 0;
 #pragma unroll 1
-    for (role each = slices.gathers(array) && which == slices.take_side ? take_role : array;; each = array) {
+    for (role each = slices.gathers(array) && which == slices.take_side ? take_role : array;;
+         each = array) {
       const std::int64_t term = slices.offset(each, which, index);
       if (each == array) return offset + term;
       offset = slices.take.checked(term, slices.take[term]) * slices.take_stride;
@@ -126,7 +129,8 @@ class exact_stage {
         for (int i = 1; i < input_roles; ++i) start = i == each ? starts[i] : start;
         const int bytes = array == mask_role ? 1 : job_.stages[items_role].item_bytes;
         const std::byte* place =
-            slices.data[array] + ((start + offset_of(array, reduced_side, part.first + next)) * bytes);
+            slices.data[array] +
+            ((start + offset_of(array, reduced_side, part.first + next)) * bytes);
         if (const std::int64_t stride = slices.steps[array][reduced_side];
             stride > 0 && next + (ahead * step) < part.length)
           prefetch_to_l1(place + (stride * ahead * step * bytes));
@@ -135,7 +139,8 @@ class exact_stage {
         if (array != mask_role) factor = bits;
         wanted = array != mask_role || bits != 0;
       }
-      if (!wanted || (slices.skip_nan && (is_nan_bits(item, slices.type) || is_nan_bits(factor, slices.type))))
+      if (!wanted ||
+          (slices.skip_nan && (is_nan_bits(item, slices.type) || is_nan_bits(factor, slices.type))))
         continue;
       exact::add_item<shared_addition>(words + 1, shape_, slices.type, item, factor,
                                        slices.has(factors_role));
@@ -166,9 +171,19 @@ __device__ inline void list_slice(const tile_job& job, const slice_part& part) {
   entry[long_list::first] = part.first;
   entry[long_list::length] = part.length;
   entry[long_list::place] = part.place;
-  entry[long_list::first_chunk] = static_cast<std::int64_t>(before) & ((1LL << long_list::chunk_bits) - 1);
+  entry[long_list::first_chunk] =
+      static_cast<std::int64_t>(before) & ((1LL << long_list::chunk_bits) - 1);
 #pragma unroll 1
   for (int i = long_list::ticket; i < list.entry_words; ++i) entry[i] = 0;
+}
+
+/// Leaves a segment's undecided result to the second kernel.
+__device__ inline void defer_result(const tile_job& job, std::int64_t segment, std::int64_t slice,
+                                    std::int64_t place) {
+  const row_range rows = job.slices.offsets.bounds(segment);
+  if (rows.end - rows.begin > job.list.longest_unlisted)
+    return list_slice(job, {slice, rows.begin, rows.end - rows.begin, place});
+  job.zeros->marked = 1;
 }
 
 /// Sums and writes the slice of each lane that `wanted` it, or lists it if it is long.
@@ -177,14 +192,15 @@ __device__ inline void finish_lanes(const tile_job& job, const exact_stage& sums
   // Segments of up to this length take about as long as each other.
   constexpr int short_segment = 256;
   if (wanted && own.length > job.list.longest_unlisted) {
-    list_slice(job, own);
+    if (!job.defers) list_slice(job, own);
     wanted = false;
   }
   const bool is_uneven = wanted && job.slices.offsets && own.length > short_segment;
   const unsigned uneven = __ballot_sync(all_lanes, static_cast<int>(is_uneven));
 #pragma unroll 1
   for (unsigned left = __ballot_sync(all_lanes, static_cast<int>(wanted)); left != 0;) {
-    unsigned taken = (left & uneven) != 0 ? 1U << (__ffs(static_cast<int>(left & uneven)) - 1) : left;
+    unsigned taken =
+        (left & uneven) != 0 ? 1U << (__ffs(static_cast<int>(left & uneven)) - 1) : left;
     const int team_bits = larger(__clz(__popc(taken) - 1) - 27, sums.least_team_bits());
     int owner = -1;
 #pragma unroll 1
@@ -212,7 +228,8 @@ struct result_block {
 /// Writes all of the block's states, or those of its results that are marked `undecided`. The whole
 /// warp calls this, and it overwrites the stage. A kernel calls it last, when no value is live that
 /// the call would force out of its register.
-__device__ inline __noinline__ void finish_exactly(const tile_job& job, int stage, result_block block) {
+__device__ inline __noinline__ void finish_exactly(const tile_job& job, int stage,
+                                                   result_block block) {
   const slicing& slices = job.slices;
   const result_array& results = job.results;
   const exact_stage sums(job, stage);
@@ -224,8 +241,10 @@ __device__ inline __noinline__ void finish_exactly(const tile_job& job, int stag
     bool wanted = index < count;
     const std::int64_t row = index / block.slices;
     const std::int64_t segment = block.first_segment + row;
-    slice_part own{block.first_slice + index - (row * block.slices), 0, slices.counts[reduced_side], 0};
-    own.place = (segment * slices.counts[kept_side]) + slices.offset(output_role, kept_side, own.slice);
+    slice_part own{block.first_slice + index - (row * block.slices), 0, slices.counts[reduced_side],
+                   0};
+    own.place =
+        (segment * slices.counts[kept_side]) + slices.offset(output_role, kept_side, own.slice);
     if (wanted && !results.holds_states) {
       wanted = load_bits(results.data, own.place * results.width, results.item_bytes) ==
                exact::undecided >> (64 - (8 * results.item_bytes));
@@ -240,7 +259,7 @@ __device__ inline __noinline__ void finish_exactly(const tile_job& job, int stag
   }
 }
 
-/// Starts the kernel that sums the listed slices, if any can be listed.
+/// Starts the kernel that sums the listed and the deferred slices, if there can be any.
 void sum_listed(const context& ctx, std::string_view title, const tile_job& job);
 
 void write_states(const context& ctx, std::string_view title, const slicing& slices,

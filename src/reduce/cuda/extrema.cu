@@ -16,13 +16,15 @@ struct extremum {
   };
   static constexpr bool estimates = false;
   static constexpr int resident_blocks = 4;
+  static constexpr bool is_common = sizeof(Bits) > 1;
 
   order ordering;
   bool has_index;
   /// The magnitude above which an item is a NaN.
   Bits largest_number;
 
-  __device__ state fold(staged_run& run) const {
+  template <class Run>
+  __device__ state fold(Run& run) const {
     key top = order::lowest;
     if (!has_index) {
       for_each(run, [&](Bits item, int) { top = larger(top, ordering.key(item)); });
@@ -62,9 +64,9 @@ struct extremum {
   }
 
  private:
-  template <class Visit>
-  __device__ void for_each(staged_run& run, Visit visit) const {
-    run.for_each<Bits>(visit, [&](Bits item) {
+  template <class Run, class Visit>
+  __device__ void for_each(Run& run, Visit visit) const {
+    run.template for_each<Bits>(visit, [&](Bits item) {
       return static_cast<Bits>(item & (static_cast<Bits>(~Bits{0}) >> 1)) > largest_number;
     });
   }
@@ -77,8 +79,11 @@ void pick_extrema(const fold_call& call) {
   const op operation = call.results.operation;
   dispatch(type, [&]<class T>() {
     using bits = bits_of<T>;
-    const std::uint64_t largest_number = is_float(type) ? format_of(type).infinity() : ~std::uint64_t{0};
-    launch_fold(call, extremum<bits>{{type, operation}, gives_index(operation), static_cast<bits>(largest_number)});
+    const std::uint64_t largest_number =
+        is_float(type) ? format_of(type).infinity() : ~std::uint64_t{0};
+    launch_fold(call,
+                extremum<bits>{
+                    {type, operation}, gives_index(operation), static_cast<bits>(largest_number)});
   });
 }
 

@@ -15,6 +15,7 @@ struct sum_estimate {
   using state = precise_interval;
   static constexpr bool estimates = true;
   static constexpr int resident_blocks = 4;
+  static constexpr bool is_common = true;
 
   __device__ static state combine(const state& a, const state& b) { return a + b; }
 
@@ -36,14 +37,17 @@ struct sum_estimate {
 /// `Items` are the dtypes that one kernel serves.
 template <class... Items>
 struct narrow_sum : sum_estimate {
-  __device__ static state fold(staged_run& run) {
+  template <class Run>
+  __device__ static state fold(Run& run) {
     return with_item_type<Items...>(run, [&]<class Item>(Item) -> state {
       interval quick;
-      run.for_each<Item>([&](Item item, int) { quick = quick + static_cast<double>(item); });
+      run.template for_each<Item>(
+          [&](Item item, int) { quick = quick + static_cast<double>(item); });
       if (quick.is_exact()) [[likely]]
         return {quick.up, {}};
       state total;
-      run.for_each_slowly<Item>([&](Item item, int) { total.add_small(static_cast<double>(item)); });
+      run.template for_each_slowly<Item>(
+          [&](Item item, int) { total.add_small(static_cast<double>(item)); });
       return total;
     });
   }
@@ -52,49 +56,86 @@ struct narrow_sum : sum_estimate {
 /// An f64 holds the product of two narrower floats exactly.
 template <class... Items>
 struct narrow_products : sum_estimate {
-  __device__ static state fold(staged_run& run) {
+  static constexpr bool is_common = false;
+
+  template <class Run>
+  __device__ static state fold(Run& run) {
     return with_item_type<Items...>(run, [&]<class Item>(Item) -> state {
       const tile_job& job = run.job();
       interval quick;
+      state total;
+      const auto add_quickly = [&](Item a, Item b) {
+        quick = plus_product(quick, static_cast<double>(a), static_cast<double>(b));
+      };
+      const auto add = [&](Item a, Item b) {
+        total.add_small(__dmul_rn(static_cast<double>(a), static_cast<double>(b)));
+      };
       if (!job.slices.has(factors_role)) {
-        run.for_each<Item>([&](Item item, int) {
-          quick = plus_product(quick, static_cast<double>(item), static_cast<double>(item));
-        });
+        run.template for_each<Item>([&](Item item, int) { add_quickly(item, item); });
         // Squares cannot cancel.
         if (quick.is_exact() || job.results.type != dtype::f64) return as_estimate(quick);
       } else if constexpr (sizeof(Item) == 2) {
-        run.for_each_pair<Item>([&](Item a, Item b) {
-          quick = plus_product(quick, static_cast<double>(a), static_cast<double>(b));
-        });
+        run.template for_each_pair<Item>(add_quickly);
         if (quick.is_exact()) return as_estimate(quick);
+      } else {
+        run.template for_each_pair<Item>(add);
+        return total;
       }
-      state total;
-      run.for_each_pair<Item>([&](Item a, Item b) {
-        total.add_small(__dmul_rn(static_cast<double>(a), static_cast<double>(b)));
-      });
+      run.template for_each_pair_slowly<Item>(add);
       return total;
     });
   }
 };
 
-struct f64_sum : sum_estimate {
-  __device__ static state fold(staged_run& run) {
+/// The rows of a sparse matrix are mostly so short that two terms decide their products.
+template <class Item>
+struct gathered_products : sum_estimate {
+  using gathered = Item;
+
+  template <class Run>
+  __device__ static state fold(Run& run) {
     state total;
-    run.for_each<double>([&](double item, int) { total.add_small(item); });
+    run.template for_each_pair<Item>([&](double a, double b) {
+      const double product = __dmul_rn(a, b);
+      total.add_small(product);
+      if (sizeof(Item) == 8)
+        total.low = total.low + exact::plus_product({-product, -product}, a, b);
+    });
+    if (sizeof(Item) < 8 || is_ordinary(total)) [[likely]]
+      return total;
+    double special = 0;
+    run.template for_each_pair_slowly<Item>(
+        [&](double a, double b) { special += isfinite(a) && isfinite(b) ? 0 : a * b; });
+    return special_or_unbounded(special);
+  }
+};
+
+struct f64_sum : sum_estimate {
+  template <class Run>
+  __device__ static state fold(Run& run) {
+    state total;
+    run.template for_each<double>([&](double item, int) { total.add_small(item); });
     if (is_ordinary(total)) [[likely]]
       return total;
     double special = 0;
-    run.for_each_slowly<double>([&](double item, int) { special += isfinite(item) ? 0 : item; });
+    run.template for_each_slowly<double>(
+        [&](double item, int) { special += isfinite(item) ? 0 : item; });
     return special_or_unbounded(special);
   }
 };
 
 }  // namespace
 
+void sum_gathered_products(const fold_call& call) {
+  if (call.slices.type == dtype::f64) return launch_line(call, gathered_products<double>{});
+  launch_line(call, gathered_products<float>{});
+}
+
 void sum_floats(const fold_call& call) {
   const dtype type = call.slices.type;
   if (type == dtype::f64) return launch_fold(call, f64_sum{});
-  if (exact::moments_for(call.results.operation, call.slices.has(factors_role)) != exact::moments::sum)
+  if (exact::moments_for(call.results.operation, call.slices.has(factors_role)) !=
+      exact::moments::sum)
     return launch_fold(call, narrow_products<float, bfloat16, float16>{});
   if (type == dtype::f32) return launch_fold(call, narrow_sum<float>{});
   launch_fold(call, narrow_sum<bfloat16, float16>{});

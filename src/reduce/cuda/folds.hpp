@@ -15,6 +15,8 @@ struct fold_call {
 
 /// Sums and means of floats, and the sums of the squares or products of those narrower than f64.
 void sum_floats(const fold_call& call);
+/// For the f32 and f64 calls of which `gathers_line` is true.
+void sum_gathered_products(const fold_call& call);
 /// Sums and means of integers, and their squares or products modulo 2^64.
 void sum_integers(const fold_call& call);
 /// Every other sum of squares or products, and all variances.

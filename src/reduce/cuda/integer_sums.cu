@@ -17,6 +17,7 @@ struct integer_sum {
   };
   static constexpr bool estimates = true;
   static constexpr int resident_blocks = 4;
+  static constexpr bool is_common = true;
 
   bool has_products;
 
@@ -24,18 +25,19 @@ struct integer_sum {
     return {static_cast<std::uint64_t>(sum), static_cast<std::uint64_t>(sum >> 64), products};
   }
 
-  __device__ state fold(staged_run& run) const {
+  template <class Run>
+  __device__ state fold(Run& run) const {
     return with_item_bits(run, [&]<class Bits>(Bits) {
       const integer_reader<Bits> read(run.job().slices.type);
       run_integer<Bits> sum = 0;
       std::uint64_t products = 0;
       if (has_products) {
-        run.for_each_pair<Bits>([&](Bits a, Bits b) {
+        run.template for_each_pair_slowly<Bits>([&](Bits a, Bits b) {
           sum += read(a);
           products += static_cast<std::uint64_t>(read(a)) * static_cast<std::uint64_t>(read(b));
         });
       } else {
-        run.for_each<Bits>([&](Bits item, int) { sum += read.biased(item); });
+        run.template for_each<Bits>([&](Bits item, int) { sum += read.biased(item); });
         sum -= read.bias() * run.kept();
       }
       return state_of(sum, products);
@@ -49,8 +51,10 @@ struct integer_sum {
   __device__ bool result(const state& total, std::int64_t count, const result_array& results,
                          std::int64_t place) const {
     if (is_float(results.type))
-      return store_if_decided(results, place, result_of_sum(as_estimate(total.sum()), count, results));
-    results.store(place, has_products && results.width == 1 ? total.products : total.low, total.products);
+      return store_if_decided(results, place,
+                              result_of_sum(as_estimate(total.sum()), count, results));
+    results.store(place, has_products && results.width == 1 ? total.products : total.low,
+                  total.products);
     return true;
   }
 };

@@ -11,8 +11,8 @@ using exact::interval;
 using exact::precise_interval;
 using exact::triple_interval;
 
-/// Writes the result of a sum and of `squares`, in which the items were multiplied by `scale`. For a
-/// variance, `spread(count)` gives `count * squares - sum^2` at that scale.
+/// Writes the result of a sum and of `squares`, in which the items were multiplied by `scale`. For
+/// a variance, `spread(count)` gives `count * squares - sum^2` at that scale.
 template <class Spread>
 __device__ bool write_moments(const precise_interval& sum, precise_interval squares, double scale,
                               Spread spread, std::int64_t count, const result_array& results,
@@ -28,9 +28,10 @@ __device__ bool write_moments(const precise_interval& sum, precise_interval squa
       const auto items = static_cast<double>(count);
       const bool divides_once = count < (1 << 25);
       squares = spread(items);
+      const auto last = static_cast<double>(divides_once ? count * freedom : freedom);
 #pragma unroll 1
       for (int left = divides_once ? 1 : 2; left > 0; --left)
-        squares = over(squares, left == 2 ? items : static_cast<double>(divides_once ? count * freedom : freedom));
+        squares = over(squares, left == 2 ? items : last);
     }
     const bool roots = exact::takes_root(operation);
     if (roots) squares = square_root(squares);
@@ -50,12 +51,14 @@ struct narrow_moments {
   };
   static constexpr bool estimates = true;
   static constexpr int resident_blocks = 3;
+  static constexpr bool is_common = false;
 
-  __device__ static state fold(staged_run& run) {
+  template <class Run>
+  __device__ static state fold(Run& run) {
     return with_item_type<float, bfloat16, float16>(run, [&]<class Item>(Item) -> state {
       interval sum;
       interval squares;
-      run.for_each<Item>([&](Item item, int) {
+      run.template for_each<Item>([&](Item item, int) {
         const auto value = static_cast<double>(item);
         sum = sum + value;
         squares = plus_product(squares, value, value);
@@ -66,7 +69,7 @@ struct narrow_moments {
           (squares.is_exact() || (is_spread && run.job().results.type != dtype::f64)))
         return {{sum.up, {}}, as_estimate(squares)};
       state total;
-      run.for_each_slowly<Item>([&](Item item, int) {
+      run.template for_each_slowly<Item>([&](Item item, int) {
         const auto value = static_cast<double>(item);
         total.sum.add_small(value);
         total.squares.add_small(__dmul_rn(value, value));
@@ -81,7 +84,9 @@ struct narrow_moments {
 
   __device__ static bool result(const state& total, std::int64_t count, const result_array& results,
                                 std::int64_t place) {
-    const auto spread = [&](double items) { return scaled_variance(total.sum, total.squares, items); };
+    const auto spread = [&](double items) {
+      return scaled_variance(total.sum, total.squares, items);
+    };
     return write_moments(total.sum, total.squares, 1, spread, count, results, place);
   }
 };
@@ -100,12 +105,12 @@ struct wide_estimate {
   };
   static constexpr bool estimates = true;
   static constexpr int resident_blocks = 3;
+  static constexpr bool is_common = false;
 
   __device__ static state combine(state a, state b) {
     if (a.is_plain != b.is_plain) [[unlikely]] {
-      const triple_interval tiny = unboosted(a.is_plain ? b.squares : a.squares);
-      a.squares = a.is_plain ? a.squares : b.squares;
-      b.squares = tiny;
+      if (!a.is_plain) unboost(a.squares);
+      if (!b.is_plain) unboost(b.squares);
     }
     return {a.sum + b.sum, a.squares + b.squares, a.is_plain || b.is_plain};
   }
@@ -123,34 +128,35 @@ struct wide_estimate {
   }
 
  private:
-  __device__ static triple_interval unboosted(const triple_interval& squares) {
+  __device__ static void unboost(triple_interval& squares) {
     const auto scaled = [](double term) { return term * (1 / boost) * (1 / boost); };
-    const interval& low = squares.rest.low;
-    if (squares.high == 0 && squares.rest.high == 0 && low.down == 0 && low.up == 0) return {};
-    return {scaled(squares.high),
-            {scaled(squares.rest.high),
-             widened(interval{scaled(low.down), scaled(low.up)}, 4 * exact::least_f64)}};
+    const interval low = squares.rest.low;
+    if (squares.high == 0 && squares.rest.high == 0 && low.down == 0 && low.up == 0) return;
+    squares.high = scaled(squares.high);
+    squares.rest.high = scaled(squares.rest.high);
+    squares.rest.low = widened(interval{scaled(low.down), scaled(low.up)}, 4 * exact::least_f64);
   }
 };
 
 struct f64_moments : wide_estimate {
-  __device__ static state fold(staged_run& run) {
+  template <class Run>
+  __device__ static state fold(Run& run) {
     const tile_job& job = run.job();
     state total{.is_plain = true};
     triple_interval& squares = total.squares;
     if (job.slices.has(factors_role)) {
-      run.for_each_pair<double>([&](double a, double b) { squares.add_product(a, b); });
+      run.template for_each_pair<double>([&](double a, double b) { squares.add_product(a, b); });
     } else if (exact::moments_for(job.results.operation) == exact::moments::squares) {
       // Squares cannot cancel, so two terms are enough.
       precise_interval two;
-      run.for_each<double>([&](double item, int) {
+      run.template for_each<double>([&](double item, int) {
         const double square = __dmul_rn(item, item);
         two.add_small(square);
         two.low = two.low + exact::plus_product({-square, -square}, item, item);
       });
       squares = {two.high, {0, two.low}};
     } else {
-      run.for_each<double>([&](double item, int) {
+      run.template for_each<double>([&](double item, int) {
         total.sum.add_small(item);
         squares.add_product(item, item);
       });
@@ -160,9 +166,11 @@ struct f64_moments : wide_estimate {
     if (size >= 0x1p-800 && size < 0x1p900) [[likely]]
       return total;
     if (size < 0x1p-800) return boosted(run, total, size);
+    // No square is negative, so only an item can have made their sum a NaN.
+    if (isnan(squares.high) && !job.slices.has(factors_role)) return {{NAN, {}}, {NAN, {}}, true};
     double sum = 0;
     double products = 0;
-    run.for_each_pair<double>([&](double a, double b) {
+    run.template for_each_pair_slowly<double>([&](double a, double b) {
       sum += isfinite(a) ? 0 : a;
       products += isfinite(a) && isfinite(b) ? 0 : a * b;
     });
@@ -171,19 +179,22 @@ struct f64_moments : wide_estimate {
   }
 
  private:
-  __device__ static state boosted(staged_run& run, const state& plain, double size) {
+  template <class Run>
+  __device__ static state boosted(Run& run, const state& plain, double size) {
     state total{plain.sum, {}, false};
     if (size == 0 && plain.squares.rest.low.down == 0) return total;
-    run.for_each_pair<double>(
+    run.template for_each_pair_slowly<double>(
         [&](double a, double b) { total.squares.add_product(a * boost, b * boost); });
     // Large products may have cancelled.
-    return fabs(total.squares.high) + fabs(total.squares.rest.low.up) < 0x1p900 ? total : plain;
+    if (fabs(total.squares.high) + fabs(total.squares.rest.low.up) < 0x1p900) return total;
+    return plain;
   }
 };
 
 /// A run's sums are exact integers, and are then cut into terms.
 struct integer_moments : wide_estimate {
-  __device__ static state fold(staged_run& run) {
+  template <class Run>
+  __device__ static state fold(Run& run) {
     int128 sum = 0;
     // The low and the high 64 bits of the squares are summed apart.
     uint128 lows = 0;
@@ -192,7 +203,7 @@ struct integer_moments : wide_estimate {
       const integer_reader<Bits> read(run.job().slices.type);
       run_integer<Bits> own = 0;
       std::conditional_t<sizeof(Bits) <= 2, std::uint64_t, uint128> squares = 0;
-      run.for_each<Bits>([&](Bits item, int) {
+      run.template for_each<Bits>([&](Bits item, int) {
         const run_integer<Bits> value = read(item);
         own += value;
         using word = unsigned_of_size<larger<std::size_t>(sizeof(Bits), 4)>;
@@ -208,9 +219,9 @@ struct integer_moments : wide_estimate {
     // Products of integers with a float result are rare, and are left to the exact sum.
     if (run.job().slices.has(factors_role)) total.squares.rest = exact::unbounded();
 #pragma unroll 1
-    for (double scale = 0x1p64; scale >= 1; scale *= 0x1p-64, highs = lows) {
+    for (int half = 1; half >= 0; --half, highs = lows) {
       if (highs == 0) continue;
-      const exact::float_pair terms = in_two_f64(highs, scale);
+      const exact::float_pair terms = in_two_f64(highs, half == 1 ? 0x1p64 : 1);
       total.squares.add(terms.high);
       total.squares.add(terms.low);
     }

@@ -13,8 +13,8 @@ using std::int64_t;
 
 constexpr int lanes = 32;
 constexpr int vector = 16;
+constexpr int line_bytes = 128;
 constexpr int64_t most_tickets = (stream_zero_bytes - sizeof(counters)) / sizeof(unsigned);
-/// Each of a tile's batches of slices has a bit in a word.
 constexpr int64_t most_tile_slices = 32 * int64_t{lanes};
 /// With wider gaps between the items, staging the gaps too would leave the tiles too small.
 constexpr int64_t widest_staged_stride = 4;
@@ -31,9 +31,9 @@ int unit_bits_for(const tile_job& job, role array, side inner) {
   const int last = slices.bounds[inner + 1] - 1;
   if (slices.strides[array][last] != 1 || (slices.offsets && inner == reduced_side)) return 0;
   const int item_bytes = slices.item_bytes(array);
-  auto multiples = static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(slices.data[array]) /
-                                        item_bytes) |
-                   slices.extents[last].value | job.sides[inner] | (vector / item_bytes);
+  auto multiples =
+      static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(slices.data[array]) / item_bytes) |
+      slices.extents[last].value | job.sides[inner] | (vector / item_bytes);
   for (int axis = 0; axis < slices.bounds[2]; ++axis)
     multiples |= axis == last ? 0 : slices.strides[array][axis];
   if (slices.gathers(array)) multiples |= slices.take_stride;
@@ -56,7 +56,8 @@ int64_t plan_stage(tile_job& job, role array) {
   };
   const int64_t along = step_of(inner);
   const int64_t apart = step_of(outer) * (step_of(outer) > 0 ? size : 1);
-  stage = {.kind = copy_kind::gather, .inner = inner, .item_bytes = static_cast<std::uint8_t>(size)};
+  stage = {
+      .kind = copy_kind::gather, .inner = inner, .item_bytes = static_cast<std::uint8_t>(size)};
 
   const bool is_even = slices.steps[array][reduced_side] != slicing::uneven;
   if (slices.gathers(array) || !is_even || along < 0 || apart < 0 || along > widest_staged_stride) {
@@ -76,15 +77,16 @@ int64_t plan_stage(tile_job& job, role array) {
   }
   if (apart > line + (line / 4) + vector) {
     // The stage keeps each line's place within a vector, so that whole vectors can be copied.
-    const int64_t tile_step = slices.offsets && inner == reduced_side ? size
-                                                                      : job.sides[inner] * along * size;
+    const int64_t tile_step =
+        slices.offsets && inner == reduced_side ? size : job.sides[inner] * along * size;
     const bool aligned =
         (reinterpret_cast<std::uintptr_t>(slices.data[array]) | apart | tile_step) % vector == 0 &&
         slices.steps[array][inner] == along;
     pitch = aligned ? round_up<int64_t>(line, vector)
                     : line + vector - 1 + ((apart - line + 1) & (vector - 1));
     stage.kind = copy_kind::lines;
-    stage.line_vectors = static_cast<int>(divide_up<int64_t>(line + (aligned ? 0 : vector - 1), vector));
+    stage.line_vectors =
+        static_cast<int>(divide_up<int64_t>(line + (aligned ? 0 : vector - 1), vector));
     stage.line_reciprocal = divide_up(1 << 20, stage.line_vectors);
     stage.lowest = slices.data[array] + (slices.span_of(array).lowest * size);
   }
@@ -142,7 +144,7 @@ class planner {
  private:
   /// Neighbouring slices that share a warp's lanes, in strips of about equal width.
   int64_t strip_width() const {
-    const int64_t strips = divide_up<int64_t>(slices_, lanes);
+    const auto strips = divide_up<int64_t>(slices_, lanes);
     return strips > 4 ? lanes : divide_up(slices_, strips);
   }
 
@@ -165,10 +167,10 @@ class planner {
                      smaller(work / (tiles_each * room), resident_warps_ * waves)});
   }
 
-  /// The partial results that fit in 768 KiB and 1.5% of the input.
+  /// The partial results that fit in 768 KiB and 1.25% of the input.
   int64_t most_partials() const {
     const int64_t input = slices_ * length_ * job_.slices.item_bytes(items_role);
-    return ((input / 66) + (3 << 18)) / kernel_.tally_bytes;
+    return ((input / 80) + (3 << 18)) / kernel_.tally_bytes;
   }
 
   void plan_even(int64_t room) {
@@ -177,16 +179,17 @@ class planner {
     // Slices that are short enough get only a share of a warp's lanes.
     const int64_t wider =
         std::min({room / larger<int64_t>(length_, 1), divide_up(slices_, warps), most_tile_slices});
-    if (const int64_t whole = wider >= lanes ? wider / lanes * lanes : power_at_most(wider);
-        whole > width)
-      width = whole;
+    width = larger(width, wider >= lanes ? wider / lanes * lanes : power_at_most(wider));
     job_.groups = divide_up(slices_, width);
     job_.team_bits = log2_up(lanes) - log2_up(static_cast<int>(smaller<int64_t>(width, lanes)));
 
     const int64_t depth = room / width;
     const int64_t tiles = divide_up(length_, larger<int64_t>(depth, 1));
-    const int64_t pieces = width > lanes ? 1 : std::clamp<int64_t>(warps / job_.groups, 1, larger<int64_t>(length_, 1));
-    job_.warp_bits = log2_up(static_cast<int>(power_at_most(smaller<int64_t>(pieces, block_warps))));
+    const int64_t pieces =
+        width > lanes ? 1
+                      : std::clamp<int64_t>(warps / job_.groups, 1, larger<int64_t>(length_, 1));
+    job_.warp_bits =
+        log2_up(static_cast<int>(power_at_most(smaller<int64_t>(pieces, block_warps))));
     int64_t blocks = 1;
     if (tiles > block_warps && job_.groups <= most_tickets) {
       // One block merges all the blocks' results, which must not take longer than the work saved.
@@ -202,9 +205,11 @@ class planner {
     const int64_t sharers = blocks << job_.warp_bits;
     const int64_t even = divide_up(length_, larger<int64_t>(round_up(tiles, sharers), 1));
     const int64_t multiple = width == 1 ? 4 * vector : vector;
-    const int64_t items = even > vector / 2 ? round_up(even, multiple) : power_at_most((2 * even) - 1);
+    const int64_t items =
+        even > vector / 2 ? round_up(even, multiple) : power_at_most((2 * even) - 1);
     job_.sides[kept_side] = static_cast<int>(width);
-    job_.sides[reduced_side] = static_cast<int>(larger<int64_t>(std::min({items, depth, length_}), 1));
+    job_.sides[reduced_side] =
+        static_cast<int>(larger<int64_t>(std::min({items, depth, length_}), 1));
 
     plan_.blocks = static_cast<int>(divide_up<int64_t>(job_.groups, block_warps >> job_.warp_bits));
     plan_.blocks_y = static_cast<int>(blocks);
@@ -216,10 +221,11 @@ class planner {
     const int64_t width = strip_width();
     job_.groups = divide_up(slices_, width);
     job_.team_bits = log2_up(lanes) - log2_up(static_cast<int>(width));
-    const int64_t work = slices_ * (length_ + (segment_cost * job_.slices.offsets.segments));
+    job_.segment_cost = job_.slices.take ? 4 : 20;
+    const int64_t work = slices_ * (length_ + (job_.segment_cost * job_.slices.offsets.segments));
     const int64_t warps = warps_for(work, room, table_.ragged_waves);
     // A range has a place for the partial result at each of its ends.
-    const int64_t ranges = larger<int64_t>(
+    const auto ranges = larger<int64_t>(
         std::min({warps, most_tickets, most_partials() / (2 * width)}) / job_.groups, 1);
     job_.ranges = divisor(ranges);
     job_.strips = divisor(job_.groups);
@@ -258,12 +264,17 @@ void plan_list(planned_job& plan, int64_t longest_unlisted) {
   // Enough chunks to balance any GPU's warps.
   list.chunk_items =
       std::clamp<int64_t>(slices.counts[kept_side] * length / 8192, 1024, longest_exact_run);
-  list.capacity = smaller<int64_t>(
-      slices.counts[kept_side] * (slices.offsets ? length / longest_unlisted : 1),
-      (1 << (63 - long_list::chunk_bits)) - 1);
+  list.capacity =
+      smaller<int64_t>(slices.counts[kept_side] * (slices.offsets ? length / longest_unlisted : 1),
+                       (1 << (63 - long_list::chunk_bits)) - 1);
   list.entry_words = long_list::header_words + 1 + exact::layout_for(slices.type, held).words();
   plan.entries_at = reserve(plan.scratch.bytes, list.capacity * list.entry_words * sizeof(int64_t));
   plan.scratch.zeroed_bytes = larger(plan.scratch.zeroed_bytes, sizeof(counters));
+}
+
+bool has_one_column(const slicing& slices) {
+  return slices.offsets && slices.counts[kept_side] == 1 &&
+         slices.steps[items_role][reduced_side] == 1;
 }
 
 planned_job start_plan(const slicing& slices, const result_array& results) {
@@ -289,6 +300,42 @@ std::string_view planned_job::copy_name() const {
   return name_from("copy", job.stages[items_role].kind, {"", "span", "lines", "gather"});
 }
 
+bool planned_job::has_short_slices() const {
+  // Less work is not worth a second launch.
+  return job.in_order && job.sides[kept_side] > lanes &&
+         job.slices.counts[kept_side] * job.slices.counts[reduced_side] > 1 << 21;
+}
+
+bool planned_job::is_packed() const {
+  const stage_plan& items = job.stages[items_role];
+  return job.slices.is_plain() && items.kind == copy_kind::span &&
+         items.steps[reduced_side] == items.item_bytes;
+}
+
+void planned_job::stage_line(int tile_bytes) {
+  // No other array or table needs room, so the tiles can be half as large again.
+  const int arrays = job.slices.has(factors_role) ? 2 : 1;
+  const int bytes = std::clamp(tile_bytes / 256 * 384, least_stage_bytes, most_stage_bytes);
+  stage_plan& items = job.stages[items_role];
+  items.data = job.slices.data[items_role];
+  items.steps[reduced_side] = items.item_bytes;
+  job.stage_bytes = bytes;
+  job.sides[reduced_side] = ((bytes / arrays) - line_bytes) / items.item_bytes;
+  job.grain = vector / items.item_bytes;
+}
+
+void planned_job::defer() {
+  job.defers = true;
+  scratch.zeroed_bytes = larger(scratch.zeroed_bytes, sizeof(counters));
+}
+
+bool is_line(const slicing& slices) { return has_one_column(slices) && slices.is_plain(); }
+
+bool gathers_line(const slicing& slices) {
+  return has_one_column(slices) && !slices.filters() && slices.gathers(factors_role) &&
+         slices.take_side == reduced_side && slices.steps[take_role][reduced_side] == 1;
+}
+
 planned_job plan_tiles(const slicing& slices, const result_array& results,
                        const kernel_traits& kernel, const segment_table& table) {
   planned_job plan = start_plan(slices, results);
@@ -301,7 +348,7 @@ planned_job plan_tiles(const slicing& slices, const result_array& results,
 planned_job plan_states(const slicing& slices, const result_array& results, int multiprocessors) {
   planned_job plan = start_plan(slices, results);
   const int64_t warps = int64_t{multiprocessors} * 4 * block_warps;
-  const int64_t batch = smaller<int64_t>(power_at_most(slices.results() / warps), lanes);
+  const auto batch = smaller<int64_t>(power_at_most(slices.results() / warps), lanes);
   const int64_t width = smaller(batch, slices.counts[kept_side]);
   tile_job& job = plan.job;
   job.sides[kept_side] = static_cast<int>(width);

@@ -8,9 +8,9 @@
 
 #include "reduce/call.hpp"
 
-// How a built-in reduction is shared out on a GPU. A warp copies a tile of some slices by some items
-// to its own stage in shared memory, and each lane folds a run of one slice's items from there. So
-// loads coalesce whatever the strides are, and a fold knows nothing of them.
+// How a built-in reduction is shared out on a GPU. A warp copies a tile of some slices by some
+// items to its own stage in shared memory, and each lane folds a run of one slice's items from
+// there. So loads coalesce whatever the strides are, and a fold knows nothing of them.
 
 namespace warpwright::detail::reduce::gpu {
 
@@ -21,9 +21,6 @@ inline constexpr int block_threads = 32 * block_warps;
 inline constexpr int most_stage_bytes = 6144;
 /// Room for the widest superaccumulator, and for a state from each lane.
 inline constexpr int least_stage_bytes = 2560;
-
-/// With offsets, a segment costs about as much as this many items.
-inline constexpr int segment_cost = 4;
 
 enum class copy_kind : std::uint8_t {
   none,
@@ -75,6 +72,8 @@ struct long_list {
 /// The zeroed scratch, which the tickets follow. Every call leaves it zero.
 struct counters {
   unsigned long long listed;
+  /// Whether a kernel that `defers` has marked a result as undecided.
+  unsigned long long marked;
   unsigned listed_blocks_done;
   unsigned ragged_blocks_done;
 };
@@ -95,13 +94,17 @@ struct tile_job {
   bool filters;
   /// Whether each slice's result has the slice's own number as its place.
   bool in_order;
+  /// Whether undecided results are all left to the second kernel.
+  bool defers;
   /// The tiles along the kept side.
   std::int64_t groups;
   result_array results;
   stage_plan stages[input_roles];
   slicing slices;
 
-  /// With offsets: the stretches of equal work into which the segments are cut.
+  /// With offsets: a segment costs about as much as this many rows.
+  int segment_cost;
+  /// The stretches of equal work into which the segments are cut.
   divisor ranges;
   /// `groups` again.
   divisor strips;
@@ -109,7 +112,9 @@ struct tile_job {
   void* partials;
   long_list list;
 
-  WARPWRIGHT_HOST_DEVICE unsigned* tickets() const { return reinterpret_cast<unsigned*>(zeros + 1); }
+  WARPWRIGHT_HOST_DEVICE unsigned* tickets() const {
+    return reinterpret_cast<unsigned*>(zeros + 1);
+  }
 };
 
 /// What planning needs to know of the GPU and the kernel.
@@ -133,12 +138,25 @@ struct planned_job {
   void take_scratch(const scratch_lease& lease);
   /// How the items are staged, for the trace.
   std::string_view copy_name() const;
+  /// Whether there is much work, and a lane takes several whole slices.
+  bool has_short_slices() const;
+  /// Whether the items are plain, and each tile is one stretch of them, slice after slice.
+  bool is_packed() const;
+  /// Lays out the stage for the line kernel. Any factors get its second half.
+  void stage_line(int tile_bytes);
+  void defer();
 };
+
+/// Whether offsets cut one column of plain items, which lie side by side.
+bool is_line(const slicing& slices);
+/// The same, but each item has a factor that `take` picks from a vector.
+bool gathers_line(const slicing& slices);
 
 planned_job plan_tiles(const slicing& slices, const result_array& results,
                        const kernel_traits& kernel, const segment_table& table);
 
-/// For states, which are all summed exactly. `sides` has the slices and the segments that a warp takes.
+/// For states, which are all summed exactly. `sides` has the slices and the segments that a warp
+/// takes.
 planned_job plan_states(const slicing& slices, const result_array& results, int multiprocessors);
 
 }  // namespace warpwright::detail::reduce::gpu

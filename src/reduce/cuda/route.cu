@@ -16,6 +16,7 @@ void reduce_slices(const context& ctx, std::string_view title, const slicing& sl
   if (is_extremum(results.operation)) return pick_extrema(call);
   const exact::moments needed = exact::moments_for(results.operation, slices.has(factors_role));
   if (is_float(slices.type)) {
+    if (gathers_line(slices) && size_of(slices.type) >= 4) return sum_gathered_products(call);
     const bool is_one_sum = needed == exact::moments::sum ||
                             (needed == exact::moments::squares && slices.type != dtype::f64);
     return is_one_sum ? sum_floats(call) : sum_moments(call);

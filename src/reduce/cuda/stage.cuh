@@ -97,8 +97,9 @@ __device__ void copy_units(int to, int step, const std::byte* from,
 
 /// The offsets in bytes of `count` items along a side, which are 2^shift apart from index `first`.
 /// They go to `table`, and `count` is at most `long_table_entries`.
-__device__ inline void fill_table(std::int64_t* table, const slicing& slices, role array, side which,
-                                  std::int64_t first, int count, int shift, int item_bytes) {
+__device__ inline void fill_table(std::int64_t* table, const slicing& slices, role array,
+                                  side which, std::int64_t first, int count, int shift,
+                                  int item_bytes) {
   const int lane = lane_index();
   const bool takes = slices.gathers(array) && which == slices.take_side;
 #pragma unroll 1
@@ -113,7 +114,8 @@ __device__ inline void fill_table(std::int64_t* table, const slicing& slices, ro
     std::int64_t rows[gather_batch];  // The loads overlap.
 #pragma unroll
     for (int i = 0; i < gather_batch; ++i) {
-      if (const int entry = lane + (i * warp_width); entry < count) rows[i] = slices.take[table[entry]];
+      if (const int entry = lane + (i * warp_width); entry < count)
+        rows[i] = slices.take[table[entry]];
     }
 #pragma unroll
     for (int i = 0; i < gather_batch; ++i) {
@@ -133,10 +135,12 @@ __device__ void copy_tabled(int to, const std::byte* data, const std::int64_t* t
   for (int unit = lane_index() >> short_bits; unit < longs; unit += gather_batch * long_lanes) {
     std::int64_t offsets[gather_batch];
 #pragma unroll
-    for (int i = 0; i < gather_batch; ++i) offsets[i] = table[smaller(unit + (i * long_lanes), longs - 1)];
+    for (int i = 0; i < gather_batch; ++i)
+      offsets[i] = table[smaller(unit + (i * long_lanes), longs - 1)];
     const int count = ((longs - 1 - unit) >> (log2_up(warp_width) - short_bits)) + 1;
 #pragma unroll 1
-    for (int across = lane_index() & ((1 << short_bits) - 1); across < shorts; across += 1 << short_bits) {
+    for (int across = lane_index() & ((1 << short_bits) - 1); across < shorts;
+         across += 1 << short_bits) {
       copy_units<Unit>(to + (across * short_step) + (unit * long_step), long_lanes * long_step,
                        data + table[long_table_entries + across], offsets, count);
     }
@@ -170,9 +174,10 @@ __device__ inline void gather_tile(const slicing& slices, role array, const stag
       if (done < 0) continue;
       __syncwarp();  // The tables are filled.
       const auto copy = [&]<class Unit>(Unit) {
-        copy_tabled<Unit>(stage + plan.base + (short_first * step_on(short_side)) + (done * step_on(long_side)),
-                          slices.data[array], table, longs, shorts, step_on(long_side), step_on(short_side),
-                          long_side == plan.inner ? 0 : 32 - __clz(shorts - 1));
+        copy_tabled<Unit>(
+            stage + plan.base + (short_first * step_on(short_side)) + (done * step_on(long_side)),
+            slices.data[array], table, longs, shorts, step_on(long_side), step_on(short_side),
+            long_side == plan.inner ? 0 : 32 - __clz(shorts - 1));
       };
       if (const int unit_bytes = plan.item_bytes << plan.unit_bits; unit_bytes > 4) {
         unit_bytes == 8 ? copy(std::uint64_t{}) : copy(uint4{});
@@ -196,7 +201,8 @@ __device__ inline int stage_array(const tile_job& job, role array, int stage, co
   std::int64_t offset = part.first[kept_side] * plan.strides[kept_side];
   if (plan.strides[kept_side] == slicing::uneven) [[unlikely]]
     offset = job.slices.offset(array, kept_side, part.first[kept_side]) * plan.item_bytes;
-  const std::byte* from = plan.data + offset + (part.first[reduced_side] * plan.strides[reduced_side]);
+  const std::byte* from =
+      plan.data + offset + (part.first[reduced_side] * plan.strides[reduced_side]);
   to += place_in_vector(from);
   if (plan.kind == copy_kind::span) {
     copy_span(to, from,

@@ -16,6 +16,7 @@
 //                                        if the state is an estimate that cannot decide it
 //   estimates                            whether that can happen
 //   resident_blocks                      the most that leave it its registers
+//   is_common                            whether it is worth a line kernel and short kernels too
 
 namespace warpwright::detail::reduce::gpu {
 
@@ -33,8 +34,24 @@ struct nan_test {
   }
 };
 
+/// Items that one instruction loads.
+template <class Item, int Count>
+struct aligned_items {
+  std::conditional_t<sizeof(Item) * Count == vector_bytes, uint4,
+                     unsigned_of_size<smaller<std::size_t>(sizeof(Item) * Count, 8)>>
+      bits;
+
+  __device__ Item operator[](int i) const {
+    Item items[Count];
+    memcpy(static_cast<void*>(items), &bits, sizeof(bits));
+    return items[i];
+  }
+};
+
 /// Consecutive items of one slice, in the stage. Lanes whose runs lie a power of two apart would
-/// read from one bank, so each starts at another place in its run and wraps round.
+/// read from one bank, so each starts at another place in its run and wraps round. With `Packed`,
+/// the items lie side by side, as do any factors, and none is left out.
+template <bool Packed>
 class staged_run {
  public:
   /// A member's share of `count` items, from item `first` of the tile's slice `slice`. `index` is
@@ -45,18 +62,22 @@ class staged_run {
       : job_(job), count_(count) {
     const auto place = [&](role array, int item) {
       const stage_plan& plan = job.stages[array];
-      return staged.at[array] + (slice * plan.steps[kept_side]) + (item * plan.steps[reduced_side]);
+      return staged.at[array] + (slice * plan.steps[kept_side]) +
+             (item * step(Packed ? items_role : array));
     };
     int skipped = 0;
     if (lanes.size > 1) {
-      // Shares are whole vectors, or else an odd number of items, which spreads them over the banks.
+      // Shares are whole vectors, or else an odd number of items, which spreads them over the
+      // banks.
       const int grain = even_share >= job.grain ? job.grain : 1;
-      const int early = ((place(items_role, first) & (vector_bytes - 1)) * grain) >> log2_up(vector_bytes);
-      const int share = grain > 1 ? (even_share + (early > 0 ? 1 : 0) + grain - 1) & -grain
-                                  : even_share | 1;
+      const int early =
+          ((place(items_role, first) & (vector_bytes - 1)) * grain) >> log2_up(vector_bytes);
+      const int share =
+          grain > 1 ? (even_share + (early > 0 ? 1 : 0) + grain - 1) & -grain : even_share | 1;
       const int reach = (lanes.member * share) - early;
       skipped = larger(reach, 0);
-      count_ = larger((lanes.member + 1 == lanes.size ? count : smaller(reach + share, count)) - skipped, 0);
+      count_ = larger(
+          (lanes.member + 1 == lanes.size ? count : smaller(reach + share, count)) - skipped, 0);
     }
     first_index_ = index + skipped;
 #pragma unroll
@@ -69,28 +90,29 @@ class staged_run {
   /// The items that the last walk did not leave out.
   __device__ int kept() const { return kept_; }
   __device__ std::int64_t first_index() const { return first_index_; }
+  /// For a warp whose runs are mostly shorter than a vector.
+  __device__ void shun_vectors() { shuns_vectors_ = true; }
 
   /// Calls `visit(item, i)` for each item that is kept, in any order.
   template <class Item, class Visit, class IsNan = nan_test>
   __device__ void for_each(Visit visit, IsNan is_nan = {}) {
-    if (job_.filters) return for_each_slowly<Item>(visit, is_nan);
+    if (has_vectors<Item, false>())
+      return walk_vectors<Item, false>([&](Item item, Item /*same*/, int i) { visit(item, i); },
+                                       is_nan);
+    if (filters()) return for_each_slowly<Item>(visit, is_nan);
     kept_ = count_;
-    constexpr int length = vector_bytes / sizeof(Item);
-    const int step = job_.stages[items_role].steps[reduced_side];
-    int head = count_;
-    int vectors = 0;
-    if (step == sizeof(Item)) {
-      head = smaller<int>((-at_[items_role] & (vector_bytes - 1)) / sizeof(Item), count_);
-      vectors = static_cast<unsigned>(count_ - head) / length;
-      for_each_in_vectors<Item>(head, vectors, visit);
-      if (vectors * length == count_) return;
-      if (vectors == 0) head = count_;
-    }
-#pragma unroll 1
-    for (int i = 0, end = head; i < count_; i += vectors * length, end = count_) {
 #pragma unroll 4
-      for (int at = at_[items_role] + (i * step); i < end; ++i, at += step) visit(read<Item>(at), i);
-    }
+    for (int i = 0, at = at_[items_role]; i < count_;
+         ++i, at += Packed ? int{sizeof(Item)} : step(items_role))
+      visit(read<Item>(at), i);
+  }
+
+  /// Calls `visit(item, factor)`. There must be factors.
+  template <class Item, class Visit>
+  __device__ void for_each_pair(Visit visit) {
+    if (!has_vectors<Item, true>()) return for_each_pair_slowly<Item>(visit);
+    walk_vectors<Item, true>([&](Item item, Item factor, int /*i*/) { visit(item, factor); },
+                             nan_test{});
   }
 
   /// The same in less code, for walks that are rare.
@@ -99,9 +121,9 @@ class staged_run {
     walk<Item, false>([&](Item item, Item /*same*/, int i) { visit(item, i); }, is_nan);
   }
 
-  /// Calls `visit(item, factor)`. Without factors, each item is its own.
+  /// Without factors, each item is its own.
   template <class Item, class Visit>
-  __device__ void for_each_pair(Visit visit) {
+  __device__ void for_each_pair_slowly(Visit visit) {
     walk<Item, true>([&](Item item, Item factor, int /*i*/) { visit(item, factor); }, nan_test{});
   }
 
@@ -118,36 +140,105 @@ class staged_run {
     return static_cast<int>((lane_index() % lanes) * smaller(count & -count, Banks) / lanes);
   }
 
-  template <class Item, class Visit>
-  __device__ void for_each_in_vectors(int head, int vectors, Visit visit) const {
+  __device__ int step(role array) const { return job_.stages[array].steps[reduced_side]; }
+  __device__ bool filters() const { return !Packed && job_.filters; }
+  __device__ bool skips_nan() const { return !Packed && job_.slices.skip_nan; }
+  __device__ bool has_mask() const {
+    return !Packed && job_.stages[mask_role].kind != copy_kind::none;
+  }
+
+  /// Whether the run is worth reading by vectors, and its factors and flags line up with them.
+  template <class Item, bool Paired>
+  __device__ bool has_vectors() const {
+    constexpr int size = sizeof(Item);
+    if (shuns_vectors_ || (size < 4 && count_ < vector_bytes / size)) return false;
+    if (Packed) return true;
+    const auto lines_up = [&](role array, int bytes) {
+      return step(array) == bytes &&
+             ((at_[array] * (size / bytes)) - at_[items_role]) % vector_bytes == 0;
+    };
+    return step(items_role) == size && (!Paired || lines_up(factors_role, size)) &&
+           (!has_mask() || lines_up(mask_role, 1));
+  }
+
+  /// Whole vectors with nothing to leave out have a loop of their own.
+  template <class Item, bool Paired, class Visit, class IsNan>
+  __device__ void walk_vectors(Visit visit, IsNan is_nan) {
     constexpr int length = vector_bytes / sizeof(Item);
-    const int first = at_[items_role] + (head * static_cast<int>(sizeof(Item)));
-    int next = rotation<line_bytes / vector_bytes>(vectors);
+    using vector = aligned_items<Item, length>;
+    const int early = static_cast<unsigned>(at_[items_role]) % vector_bytes / sizeof(Item);
+    const auto load = [&](role array, int first) {
+      return read<vector>(at_[Paired ? array : items_role] +
+                          (first * static_cast<int>(sizeof(Item))));
+    };
+    const int head = -early & (length - 1);
+    const int whole = filters() ? 0 : static_cast<unsigned>(larger(count_ - head, 0)) / length;
+    int next = rotation<line_bytes / vector_bytes>(whole);
 #pragma unroll 1
-    for (int left = vectors; left > 0; --left) {
-      const auto vector = read<uint4>(first + (next * vector_bytes));
-      Item items[length];
-      memcpy(static_cast<void*>(items), &vector, vector_bytes);
+    for (int left = whole; left > 0; --left) {
+      const int first = head + (next * length);
+      const vector items = load(items_role, first);
+      const vector factors = load(factors_role, first);
 #pragma unroll
-      for (int i = 0; i < length; ++i) visit(items[i], head + (next * length) + i);
-      next = next + 1 == vectors ? 0 : next + 1;
+      for (int i = 0; i < length; ++i) visit(items[i], factors[i], first + i);
+      next = next + 1 == whole ? 0 : next + 1;
     }
+    kept_ = count_;
+    if (whole * length == count_) return;
+
+    const int others = (static_cast<unsigned>(early + count_ + length - 1) / length) - whole;
+    next = filters() ? rotation<line_bytes / vector_bytes>(others) : 0;
+    if (filters()) kept_ = 0;
+#pragma unroll 1
+    for (int left = others; left > 0; --left) {
+      const int first = ((next + (next > 0 || early == 0 ? whole : 0)) * length) - early;
+      const vector items = load(items_role, first);
+      const vector factors = load(factors_role, first);
+      unsigned wanted = ((1U << smaller(count_ - first, length)) - 1) & (~0U << larger(-first, 0));
+      if (has_mask()) wanted &= flag_bits<length>(at_[mask_role] + first);
+      if (skips_nan()) {
+#pragma unroll
+        for (int i = 0; i < length; ++i)
+          wanted &= is_nan(items[i]) || is_nan(factors[i]) ? ~(1U << i) : ~0U;
+      }
+      if (filters()) kept_ += __popc(wanted);
+#pragma unroll
+      for (int i = 0; i < length; ++i) {
+        if ((wanted & (1U << i)) != 0) visit(items[i], factors[i], first + i);
+      }
+      next = next + 1 == others ? 0 : next + 1;
+    }
+  }
+
+  /// A bit for each of `Count` bytes, which is set unless the byte is 0.
+  template <int Count>
+  __device__ static unsigned flag_bits(int at) {
+    using word = unsigned_of_size<smaller(Count, 4)>;
+    const auto words = read<aligned_items<word, Count / sizeof(word)>>(at);
+    unsigned bits = 0;
+#pragma unroll
+    for (int i = 0; i < Count; i += 4) {
+      const unsigned flags = words[i / 4];
+      const unsigned tops = (((flags & 0x7f7f7f7f) + 0x7f7f7f7f) | flags) & 0x80808080;
+      bits |= ((tops * 0x00204081) >> 28) << i;
+    }
+    return bits;
   }
 
   template <class Item, bool Paired, class Visit, class IsNan>
   __device__ void walk(Visit visit, IsNan is_nan) {
-    const auto step = [&](role array) { return job_.stages[array].steps[reduced_side]; };
-    const bool skips_nan = job_.slices.skip_nan;
-    const bool keeps_all = job_.stages[mask_role].kind == copy_kind::none;
-    int i = step(items_role) == sizeof(Item) ? rotation<line_bytes / sizeof(Item)>(count_) : 0;
+    int i = Packed || step(items_role) == sizeof(Item) ? rotation<line_bytes / sizeof(Item)>(count_)
+                                                       : 0;
     kept_ = 0;
 #pragma unroll 1
     for (int left = count_; left > 0; --left) {
-      const auto of = [&](role array) { return at_[array] + (i * step(array)); };
+      const auto of = [&](role array) {
+        return at_[array] + (i * (Packed ? int{sizeof(Item)} : step(array)));
+      };
       const auto item = read<Item>(of(items_role));
       const Item factor = Paired ? read<Item>(of(factors_role)) : item;
-      const bool wanted = keeps_all || read<std::uint8_t>(of(mask_role)) != 0;
-      if (wanted && !(skips_nan && (is_nan(item) || is_nan(factor)))) {
+      const bool wanted = !has_mask() || read<std::uint8_t>(of(mask_role)) != 0;
+      if (wanted && !(skips_nan() && (is_nan(item) || is_nan(factor)))) {
         visit(item, factor, i);
         ++kept_;
       }
@@ -159,6 +250,7 @@ class staged_run {
   int at_[input_roles];
   int count_;
   int kept_ = 0;
+  bool shuns_vectors_ = false;
   std::int64_t first_index_;
 };
 
@@ -168,7 +260,8 @@ struct tally {
   typename Fold::state state{};
   std::int64_t count = 0;
 
-  __device__ static tally of(const Fold& fold, staged_run run) {
+  template <bool Packed>
+  __device__ static tally of(const Fold& fold, staged_run<Packed> run) {
     const typename Fold::state state = fold.fold(run);
     return {state, run.kept()};
   }

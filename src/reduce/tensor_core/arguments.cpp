@@ -37,12 +37,13 @@ tensor_core_rows rows_for_tensor_cores(std::string_view operation, const sequenc
   return {whole.data, 1, whole.count, 0};
 }
 
-tensor_core_rows rows_for_tensor_cores(std::string_view operation,
-                                       const reduce::slicing& slices) {
+tensor_core_rows rows_for_tensor_cores(std::string_view operation, const reduce::slicing& slices) {
   const auto [rows, length] = slices.counts;
   const auto [row_step, item_step] = slices.steps[reduce::items_role];
   const bool in_order = rows == 1 || slices.steps[reduce::output_role][reduce::kept_side] == 1;
-  require_rows(operation, !slices.offsets && (rows == 0 || ((length < 2 || item_step == 1) && in_order && row_step != reduce::slicing::uneven)));
+  require_rows(operation,
+               !slices.offsets && (rows == 0 || ((length < 2 || item_step == 1) && in_order &&
+                                                 row_step != reduce::slicing::uneven)));
   return {slices.data[reduce::items_role], rows, length, row_step};
 }
 

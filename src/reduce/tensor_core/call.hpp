@@ -43,8 +43,7 @@ void check_tensor_core_sum(std::string_view title, op operation, dtype input, bo
 
 // These functions throw unless the items form `tensor_core_rows`.
 tensor_core_rows rows_for_tensor_cores(std::string_view operation, const sequence& whole);
-tensor_core_rows rows_for_tensor_cores(std::string_view operation,
-                                       const reduce::slicing& slices);
+tensor_core_rows rows_for_tensor_cores(std::string_view operation, const reduce::slicing& slices);
 tensor_core_rows rows_for_tensor_cores(std::string_view operation, const scan::scan_task& task);
 
 namespace gpu {

@@ -19,9 +19,8 @@ using detail::reduce::method;
 void detail::reduce::check_dtypes(std::string_view title, op operation, dtype input, dtype output) {
   const auto require = [&](bool met, std::string_view wanted) {
     if (met) return;
-    throw argument_error(title,
-                         text("output is ", warpwright::name(output), "; for ",
-                              warpwright::name(input), " input it must be ", wanted));
+    throw argument_error(title, text("output is ", warpwright::name(output), "; for ",
+                                     warpwright::name(input), " input it must be ", wanted));
   };
   const bool sums =
       operation == op::sum || operation == op::sum_of_squares || operation == op::sum_and_squares;
@@ -64,10 +63,19 @@ void reduce(const context& ctx, const array_view& input, const output_view& outp
   if (input.layout.size() == 0 && detail::reduce::is_extremum(operation))
     throw argument_error(name(operation), "input is empty, so it has no least or greatest item");
   if (options.where || options.skip_nan) {
-    if (options.blocks > 0) throw argument_error(name(operation), "where and skip_nan take no blocks");
-    return detail::reduce::reduce_groups(ctx, {name(operation), operation, input, nullptr, {}, output,
-                                               {.strategy = options.strategy, .threads = options.threads, .ddof = options.ddof,
-                                                .where = options.where, .skip_nan = options.skip_nan}});
+    if (options.blocks > 0)
+      throw argument_error(name(operation), "where and skip_nan take no blocks");
+    return detail::reduce::reduce_groups(ctx, {name(operation),
+                                               operation,
+                                               input,
+                                               nullptr,
+                                               {},
+                                               output,
+                                               {.strategy = options.strategy,
+                                                .threads = options.threads,
+                                                .ddof = options.ddof,
+                                                .where = options.where,
+                                                .skip_nan = options.skip_nan}});
   }
   if (uses_tensor_cores(options.strategy)) {
     detail::tensor_core::check_tensor_core_sum(name(operation), operation, input.type,
@@ -102,8 +110,9 @@ void reduce_to_host(const context& ctx, const array_view& input, const output_vi
                         [&](const output_view& to) { reduce(ctx, input, to, operation, options); });
 }
 
-void detail::write_to_host(const context& ctx, std::string_view operation, const output_view& output,
-                           std::int64_t results, const std::function<void(const output_view&)>& write) {
+void detail::write_to_host(const context& ctx, std::string_view operation,
+                           const output_view& output, std::int64_t results,
+                           const std::function<void(const output_view&)>& write) {
   if (ctx.kind() == device_kind::cpu) return write(output);
   check_operand(context::cpu(), operation, "output", operand_of(output));
   check_results(operation, operand_of(output), results);

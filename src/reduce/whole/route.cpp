@@ -5,9 +5,9 @@
 #include "core/backend.hpp"
 #include "core/text.hpp"
 #include "reduce/cpu/exact.hpp"
+#include "reduce/cpu/exact_blocks.hpp"
 #include "reduce/ordering.hpp"
 #include "reduce/whole/call.hpp"
-#include "reduce/cpu/exact_blocks.hpp"
 
 namespace warpwright::detail::reduce {
 namespace {
@@ -60,11 +60,13 @@ void run(const reduce_call& call) {
   const bool on_gpu = call.ctx.kind() == device_kind::cuda;
   const exact::result_request request = call.exact();
   const slicing slices = slicing::of_whole(call.type, call.items);
-  if (on_gpu ? !suits_whole_kernels(call) : call.operation != op::plain_sum && !suits_superaccumulator(call)) {
-    return reduce_slices(call.ctx, call.name(), slices,
-                         {request.output, call.operation, request.type, false,
-                          static_cast<int>(size_of(request.type)), static_cast<int>(result_size(call.operation)),
-                          request.output_stride, request.ddof, 0});
+  if (on_gpu ? !suits_whole_kernels(call)
+             : call.operation != op::plain_sum && !suits_superaccumulator(call)) {
+    return reduce_slices(
+        call.ctx, call.name(), slices,
+        {request.output, call.operation, request.type, false,
+         static_cast<int>(size_of(request.type)), static_cast<int>(result_size(call.operation)),
+         request.output_stride, request.ddof, 0});
   }
 
   trace_route(call.ctx, call.name(),

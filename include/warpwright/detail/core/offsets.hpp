@@ -35,8 +35,11 @@ struct offset_table {
   }
 
   WARPWRIGHT_HOST_DEVICE row_range bounds(std::int64_t segment) const {
-    const auto pair = [&](const auto* offsets) { return row_range{offsets[segment], offsets[segment + 1]}; };
-    return wide ? pair(static_cast<const std::int64_t*>(data)) : pair(static_cast<const std::int32_t*>(data));
+    const auto pair = [&](const auto* offsets) {
+      return row_range{offsets[segment], offsets[segment + 1]};
+    };
+    return wide ? pair(static_cast<const std::int64_t*>(data))
+                : pair(static_cast<const std::int32_t*>(data));
   }
 
   /// Whether `offset` may come after `previous`.

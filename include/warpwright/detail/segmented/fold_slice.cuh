@@ -125,7 +125,8 @@ __device__ state_of<Reducer> fold_slice(const Reducer& reducer, const slice_grid
                                         std::int64_t offset, int count, std::int64_t first_index,
                                         team lanes) {
   const Item* items = static_cast<const Item*>(grid.data) + offset;
-  return fold_rows<1, false>(reducer, grid, items, share_of<Reducer>(count, lanes), first_index, 1, true)
+  return fold_rows<1, false>(reducer, grid, items, share_of<Reducer>(count, lanes), first_index, 1,
+                             true)
       .of[0];
 }
 

@@ -73,7 +73,8 @@ class segmented_launch {
     switch (route_.first) {
       case short_kernel::none: break;
       case short_kernel::short_slices:
-        start(short_slices_kernel<Item, Reducer, emit>, warps_at(route_.plan.batch), tuning::few_waves, arguments);
+        start(short_slices_kernel<Item, Reducer, emit>, warps_at(route_.plan.batch),
+              tuning::few_waves, arguments);
         break;
       case short_kernel::short_columns:
         start(short_columns_kernel<Item, short_columns<Item, state>, Reducer, emit>,
@@ -100,8 +101,9 @@ class segmented_launch {
         grid_.offsets ? plan.list_capacity : grid_.segments * plan.pieces.value;
     start(slices ? long_slices_kernel<Item, 0, Reducer, emit>
                  : long_slices_kernel<Item, long_columns<Item, state>, Reducer, emit>,
-          pieces * plan.tiles.value, grid_.offsets && slices ? tuning::few_waves : tuning::many_waves,
-          arguments, route_.first != short_kernel::none);
+          pieces * plan.tiles.value,
+          grid_.offsets && slices ? tuning::few_waves : tuning::many_waves, arguments,
+          route_.first != short_kernel::none);
   }
 
   void start_tall(const segment_arguments<Reducer, emit>& arguments) const {

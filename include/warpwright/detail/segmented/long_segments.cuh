@@ -55,8 +55,7 @@ __global__ void __launch_bounds__(segment_tuning::threads,
                                        share_of<Reducer>(active ? count : 0, lanes), first_row,
                                        columns, plan.packed_long);
     }
-    row total =
-        team_reduce<Columns == 0>(share, combine, lanes, spacing);
+    row total = team_reduce<Columns == 0>(share, combine, lanes, spacing);
 
     if (count < rows.count) {
       const std::int64_t slot = plan.first_slot(grid, segment);

@@ -6,9 +6,9 @@
 #include <warpwright/detail/segmented/plan.cuh>
 #include <warpwright/detail/segmented/tall_plan.cuh>
 
-// Which kernels run a user's reducer over segments on a GPU. The first kernel sees every segment and
-// reduces the short slices. The second reduces the long ones. Without offsets all slices have one
-// length, so only one of the two runs.
+// Which kernels run a user's reducer over segments on a GPU. The first kernel sees every segment
+// and reduces the short slices. The second reduces the long ones. Without offsets all slices have
+// one length, so only one of the two runs.
 
 namespace warpwright::detail::segmented {
 
@@ -20,18 +20,10 @@ enum class short_kernel : std::uint8_t {
   tiny_slices,
 };
 
-enum class long_kernel : std::uint8_t {
-  none,
-  long_slices,
-  long_columns,
-  tall_columns
-};
+enum class long_kernel : std::uint8_t { none, long_slices, long_columns, tall_columns };
 
 constexpr std::string_view name_of(short_kernel kernel) {
-  constexpr std::string_view names[] = {"",
-                                        "short_slices",
-                                        "short_columns",
-                                        "tiny_rows",
+  constexpr std::string_view names[] = {"", "short_slices", "short_columns", "tiny_rows",
                                         "tiny_slices"};
   return names[static_cast<int>(kernel)];
 }

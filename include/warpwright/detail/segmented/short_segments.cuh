@@ -120,8 +120,7 @@ __device__ state_of<Reducer> fold_batch(const Reducer& reducer, const slice_grid
   const bool alone = count <= lane_rows;
   const unsigned shared = __ballot_sync(all_lanes, static_cast<int>(!alone));
 
-  state_of<Reducer> state =
-      fold_slice<Item>(reducer, grid, offset, alone ? count : 0, 0, {0, 1});
+  state_of<Reducer> state = fold_slice<Item>(reducer, grid, offset, alone ? count : 0, 0, {0, 1});
   if (shared == 0) return state;
 
   const int slices = __popc(shared);

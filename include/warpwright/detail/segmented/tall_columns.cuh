@@ -51,8 +51,8 @@ __global__ void __launch_bounds__(segment_tuning::threads,
   const auto share = fold_rows<Columns, true>(
       reducer, grid, items, share_of<Reducer>(active ? count : 0, lanes), first_row,
       static_cast<int>(smaller<std::int64_t>(Columns, grid.columns - column)), tall.packed);
-  const auto total = block_team_reduce(share,
-                                       row_combiner<Reducer>{reducer}, lanes, tall.tile_lanes);
+  const auto total =
+      block_team_reduce(share, row_combiner<Reducer>{reducer}, lanes, tall.tile_lanes);
   using row = state_row<state_of<Reducer>, Columns>;
   if (active && lanes.member == 0)
     static_cast<row*>(partials)[(slot * tall.row_lanes) + row_lane] = total;

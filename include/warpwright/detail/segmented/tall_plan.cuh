@@ -86,7 +86,8 @@ tall_plan plan_tall_columns(const slice_grid& grid, const segment_plan& plan) {
   // A block takes one usual piece for each of its warps, or as little as a quarter of that if the
   // grid would otherwise have fewer blocks than this.
   constexpr int enough_blocks = 512;
-  const std::int64_t usual_bytes = segment_tuning::piece_bytes * (segment_tuning::threads / warp_width);
+  const std::int64_t usual_bytes =
+      segment_tuning::piece_bytes * (segment_tuning::threads / warp_width);
   const std::int64_t block_bytes = std::clamp(
       tile_bytes * tall.tiles.value * grid.segments / enough_blocks, usual_bytes / 4, usual_bytes);
   return in_pieces(tall, smaller(divide_up(tile_bytes, block_bytes), plan.pieces.value), columns);

@@ -51,8 +51,7 @@ __device__ bool reduce_if_tiny(const segment_arguments<Reducer, Emit>& arguments
     }
 #pragma unroll
     for (int i = 0; i < unroll; ++i) {
-      if (done + i < count)
-        state = fold_item(reducer, state, loaded[i], done + i);
+      if (done + i < count) state = fold_item(reducer, state, loaded[i], done + i);
     }
   }
   if (tiny) emit(state, segment, count);

@@ -55,7 +55,7 @@ TEST_P(routes, of_whole_reductions) {
     });
   };
   constexpr std::int64_t many = 1 << 22;
-  check(op::sum, dtype::f32, 100, "slices", "even + span");
+  check(op::var, dtype::f32, 100, "slices", "even + span");
   check(op::sum, dtype::f32, many, "slices", "exact");
   check(op::var, dtype::f32, many, "slices", "even + span + split + listed");
   check(op::sum, dtype::i32, many, "plain", "plain");

@@ -100,6 +100,9 @@ def test_the_peers_do_the_same_work(in_torch, family):
         )
         if (family, call.operation) == ("take", "max") and "NaN" in first.data:
             is_benign = False  # PyTorch's `embedding_bag` passes over a NaN.
+        is_sparse = (family, call.operation) == ("take", "dot") and in_torch.device == "cuda"
+        if is_sparse and len(inputs.x) > len(inputs.lengths) * len(inputs.y):
+            continue  # cuSPARSE refuses more items than the matrix has places.
         is_softmax = call.operation.endswith("softmax")
         for peer, arrays in peers_of(operation, inputs).values():
             if (theirs := peer(arrays)) is None:

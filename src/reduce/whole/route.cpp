@@ -26,10 +26,9 @@ bool suits_superaccumulator(const reduce_call& call) {
          call.items.count == 0 || (has_short_integers && call.items.count >= cpu::block_items);
 }
 
-/// The GPU's whole-array kernels stream contiguous items a little faster, but take longer to start
-/// and to end, and their squares slow down on items of unlike sizes. Only they take a launch shape.
+/// The GPU's whole-array kernels are faster on contiguous items, but their squares slow down on
+/// items of unlike sizes. Only they take a launch shape.
 bool suits_whole_kernels(const reduce_call& call) {
-  constexpr std::int64_t least_bytes = 8 << 20;
   const reduce_options& options = call.options;
   if (call.outcome != exact::outcome_kind::rounded || call.operation == op::plain_sum ||
       call.items.count == 0 || options.strategy != strategy::automatic || options.blocks > 0 ||
@@ -37,8 +36,7 @@ bool suits_whole_kernels(const reduce_call& call) {
     return true;
   const bool squares_floats = call.how == method::exact && is_float(call.type) &&
                               exact::moments_for(call.operation) != exact::moments::sum;
-  return !squares_floats && call.items.contiguous() &&
-         call.items.count >= least_bytes / static_cast<std::int64_t>(size_of(call.type));
+  return !squares_floats && call.items.contiguous();
 }
 
 }  // namespace

@@ -95,7 +95,11 @@ __device__ inline precise_interval scaled_variance(const precise_interval& sum,
   low = {__fma_rd(count, squares.rest.low.down, low.down),
          __fma_ru(count, squares.rest.low.up, low.up)};
   low = widened(plus_product(low, -sum.low.down, sum.low.down), square_margin(sum));
-  return total.in_two_terms();
+  // Items that are not all equal differ by 2^-64 of the largest at least, so their result is at
+  // least 2^-129 of the squares. Without this, no interval would decide a variance of 0.
+  const precise_interval found = total.in_two_terms();
+  if (found.coarse().up < 0x1p-132 * squares.high) return {};
+  return found;
 }
 
 /// `count` is a whole number below 2^50, so that each remainder is exact.

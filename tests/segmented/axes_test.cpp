@@ -251,6 +251,16 @@ TEST_P(reductions_over_axes, do_not_overflow_on_the_way) {
                            exact_ops()));
 }
 
+TEST_P(reductions_over_axes, tell_equal_items_from_those_one_bit_apart) {
+  constexpr int64_t length = 3001;
+  for (const double value : {0.1, -0x1.fffffffffffffp70, 1e-200}) {
+    std::vector<double> rows(2 * length, value);
+    rows.back() = std::nextafter(value, 0);
+    EXPECT_TRUE(slices_agree(ctx(), floats(dtype::f64, rows), placed_cut::along_axis(2, length, 1),
+                             {op::var, op::std}));
+  }
+}
+
 TEST_P(reductions_over_axes, refuse_an_axis_that_is_missing_or_named_twice) {
   const guarded input(ctx(), 24 * sizeof(float));
   const guarded output(ctx(), 3 * sizeof(float));

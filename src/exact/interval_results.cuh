@@ -98,7 +98,7 @@ __device__ inline precise_interval scaled_variance(const precise_interval& sum,
   // Items that are not all equal differ by 2^-64 of the largest at least, so their result is at
   // least 2^-129 of the squares. Without this, no interval would decide a variance of 0.
   const precise_interval found = total.in_two_terms();
-  if (found.coarse().up < 0x1p-132 * squares.high) return {};
+  if (found.is_finite() && found.coarse().up < 0x1p-132 * squares.high) return {};
   return found;
 }
 

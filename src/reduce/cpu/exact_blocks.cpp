@@ -4,6 +4,7 @@
 
 #include "reduce/cpu/exact_blocks.hpp"
 
+#include <cmath>
 #include <type_traits>
 
 #include "exact/digit_sink.hpp"

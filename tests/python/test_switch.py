@@ -162,6 +162,20 @@ def test_a_linear_layer_has_our_bits_under_every_mode(in_torch):
         assert torch.equal(got[1], ww.matmul(x, layer.weight.T))
 
 
+def test_forward_mode_passes_through_kernels_of_every_kind(in_torch):
+    x, tangent = in_torch.put(np.float32([[[1, 5], [4, 2], [3, 7]], [[2, 0], [1, 3], [8, 1]]]))
+    index = in_torch.put(np.int64([2, 0, 2]))
+
+    def model(x):
+        grouped = x.index_add(0, index, x).scatter_add(0, index[:, None].expand(3, 2), x)
+        return torch.addmm(x, x @ x.T, grouped.cumsum(0).sort(0).values, beta=2).sum()
+
+    wanted = torch.func.jvp(model, (x,), (tangent,))
+    with reproducible() as switch:
+        assert torch.func.jvp(model, (x,), (tangent,)) == wanted
+    assert not switch.fallbacks
+
+
 def test_grouped_products_are_ours(in_torch):
     torch.manual_seed(0)
     a, b = (torch.randn(s, device=in_torch.device).bfloat16() for s in [(48, 16), (3, 16, 32)])

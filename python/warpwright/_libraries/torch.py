@@ -76,10 +76,17 @@ class Arrays(Library):
         """PyTorch would not see a call that writes into `out`."""
         if x.requires_grad and self.native.is_grad_enabled():
             raise ValueError("it requires grad; leave out `out`, or detach() it")
-        if self.forward._current_level >= 0 and self.forward.unpack_dual(x).tangent is not None:
+        if self.forward._current_level >= 0 and self._has_tangent(x):
             raise ValueError("it has a forward-mode tangent; leave out `out`, or detach() it")
         if self.native._is_tracing() or self._is_under_make_fx():
             raise ValueError("it is being traced; leave out `out`")
+
+    def _has_tangent(self, x: Any) -> bool:
+        """Below autograd, where the switch's kernels run, PyTorch raises if it is asked."""
+        native = self.native
+        if native._dispatch_tls_is_dispatch_key_excluded(native.DispatchKey.AutogradFunctionality):
+            return False
+        return self.forward.unpack_dual(x).tangent is not None
 
     def _is_under_a_mode(self) -> bool:
         native = self.native

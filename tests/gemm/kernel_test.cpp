@@ -67,6 +67,16 @@ TEST_P(gemm_kernels, vectors_and_tiny_matrices) {
   }
 }
 
+TEST_P(gemm_kernels, many_points_and_blocks_of_16_bits) {
+  for (const dtype type : {dtype::f16, dtype::bf16}) {
+    product_case points{type, 200'003, 3, 3, {.beta = 0.5}};
+    points.bias = type;
+    EXPECT_TRUE(multiplies_right(ctx(), points));
+    EXPECT_TRUE(multiplies_right(
+        ctx(), {.input = type, .m = 5, .n = 2, .k = 4, .output = dtype::f32, .batches = 30'001}));
+  }
+}
+
 TEST_P(gemm_kernels, a_few_rows_times_a_large_matrix) {
   const product_case each{dtype::f32, 3, 4100, 1030, {.beta = 1}};
   const product_data data = random_data(each);

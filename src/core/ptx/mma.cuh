@@ -31,6 +31,24 @@ __device__ void mma_16x8x16(float (&d)[4], const std::uint32_t (&a)[4],
   }
 }
 
+/// `mma_16x8x16` where the second half of k, and `d`, are zero.
+template <bool Bfloat>
+__device__ float4 mma_16x8x8(std::uint32_t upper_a, std::uint32_t lower_a, std::uint32_t b) {
+  float4 d;
+#define WARPWRIGHT_MMA(type)                                              \
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." type "." type      \
+               ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%7, %7, %7, %7};" \
+               : "=f"(d.x), "=f"(d.y), "=f"(d.z), "=f"(d.w)               \
+               : "r"(upper_a), "r"(lower_a), "r"(b), "f"(0.0F))
+  if constexpr (Bfloat) {
+    WARPWRIGHT_MMA("bf16");
+  } else {
+    WARPWRIGHT_MMA("f16");
+  }
+#undef WARPWRIGHT_MMA
+  return d;
+}
+
 /// As `mma_16x8x16`, in f64, where `a` is 16 x 4 and `b` is 4 x 8. A lane holds item k = q of rows
 /// g and g + 8 of `a`, and of column g of `b`. Needs Hopper.
 __device__ inline void mma_16x8x4([[maybe_unused]] double (&d)[4],

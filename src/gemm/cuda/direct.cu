@@ -77,7 +77,8 @@ struct direct_plan {
         n(job.output.n),
         all_batches(job.batches),
         share(tasks.share),
-        side_by_side(8 / tasks.share) {}
+        side_by_side(8 / tasks.share),
+        runs_down(tasks.runs_down) {}
 
   __device__ task_place operator[](int index) const {
     task_place place{0, 0, 0, index};
@@ -122,6 +123,7 @@ struct direct_plan {
   int all_batches;
   short_divisor share;
   int side_by_side;
+  bool runs_down;
 };
 
 /// A thread's line number `index`. One past the end repeats the first, and its sums are dropped.
@@ -284,6 +286,93 @@ __global__ void __launch_bounds__(direct_threads,
   }
 }
 
+/// For k of at most 4, where a whole tensor-core result would leave most lanes with nothing to load
+/// or to store. Two blocks of 4 x 4 share each result, as its even and its odd lines, so a lane
+/// loads one item of A and one of B, and stores one of C. The order of k within one instruction
+/// changes no bit.
+template <class Input, class Output>
+__global__ void __launch_bounds__(direct_threads, 8)
+    direct_mma_blocks_kernel(const __grid_constant__ direct_plan<float> plan) {
+  constexpr int side = mma_blocks_shape.depth;
+  constexpr int turns = run_blocks / 2;
+  const auto task =
+      static_cast<int>((blockIdx.x * (direct_threads / warp_width)) + (threadIdx.x / warp_width));
+  if (task >= plan.count) return;
+  const auto along = static_cast<int>(threadIdx.x % side);
+  const auto second = static_cast<int>(threadIdx.x / side % 2);
+  const auto line = static_cast<int>(threadIdx.x % warp_width / (2 * side));
+  task_place place = plan[task];
+  if (plan.runs_down) {
+    place.row = (place.row * run_blocks) + second;
+  } else {
+    place.batch = (place.batch * run_blocks) + second;
+  }
+  place.row = (place.row * side) + line;
+  const int b_line = (place.column * side) + line;
+  place.column = (place.column * side) + along;
+
+  // What a turn adds to a lane's place, and the turns in which the lane has an item.
+  const int row_step = plan.runs_down ? 2 * side : 0;
+  const int batch_step = plan.runs_down ? 0 : 2;
+  const int rows_left = plan.m - place.row;
+  const int batch_turns = plan.runs_down ? turns : (plan.all_batches - place.batch + 1) / 2;
+  const int row_turns = plan.runs_down ? (rows_left + (2 * side) - 1) / (2 * side)
+                                       : (rows_left > 0 ? batch_turns : 0);
+  const int a_turns = along < plan.k ? row_turns : 0;
+  const int b_turns = along < plan.k && b_line < plan.n ? batch_turns : 0;
+  const int c_turns = place.column < plan.n ? row_turns : 0;
+  const auto step_in = [&](const direct_operand& array, int rows) {
+    return (rows * array.line_stride) + (batch_step * array.batch_stride);
+  };
+  const auto first_of = [&](const direct_operand& source, int index) {
+    return source.line_at<std::uint16_t>(place.outer, place.batch, index) +
+           (along * source.k_stride);
+  };
+  const std::uint16_t* const a_first = first_of(plan.a, place.row);
+  const std::uint16_t* const b_first = first_of(plan.b, b_line);
+  wait_for_prior_grid();
+
+  std::uint32_t a[turns];
+  std::uint32_t b[turns];
+#pragma unroll
+  for (int i = 0; i < turns; ++i) {
+    a[i] = load_or(i < a_turns, a_first, step_in(plan.a, row_step), i, 0U);
+    b[i] = load_or(i < b_turns, b_first, step_in(plan.b, 0), i, 0U);
+  }
+  float sums[turns];
+#pragma unroll
+  for (int i = 0; i < turns; i += 2) {
+    // Two turns fill the upper and the lower rows, and each keeps the half that has met its own B.
+    const float4 upper = mma_16x8x8<std::is_same_v<Input, bfloat16>>(a[i], a[i + 1], b[i]);
+    const float4 lower = mma_16x8x8<std::is_same_v<Input, bfloat16>>(a[i], a[i + 1], b[i + 1]);
+    sums[i] = second == 0 ? upper.x : upper.y;
+    sums[i + 1] = second == 0 ? lower.z : lower.w;
+  }
+
+  Output* const c_first = plan.item_at<Output>(place);
+  const int c_step = step_in(plan.c, row_step);
+  const auto write = [&](auto result_of) {
+#pragma unroll
+    for (int i = 0; i < turns; ++i)
+      store_if(i < c_turns, c_first, c_step, i, to_output<Output>(result_of(i)));
+  };
+  const auto bias_in = [&](int turn) {
+    return plan.bias == nullptr || turn >= c_turns
+               ? -0.0F
+               : plan.bias_at<Input>(place.row + (turn * row_step), place.column);
+  };
+  if (plan.last_step.reads_c() || plan.bias_row_stride != 0) [[unlikely]] {
+    write([&](int i) {
+      return plan.last_step.reads_c() && i < c_turns
+                 ? plan.last_step(sums[i], bias_in(i), c_first[std::int64_t{c_step} * i])
+                 : plan.last_step(sums[i], bias_in(i));
+    });
+  } else {
+    const float bias = bias_in(0);
+    write([&](int i) { return plan.last_step(sums[i], bias); });
+  }
+}
+
 template <class Number, std::size_t Index = 0>
 auto fma_kernel_for(const direct_shape& wanted) {
   constexpr direct_shape shape = direct_fma_shapes[Index];
@@ -295,6 +384,7 @@ auto fma_kernel_for(const direct_shape& wanted) {
 
 template <class Input, class Output>
 auto mma_kernel_for(const direct_shape& shape) {
+  if (shape == mma_blocks_shape) return direct_mma_blocks_kernel<Input, Output>;
   if (shape.depth == 16) return direct_mma_kernel<Input, Output, 1>;
   return shape.depth == 32 ? direct_mma_kernel<Input, Output, 2>
                            : direct_mma_kernel<Input, Output, 4>;

@@ -29,14 +29,19 @@ constexpr int resident_direct_blocks(int rows, int columns, int depth, int item_
 
 inline constexpr std::array direct_fma_shapes{direct_shape{1, 1, 8}, direct_shape{1, 1, 32},
                                               direct_shape{1, 4, 4}, direct_shape{4, 4, 4}};
-inline constexpr std::array direct_mma_shapes{direct_shape{2, 2, 16}, direct_shape{2, 2, 32},
-                                              direct_shape{2, 2, 64}};
+/// For 16-bit products no deeper than this shape: a warp takes a run of blocks of 4 x 4 items.
+inline constexpr direct_shape mma_blocks_shape{1, 1, 4};
+inline constexpr int run_blocks = 32;
+inline constexpr std::array direct_mma_shapes{mma_blocks_shape, direct_shape{2, 2, 16},
+                                              direct_shape{2, 2, 32}, direct_shape{2, 2, 64}};
 
-/// The direct kernels' tasks, which are a few items of C for `fma` and tensor-core results for
-/// `halves`.
+/// The direct kernels' tasks, which are a few items of C for `fma` and tensor-core results or runs
+/// of blocks for `halves`.
 struct direct_tasks {
   /// See `diagonal_share`.
   int share = 8;
+  /// Whether a run of blocks goes down one matrix, rather than through the batch.
+  bool runs_down = false;
   int across;
   int down;
   int batches;
@@ -45,7 +50,13 @@ struct direct_tasks {
 
   direct_tasks(const gemm_job& job, const direct_shape& shape)
       : across(job.output.n), down(job.output.m), batches(job.batches) {
-    if (job.how == method::halves) {
+    if (job.how == method::halves && shape == mma_blocks_shape) {
+      across = divide_up(across, shape.depth);
+      down = divide_up(down, shape.depth);
+      runs_down = down >= smaller(batches, run_blocks);
+      int& cut = runs_down ? down : batches;
+      cut = divide_up(cut, run_blocks);
+    } else if (job.how == method::halves) {
       share = diagonal_share(down, across, 1, 1);
       across = divide_up(across, 8);
       down = divide_up(down, 16);

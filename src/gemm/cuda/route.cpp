@@ -167,6 +167,7 @@ class route_lister {
     route chosen = on(engine::direct, one_chain.part_depth);
     for (const direct_shape& shape :
          is_halves ? std::span<const direct_shape>(direct_mma_shapes) : direct_fma_shapes) {
+      if (is_halves && shape == mma_blocks_shape && whole_.k > shape.depth) continue;
       chosen.direct = shape;
       visit_(chosen);
     }

@@ -24,33 +24,41 @@ struct tile_costs {
   double k_latency;
 };
 
+/// What a cluster pays for sharing its fetches.
+struct sharing_costs {
+  double stage;  ///< Cycles for each stage.
+  double line;   ///< The relative cost of a fetched line.
+};
+
 /// Hopper's costs in cycles, fitted to timings of every route on random products. A line is one row
 /// of a stage: 128 bytes. `gemm_table` has the costs that vary from card to card.
 constexpr struct {
   // `wgmma_kernel`.
-  double a_from_shared = 60.5;  ///< Cycles to read A for a stage; a wider tile hides them.
-  double line_power = 0.317;    ///< A busy card is short of power, so fetching is never free.
-  double misaligned = 2.9;      ///< The relative cost of a line that straddles two L2 lines.
-  double wgmma_launch = 4450;
-  double first_line = 0.795;  ///< For each line of the first stage, which nothing overlaps.
-  double slab = 843;
-  double box = 49.7;       ///< To issue one TMA copy.
-  double shared_a = 20.1;  ///< For each stage and each other block that shares the fetch.
-  double shared_b = 4.69;
-  double column = 3.95;  ///< To store a column of a warpgroup's tile.
+  double a_from_shared = 67.3;  ///< Cycles to read A for a stage; a wider tile hides them.
+  double line_power = 0.25;     ///< A busy card is short of power, so fetching is never free.
+  double misaligned = 1.79;     ///< The relative cost of a line that straddles two L2 lines.
+  double narrow_line = 1.98;    ///< Likewise, of one that comes in two halves.
+  double wgmma_launch = 2890;
+  double first_line = 6.02;  ///< For each line of the first stage, which nothing overlaps.
+  double slab = 901;
+  double box = 22.7;  ///< To issue one TMA copy.
+  // In clusters of 2 x 1, 1 x 2, 2 x 2 and 4 x 1 blocks.
+  sharing_costs sharing[4] = {{41.5, 1.12}, {52.7, 1.34}, {39.5, 1.04}, {4, 0.975}};
+  double idle_warpgroup = 978;
+  double column = 2.26;  ///< To store a column of a warpgroup's tile.
   // The weights of `gemm_table`'s costs, and of the tensor cores' own time.
-  double chain = 0.0474;
-  double multiplying = 0.94;
-  double received = 0.00546;
-  double from_l2 = 0.00777;
-  double vector_subtile = 3.76;
-  double scalar_subtile = 4.28;
-  double cluster = 0.692;
+  double chain = 0.0435;
+  double multiplying = 0.854;
+  double received = 0.00436;
+  double from_l2 = 0.0158;
+  double vector_subtile = 6.04;
+  double scalar_subtile = 6.88;
+  double cluster = 1.08;
   // The shares of time that are lost to idle multiprocessors, to narrow boxes, and with the largest
   // tile to groups of uneven sizes.
-  double idle = 0.00311;
-  double narrow = 0.00598;
-  double uneven_groups = 0.148;
+  double idle = 0.0037;
+  double narrow = 0.00634;
+  double uneven_groups = 0.317;
 
   double byte_from_memory = 0.000431;
   double byte_to_memory = 0.000516;
@@ -59,9 +67,9 @@ constexpr struct {
   double pack_tile = 3.66;
 
   // Split-K within a cluster, and by a second kernel, which loads 32 pieces in a round.
-  double join = 1320;
-  double joined_piece = 191;
-  double joined_inbox = 0.0191;
+  double join = 764;
+  double joined_piece = 196;
+  double joined_column = 11.7;
   double split_k_launch = 1900;
   double split_k_byte = 0.00058;
   double split_k_item = 0.0154;
@@ -100,7 +108,16 @@ constexpr struct {
   double direct_line_latency = 0.939;
   /// The relative cost of a line that many matrices share, which every block fetches again.
   double interleaved_line = 1.92;
+  double blocks_launch = 3600;
+  double blocks_task = 120;
+  double blocks_line = 0.6;
 } cost;
+
+sharing_costs sharing_in(const gemm_tile& tile) {
+  if (tile.cluster_columns > 1) return cost.sharing[tile.cluster_rows];
+  if (tile.cluster_rows == 1) return {0, 1};
+  return cost.sharing[tile.cluster_rows == 2 ? 0 : 3];
+}
 
 /// The lines that a tile receives and fetches of an operand, given the operand's strides.
 class operand_lines {
@@ -113,18 +130,24 @@ class operand_lines {
   }
 
   int received(int tile_lines) const {
-    return across_ ? round_up(tile_lines, k_block) : std::min(tile_lines, round_up(lines_, 8));
+    return across_ ? round_up(tile_lines, box_lines(tile_lines))
+                   : std::min(tile_lines, round_up(lines_, 8));
   }
 
-  int boxes(int tile_lines) const { return across_ ? divide_up(tile_lines, k_block) : 1; }
-  bool is_narrow(int tile_lines) const { return across_ && tile_lines < k_block; }
+  int boxes(int tile_lines) const {
+    return across_ ? divide_up(tile_lines, box_lines(tile_lines)) : 1;
+  }
+  bool is_narrow(int tile_lines) const { return across_ && box_lines(tile_lines) < k_block; }
 
   double fetched(int tile_lines, int sharers) const {
-    const bool straddles = across_ && tile_lines > k_block && tile_lines % k_block != 0;
-    return received(tile_lines) * (aligned_ && !straddles ? 1 : cost.misaligned) / sharers;
+    const bool straddles = across_ && tile_lines % 32 != 0;
+    const double lines = received(tile_lines) * (is_narrow(tile_lines) ? cost.narrow_line : 1);
+    return lines * (aligned_ && !straddles ? 1 : cost.misaligned) / sharers;
   }
 
  private:
+  static int box_lines(int tile_lines) { return row_bytes_across(tile_lines) / 2; }
+
   int lines_;
   bool across_;
   bool aligned_;
@@ -138,6 +161,40 @@ double items_of(const gemm_job& job, const gemm_operand& source, int lines) {
 double output_items(const gemm_job& job) {
   return real(job.outers) * (job.groups.cuts == group_axis::rows ? 1 : job.batches) * job.output.m *
          job.output.n;
+}
+
+/// The cache lines that one load or store of a warp touches, in items of this size.
+struct warp_lines {
+  double item;
+  double matrices;
+
+  double operator()(double lines, int64_t line_stride, double length, int64_t stride,
+                    int64_t batch_stride) const {
+    const auto reach = [&](double count, int64_t step) {
+      return (count - 1) * std::min(real(std::abs(step)) * item / 128, 1.0);
+    };
+    const bool interleaved = batch_stride != 0 && real(std::abs(batch_stride)) * item < 32 &&
+                             std::abs(batch_stride) < std::abs(line_stride);
+    return (1 + reach(lines, line_stride) + reach(length, stride)) *
+           (1 + reach(matrices, batch_stride)) * (interleaved ? cost.interleaved_line : 1);
+  }
+};
+
+double mma_blocks_cycles(const gemm_job& job, const device_facts& device) {
+  const direct_tasks tasks(job, mma_blocks_shape);
+  const job_output& output = job.output;
+  const warp_lines lines_of{2, tasks.runs_down ? 1.0 : 2.0};
+  const double rows = std::min(output.m, tasks.runs_down ? 8 : 4);
+  const double columns = std::min(output.n, 4);
+  const double lines =
+      (lines_of(rows, job.a.line_stride, real(job.k), job.a.k_stride, job.a.batch_stride) +
+       lines_of(columns, job.b.line_stride, real(job.k), job.b.k_stride, job.b.batch_stride) +
+       lines_of(rows, output.c.row_stride, columns, output.c.column_stride,
+                output.c.batch_stride)) *
+      run_blocks / 2;
+  const double warps = std::ceil(real(tasks.count) / device.multiprocessors);
+  return cost.blocks_launch +
+         slowest({warps * (cost.blocks_task + (lines * cost.blocks_line)), memory_cycles(job)});
 }
 
 }  // namespace
@@ -179,16 +236,17 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
   const double multiplying =
       products * warpgroups * (tile.columns + std::max<double>(tile.columns, cost.a_from_shared));
   const double received = a.received(tile.rows) + b.received(tile.columns);
+  const sharing_costs sharing = sharing_in(tile);
   const double fetched =
-      a.fetched(tile.rows, tile.cluster_columns) + b.fetched(tile.columns, tile.cluster_rows);
+      (a.fetched(tile.rows, tile.cluster_columns) + b.fetched(tile.columns, tile.cluster_rows)) *
+      sharing.line;
   const double busy = count * cluster / rounds / device.multiprocessors;
   const double boxes = a.boxes(tile.rows) + b.boxes(tile.columns);
   const double stage =
       slowest({(table.stage_cycles * products * cost.chain) + (boxes * cost.box),
                multiplying * cost.multiplying, table.line_received * cost.received * received,
                table.line_from_l2 * cost.from_l2 * fetched * busy}) +
-      (cost.line_power * fetched * busy) + (cost.shared_a * (tile.cluster_columns - 1)) +
-      (cost.shared_b * (tile.cluster_rows - 1));
+      (cost.line_power * fetched * busy) + sharing.stage;
   const int width = std::min(tile.columns, job.output.n);
   const int subtiles =
       divide_up(std::max(width - (stored_boxes(job, tile) * box_columns), 0), subtile_columns);
@@ -202,9 +260,8 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
                             : 0;
   const double tiles = rounds * (1 + uneven) *
                        ((stages * stage) + (slabs * cost.slab) + table.tile_cycles + storing);
-  // The inboxes of a cluster that joins its slabs take their room from the ring.
-  const double inboxes = job.joins_pieces ? warpgroups * std::min(rows / 64, 1.0) * width : 0;
-  const double joining = inboxes * inboxes * job.pieces * cost.joined_inbox;
+  const double joining =
+      job.joins_pieces ? warpgroups * std::min(rows / 64, 1.0) * width * cost.joined_column : 0;
   // Few multiprocessors cannot keep memory busy, and a narrow box reads short stretches of it.
   const double memory =
       memory_cycles(job) *
@@ -212,7 +269,7 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
        (cost.narrow * (a.is_narrow(tile.rows) || b.is_narrow(tile.columns) ? 1 : 0)));
   return cost.wgmma_launch + (received * cost.first_line) +
          (table.cluster_cycles * cost.cluster * std::sqrt(cluster - 1)) + joining +
-         slowest({tiles, memory});
+         (tile.rows > 64 * warpgroups ? cost.idle_warpgroup : 0) + slowest({tiles, memory});
 }
 
 double block_tile_cycles(const gemm_job& job, const gemm_tile& tile, bool is_f64_mma,
@@ -263,6 +320,7 @@ double block_tile_cycles(const gemm_job& job, const gemm_tile& tile, bool is_f64
 
 double direct_cycles(const gemm_job& given, const direct_shape& shape, const device_facts& device) {
   const gemm_job job = turned_for_direct(given);
+  if (job.how == method::halves && shape == mma_blocks_shape) return mma_blocks_cycles(job, device);
   const bool is_halves = job.how == method::halves;
   const auto item = real(size_of(job.a.type));
   const auto kind = static_cast<std::size_t>(item) / 4;
@@ -271,20 +329,10 @@ double direct_cycles(const gemm_job& given, const direct_shape& shape, const dev
   const double trips = std::ceil(real(job.k) / shape.depth);
   const double loads = shape.depth * (is_halves ? 0.75 : shape.rows + shape.columns);
 
-  // The cache lines that one load or store of a warp touches.
   const double matrices = std::clamp<double>(
       is_halves ? std::floor(8.0 / tasks.share) : 32 / (real(tasks.down) * tasks.across), 1,
       job.batches);
-  const auto lines_of = [&](double lines, int64_t line_stride, double length, int64_t stride,
-                            int64_t batch_stride) {
-    const auto reach = [&](double count, int64_t step) {
-      return (count - 1) * std::min(real(std::abs(step)) * item / 128, 1.0);
-    };
-    const bool interleaved = batch_stride != 0 && real(std::abs(batch_stride)) * item < 32 &&
-                             std::abs(batch_stride) < std::abs(line_stride);
-    return (1 + reach(lines, line_stride) + reach(length, stride)) *
-           (1 + reach(matrices, batch_stride)) * (interleaved ? cost.interleaved_line : 1);
-  };
+  const warp_lines lines_of{item, matrices};
   const job_output& output = job.output;
   const double rows =
       std::min<double>(is_halves ? tasks.share : std::ceil(32.0 / tasks.across), output.m);

@@ -38,6 +38,12 @@ WARPWRIGHT_HOST_DEVICE constexpr summation hopper_order(method how) {
 /// The bytes of k in a stage of Hopper's ring: one row of its widest swizzle.
 inline constexpr int stage_row_bytes = 128;
 
+/// The bytes in a row of a stage, for an MN-major 16-bit operand. Half rows spare a tile from
+/// fetching lines beyond its own.
+WARPWRIGHT_HOST_DEVICE constexpr int row_bytes_across(int lines) {
+  return lines % 64 == 32 ? stage_row_bytes / 2 : stage_row_bytes;
+}
+
 /// The depth of a tile, or of the mean group's.
 inline std::int64_t tile_depth(const gemm_job& job) {
   if (job.groups.cuts == group_axis::k) return divide_up<std::int64_t>(job.k, job.batches);

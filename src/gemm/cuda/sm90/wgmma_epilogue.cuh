@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "core/ptx/load.cuh"
 #include "core/ptx/mma.cuh"
 
 #include "gemm/cuda/epilogue.cuh"
@@ -11,16 +12,18 @@
 
 namespace warpwright::detail::gemm::gpu {
 
-/// Starts to fetch the biases that the warp will need at the end of its tile.
-__device__ inline void prefetch_biases(const wgmma_plan& plan, const item_place& corner) {
-  const job_output& output = plan.job.output;
+/// One warp starts to fetch the biases that the block will need at the end of its tile.
+__device__ inline void prefetch_biases(const block_ring& ring, const tile_place& tile) {
+  const job_output& output = ring.plan.job.output;
   const bias_vector& bias = output.c.bias;
   if (bias.data == nullptr) [[likely]]
     return;
-  const item_place place{0, corner.batch, smaller(corner.row, output.m - 1),
-                         smaller(corner.column + (8 * lane_index()), output.n - 1)};
+  const int lane = lane_index();
+  const item_place place{0, tile.layer, smaller(tile.row + (4 * lane), output.m - 1),
+                         smaller(tile.column + (8 * lane), output.n - 1)};
   const int item_bytes = bias.type == dtype::f32 ? 4 : 2;
-  prefetch_to_l1(static_cast<const std::byte*>(bias.data) + (bias_index(bias, place) * item_bytes));
+  touch_in_l1(static_cast<const std::byte*>(bias.data) + (bias_index(bias, place) * item_bytes),
+              ring.spare_word(lane));
 }
 
 /// Rounds a warp's sums to 16 bits and hands them to TMA, which writes them while the next tile is

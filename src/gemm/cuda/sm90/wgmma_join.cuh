@@ -6,11 +6,11 @@
 
 // Split-K within a cluster, which saves a small product its second launch. Each block sums one slab
 // of the tile. The sums of warp w of every block go to block `w % pieces`, whose warp w adds them
-// in order.
+// in order. The inboxes take the place of the ring, so they cost it no stages.
 
 namespace warpwright::detail::gemm::gpu {
 
-/// Run by one lane of each multiplying warp, before the cluster's first barrier.
+/// Run by one lane of each multiplying warp, before `publish_barriers`.
 __device__ inline void open_inbox(const block_ring& ring, int warp) {
   init_barrier(ring.inbox_full(warp), 1);
   arrive_and_expect(ring.inbox_full(warp), ring.plan.joined_pieces * ring.plan.message_bytes());
@@ -25,9 +25,8 @@ __device__ __forceinline__ bool join_slabs(const block_ring& ring, int warp, flo
   int owner = warp;
   int slot = 0;
   for (; owner >= pieces; owner -= pieces) ++slot;
-  const std::uint32_t inbox = ring.address + plan.inbox_offset() +
-                              (slot * pieces * plan.message_bytes()) +
-                              (lane_index() * vector_bytes);
+  const std::uint32_t inbox =
+      ring.address + (slot * pieces * plan.message_bytes()) + (lane_index() * vector_bytes);
   const auto for_each_vector = [&](auto visit) {
 #pragma unroll
     for (int i = 0; i < max_joined_columns / 2; i += 4) {
@@ -35,6 +34,8 @@ __device__ __forceinline__ bool join_slabs(const block_ring& ring, int warp, flo
       visit(sums + i, i / 4 * warp_width * vector_bytes);
     }
   };
+  arrive_in_cluster();
+  wait_for_cluster();  // Every block has opened its inboxes, and has finished reading its ring.
   for_each_vector([&](const float* four, int place) {
     send_to_block(inbox + (piece * plan.message_bytes()) + place, ring.inbox_full(warp), owner,
                   four);

@@ -34,7 +34,7 @@ __device__ __forceinline__ void multiply_tiles(const block_ring& ring, int warp)
   const wgmma_plan& plan = ring.plan;
   const auto staging = [&] {
     return static_cast<std::byte*>(__cvta_shared_to_generic(
-        ring.address + plan.staging_offset() + (warp * plan.staging_slots * staging_bytes)));
+        ring.address + plan.staging_offset + (warp * plan.staging_slots * staging_bytes)));
   };
   ring_reader reader(ring, warp / 4, Tiling == tiling::joined ? static_cast<int>(blockIdx.x) : 0);
   float sums[Method::max_width / 2] = {};
@@ -50,7 +50,7 @@ __device__ __forceinline__ void multiply_tiles(const block_ring& ring, int warp)
       return;
     }
     const item_place corner = corner_of(tile).moved(warp * subtile_rows, 0);
-    prefetch_biases(plan, corner);
+    if (warp == 0) prefetch_biases(ring, tile);
     slab_totals<Method> totals;
     totals.clear();
 #pragma unroll 1
@@ -69,14 +69,16 @@ __device__ __forceinline__ void multiply_tiles(const block_ring& ring, int warp)
     }
     if (corner.row >= tile.row_end) return;
     if constexpr (Tiling == tiling::joined) {
-      wait_for_cluster();  // Every block's inboxes are open.
       if (!join_slabs(ring, warp, sums)) return;
     }
     if constexpr (Method::kind == method::f16x3) undo_line_scales(plan, tile, corner.row, sums);
     store_sums<typename Method::narrow, Tiling>(plan, sums, corner, tile.row_end, staging());
   };
   ring.for_each_tile<Tiling>(ring.first_tile<Tiling>(), multiply_tile);
-  wait_for_box_reads<0>();  // Shared memory must outlive TMA's reads.
+  // Shared memory must outlive the copies from it and to it.
+  wait_for_box_reads<0>();
+  close_copy_group();
+  wait_for_copy_groups<0>();
 }
 
 /// The multiplying warps initialise the barriers while the fetching warps find their first tile.
@@ -114,7 +116,7 @@ __global__ void __launch_bounds__(compiles_wgmma ? wgmma_threads : warp_width, 1
       fill_ring<Method, Tiling>(ring, block_warp());
     } else {
       set_up<Tiling>(ring, block_warp() - 4);
-      ring.open<Tiling>();
+      ring.open();
       raise_registers<240>();
       multiply_tiles<Method, Tiling>(ring, block_warp() - 4);
     }

@@ -116,6 +116,7 @@ wgmma_plan plan_wgmma(const gemm_job& job, const gemm_tile& tile, int shared_lim
                   .stages = 0,
                   .stage_bytes = 0,
                   .fetch_turns = 1,
+                  .staging_offset = 0,
                   .staging_slots = 1,
                   .stored_boxes = stored_boxes(job, tile),
                   .joined_pieces = job.joins_pieces ? job.pieces : 0,
@@ -150,6 +151,8 @@ wgmma_plan plan_wgmma(const gemm_job& job, const gemm_tile& tile, int shared_lim
   const auto useful =
       static_cast<int>(std::clamp<std::int64_t>(stages_per_tile(job), least_stages, max_stages));
   plan.stages = std::min(useful, (shared_limit - plan.shared_bytes()) / plan.stage_bytes);
+  const int messages = job.joins_pieces ? round_up(plan.warps(), job.pieces) : 0;
+  plan.staging_offset = std::max(plan.stages * plan.stage_bytes, messages * plan.message_bytes());
   // A warp takes some 300 cycles to issue a stage's loads, which is longer than a small stage takes
   // to multiply, so several warps take turns. Large stages are better issued in order, so that the
   // first lands soonest.

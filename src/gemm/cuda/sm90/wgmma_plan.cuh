@@ -22,11 +22,6 @@ WARPWRIGHT_HOST_DEVICE constexpr int totals_in_registers(method how) {
   return parts_of(how) > 1 ? 32 : 96;
 }
 
-/// The bytes in a row of a stage, for an MN-major 16-bit operand.
-__host__ __device__ constexpr int row_bytes_across(int lines) {
-  return smaller(2 * lines, stage_row_bytes);
-}
-
 /// How a block finds its tiles.
 enum class tiling : std::uint8_t {
   plain,
@@ -54,7 +49,7 @@ struct operand_feed {
 };
 
 /// The arguments of Hopper's kernel. The kernel's shared memory holds the barriers, the ring, and
-/// then each multiplying warp's staging area, and any inboxes.
+/// then each multiplying warp's staging area.
 struct wgmma_plan {
   operand_feed a;
   operand_feed b;
@@ -65,6 +60,7 @@ struct wgmma_plan {
   int stage_bytes;
   /// The warps that take stages in turn.
   int fetch_turns;
+  int staging_offset;
   int staging_slots;
   int stored_boxes;
   /// The blocks of a cluster that each sum one slab of a tile, or 0; see `wgmma_join.cuh`.
@@ -77,16 +73,11 @@ struct wgmma_plan {
     return static_cast<int>(static_cast<unsigned>(tile.rows) / subtile_rows);
   }
   __host__ __device__ int cluster() const { return tile.cluster_rows * tile.cluster_columns; }
-  __host__ __device__ int staging_offset() const { return stages * stage_bytes; }
-  __host__ __device__ int inbox_offset() const {
-    return staging_offset() + (warps() * staging_slots * staging_bytes);
-  }
   /// A warp's sums.
   __host__ __device__ int message_bytes() const { return subtile_rows * tile.columns * 4; }
   /// With room to align the ring, and a stretch before it for the barriers.
   int shared_bytes() const {
-    const int messages = joined_pieces == 0 ? 0 : round_up(warps(), joined_pieces);
-    return (2 * swizzle_alignment) + inbox_offset() + (messages * message_bytes());
+    return (2 * swizzle_alignment) + staging_offset + (warps() * staging_slots * staging_bytes);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <warpwright/cuda/warp/scan.cuh>
 #include <warpwright/detail/ptx/memory.cuh>
 #include <warpwright/detail/ptx/warp.cuh>
 #include "core/ptx/barrier.cuh"
@@ -19,39 +20,47 @@
 namespace warpwright::detail::gemm::gpu {
 
 /// The widest tile of an MN-major operand takes this many square boxes.
-inline constexpr int max_boxes = 4;
+inline constexpr int max_boxes = 7;
 
 /// Finds the tiles of groups of rows, in rising order. Tiles are numbered through one group after
-/// another, so a block needs no table: it counts each group's tiles as it passes.
+/// another, so a block needs no table: a warp counts the tiles of 32 groups at a time as it passes.
 class group_walk {
  public:
-  /// Returns false if the tiles end before `index`.
+  /// Returns false if the tiles end before `index`. The whole warp calls this.
   __device__ bool find(const wgmma_plan& plan, unsigned index, tile_place& tile) {
     const auto across = static_cast<unsigned>(plan.order.across());
     const int row_shift = plan.tile.rows == wgmma_rows ? 6 : 7;
-    for (; group_ < plan.job.batches; ++group_) {
-      const row_range rows = group_range(plan.job.groups.offsets, group_);
-      const unsigned down =
-          static_cast<unsigned>(rows.end - rows.begin + plan.tile.rows - 1) >> row_shift;
-      if (index - passed_ >= down * across) {
-        passed_ += down * across;
-        continue;
-      }
-      const unsigned band_height = band_rows >> row_shift;
-      const unsigned top = ((index - passed_) / across) & -band_height;
-      const unsigned within = index - passed_ - (top * across);
-      const unsigned height = smaller(band_height, down - top);
-      tile = {0,
-              group_,
-              group_,
-              static_cast<int>(rows.begin + ((top + (within % height)) << row_shift)),
-              static_cast<int>(rows.end),
-              static_cast<int>(within / height) * plan.tile.columns * plan.tile.cluster_columns,
-              0,
-              plan.job.k};
-      return true;
+    const auto tiles_down = [&](int begin, int end) {
+      return static_cast<unsigned>(end - begin + plan.tile.rows - 1) >> row_shift;
+    };
+    int begin = 0;
+    int end = 0;
+    for (unsigned reaching = 0; reaching == 0;) {
+      if (group_ >= plan.job.batches) return false;
+      const int group = group_ + lane_index();
+      const row_range rows =
+          group < plan.job.batches ? group_range(plan.job.groups.offsets, group) : row_range{0, 0};
+      begin = static_cast<int>(rows.begin);
+      end = static_cast<int>(rows.end);
+      const unsigned through = warp_inclusive_scan(tiles_down(begin, end) * across,
+                                                   [](unsigned a, unsigned b) { return a + b; });
+      reaching = __ballot_sync(all_lanes, static_cast<int>(index - passed_ < through));
+      const int skipped = __popc(~reaching);
+      if (skipped > 0) passed_ += shuffle(through, skipped - 1);
+      group_ += skipped;
+      begin = shuffle(begin, skipped);
+      end = shuffle(end, skipped);
     }
-    return false;
+    const unsigned band_height = band_rows >> row_shift;
+    const unsigned top = ((index - passed_) / across) & -band_height;
+    const unsigned within = index - passed_ - (top * across);
+    const unsigned height = smaller(band_height, tiles_down(begin, end) - top);
+    tile = {
+        0,      group_,
+        group_, static_cast<int>(begin + ((top + (within % height)) << row_shift)),
+        end,    static_cast<int>(within / height) * plan.tile.columns * plan.tile.cluster_columns,
+        0,      plan.job.k};
+    return true;
   }
 
  private:
@@ -80,13 +89,15 @@ struct block_ring {
   }
   __device__ std::uint32_t empty(int stage) const { return full(max_stages + stage); }
   __device__ std::uint32_t inbox_full(int warp) const { return full((2 * max_stages) + warp); }
+  __device__ std::uint32_t spare_word(int lane) const { return address - (4 * (lane + 1)); }
 
   /// Called by every warp before it touches a barrier or global memory.
-  template <tiling Tiling>
   __device__ void open() const {
     sync_roles();  // The barriers are set up, here and then in the whole cluster.
-    if (plan.cluster() > 1 || Tiling == tiling::joined) arrive_in_cluster();
-    if (plan.cluster() > 1) wait_for_cluster();
+    if (plan.cluster() > 1) {
+      arrive_in_cluster();
+      wait_for_cluster();
+    }
     wait_for_prior_grid();
   }
 
@@ -136,7 +147,6 @@ __device__ inline box_origin windowed_origin(int x, int row, int end, int box_ro
 }
 
 /// Issues the TMA loads for this block's share of one operand's part of a stage.
-template <int StageItems>
 class operand_fetcher {
  public:
   /// Among the blocks that need the same lines, this block is number `share`. `first_sharer` is the
@@ -160,9 +170,10 @@ class operand_fetcher {
 #pragma unroll
       for (int box = 0; box < max_boxes; ++box) {
         if (box > 0 && box >= feed_.boxes) break;
-        load_box(target_ + stage_offset + (box * k_block * stage_row_bytes), map_,
-                 {origin.x + (box * StageItems), origin.y + share_row_, origin.z, origin.w}, full,
-                 sharers...);
+        load_box(target_ + stage_offset + (box * feed_.box_bytes), map_,
+                 {origin.x + (box * feed_.box_bytes / (2 * k_block)), origin.y + share_row_,
+                  origin.z, origin.w},
+                 full, sharers...);
       }
     };
     feed_.sharers == 1 ? each_box() : each_box(sharers_);
@@ -183,16 +194,18 @@ __device__ void fill_ring(const block_ring& ring, int turn) {
   constexpr int stage_items = Method::stage_items;
   constexpr int parts = parts_of(Method::kind);
   const wgmma_plan& plan = ring.plan;
-  const operand_fetcher<stage_items> a(plan.a, plan.maps[0], ring.address, ring.across, ring.down);
-  const operand_fetcher<stage_items> b(plan.b, plan.maps[1], ring.address + plan.a.bytes(),
-                                       ring.down, ring.across * plan.tile.cluster_rows);
+  const operand_fetcher a(plan.a, plan.maps[0], ring.address, ring.across, ring.down);
+  const operand_fetcher b(plan.b, plan.maps[1], ring.address + plan.a.bytes(), ring.down,
+                          ring.across * plan.tile.cluster_rows);
   const tile_place first = ring.first_tile<Tiling>();
-  ring.open<Tiling>();
-  if (turn >= plan.fetch_turns || !elect_lane()) return;
+  ring.open();
+  // The other lanes stay only to help find the tiles of groups.
+  constexpr bool keeps_lanes = Tiling == tiling::row_groups;
+  if (turn >= plan.fetch_turns || (!keeps_lanes && !elect_lane())) return;
 
   ring_cursor cursor{.stage = turn};
   int next = turn;  // The index, within the tile, of this warp's next stage.
-  ring.for_each_tile<Tiling>(first, [&](const tile_place& tile) {
+  const auto fetch_tile = [&](const tile_place& tile) {
     const auto stages = static_cast<int>(divide_up<unsigned>(tile.depth, stage_items)) * parts;
 #pragma unroll 1
     for (; next < stages; next += plan.fetch_turns, cursor.advance(plan.stages, plan.fetch_turns)) {
@@ -200,7 +213,7 @@ __device__ void fill_ring(const block_ring& ring, int turn) {
       const int k = (static_cast<int>(tile.first_k) * parts) + (next * stage_items);
       wait_for_phase(ring.empty(cursor.stage), cursor.parity ^ 1);
       arrive_and_expect(full, plan.stage_bytes);
-      const auto fetch = [&](const operand_fetcher<stage_items>& operand, int line) {
+      const auto fetch = [&](const operand_fetcher& operand, int line) {
         operand.fetch(
             cursor.stage * plan.stage_bytes, full,
             Tiling == tiling::k_groups
@@ -211,10 +224,14 @@ __device__ void fill_ring(const block_ring& ring, int turn) {
       fetch(a, tile.row);
     }
     next -= stages;
+  };
+  ring.for_each_tile<Tiling>(first, [&](const tile_place& tile) {
+    if (!keeps_lanes || elect_lane()) fetch_tile(tile);
+    if constexpr (keeps_lanes) __syncwarp();  // The elected lane rejoins the others.
   });
 
   // The block must outlive the arrivals that other blocks still owe to its barriers.
-  if (plan.cluster() == 1) return;
+  if (plan.cluster() == 1 || (keeps_lanes && !elect_lane())) return;
   for (; next < plan.stages;
        next += plan.fetch_turns, cursor.advance(plan.stages, plan.fetch_turns))
     wait_for_phase(ring.empty(cursor.stage), cursor.parity ^ 1);

@@ -5,6 +5,7 @@
 
 #include "reference/running_sums.hpp"
 #include "tests/support/drawing.hpp"
+#include "tests/support/products.hpp"
 #include "tests/support/slicings.hpp"
 
 namespace warpwright::testing {
@@ -166,6 +167,18 @@ TEST_P(rounded_scans, match_mpfr_past_infinities_and_nans_in_long_rows) {
                                   {.options = {.exclusive = exclusive}, .in_place = gap % 2 == 1}));
         }
       }
+    }
+  }
+}
+
+TEST_P(rounded_scans, match_mpfr_on_rows_of_a_few_items) {
+  for (const dtype type : float_dtypes) {
+    for (const std::int64_t length : {1, 2, 3, 7, 8, 9}) {
+      const placed_cut rows = placed_cut::along_axis(40'003 / length, length, 1);
+      const dense_array items = generate(type, rows.items(), distribution::gaussian);
+      set_item(items, 20'000, length % 2 == 0 ? HUGE_VAL : 0x1p-120);
+      EXPECT_TRUE(scan_agrees(ctx(), items, &rows,
+                              {.options = {.exclusive = length % 3 == 0}, .in_place = length > 3}));
     }
   }
 }

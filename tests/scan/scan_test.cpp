@@ -124,6 +124,16 @@ TEST_P(scans, the_thirteen_shapes) {
   }
 }
 
+/// A GPU's threads take longer rows of such inputs. Some tiles have a head, and some have none.
+TEST_P(scan_kernels, rows_of_over_a_million_items_in_all) {
+  const placed_cut cut = placed_cut::along_axis(53, 20'001, 1);
+  for (const dtype type : {dtype::u8, dtype::i32, dtype::bf16, dtype::f32, dtype::f64}) {
+    const dense_array items = generate(type, cut.items(), distribution::wide);
+    EXPECT_TRUE(scan_agrees(ctx(), items, &cut));
+    EXPECT_TRUE(scan_agrees(ctx(), items, &cut, {.options = {.operation = op::max}}));
+  }
+}
+
 TEST_P(scan_kernels, columns_of_many_tiles) {
   for (const dtype type : {dtype::i16, dtype::f32}) {
     const placed_cut cut = placed_cut::along_axis(2, 140001, 3);

@@ -38,6 +38,8 @@ HWY_FLATTEN void survey(const void* first, block& found) {
     if (found.is_head) return;
     found.error = std::ldexp(count, low_top - exact::f64_bits + 1);
   }
+  found.levels = 2;
+  if (found.period > 0 || found.head_count > 0) return;  // No later block needs their sum.
   const double anchor = exact::level_anchor(found.unit());
   double high = 0;
   double low = 0;
@@ -47,12 +49,11 @@ HWY_FLATTEN void survey(const void* first, block& found) {
     high += leading;
     low += static_cast<double>(items[i]) - leading;
   }
-  found.levels = 2;
   found.sum = {high, low};
 }
 
 /// Replaces items by their running sums from `start`.
-HWY_INLINE void scan_level(double* sums, int count, double start, bool exclusive) {
+HWY_INLINE void scan_from(double start, double* sums, int count, bool exclusive) {
   four<double> carry = {};
   for (int i = 0; i < count; i += 4) {
     four<double> own;
@@ -84,6 +85,38 @@ HWY_INLINE void restart_at_heads(double* sums, const block& each, const int* hea
   for (int i = heads[0]; i < count; ++i) sums[i] -= before[i];
 }
 
+/// For short rows, sums of twice as many items in each pass (Hillis and Steele). `places` has each
+/// item's place in its row.
+HWY_INLINE void scan_short_rows(double* sums, const block& each, const int* places,
+                                bool exclusive) {
+  constexpr int margin = block::most_period;
+  const int count = each.count;
+  alignas(64) double buffers[2][margin + block::most_items];
+  double* from = buffers[0] + margin;
+  double* to = buffers[1] + margin;
+  std::fill(from - margin, from, 0);
+  std::fill(to - margin, to, 0);
+  std::copy_n(sums, count, from);
+  for (int reach = 1; reach < each.period; reach *= 2, std::swap(from, to)) {
+#pragma omp simd
+    for (int i = 0; i < count; ++i) {
+      const std::int64_t is_inside = -std::int64_t{places[i] >= reach};
+      to[i] = from[i] + bit_cast<double>(bit_cast<std::int64_t>(from[i - reach]) & is_inside);
+    }
+  }
+  const double own_share = exclusive ? 1 : 0;
+  for (int i = 0; i < count; ++i) sums[i] = (from[i] + 0.0) - (own_share * sums[i]);
+}
+
+/// Replaces one level of a block's items by its running sums. Only a part of a segment has a
+/// `start`.
+HWY_INLINE void scan_level(double* sums, const block& each, const int* heads, double start,
+                           bool exclusive) {
+  if (each.period > 0) return scan_short_rows(sums, each, heads, exclusive);
+  scan_from(start, sums, each.count, exclusive);
+  restart_at_heads(sums, each, heads, exclusive);
+}
+
 template <class Item, class Result>
 HWY_FLATTEN bool scan(const void* first, void* results, const block& each, exact::leading_sum start,
                       const int* heads, bool exclusive) {
@@ -98,10 +131,14 @@ HWY_FLATTEN bool scan(const void* first, void* results, const block& each, exact
       sums[i] = (static_cast<double>(items[i]) + anchor) - anchor;
       lows[i] = static_cast<double>(items[i]) - sums[i];
     }
-    scan_level(sums, count, 0, exclusive);
-    scan_level(lows, count, start.low, exclusive);
-    restart_at_heads(sums, each, heads, exclusive);
-    restart_at_heads(lows, each, heads, exclusive);
+    scan_level(sums, each, heads, 0, exclusive);
+    scan_level(lows, each, heads, start.low, exclusive);
+    if (sizeof(Result) == 8 && each.is_head) {
+      // Both levels are exact and finite, so one addition rounds correctly.
+      for (int i = 0; i < count; ++i)
+        static_cast<Result*>(results)[i] = exact::nearest<Result>(sums[i] + lows[i]);
+      return true;
+    }
     const auto round_within = [&](double bound) {
       for (int i = 0; i < count; ++i) {
         const exact::float_pair sum = exact::two_sum(start.high, sums[i]);
@@ -113,8 +150,7 @@ HWY_FLATTEN bool scan(const void* first, void* results, const block& each, exact
     start.bound == 0 ? round_within(0) : round_within(start.bound);  // The first tests for no tie.
   } else if constexpr (sizeof(Result) < 8) {
     for (int i = 0; i < count; ++i) sums[i] = static_cast<double>(items[i]);
-    scan_level(sums, count, start.high, exclusive);
-    restart_at_heads(sums, each, heads, exclusive);
+    scan_level(sums, each, heads, start.high, exclusive);
     for (int i = 0; i < (start.bound > 0 ? count : 0); ++i)
       doubt |=
           std::int64_t{std::abs(sums[i] - exact::tie_beside<Result>(sums[i])) <= 4 * start.bound};
@@ -194,7 +230,28 @@ bool block_scanner::cut(row_range chunk) {
   // An item in a block with no levels takes several times as long as one in a panel.
   most_slow_ = std::max<std::int64_t>((chunk.end - chunk.begin) / 8, few_items);
   blocks_.reserve(2 + (4 * (chunk.end - chunk.begin) / block::most_items));
+  const std::int64_t length = call_.task.row_length.value;
+  const bool has_short_rows =
+      !call_.task.offsets && length <= block::most_period && chunk.end - chunk.begin >= few_items;
+  has_short_rows ? cut_short_rows(chunk, static_cast<int>(length)) : cut_segments(chunk);
+  return slow_items_ <= most_slow_;
+}
 
+void block_scanner::cut_short_rows(row_range chunk, int length) {
+  const row_range rows{round_up<std::int64_t>(chunk.begin, length), chunk.end / length * length};
+  const int step = block::most_items / length * length;
+  heads_.resize(step);
+  for (int i = 0, place = 0; i < step; ++i, place = place + 1 < length ? place + 1 : 0)
+    heads_[i] = place;
+  add_parts({chunk.begin, rows.begin}, false);
+  for (std::int64_t begin = rows.begin; begin < rows.end; begin += step) {
+    const auto count = static_cast<int>(std::min<std::int64_t>(rows.end - begin, step));
+    add_surveyed({.begin = begin, .count = count, .is_head = true, .period = length}, chunk.end);
+  }
+  add_parts({rows.end, chunk.end}, true);
+}
+
+void block_scanner::cut_segments(row_range chunk) {
   // Whole segments are gathered from `begin` on. The one from `open` on has yet to end.
   std::int64_t begin = chunk.begin;
   std::int64_t open = chunk.begin;
@@ -214,7 +271,6 @@ bool block_scanner::cut(row_range chunk) {
   });
   add_whole_segments({begin, open}, chunk.end);
   add_parts({open, chunk.end}, is_head);
-  return slow_items_ <= most_slow_;
 }
 
 void block_scanner::add_parts(row_range items, bool is_head) {
@@ -245,12 +301,16 @@ void block_scanner::add_parts(row_range items, bool is_head) {
 void block_scanner::add_whole_segments(row_range items, std::int64_t chunk_end) {
   const auto count = static_cast<int>(items.end - items.begin);
   const int first_head = std::exchange(listed_heads_, static_cast<int>(heads_.size()));
+  add_surveyed({items.begin, count, true, first_head, listed_heads_ - first_head}, chunk_end);
+}
+
+void block_scanner::add_surveyed(const block& whole_segments, std::int64_t chunk_end) {
+  const int count = whole_segments.count;
   if (count == 0 || slow_items_ > most_slow_) return;
   // Their sum is not needed, so the survey may take in a few more items.
   const int more = round_up(count, reduce::cpu::survey_step);
-  block& next =
-      blocks_.emplace_back(block{items.begin, count, true, first_head, listed_heads_ - first_head});
-  survey(next, items.begin + more <= chunk_end ? more : 0);
+  block& next = blocks_.emplace_back(whole_segments);
+  survey(next, next.begin + more <= chunk_end ? more : 0);
   if (next.levels == 0) slow_items_ += count;
 }
 
@@ -321,6 +381,7 @@ void block_scanner::add_items(const block& each, exact::running_sum<double>& sum
     Result* results = call_.task.output_data<Result>() + each.begin;
     const bool exclusive = call_.task.exclusive;
     for (int i = 0, head = 0; i < each.count; ++i) {
+      if (each.period > 0 && heads_[i] == 0) sum.clear();
       if (head < each.head_count && i == heads_[each.first_head + head]) {
         sum.clear();
         ++head;

@@ -16,6 +16,7 @@ namespace warpwright::detail::scan::cpu {
 /// whole segments.
 struct block {
   static constexpr int most_items = 512;
+  static constexpr int most_period = 8;
 
   std::int64_t begin;
   int count;
@@ -24,6 +25,8 @@ struct block {
   /// first.
   int first_head = 0;
   int head_count = 0;
+  /// If the segments are rows of up to `most_period` items, their length. Otherwise it is 0.
+  int period = 0;
   /// The f64 that hold a sum. If none will do, this is 0 and the other members mean nothing.
   int levels = 0;
   /// A bound on the error of any sum in the second level. It is 0 unless the block is *wide*, which
@@ -64,7 +67,10 @@ class block_scanner {
  private:
   bool cut(row_range chunk);
   void add_parts(row_range items, bool is_head);
+  void cut_short_rows(row_range chunk, int length);
+  void cut_segments(row_range chunk);
   void add_whole_segments(row_range items, std::int64_t chunk_end);
+  void add_surveyed(const block& whole_segments, std::int64_t chunk_end);
   void survey(block& each, int surveyed);
   bool scan_quickly(const block& each, exact::leading_sum start) const;
   void add(std::span<const block> blocks, column_sum& total) const;
@@ -80,7 +86,8 @@ class block_scanner {
   std::vector<block> blocks_;
   /// The chunk's items, if they are to be overwritten and may be needed after that.
   std::vector<std::byte> copy_;
-  /// Counted from the starts of their blocks.
+  /// Counted from the starts of their blocks. For blocks with a `period`, it has instead each
+  /// item's place in its row.
   std::vector<int> heads_;
   int listed_heads_ = 0;
   std::int64_t most_slow_ = 0;

@@ -271,6 +271,7 @@ struct float_kernels {
   using state = precise_interval;
   /// Four blocks of such rows fill Hopper's shared memory, and leave 64 registers for each thread.
   using rows = staged_rows<Item, Result, 13>;
+  using short_rows = shortened<rows>;
   using column_rows = rows;
 
   static constexpr bool may_regroup = true;

@@ -39,6 +39,8 @@ class column_tile {
     column_tiling tiling;
     /// The tiles side by side.
     unsigned strips;
+    /// How far ahead a block prefetches.
+    unsigned prefetch_tiles;
     scan_task task;
   };
 
@@ -50,10 +52,10 @@ class column_tile {
 
   static constexpr typename Rows::head_mask heads = 0;
 
-  __device__ explicit column_tile(const plan& given)
+  __device__ explicit column_tile(const plan& given, unsigned block = blockIdx.x)
       : plan_(given),
-        number_(blockIdx.x / given.strips),
-        strip_(blockIdx.x - (number_ * given.strips)),
+        number_(block / given.strips),
+        strip_(block - (number_ * given.strips)),
         column_(static_cast<int>(threadIdx.x) / given.tiling.pieces) {}
 
   __device__ bool exists() const { return true; }
@@ -69,6 +71,11 @@ class column_tile {
   }
 
   __device__ __forceinline__ void load() const {
+    reload();
+    if (const unsigned ahead = blockIdx.x + plan_.prefetch_tiles; ahead < gridDim.x)
+      column_tile(plan_, ahead).prefetch();
+  }
+  __device__ __forceinline__ void reload() const {
     for_each_item</*Pads=*/true>(static_cast<const item*>(plan_.task.input.data),
                                  plan_.task.by_columns.input, plan_.tiling.input_width,
                                  [](unsigned first, int index, const item* from) {
@@ -76,7 +83,6 @@ class column_tile {
                                  });
     finish_staging<scan_threads>();
   }
-  __device__ __forceinline__ void reload() const { load(); }
 
   template <bool Unrolled = true, class Step>
   __device__ __forceinline__ void walk(Step step) const {
@@ -150,6 +156,25 @@ class column_tile {
   __device__ int height() const {
     return static_cast<int>(smaller<std::int64_t>(plan_.task.by_columns.rows - first_row(),
                                                   plan_.tiling.pieces * row_items));
+  }
+
+  /// Prefetches the lines that start in the tile, so that tiles side by side fetch none twice.
+  __device__ void prefetch() const {
+    const column_shape& shape = plan_.task.by_columns;
+    if (plan_.tree.levels() == 0 || shape.input.column != 1 || shape.input.row <= 0) return;
+    constexpr int line_items = divide_up<int>(line_bytes, sizeof(item));
+    const bool has_whole_lines = plan_.strips == 1 && shape.input.row < line_items;
+    const int step = has_whole_lines ? line_items / static_cast<int>(shape.input.row) : 1;
+    const std::size_t width = has_whole_lines ? line_bytes : columns() * sizeof(item);
+    const item* const top = static_cast<const item*>(plan_.task.input.data) +
+                            shape.top(shape.input, first_column() + columns() - 1) +
+                            (first_row() * shape.input.row);
+#pragma unroll 1
+    for (auto row = static_cast<int>(threadIdx.x * step); row < height();
+         row += blockDim.x * step) {
+      const item* const last = top + (row * shape.input.row);
+      if (reinterpret_cast<std::uintptr_t>(last) % line_bytes < width) prefetch_to_l2(last);
+    }
   }
 
   /// This thread's share of the first `count` earlier nodes below level `high`.

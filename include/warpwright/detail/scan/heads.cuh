@@ -26,16 +26,32 @@ struct scan_window {
   __device__ row_range items_to_write() const { return {items.begin, bad == 0 ? items.end : 0}; }
 };
 
+/// As `scan_offsets::first_from` over all the offsets, with a warp's width of them tested at once.
+/// It counts the lanes that fall short, so that even bad offsets keep its results in order.
+__device__ inline std::int64_t search_as_warp(const scan_offsets& offsets, std::int64_t item) {
+  std::int64_t begin = 0;
+  for (std::int64_t end = offsets.count(); begin < end;) {
+    const std::int64_t step = ((end - begin) / warp_width) + 1;
+    const std::int64_t index = begin + (step * (lane_index() + 1)) - 1;
+    begin += step * __popc(__ballot_sync(all_lanes,
+                                         static_cast<int>(index < end && offsets[index] < item)));
+    end = smaller(end, begin + step - 1);
+  }
+  return begin;
+}
+
 /// Finds the window, and the index of each tile's first offset. Tiles past the window do not run,
 /// so tile 0 and the tiles that do run are given all the offsets between them, even bad offsets.
 template <int Threads>
 __global__ void __launch_bounds__(Threads)
     find_first_offsets(const __grid_constant__ scan_task task, unsigned tiles, int tile_items,
                        scan_window* window, std::int64_t* first_offsets) {
-  const std::int64_t tile = (std::int64_t{blockIdx.x} * Threads) + threadIdx.x;
+  wait_for_prior_grid();
+  const std::int64_t tile = ((std::int64_t{blockIdx.x} * Threads) + threadIdx.x) / warp_width;
   if (tile > tiles) return;
   const row_range covered = task.covered();
-  const std::int64_t found = task.offsets.first_from(tile * tile_items, 0, task.offsets.count());
+  const std::int64_t found = search_as_warp(task.offsets, tile * tile_items);
+  if (lane_index() > 0) return;
   if (tile == 0) {
     *window = {covered, 0, 0};
     first_offsets[0] = 0;

@@ -63,6 +63,7 @@ template <class Item, class Reducer>
 struct reducer_kernels {
   using state = state_of<Reducer>;
   using rows = staged_rows<Item, result_of<Reducer>>;
+  using short_rows = std::conditional_t<order_free<Reducer>, shortened<rows>, rows>;
   /// A thread's part in its column's look-back costs as much as some 30 items do.
   static constexpr bool lengthens_rows =
       order_free<Reducer> && sizeof(Item) < sizeof(result_of<Reducer>);

@@ -27,14 +27,13 @@ void launch_tiles(const context& ctx, const Kernels& kernels, const launch_shape
   launch("scan", kernel, shape, ctx.stream(), plan, kernels.argument(notes));
 }
 
-template <bool ByOffsets, class Kernels>
+template <class Rows, bool ByOffsets, class Kernels>
 void scan_in_tiles(const context& ctx, const scan_task& task, const route& chosen,
                    const Kernels& kernels) {
-  using rows = typename Kernels::rows;
-  using tile = line_tile<rows, typename Kernels::state, ByOffsets>;
-  const int tile_items = chosen.threads * rows::row_items;
+  using tile = line_tile<Rows, typename Kernels::state, ByOffsets>;
+  const int tile_items = chosen.threads * Rows::row_items;
   const int tiles = checked_blocks(divide_up<std::int64_t>(task.input.count, tile_items));
-  const std::int64_t ahead = prefetch_bytes(ctx) / std::int64_t{sizeof(typename rows::item)};
+  const std::int64_t ahead = prefetch_bytes(ctx) / std::int64_t{sizeof(typename Rows::item)};
   typename tile::plan plan{look_back<typename Kernels::state>(tiles), nullptr, nullptr, ahead,
                            static_cast<unsigned>(ahead / tile_items), task};
   scratch_request request = plan.tree.scratch();
@@ -49,16 +48,17 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const route& chose
     auto* first_offsets = scratch.data<std::int64_t>(sizeof(scan_window));
     plan.window = scratch.data<scan_window>();
     plan.first_offsets = first_offsets;
-    constexpr int threads = 64;  // Threads wait on chains of loads; small blocks spread them out.
+    constexpr int threads = 256;
     launch("scan", find_first_offsets<threads>,
-           {.blocks = (tiles / threads) + 1, .threads = threads}, ctx.stream(), task,
+           {.blocks = (tiles / (threads / warp_width)) + 1, .threads = threads}, ctx.stream(), task,
            static_cast<unsigned>(tiles), tile_items, plan.window, first_offsets);
   }
   if (chosen.checks_first) check_offsets(ctx, "scan", task.offsets.table, &plan.window->bad);
   launch_tiles<tile>(ctx, kernels,
                      {.blocks = tiles,
                       .threads = chosen.threads,
-                      .shared_bytes = tile::dynamic_bytes(chosen.threads)},
+                      .shared_bytes = tile::dynamic_bytes(chosen.threads),
+                      .dependent = ByOffsets},
                      plan, scratch.data<std::byte>(notes));
   if (chosen.checks_last)
     check_offsets(ctx, "scan", task.offsets.table, &plan.window->bad, &plan.window->crowded);
@@ -76,7 +76,10 @@ void scan_in_column_tiles(const context& ctx, const scan_task& task, const route
   const int blocks = checked_blocks(strips * tiles);
   typename tile::plan plan{
       tile_tree<typename Kernels::state>(tiles, tiling.radix_bits, shape.count, blocks), tiling,
-      static_cast<unsigned>(strips), task};
+      static_cast<unsigned>(strips),
+      static_cast<unsigned>(prefetch_bytes(ctx) / (sizeof(typename rows::item) * rows::row_items *
+                                                   tiling.columns * tiling.pieces)),
+      task};
   scratch_request request = plan.tree.scratch();
   request.bytes = plan.tree.nodes() * Kernels::note_bytes;
   const scratch_lease scratch(ctx, "scan", request);
@@ -91,6 +94,7 @@ void scan_in_column_tiles(const context& ctx, const scan_task& task, const route
 /// Puts a scan on the context's stream. `reducer_kernels` describes `Kernels`.
 template <class Kernels>
 void launch_scan(const context& ctx, const scan_task& task, const Kernels& kernels) {
+  using rows = typename Kernels::rows;
   if (task.input.count == 0) return;
   const device_scope scope(ctx.device());
   const route chosen = choose_route<Kernels>(task, max_shared_bytes(ctx.device()));
@@ -98,8 +102,12 @@ void launch_scan(const context& ctx, const scan_task& task, const Kernels& kerne
               {step_if(chosen.checks_first, "check_offsets"), name_of(chosen.kernel),
                step_if(chosen.checks_last, "check_crowded_offsets")});
   switch (chosen.kernel) {
-    case kernel_kind::tiles: return scan_in_tiles<false>(ctx, task, chosen, kernels);
-    case kernel_kind::tiles_by_offsets: return scan_in_tiles<true>(ctx, task, chosen, kernels);
+    case kernel_kind::tiles:
+      return (chosen.has_short_rows
+                  ? scan_in_tiles<typename Kernels::short_rows, false, Kernels>
+                  : scan_in_tiles<rows, false, Kernels>)(ctx, task, chosen, kernels);
+    case kernel_kind::tiles_by_offsets:
+      return scan_in_tiles<rows, true>(ctx, task, chosen, kernels);
     case kernel_kind::column_tiles: return scan_in_column_tiles(ctx, task, chosen, kernels);
     case kernel_kind::columns: break;
   }

@@ -51,6 +51,7 @@ class line_tile {
 
   __device__ explicit line_tile(const plan& given) : plan_(given) {
     const scan_task& task = given.task;
+    if constexpr (ByOffsets) wait_for_prior_grid();
     const row_range items = ByOffsets ? given.window->items_to_write()
                                       : task.in_scan_order({0, task.live.of(task.input.count)});
     const std::int64_t start =
@@ -92,12 +93,12 @@ class line_tile {
     } else {
       heads = row_heads<mask, row_items>(task.row_length, first_ + (lane_index() * row_items));
     }
+    if constexpr (ByOffsets)
+      prefetch_offsets(task.offsets, plan_.first_offsets, blockIdx.x + plan_.prefetch_tiles);
     finish_staging();
     const std::int64_t ahead = first_ + plan_.prefetch_items;
     if (task.input.contiguous() && (!ByOffsets || ahead >= items_.begin))
       prefetch_items_at<item, warp_items>(task.input.data, ahead, items_.end);
-    if constexpr (ByOffsets)
-      prefetch_offsets(task.offsets, plan_.first_offsets, blockIdx.x + plan_.prefetch_tiles);
   }
 
   /// Stages the items again, after a barrier.
@@ -132,13 +133,16 @@ class line_tile {
   __device__ __forceinline__ State start(const State& row, Combine combine, const State& identity,
                                          shared_memory& shared, Published published) const {
     carried<State> prefix = before_row(row, combine, identity, shared.warps);
+    const auto last_warp = static_cast<int>(blockDim.x / warp_width) - 1;
+    const bool has_head =
+        __any_sync(all_lanes,
+                   static_cast<int>(shared.warps[smaller(lane_index(), last_warp)].has_head)) != 0;
     const auto total = [&] {
-      const auto last_warp = static_cast<int>(blockDim.x / warp_width) - 1;
       carried<State> all = shared.warps[last_warp];
       follow_warps(all, last_warp, combine, shared.warps);
       return all;
     };
-    plan_.tree.follow_tiles(prefix, publishes_, total, identity, combine, shared.levels,
+    plan_.tree.follow_tiles(prefix, has_head, publishes_, total, identity, combine, shared.levels,
                             [&](const State& state) { published(0, state); });
     return prefix.state;
   }

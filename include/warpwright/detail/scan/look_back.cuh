@@ -47,36 +47,56 @@ class look_back : public tile_tree<State> {
   /// Makes `own` follow the tiles before this block's. The whole block calls this. Warp 0 calls
   /// `total()`. If the tile `publishes`, one thread shows the tile's node to `published`.
   template <class Total, class Combine, class Published>
-  __device__ __forceinline__ void follow_tiles(carried<State>& own, bool publishes, Total total,
-                                               const State& identity, Combine combine,
+  __device__ __forceinline__ void follow_tiles(carried<State>& own, bool has_head, bool publishes,
+                                               Total total, const State& identity, Combine combine,
                                                shared_memory& parts, Published published) const {
     const int levels = this->levels();
     if (levels == 0) return;
-    // Warp 0 climbs to the tile's own node; the other warps take the levels from there up.
+    // Warp 0 climbs to the tile's own node; the other warps take the levels from there up. Nothing
+    // before a head counts, so a tile that has one publishes at once.
     const int own_level = smaller(this->level_of(blockIdx.x), levels);
+    const int climbed = has_head ? 0 : own_level;
     const int warp = block_warp();
     const int helpers = static_cast<int>(blockDim.x / warp_width) - 1;
     if (warp == 0) {
       carried<State> node = total();
 #pragma unroll 1
-      for (int level = 0; level < own_level; ++level)
+      for (int level = 0; level < climbed; ++level)
         node.follow(read_level(level, identity, combine, parts), combine);
       if (publishes && lane_index() == 0) {
         this->publish(node_of(blockIdx.x, own_level), node);
         published(node.state);
       }
     }
-    if (warp > 0 || helpers == 0) {
+    int count = levels;
+    if (has_head && follows_head(parts)) {
+      count = 1;
+    } else {
+      if (warp > 0 || helpers == 0) {
 #pragma unroll 1
-      for (int level = own_level + larger(warp - 1, 0); level < levels; level += larger(helpers, 1))
-        read_level(level, identity, combine, parts);
+        for (int level = climbed + larger(warp - 1, 0); level < levels; level += larger(helpers, 1))
+          read_level(level, identity, combine, parts);
+      }
+      __syncthreads();  // Every level's part is stored, and this block has read its last node.
     }
-    __syncthreads();  // Every level's part is stored, and this block has read its last node.
 #pragma unroll 1
-    for (int level = 0; level < levels; ++level) own.follow(parts[level], combine);
+    for (int level = 0; level < count; ++level) own.follow(parts[level], combine);
   }
 
  private:
+  /// Stores the node of the tile before as the first part, and returns whether it has a head. Among
+  /// short segments it does, and then a tile waits for that neighbour alone. It is a barrier.
+  __device__ __forceinline__ bool follows_head(shared_memory& parts) const {
+    bool found = false;
+    if (blockIdx.x > 0 && threadIdx.x + 1 == blockDim.x) {
+      const unsigned before = blockIdx.x - 1;
+      const carried<State> node = this->wait_for(node_of(before, this->level_of(before)));
+      parts[0] = node;
+      found = node.has_head;
+    }
+    return __syncthreads_or(static_cast<int>(found)) != 0;
+  }
+
   /// Lane 0 gets the total of the earlier nodes of one level, and stores it in `parts`.
   template <class Combine>
   __device__ __forceinline__ carried<State> read_level(int level, const State& identity,

@@ -23,6 +23,7 @@ constexpr std::string_view name_of(kernel_kind kernel) {
 struct route {
   kernel_kind kernel;
   int threads = 0;
+  bool has_short_rows = false;
   /// A scan by offsets whose output is its input checks the offsets before it writes anything.
   bool checks_first = false;
   /// Otherwise, if some tile could be crowded, a last kernel stands by to check them.
@@ -34,8 +35,11 @@ struct route {
 inline constexpr std::int64_t enough_words = 49152;
 /// A thread walks down so few rows sooner than a block stages them.
 inline constexpr std::int64_t few_rows = 32;
-/// Up to this many items, it does so even if its loads do not coalesce.
+/// Up to this many items, it does so even if its loads do not coalesce, but then for fewer rows.
 inline constexpr std::int64_t few_items = 1 << 17;
+inline constexpr std::int64_t few_apart = 8;
+/// Up to this many items, threads take short rows.
+inline constexpr std::int64_t short_items = 1 << 20;
 /// A short scan is spread over up to this many tiles, whose tree has one level.
 inline constexpr std::int64_t spread_tiles = 32;
 inline constexpr int least_threads = 64;
@@ -69,11 +73,14 @@ template <class Kernels>
 route choose_route(const scan_task& task, std::size_t most_shared_bytes) {
   using rows = typename Kernels::rows;
   const column_shape& shape = task.by_columns;
-  if (shape.count > 0 && shape.rows <= few_rows &&
-      (shape.lie_across || task.input.count <= few_items))
+  const bool is_brief =
+      task.input.count <= few_items && (!Kernels::may_regroup || shape.rows <= few_apart);
+  if (shape.count > 0 && shape.rows <= few_rows && (shape.lie_across || is_brief))
     return {kernel_kind::columns, column_walk_threads};
   if (!shape.lie_across) {
-    const auto all_rows = divide_up<std::int64_t>(task.input.count, rows::row_items);
+    const bool is_short = !task.offsets && task.input.count <= short_items;
+    const auto all_rows = divide_up<std::int64_t>(
+        task.input.count, is_short ? Kernels::short_rows::row_items : rows::row_items);
     std::int64_t threads = scan_threads;
     if (Kernels::may_regroup && most_shared_bytes < std::size_t{3} * threads * rows::row_bytes)
       threads /= 2;
@@ -81,7 +88,7 @@ route choose_route(const scan_task& task, std::size_t most_shared_bytes) {
       threads = smaller(threads,
                         round_up<std::int64_t>(divide_up(all_rows, spread_tiles), least_threads));
     route chosen{task.offsets ? kernel_kind::tiles_by_offsets : kernel_kind::tiles,
-                 static_cast<int>(threads)};
+                 static_cast<int>(threads), is_short};
     chosen.checks_first = task.offsets && task.input.data == task.output.data;
     chosen.checks_last = task.offsets && !chosen.checks_first &&
                          task.offsets.count() > crowded_offsets * threads * rows::row_items;

@@ -136,4 +136,11 @@ class staged_rows {
   }
 };
 
+/// For a scan that is too short to fill the GPU, whose time is that of one thread's row.
+template <class Rows, class Item = typename Rows::item, class Result = typename Rows::result>
+using shortened =
+    std::conditional_t<(Rows::row_items > 20),
+                       staged_rows<Item, Result, 4, 16 * larger(sizeof(Item), sizeof(Result))>,
+                       Rows>;
+
 }  // namespace warpwright::detail::scan

@@ -38,7 +38,7 @@ class tile_tree {
       : columns_(columns), tiles_(tiles), blocks_(blocks), radix_bits_(radix_bits) {
     for (unsigned rest = tiles - 1; rest > 0; rest >>= radix_bits_) ++levels_;
     // The last block clears a small tree sooner than a memset would.
-    cleans_up_ = levels_ > 0 && bytes() <= 4096;
+    cleans_up_ = levels_ > 0 && bytes() <= stream_zero_bytes;
   }
 
   WARPWRIGHT_HOST_DEVICE std::size_t nodes() const { return (tiles_ - 1) * columns_; }

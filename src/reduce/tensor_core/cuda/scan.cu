@@ -96,7 +96,7 @@ __global__ void __launch_bounds__(3 * single_pass_threads / 2, 2)
   const bool starts_row = plan.pieces.quotient(blockIdx.x) * plan.pieces.value == blockIdx.x;
   scan::carried<float> earlier{0, starts_row};
   tiles.follow_tiles(
-      earlier, blockIdx.x + 1 < gridDim.x,
+      earlier, /*has_head=*/false, blockIdx.x + 1 < gridDim.x,
       [&] { return scan::carried<float>{warps.total, starts_row}; }, 0, add_floats{}, tile_parts,
       [](float) {});
   tiles.leave(tiles.arrive());

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <memory>
 
 // Before 3.14, Python ends a daemon thread that asks for the GIL during shutdown by unwinding its
 // stack, which aborts the process at the first C++ destructor. Such a thread sleeps here for good,
@@ -63,5 +64,13 @@ class with_gil {
  private:
   PyGILState_STATE state_ = or_sleep_at_exit([] { return PyGILState_Ensure(); });
 };
+
+/// Memory that a Python object owns, for a scratch allocator.
+inline std::shared_ptr<void> held_by(nanobind::object owner, void* address) {
+  return {address, [held = owner.release()](void*) {
+            const with_gil locked;
+            or_sleep_at_exit([&] { Py_DecRef(held.ptr()); });
+          }};
+}
 
 }  // namespace warpwright::python

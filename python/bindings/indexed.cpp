@@ -62,6 +62,7 @@ nb::object plain_index_add(int along, nb::handle destination, nb::handle x, nb::
     const std::optional<output_view>& sums = written.view();
     const std::optional<output_view>& items = added.view();
     const std::optional<output_view>& places = numbers.view();
+    if (std::max({written.gpu(), added.gpu(), numbers.gpu()}) >= 0) return nb::none();
     if (!sums || !items || !places || written.is_read_only() || places->type == dtype::boolean)
       return nb::none();
     const context ctx = plain_context(items->layout.size() + sums->layout.size());

@@ -45,11 +45,8 @@ scratch_allocator allocator_of(nb::handle allocate) {
       return PyObject_CallFunction(allocate.ptr(), "K", static_cast<unsigned long long>(bytes));
     });
     auto [address, owner] = nb::cast<std::pair<std::uintptr_t, nb::object>>(given);
-    return {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
-            [held = owner.release()](void*) {
-              const with_gil locked_again;
-              or_sleep_at_exit([&] { Py_DecRef(held.ptr()); });
-            }};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return held_by(std::move(owner), reinterpret_cast<void*>(address));
   };
 }
 
@@ -145,7 +142,8 @@ nb::object plain_scan(string_view name, int along, nb::handle x) {
         is_whole(given[0].layout, along)
             ? scan(ctx, given[0], output, options)
             : segmented_scan(ctx, given[0], axis{along}, output, options);
-      });
+      },
+      reach::any_device);
 }
 
 /// With `sorted_values` alone, they are indices.
@@ -184,7 +182,8 @@ nb::object plain_sort(bool gives_indices, int along, bool descending, nb::handle
                                : sort(ctx, given[0], output, options);
         gives_indices ? segmented_argsort(ctx, given[0], axis{along}, output, options)
                       : segmented_sort(ctx, given[0], axis{along}, output, options);
-      });
+      },
+      reach::any_device);
 }
 
 void bind_operations(nb::module_& module) {

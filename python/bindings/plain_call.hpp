@@ -17,7 +17,7 @@
 
 namespace warpwright::python {
 
-// A plain call is a call on ordinary CPU arrays that is done wholly in the bindings, since Python's
+// A plain call is a call on ordinary arrays that is done wholly in the bindings, since Python's
 // share of a small call would take several times as long as the work. It returns None for whatever
 // it cannot take, so that the general path can copy it or say what is wrong.
 
@@ -34,6 +34,27 @@ using plain_inputs = std::vector<array_view>;
 /// The context for work on so many items.
 context plain_context(std::int64_t items);
 
+/// A call that would read an array on the host, or must wait to report bad indices, leaves a GPU's
+/// arrays to the general path.
+enum class reach : std::uint8_t { cpu, any_device };
+
+/// Where a call's arrays are. It must outlive its contexts.
+struct plain_place {
+  const plain_library& library;
+  nanobind::handle lead;
+  dtype lead_type;
+  /// See `plain_memory::gpu`.
+  int gpu;
+  /// Of all the inputs.
+  std::int64_t items;
+
+  nanobind::object make(const plain_result& wanted) const {
+    return library.make(wanted.shape, wanted.type, lead, lead_type);
+  }
+  /// For work on so many items.
+  context context_for(std::int64_t work) const;
+};
+
 /// Gives `attempt(library)` for the library of `lead`, or None if either fails.
 template <class Attempt>
 nanobind::object try_plain(nanobind::handle lead, Attempt attempt) try {
@@ -45,10 +66,10 @@ nanobind::object try_plain(nanobind::handle lead, Attempt attempt) try {
   return nanobind::none();
 }
 
-/// Calls `finish(library, inputs, items)`, where `items` counts those of all the inputs. A source
-/// that is None has the first input in its place.
+/// Calls `finish(place, inputs)`. A source that is None has the first input in its place.
 template <std::size_t Count, class Finish>
-nanobind::object with_inputs(const std::array<nanobind::handle, Count>& sources, Finish finish) {
+nanobind::object with_inputs(const std::array<nanobind::handle, Count>& sources, reach devices,
+                             Finish finish) {
   return try_plain(sources[0], [&](const plain_library& library) -> nanobind::object {
     std::array<std::optional<plain_memory>, Count> memory;
     std::int64_t items = 0;
@@ -57,47 +78,50 @@ nanobind::object with_inputs(const std::array<nanobind::handle, Count>& sources,
     for (std::size_t i = 0; i < Count; ++i) {
       if (sources[i].is_none()) {
         inputs.push_back(inputs[0]);
-      } else if (const auto& view = memory[i].emplace(library, sources[i]).view()) {
+      } else if (const auto& view = memory[i].emplace(library, sources[i]).view();
+                 view && memory[i]->gpu() == (devices == reach::cpu ? -1 : memory[0]->gpu())) {
         inputs.emplace_back(*view);
         items += view->layout.size();
       } else {
         return nanobind::none();
       }
     }
-    return finish(library, inputs, items);
+    return finish(plain_place{library, sources[0], inputs[0].type, memory[0]->gpu(), items},
+                  inputs);
   });
 }
 
 /// Makes the result that `describe(inputs)` asks for, and calls `run(ctx, inputs, output)`.
 template <std::size_t Count, class Describe, class Run>
 nanobind::object plain_call(const std::array<nanobind::handle, Count>& sources, Describe describe,
-                            Run run) {
-  const auto finish = [&](const plain_library& library, const plain_inputs& inputs,
-                          std::int64_t items) -> nanobind::object {
+                            Run run, reach devices = reach::cpu) {
+  const auto finish = [&](const plain_place& place,
+                          const plain_inputs& inputs) -> nanobind::object {
     const std::optional<plain_result> wanted = describe(inputs);
     if (!wanted) return nanobind::none();
 
-    nanobind::object result = library.make(wanted->shape, wanted->type, sources[0], inputs[0].type);
-    const plain_memory its_memory(library, result, /*is_new=*/true);
+    nanobind::object result = place.make(*wanted);
+    const plain_memory its_memory(place.library, result, /*is_new=*/true);
     const std::optional<output_view>& output = its_memory.view();
     if (!output) return nanobind::none();
-    const context ctx = plain_context(std::max(items, wanted->work) + output->layout.size());
+    const context ctx =
+        place.context_for(std::max(place.items, wanted->work) + output->layout.size());
     {
       const without_gil unlocked;
       run(ctx, inputs, *output);
     }
-    return library.presented(std::move(result), wanted->shape.rank());
+    return place.library.presented(std::move(result), wanted->shape.rank());
   };
-  return with_inputs(sources, finish);
+  return with_inputs(sources, devices, finish);
 }
 
 /// As `plain_call`, but `describe` asks for a vector of results, or for none to decline. `run` gets
 /// a vector of outputs, and the results are returned as a list.
 template <std::size_t Count, class Describe, class Run>
 nanobind::object plain_call_for_several(const std::array<nanobind::handle, Count>& sources,
-                                        Describe describe, Run run) {
-  const auto finish = [&](const plain_library& library, const plain_inputs& inputs,
-                          std::int64_t items) -> nanobind::object {
+                                        Describe describe, Run run, reach devices = reach::cpu) {
+  const auto finish = [&](const plain_place& place,
+                          const plain_inputs& inputs) -> nanobind::object {
     const std::vector<plain_result> wanted = describe(inputs);
     if (wanted.empty()) return nanobind::none();
 
@@ -105,22 +129,21 @@ nanobind::object plain_call_for_several(const std::array<nanobind::handle, Count
     std::vector<output_view> outputs;
     outputs.reserve(wanted.size());
     for (const plain_result& each : wanted) {
-      const nanobind::object result =
-          library.make(each.shape, each.type, sources[0], inputs[0].type);
+      const nanobind::object result = place.make(each);
       // Nothing else can reach a new array, so the list is enough to keep its memory in place.
-      const auto output = plain_memory(library, result, /*is_new=*/true).view();
+      const auto output = plain_memory(place.library, result, /*is_new=*/true).view();
       if (!output) return nanobind::none();
       results.append(result);
       outputs.push_back(*output);
     }
-    const context ctx = plain_context(items + outputs[0].layout.size());
+    const context ctx = place.context_for(place.items + outputs[0].layout.size());
     {
       const without_gil unlocked;
       run(ctx, inputs, outputs);
     }
     return results;
   };
-  return with_inputs(sources, finish);
+  return with_inputs(sources, devices, finish);
 }
 
 }  // namespace warpwright::python

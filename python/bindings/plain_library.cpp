@@ -23,6 +23,7 @@ struct exchange_api {
   const void* managed_tensor_functions[3];
   /// Gives a view that owns nothing. It may be null.
   int (*dltensor_from_py_object_no_sync)(void* object, nb::dlpack::dltensor* view);
+  int (*current_work_stream)(std::int32_t device_type, std::int32_t device, void** stream);
 };
 
 namespace {
@@ -57,7 +58,9 @@ std::optional<output_view> view_of(const Py_buffer& buffer) {
 }
 
 std::optional<output_view> view_of(const nb::dlpack::dltensor& tensor) {
-  if (tensor.device.device_type != nb::device::cpu::value || tensor.ndim > layout::max_rank)
+  const bool is_on_gpu = tensor.device.device_type == nb::device::cuda::value;
+  if ((!is_on_gpu && tensor.device.device_type != nb::device::cpu::value) ||
+      tensor.ndim > layout::max_rank)
     return {};
   const std::optional<dtype> type = item_type_of(tensor.dtype).number;
   // The wrappers of PyTorch's transforms have no memory.
@@ -66,7 +69,7 @@ std::optional<output_view> view_of(const nb::dlpack::dltensor& tensor) {
   if (reinterpret_cast<std::uintptr_t>(data) % (tensor.dtype.bits / 8) != 0) return {};
   const auto rank = static_cast<std::size_t>(tensor.ndim);
   return output_view(data, *type, layout::strided({tensor.shape, rank}, {tensor.strides, rank}),
-                     device_kind::cpu);
+                     is_on_gpu ? device_kind::cuda : device_kind::cpu);
 }
 
 /// DLPack cannot say that a tensor shows its memory negated.
@@ -126,6 +129,13 @@ nb::object plain_library::presented(nb::object result, int rank) const {
   return result[nb::make_tuple()];
 }
 
+cuda_stream plain_library::current_stream(int gpu) const {
+  void* stream = nullptr;
+  if (exchange->current_work_stream(nb::device::cuda::value, gpu, &stream) != 0)
+    throw nb::python_error();
+  return static_cast<cuda_stream>(stream);
+}
+
 plain_memory::plain_memory(const plain_library& library, nb::handle source, bool is_new) {
   if (plain_library::of(source) != &library) return;
   nb::dlpack::dltensor tensor;
@@ -137,6 +147,7 @@ plain_memory::plain_memory(const plain_library& library, nb::handle source, bool
   } else {
     view_ = library.exchange == nullptr ? view_of(buffer_) : view_of(tensor);
     if (view_ && library.exchange != nullptr && !is_new && is_negated(source)) view_.reset();
+    if (view_ && view_->device == device_kind::cuda) gpu_ = tensor.device.device_id;
   }
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include <warpwright/array.hpp>
+#include <warpwright/context.hpp>
 
 namespace warpwright::python {
 
@@ -29,6 +30,7 @@ struct plain_library {
                         dtype like_type) const;
   /// A finished result as users get it: NumPy gives a scalar for an array with no axes.
   nanobind::object presented(nanobind::object result, int rank) const;
+  cuda_stream current_stream(int gpu) const;
 };
 
 /// The memory of one of a `plain_library`'s arrays, which the caller keeps alive.
@@ -39,14 +41,17 @@ class plain_memory {
   plain_memory& operator=(const plain_memory&) = delete;
   ~plain_memory() { PyBuffer_Release(&buffer_); }
 
-  /// Empty unless the array is the library's, is on the CPU, and holds the values that it shows as
-  /// aligned numbers in the machine's byte order.
+  /// Empty unless the array is the library's, is on the CPU or a GPU, and holds the values that it
+  /// shows as aligned numbers in the machine's byte order.
   const std::optional<output_view>& view() const { return view_; }
+  /// The index of its GPU, or -1.
+  int gpu() const { return gpu_; }
   bool is_read_only() const { return buffer_.readonly != 0; }
 
  private:
   Py_buffer buffer_{};
   std::optional<output_view> view_;
+  int gpu_ = -1;
 };
 
 void bind_plain_libraries(nanobind::module_& module);

@@ -78,7 +78,8 @@ nb::object plain_matmul(nb::handle a, nb::handle b, nb::handle bias) {
         gemm_options options;
         if (!bias.is_none()) options.bias = inputs[2];
         multiply(ctx, inputs[0], inputs[1], output, options);
-      });
+      },
+      reach::any_device);
 }
 
 }  // namespace warpwright::python

@@ -78,7 +78,8 @@ nb::object plain_searchsorted(bool is_right, nb::handle table, nb::handle x) {
       },
       [&](const context& ctx, const inputs& given, const output_view& places) {
         searchsorted(ctx, given[0], given[1], places, {.side = side_of(is_right)});
-      });
+      },
+      reach::any_device);
 }
 
 /// For one of Python's numbers, in a table that NumPy would not convert.
@@ -110,7 +111,8 @@ nb::object plain_topk(int64_t k, int along, bool largest, nb::handle x) {
       },
       [&](const context& ctx, const inputs& given, const std::vector<output_view>& outputs) {
         segmented_topk(ctx, given[0], axis{along}, k, outputs[0], outputs[1], {largest});
-      });
+      },
+      reach::any_device);
 }
 
 /// Without a `fraction`, it finds medians.
@@ -128,7 +130,8 @@ nb::object plain_quantile(std::optional<double> fraction, std::optional<int> alo
         const grouping groups = along ? grouping(axis{*along}) : grouping();
         fraction ? quantile(ctx, given[0], groups, {&*fraction, 1}, output, {skip_nan})
                  : median(ctx, given[0], groups, output, {skip_nan});
-      });
+      },
+      reach::any_device);
 }
 
 /// Where `u` is None, `common_u` serves every row.

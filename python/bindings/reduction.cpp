@@ -235,7 +235,9 @@ nb::object plain_reduce(const plain_reduction& wanted,
               plain_grouping(find(given, offsets_source), given[index_source], rows, reduced),
               options, output);
   };
-  return plain_call(sources, describe, run);
+  const bool has_indices = !sources[offsets_source].is_none() || !sources[index_source].is_none() ||
+                           !sources[take_source].is_none();
+  return plain_call(sources, describe, run, has_indices ? reach::cpu : reach::any_device);
 }
 
 nb::object plain_softmax(string_view name, int along, nb::handle x) {
@@ -246,7 +248,8 @@ nb::object plain_softmax(string_view name, int along, nb::handle x) {
       },
       [&](const context& ctx, const inputs& given, const output_view& output) {
         run_softmax(ctx, name, given[0], segments(axis{along}), output);
-      });
+      },
+      reach::any_device);
 }
 
 }  // namespace

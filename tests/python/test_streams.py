@@ -150,7 +150,7 @@ def test_an_unchecked_index_is_reported_at_the_next_wait(streamed):
     [
         (lambda x: ww.sum(x, index=x), "groups must be given"),
         (ww.bincount, "groups must be given"),
-        (ww.unique, "out and count_out must be given"),
+        (ww.unique, "size must be given"),
         (lambda x: ww.searchsorted(x, 2), "x must be an array"),
         (lambda x: ww.quantile(x, x), "q must be on the CPU"),
         (ww.histogram, "range or the edges must be given"),

@@ -123,7 +123,7 @@ class batch_folder {
             gather(top, index, most, stage_);
           }
           kernels_.fold_runs(lanes_from(lane, 1, index), &start, &most, to);
-          return most;
+          return kernels_.is_settled(to, lane) ? count - index : most;
         });
   }
 

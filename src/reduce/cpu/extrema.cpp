@@ -86,6 +86,10 @@ class extremum_fold {
     }
   }
 
+  bool is_settled(const lane_states& states, int lane) const {
+    return Indexed && keys_in(states)[lane] == static_cast<key>(order_.ties().most);
+  }
+
   int finish(const lane_states& states, const std::int64_t* /*counts*/, int lanes,
              void* results) const {
     if constexpr (Indexed) {

@@ -101,6 +101,8 @@ class lane_kernels {
   /// The order of merges changes no result.
   virtual void merge(lane_states& totals, const lane_states& more, int first_lane,
                      int lanes) const = 0;
+  /// Whether no later item can change a lane's result, as none can an `argmax` after a NaN.
+  virtual bool is_settled(const lane_states& states, int lane) const = 0;
   /// Writes the results of the first lanes, whose slices have `counts` items. Returns how many of
   /// them it has marked `exact::undecided` instead.
   virtual int finish(const lane_states& states, const std::int64_t* counts, int lanes,

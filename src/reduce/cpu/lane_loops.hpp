@@ -10,10 +10,11 @@
 //   combine(state, other)
 //   write(state, extent, states, lane)       stores a vector of lanes in `lane_states`
 //   merge, finish                            as in `lane_kernels`
+//   is_settled                               optional; likewise
 //   origin_at(items)                         optional; a pair of vectors
 //   has_factors                              optional; `add` then takes an `item_pair` of pointers
-//   add_bulk(state, items, count, ahead)     optional; takes in most of a long run, and says how
-//   much number_lanes(state)                      optional; adds its lane's number to each index
+//   add_bulk(state, items, count, ahead)     optional; takes in most of a long run, and counts it
+//   number_lanes(state)                      optional; adds its lane's number to each index
 
 #if defined(WARPWRIGHT_LANE_LOOPS) == defined(HWY_TARGET_TOGGLE)
 #ifdef WARPWRIGHT_LANE_LOOPS
@@ -174,6 +175,12 @@ class kernels_of final : public lane_kernels {
   void merge(lane_states& totals, const lane_states& more, int first_lane,
              int lanes) const override {
     fold_.merge(totals, more, first_lane, lanes);
+  }
+
+  bool is_settled([[maybe_unused]] const lane_states& states,
+                  [[maybe_unused]] int lane) const override {
+    if constexpr (requires { fold_.is_settled(states, lane); }) return fold_.is_settled(states, lane);
+    return false;
   }
 
   int finish(const lane_states& states, const std::int64_t* counts, int lanes,

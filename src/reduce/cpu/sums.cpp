@@ -2,6 +2,7 @@
 // few f64, and the range of its items' magnitudes. Afterwards the range either proves that nothing
 // was rounded, or bounds the error; see `exact/proof.hpp`.
 
+#include <algorithm>
 #include <array>
 
 #include "core/number_traits.hpp"
@@ -198,13 +199,11 @@ class sum_fold : public estimating_fold<Item, Terms> {
     using bits = bits_of<Item>;
     constexpr hn::Repartition<bits, f64_tag> narrow;
     constexpr int narrow_lanes = hn::MaxLanes(narrow);
-    constexpr int chains = 4;
-    constexpr int step = chains * f64_lanes;
     const auto one = hn::Set(narrow, 1);
     const auto magnitude = hn::Set(narrow, static_cast<bits>(format_of<Item>().sign_bit() - 1));
     auto below_least = hn::Zero(narrow) - one;
     auto greatest = hn::Zero(narrow);
-    f64s sums[chains * Terms];
+    f64s sums[chains];
     for (f64s& each : sums) each = all(0);
     int index = 0;
     for (; index + step <= count; index += step) {
@@ -216,15 +215,21 @@ class sum_fold : public estimating_fold<Item, Terms> {
         greatest = hn::Max(greatest, size);
       }
 #pragma GCC unroll 4
-      for (int i = 0; i < chains; ++i)
-        add_to_terms<Terms>(sums + (i * Terms), load_floats(items + index + (i * f64_lanes)));
+      for (int i = 0; i < chains && Terms == 1; ++i)
+        sums[i] = sums[i] + load_floats(items + index + (i * f64_lanes));
     }
-    for (int i = 0; i < chains; ++i) combine_terms<Terms>(own.of, sums + (i * Terms));
 
     bits range[2 * narrow_lanes];
     hn::StoreU(below_least + one, narrow, range);
     hn::StoreU(greatest, narrow, range + narrow_lanes);
     const auto extremes = bit_cast<std::array<Item, 2 * narrow_lanes>>(range);
+    if constexpr (Terms == 1) {
+      for (const f64s& each : sums) own.of[0] = own.of[0] + each;
+    } else {
+      const bits peak = *std::max_element(range + narrow_lanes, range + (2 * narrow_lanes));
+      if (peak >= format_of<Item>().infinity()) return 0;
+      add_in_two_terms(own, items, index, static_cast<double>(bit_cast<Item>(peak)));
+    }
     for (int i = 0; i < 2 * narrow_lanes; i += f64_lanes) base::see(own, load_floats(&extremes[i]));
     return index;
   }
@@ -248,6 +253,35 @@ class sum_fold : public estimating_fold<Item, Terms> {
     }
     stored_sums::store<Terms>(own.of, base::unless_huge(error, own, 0x1p960), states,
                               stored_sums::first, lane);
+  }
+
+ private:
+  static constexpr int chains = 4;
+  static constexpr int step = chains * f64_lanes;
+
+  /// Each chain starts from an anchor that outweighs all its items, so three operations give each
+  /// rounding error (Dekker's sum), and the anchor comes off exactly. A chain stays under three
+  /// times `peak` for each of its items, which keeps its errors within `growth`.
+  HWY_INLINE static void add_in_two_terms(state& own, const Item* items, int count, double peak) {
+    const f64s anchor = all(2 * peak * count / step);
+    f64s sums[chains][2];
+    for (auto& each : sums) {
+      each[0] = anchor;
+      each[1] = all(0);
+    }
+    for (int index = 0; index < count; index += step) {
+#pragma GCC unroll 4
+      for (int i = 0; i < chains; ++i) {
+        const f64s item = load_floats(items + index + (i * f64_lanes));
+        const f64s sum = sums[i][0] + item;
+        sums[i][1] = sums[i][1] + (item - (sum - sums[i][0]));
+        sums[i][0] = sum;
+      }
+    }
+    for (auto& each : sums) {
+      each[0] = each[0] - anchor;
+      combine_terms<2>(own.of, each);
+    }
   }
 };
 

@@ -280,5 +280,19 @@ TEST_P(selection_routes, searches_with_and_without_levels_in_memory) {
   }
 }
 
+TEST_P(selection_routes, searches_for_nearly_sorted_keys) {
+  for (const int length : {5000, 300'001}) {
+    for_each_width([&](const caller& run, dtype type, item_kind kind) {
+      const resident table = resident::line(ctx(), in_sorted_order(keys_of(type, length, kind, turn_)));
+      dense_array keys = in_sorted_order(keys_of(type, 100'003, kind, turn_ + 1));
+      const std::span bytes = keys.bytes();
+      const auto item = [&](int64_t index) { return &bytes[index * size_of(type)]; };
+      for (int64_t i = 1; i < 50'000; i += 1 + (i % 170))
+        std::swap_ranges(item(i), item(i + 1), item(i + 50'000));
+      EXPECT_TRUE(search_agrees(run, table, resident::line(ctx(), std::move(keys), 1)));
+    });
+  }
+}
+
 }  // namespace
 }  // namespace warpwright::testing

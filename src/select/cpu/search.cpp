@@ -67,6 +67,42 @@ void search_items(const code_reader<Code>& table, int64_t length, const Code* bo
   }
 }
 
+/// Where most of a chunk's bounds lie between those at its ends, as nearly sorted keys do, it
+/// searches only that stretch of the table for them. Returns false if that would not pay.
+/// `search_whole` takes the arguments of `search_codes` after the table's.
+template <class Code, class SearchWhole>
+bool search_nearby(const code_reader<Code>& table, Code* bounds, int64_t count, int64_t* places,
+                   SearchWhole search_whole) {
+  constexpr int64_t least_keys = 64;
+  constexpr int64_t widest = 4 * chunk_items;
+  if (count < least_keys) return false;
+  const auto median_at = [&](int64_t i) {
+    return std::clamp(bounds[i], smaller(bounds[i + 1], bounds[i + 2]),
+                      larger(bounds[i + 1], bounds[i + 2]));
+  };
+  const Code low = smaller(median_at(0), median_at(count - 3));
+  const Code high = larger(median_at(0), median_at(count - 3));
+  const auto is_stray = [low, high](Code bound) { return bound < low || bound > high; };
+  int64_t strays = 0;
+  for (int64_t i = 0; i < count; ++i) strays += int{bounds[i] < low} + int{bounds[i] > high};
+  if (strays > count / 8) return false;
+
+  // The strays are searched for together with the stretch's two ends.
+  Code others[chunk_items / 4];
+  int64_t found[chunk_items / 4];
+  others[0] = low;
+  others[1] = high;
+  search_whole(others, std::copy_if(bounds, bounds + count, others + 2, is_stray) - others, found);
+  const int64_t length = found[1] - found[0];
+  if (length < 0 || length > smaller(widest, 16 * count)) return false;
+  Code stretch[widest];
+  table.read(found[0], length, stretch);
+  search_codes(stretch, length, bounds, count, places);
+  for (int64_t i = 0, next = 2; i < count; ++i)
+    places[i] = is_stray(bounds[i]) ? found[next++] : found[0] + places[i];
+  return true;
+}
+
 template <class Code>
 void search_all(const context& ctx, const search_call& call) {
   // Coding the whole table pays if the searches would fetch about as many items one by one.
@@ -86,14 +122,18 @@ void search_all(const context& ctx, const search_call& call) {
   const code_reader<Code> keys{call.keys, table.how};
   if (codes_table) table.read(0, length, scratch.data<Code>());
 
+  const auto search_whole = [&](Code* bounds, int64_t size, int64_t* places) {
+    codes_table ? search_codes(scratch.data<Code>(), length, bounds, size, places)
+                : search_items(table, length, bounds, size, places);
+  };
   const auto search = [&](Code* bounds, int64_t size, int64_t first) {
     const integer_output output = call.places;
     // From the right, a bound is the next code. After the greatest, it wraps round to the least.
     const typename coding<Code>::word next = call.is_right ? 1 : 0;
     for (int64_t i = 0; i < size; ++i) bounds[i] = static_cast<Code>(bounds[i] + next);
     int64_t places[chunk_items];
-    codes_table ? search_codes(scratch.data<Code>(), length, bounds, size, places)
-                : search_items(table, length, bounds, size, places);
+    if (length <= 4 * chunk_items || !search_nearby(table, bounds, size, places, search_whole))
+      search_whole(bounds, size, places);
     for (int64_t i = 0; i < size; ++i) {
       const bool wrapped = next == 1 && bounds[i] == std::numeric_limits<Code>::min();
       output.store(first + i, wrapped ? length : places[i]);

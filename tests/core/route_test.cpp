@@ -80,6 +80,7 @@ TEST_P(routes, of_reductions_in_groups) {
   check({10, 100}, axis{0}, 100, "columns", "even + lines");
   check({10, 100}, axis{0}, 100, "columns + selected", "even + lines", /*skip_nan=*/true);
   check({10, 10, 100}, axes{0, 2}, 10, "slices", "even + gather");
+  check({2, 10, 2000}, axes{0, 2}, 10, "slices", "even + runs");
   check(1000, every(10, 1000), 100, "slices", "line + span");
   check({1000, 2}, every(10, 1000), 200, "columns", "ragged + span");
   check({600'000, 4}, axis{1}, 600'000, "gathered_columns", "short + span");

@@ -1,8 +1,10 @@
 // Every kernel of segmented reductions once, on sizes that compute-sanitizer can afford.
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "tests/support/reductions.hpp"
 #include "tests/support/slicings.hpp"
 
 namespace warpwright::testing {
@@ -55,6 +57,22 @@ TEST_P(segmented_kernels, columns_of_a_large_matrix) {
   const placed_cut cut = placed_cut::along_axis(1, (1 << 17) + 3, 163);
   EXPECT_TRUE(slices_agree(ctx(), generate(dtype::f32, cut.items(), distribution::gaussian), cut,
                            {op::sum}));
+}
+
+TEST_P(segmented_kernels, padded_rows_as_one_slice) {
+  for (const dtype type : {dtype::u8, dtype::bf16, dtype::f32, dtype::f64}) {
+    for (const auto& [length, pitch] : {std::pair{260, 272}, {256, 268}, {1301, 1303}}) {
+      const dense_array items = generate(type, std::int64_t{37} * pitch, distribution::gaussian);
+      const guarded placed(ctx(), items.bytes());
+      const dense_array wanted(type, std::int64_t{37} * length);
+      const std::size_t bytes = size_of(type);
+      for (int row = 0; row < 37; ++row)
+        std::copy_n(&items.bytes()[bytes * row * pitch], bytes * length,
+                    &wanted.bytes()[bytes * row * length]);
+      EXPECT_TRUE(agrees(ctx(), placed.view(type, layout::strided({37, length}, {pitch, 1})),
+                         wanted.view(), {op::sum, op::var, op::argmax}));
+    }
+  }
 }
 
 // Neighbouring segments share a tile, which one odd item among them must not spoil.

@@ -283,7 +283,8 @@ TEST_P(selection_routes, searches_with_and_without_levels_in_memory) {
 TEST_P(selection_routes, searches_for_nearly_sorted_keys) {
   for (const int length : {5000, 300'001}) {
     for_each_width([&](const caller& run, dtype type, item_kind kind) {
-      const resident table = resident::line(ctx(), in_sorted_order(keys_of(type, length, kind, turn_)));
+      const resident table =
+          resident::line(ctx(), in_sorted_order(keys_of(type, length, kind, turn_)));
       dense_array keys = in_sorted_order(keys_of(type, 100'003, kind, turn_ + 1));
       const std::span bytes = keys.bytes();
       const auto item = [&](int64_t index) { return &bytes[index * size_of(type)]; };

@@ -34,31 +34,31 @@ struct sharing_costs {
 /// of a stage: 128 bytes. `gemm_table` has the costs that vary from card to card.
 constexpr struct {
   // `wgmma_kernel`.
-  double a_from_shared = 67.3;  ///< Cycles to read A for a stage; a wider tile hides them.
-  double line_power = 0.25;     ///< A busy card is short of power, so fetching is never free.
-  double misaligned = 1.79;     ///< The relative cost of a line that straddles two L2 lines.
-  double narrow_line = 1.98;    ///< Likewise, of one that comes in two halves.
-  double wgmma_launch = 2890;
-  double first_line = 6.02;  ///< For each line of the first stage, which nothing overlaps.
-  double slab = 901;
-  double box = 22.7;  ///< To issue one TMA copy.
+  double a_from_shared = 64.3;  ///< Cycles to read A for a stage; a wider tile hides them.
+  double line_power = 0.147;    ///< A busy card is short of power, so fetching is never free.
+  double misaligned = 1.89;     ///< The relative cost of a line that straddles two L2 lines.
+  double narrow_line = 1.81;    ///< Likewise, of one that comes in two halves.
+  double wgmma_launch = 2410;
+  double first_line = 7;  ///< For each line of the first stage, which nothing overlaps.
+  double slab = 1140;
+  double box = 17.2;  ///< To issue one TMA copy.
   // In clusters of 2 x 1, 1 x 2, 2 x 2 and 4 x 1 blocks.
-  sharing_costs sharing[4] = {{41.5, 1.12}, {52.7, 1.34}, {39.5, 1.04}, {4, 0.975}};
-  double idle_warpgroup = 978;
-  double column = 2.26;  ///< To store a column of a warpgroup's tile.
+  sharing_costs sharing[4] = {{48.2, 1.04}, {48, 1.39}, {37.3, 1.05}, {3.34, 0.929}};
+  double idle_warpgroup = 1260;
+  double column = 1.79;  ///< To store a column of a warpgroup's tile.
   // The weights of `gemm_table`'s costs, and of the tensor cores' own time.
-  double chain = 0.0435;
-  double multiplying = 0.854;
-  double received = 0.00436;
-  double from_l2 = 0.0158;
-  double vector_subtile = 6.04;
-  double scalar_subtile = 6.88;
+  double chain = 0.0422;
+  double multiplying = 0.872;
+  double received = 0.00615;
+  double from_l2 = 0.0163;
+  double vector_subtile = 6.27;
+  double scalar_subtile = 7.1;
   double cluster = 1.08;
   // The shares of time that are lost to idle multiprocessors, to narrow boxes, and with the largest
   // tile to groups of uneven sizes.
-  double idle = 0.0037;
-  double narrow = 0.00634;
-  double uneven_groups = 0.317;
+  double idle = 0.00402;
+  double narrow = 0.00648;
+  double uneven_groups = 0.32;
 
   double byte_from_memory = 0.000431;
   double byte_to_memory = 0.000516;
@@ -67,9 +67,9 @@ constexpr struct {
   double pack_tile = 3.66;
 
   // Split-K within a cluster, and by a second kernel, which loads 32 pieces in a round.
-  double join = 764;
-  double joined_piece = 196;
-  double joined_column = 11.7;
+  double join = 533;
+  double joined_piece = 226;
+  double joined_column = 14.7;
   double split_k_launch = 1900;
   double split_k_byte = 0.00058;
   double split_k_item = 0.0154;
@@ -108,6 +108,7 @@ constexpr struct {
   double direct_line_latency = 0.939;
   /// The relative cost of a line that many matrices share, which every block fetches again.
   double interleaved_line = 1.92;
+  // `direct_mma_blocks_kernel`: its launch, a warp's run of blocks, and each line that it touches.
   double blocks_launch = 3600;
   double blocks_task = 120;
   double blocks_line = 0.6;

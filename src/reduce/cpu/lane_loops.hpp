@@ -179,7 +179,8 @@ class kernels_of final : public lane_kernels {
 
   bool is_settled([[maybe_unused]] const lane_states& states,
                   [[maybe_unused]] int lane) const override {
-    if constexpr (requires { fold_.is_settled(states, lane); }) return fold_.is_settled(states, lane);
+    if constexpr (requires { fold_.is_settled(states, lane); })
+      return fold_.is_settled(states, lane);
     return false;
   }
 

@@ -70,7 +70,7 @@ __device__ bool merge_sharers(const tile_job& job, tally<Fold>& total, team lane
 }
 
 /// A tile of more slices than the warp has lanes holds all their items, and is folded in batches.
-template <class Fold>
+template <class Fold, copy_kind LastCopy>
 __global__ void __launch_bounds__(block_threads, Fold::resident_blocks)
     even_kernel(const __grid_constant__ Fold fold, const __grid_constant__ tile_job job) {
   wait_for_prior_grid();
@@ -99,7 +99,8 @@ __global__ void __launch_bounds__(block_threads, Fold::resident_blocks)
     for (std::int64_t item = first_item; item < length;
          item += static_cast<int>(gridDim.y << job.warp_bits) * depth) {
       const auto items = static_cast<int>(smaller<std::int64_t>(length - item, depth));
-      if (batch == 0) staged = stage_tile(job, stage, {{first_slice, item}, {width, items}});
+      if (batch == 0)
+        staged = stage_tile<LastCopy>(job, stage, {{first_slice, item}, {width, items}});
       const auto part =
           tally<Fold>::of(fold, staged_run<false>(job, staged, slice, 0, slice < width ? items : 0,
                                                   item, lanes, ((items - 1) >> job.team_bits) + 1));

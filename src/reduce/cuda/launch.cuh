@@ -64,7 +64,10 @@ void launch_fold(const fold_call& call, const Fold& fold) {
                          plan.is_packed() ? short_kernel<Fold, true> : short_kernel<Fold, false>,
                          "short");
   }
-  launch_plan(call, fold, plan, even_kernel<Fold>, "even");
+  launch_plan(
+      call, fold, plan,
+      plan.gathers() ? even_kernel<Fold, copy_kind::runs> : even_kernel<Fold, copy_kind::lines>,
+      "even");
 }
 
 }  // namespace warpwright::detail::reduce::gpu

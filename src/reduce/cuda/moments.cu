@@ -32,9 +32,11 @@ struct narrow_moments {
       });
       // If this run's items are spread out, the whole slice's variance cannot cancel its errors.
       const bool is_spread = sum.up * sum.up < (1 - 0x1p-10) * run.kept() * squares.up;
-      if (sum.is_exact() &&
-          (squares.is_exact() || (is_spread && run.job().results.type != dtype::f64)))
-        return {{sum.up, {}}, as_estimate(squares)};
+      const result_array& results = run.job().results;
+      const bool may_round = is_spread && results.type != dtype::f64;
+      if ((squares.is_exact() || may_round) &&
+          (sum.is_exact() || (may_round && exact::is_variance(results.operation))))
+        return {as_estimate(sum), as_estimate(squares)};
       state total;
       run.template for_each_slowly<Item>([&](Item item, int) {
         const auto value = static_cast<double>(item);

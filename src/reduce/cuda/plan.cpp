@@ -40,6 +40,19 @@ int unit_bits_for(const tile_job& job, role array, side inner) {
   return std::countr_zero(static_cast<std::uint64_t>(multiples));
 }
 
+/// The slices of a gathered tile share the cost of working out each item's address.
+constexpr int64_t gathered_slices = 8;
+
+/// Whether a slice's unevenly spaced items are sooner copied stretch by stretch than gathered.
+bool has_long_runs(const slicing& slices, role array) {
+  const int last = slices.bounds[2] - 1;
+  const int64_t bytes = slices.extents[last].value * slices.item_bytes(array);
+  const int least =
+      slices.counts[kept_side] < gathered_slices / 2 ? 2 * line_bytes : 32 * line_bytes;
+  return slices.steps[array][reduced_side] == slicing::uneven && !slices.gathers(array) &&
+         slices.strides[array][last] == 1 && bytes >= least && bytes % 4 == 0;
+}
+
 /// Plans one array's copy for the job's `sides`, and returns the bytes that it takes in the stage.
 int64_t plan_stage(tile_job& job, role array) {
   const slicing& slices = job.slices;
@@ -62,6 +75,9 @@ int64_t plan_stage(tile_job& job, role array) {
   const bool is_even = slices.steps[array][reduced_side] != slicing::uneven;
   if (slices.gathers(array) || !is_even || along < 0 || apart < 0 || along > widest_staged_stride) {
     stage.unit_bits = unit_bits_for(job, array, inner);
+    if (inner == reduced_side && job.sides[kept_side] <= lanes && has_long_runs(slices, array) &&
+        (size << stage.unit_bits) >= 4)
+      stage.kind = copy_kind::runs;
     stage.steps[inner] = size;
     stage.steps[outer] = job.sides[inner] * size;
     return int64_t{job.sides[outer]} * stage.steps[outer];
@@ -152,11 +168,12 @@ class planner {
   int64_t least_slices() const {
     const slicing& slices = job_.slices;
     if (slices.inner_spacing(kept_side) <= slices.inner_spacing(reduced_side)) return strip_width();
-    if (slices.steps[items_role][reduced_side] != slicing::uneven) return 1;
-    // The slices of a gathered tile also share the cost of working out each item's address.
+    if (slices.steps[items_role][reduced_side] != slicing::uneven ||
+        has_long_runs(slices, items_role))
+      return 1;
     const int64_t run_bytes =
         slices.extents[slices.bounds[2] - 1].value * slices.item_bytes(items_role);
-    return smaller<int64_t>(slices_, run_bytes < vector ? lanes : 8);
+    return smaller<int64_t>(slices_, run_bytes < vector ? lanes : gathered_slices);
   }
 
   /// Small work is spread thinly, since a warp's instructions take as long as its loads.
@@ -297,13 +314,18 @@ void planned_job::take_scratch(const scratch_lease& lease) {
 }
 
 std::string_view planned_job::copy_name() const {
-  return name_from("copy", job.stages[items_role].kind, {"", "span", "lines", "gather"});
+  return name_from("copy", job.stages[items_role].kind, {"", "span", "lines", "gather", "runs"});
 }
 
 bool planned_job::has_short_slices() const {
   // Less work is not worth a second launch.
   return job.in_order && job.sides[kept_side] > lanes &&
          job.slices.counts[kept_side] * job.slices.counts[reduced_side] > 1 << 21;
+}
+
+bool planned_job::gathers() const {
+  return std::ranges::any_of(job.stages,
+                             [](const stage_plan& each) { return each.kind >= copy_kind::gather; });
 }
 
 bool planned_job::is_packed() const {

@@ -27,6 +27,7 @@ enum class copy_kind : std::uint8_t {
   span,    ///< The tile is nearly all of one stretch of memory.
   lines,   ///< It is evenly spaced stretches.
   gather,  ///< Each unit's address is worked out.
+  runs,    ///< Each slice is several long stretches, which the stage joins.
 };
 
 /// A gather works out the offsets of this many units along a tile's long side at a time, and of 32
@@ -39,7 +40,7 @@ struct stage_plan {
   copy_kind kind = copy_kind::none;
   /// The side along which the array's items lie closest.
   side inner = reduced_side;
-  /// For `gather`: a unit is 2^unit_bits items.
+  /// For `gather` and `runs`: a unit is 2^unit_bits items.
   std::uint8_t unit_bits = 0;
   std::uint8_t item_bytes = 0;
   /// In the stage, in bytes.
@@ -140,6 +141,8 @@ struct planned_job {
   std::string_view copy_name() const;
   /// Whether there is much work, and a lane takes several whole slices.
   bool has_short_slices() const;
+  /// Whether any array is copied by `gather` or by `runs`.
+  bool gathers() const;
   /// Whether the items are plain, and each tile is one stretch of them, slice after slice.
   bool is_packed() const;
   /// Lays out the stage for the line kernel. Any factors get its second half.

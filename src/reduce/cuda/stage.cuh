@@ -190,12 +190,46 @@ __device__ inline void gather_tile(const slicing& slices, role array, const stag
   }
 }
 
-/// Starts to copy one array's tile, and returns the place of its first item.
-__device__ inline int stage_array(const tile_job& job, role array, int stage, const tile& part) {
+/// The units are vectors or words.
+__device__ inline void copy_runs(const slicing& slices, role array, const stage_plan& plan, int to,
+                                 const tile& part) {
+  const divisor& run = slices.extents[slices.bounds[2] - 1];
+  const bool has_vectors = plan.item_bytes << plan.unit_bits == vector_bytes;
+  const int unit = has_vectors ? vector_bytes : 4;
+  const int length = part.count[reduced_side];
+#pragma unroll 1
+  for (int slice = 0, done = 0; slice < part.count[kept_side];) {
+    const std::int64_t index = part.first[reduced_side] + done;
+    const auto count = static_cast<int>(
+        smaller<std::int64_t>(((run.quotient(index) + 1) * run.value) - index, length - done));
+    const std::byte* from =
+        slices.data[array] + ((slices.offset(array, kept_side, part.first[kept_side] + slice) +
+                               slices.offset(array, reduced_side, index)) *
+                              plan.item_bytes);
+    const std::uint32_t stage = shared_address(dynamic_shared()) + to +
+                                (slice * plan.steps[kept_side]) + (done * plan.item_bytes);
+#pragma unroll 1
+    for (int first = 0; first < count * plan.item_bytes; first += warp_width * unit) {
+      const int at = first + (lane_index() * unit);
+      const bool is_inside = at < count * plan.item_bytes;
+      copy_async_if<vector_bytes>(is_inside && has_vectors, stage + at, from + at);
+      copy_async_if<4>(is_inside && !has_vectors, stage + at, from + at);
+    }
+    done = done + count < length ? done + count : 0;
+    slice += done == 0 ? 1 : 0;
+  }
+}
+
+/// Starts to copy one array's tile, and returns the place of its first item. The code for the
+/// kinds after `Last` is left out, since it would take registers from the others.
+template <copy_kind Last>
+__device__ int stage_array(const tile_job& job, role array, int stage, const tile& part) {
   const stage_plan& plan = job.stages[array];
   int to = stage + plan.base;
-  if (plan.kind == copy_kind::gather) [[unlikely]] {
-    gather_tile(job.slices, array, plan, stage, part);
+  if (Last >= copy_kind::gather && plan.kind >= copy_kind::gather) [[unlikely]] {
+    Last == copy_kind::runs&& plan.kind == copy_kind::runs
+        ? copy_runs(job.slices, array, plan, to, part)
+        : gather_tile(job.slices, array, plan, stage, part);
     return to;
   }
   std::int64_t offset = part.first[kept_side] * plan.strides[kept_side];
@@ -218,14 +252,15 @@ __device__ inline int stage_array(const tile_job& job, role array, int stage, co
 }
 
 /// The tile must not be empty.
-__device__ inline staged_tile stage_tile(const tile_job& job, int stage, const tile& part) {
+template <copy_kind Last = copy_kind::gather>
+__device__ staged_tile stage_tile(const tile_job& job, int stage, const tile& part) {
   __syncwarp();  // The last tile has been read.
   staged_tile staged{};
   int array = 0;
 #pragma unroll 1
   do {
     if (job.stages[array].kind == copy_kind::none) continue;
-    const int at = stage_array(job, static_cast<role>(array), stage, part);
+    const int at = stage_array<Last>(job, static_cast<role>(array), stage, part);
     if (array == items_role) staged.at[items_role] = at;
     if (array <= factors_role) staged.at[factors_role] = at;
     staged.at[mask_role] = at;

@@ -36,7 +36,10 @@ bool suits_whole_kernels(const reduce_call& call) {
     return true;
   const bool squares_floats = call.how == method::exact && is_float(call.type) &&
                               exact::moments_for(call.operation) != exact::moments::sum;
-  return !squares_floats && call.items.contiguous();
+  // The whole-array kernel ends by searching for its best item, which a short call cannot hide.
+  const bool is_short_search =
+      gives_index(call.operation) && call.items.count <= (size_of(call.type) == 1 ? 1 << 18 : 8192);
+  return !squares_floats && !is_short_search && call.items.contiguous();
 }
 
 }  // namespace

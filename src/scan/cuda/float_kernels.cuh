@@ -272,7 +272,6 @@ struct float_kernels {
   /// Four blocks of such rows fill Hopper's shared memory, and leave 64 registers for each thread.
   using rows = staged_rows<Item, Result, 13>;
   using short_rows = shortened<rows>;
-  using column_rows = rows;
 
   static constexpr bool may_regroup = true;
   static constexpr int linked_columns = exact_totals<column_tile<rows, state>>::copies;

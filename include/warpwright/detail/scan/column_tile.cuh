@@ -72,7 +72,9 @@ class column_tile {
 
   __device__ __forceinline__ void load() const {
     reload();
-    if (const unsigned ahead = blockIdx.x + plan_.prefetch_tiles; ahead < gridDim.x)
+    // Where the results are wider, it is the stores that take the time.
+    if (const unsigned ahead = blockIdx.x + plan_.prefetch_tiles;
+        sizeof(result) <= 2 * sizeof(item) && ahead < gridDim.x)
       column_tile(plan_, ahead).prefetch();
   }
   __device__ __forceinline__ void reload() const {

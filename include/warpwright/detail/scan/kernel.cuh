@@ -62,14 +62,13 @@ __global__ void __launch_bounds__(column_walk_threads)
 template <class Item, class Reducer>
 struct reducer_kernels {
   using state = state_of<Reducer>;
-  using rows = staged_rows<Item, result_of<Reducer>>;
-  using short_rows = std::conditional_t<order_free<Reducer>, shortened<rows>, rows>;
-  /// A thread's part in its column's look-back costs as much as some 30 items do.
+  /// A thread's part in the look-back costs as much as some 30 items do.
   static constexpr bool lengthens_rows =
       order_free<Reducer> && sizeof(Item) < sizeof(result_of<Reducer>);
-  using column_rows =
-      std::conditional_t<lengthens_rows,
-                         staged_rows<Item, result_of<Reducer>, 17, 2 * scan_row_bytes>, rows>;
+  using rows = std::conditional_t<lengthens_rows,
+                                  staged_rows<Item, result_of<Reducer>, 17, 2 * scan_row_bytes>,
+                                  staged_rows<Item, result_of<Reducer>>>;
+  using short_rows = std::conditional_t<order_free<Reducer>, shortened<rows>, rows>;
 
   /// Whether tiles may shrink to spread a short scan over the GPU, or to fit several in a small
   /// shared memory.
@@ -85,7 +84,7 @@ struct reducer_kernels {
   template <class Tile>
   static auto for_tiles() {
     constexpr bool is_plain = std::is_same_v<Tile, line_tile<rows, state, false>>;
-    constexpr int blocks = Tile::by_columns && lengthens_rows ? 3 : 5 + int{is_plain};
+    constexpr int blocks = lengthens_rows ? 3 : 5 + int{is_plain};
     return scan_kernel<Tile, Reducer, (sizeof(state) > 8 ? 2 : blocks)>;
   }
   static auto for_column_walks() { return column_walk_kernel<Item, Reducer>; }

@@ -67,7 +67,7 @@ void scan_in_tiles(const context& ctx, const scan_task& task, const route& chose
 template <class Kernels>
 void scan_in_column_tiles(const context& ctx, const scan_task& task, const route& chosen,
                           const Kernels& kernels) {
-  using rows = typename Kernels::column_rows;
+  using rows = typename Kernels::rows;
   using tile = column_tile<rows, typename Kernels::state>;
   const column_shape& shape = task.by_columns;
   const column_tiling& tiling = chosen.tiling;

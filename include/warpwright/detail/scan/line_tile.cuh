@@ -93,12 +93,12 @@ class line_tile {
     } else {
       heads = row_heads<mask, row_items>(task.row_length, first_ + (lane_index() * row_items));
     }
-    if constexpr (ByOffsets)
-      prefetch_offsets(task.offsets, plan_.first_offsets, blockIdx.x + plan_.prefetch_tiles);
     finish_staging();
     const std::int64_t ahead = first_ + plan_.prefetch_items;
     if (task.input.contiguous() && (!ByOffsets || ahead >= items_.begin))
       prefetch_items_at<item, warp_items>(task.input.data, ahead, items_.end);
+    if constexpr (ByOffsets)
+      prefetch_offsets(task.offsets, plan_.first_offsets, blockIdx.x + plan_.prefetch_tiles);
   }
 
   /// Stages the items again, after a barrier.

@@ -103,7 +103,7 @@ route choose_route(const scan_task& task, std::size_t most_shared_bytes) {
 
   constexpr int node_bytes = tile_tree<typename Kernels::state>::node_bytes + Kernels::note_bytes;
   constexpr int fewest_threads = scan_threads - max_linked_columns;
-  constexpr int row_items = Kernels::column_rows::row_items;
+  constexpr int row_items = rows::row_items;
   constexpr auto affordable =
       static_cast<int>(scratch_share * fewest_threads * row_items * item_bytes / node_bytes);
   constexpr int most_linked =

@@ -93,8 +93,9 @@ class exact_cells {
         has_any |= has_slot;
       }
       if (__syncthreads_or(static_cast<int>(has_any)) == 0) return;
-      for_each_in_part<1>(fold, job, items, [&](unsigned place, Value value) {
-        if (slots[place] != no_slot) add(copy + (std::int64_t{slots[place]} * words), value);
+      for_each_place<1>(fold, job, items, [&](unsigned place, Value value) {
+        if (place < items.cells && slots[place] != no_slot)
+          add(copy + (std::int64_t{slots[place]} * words), value);
       });
     });
     sync_grid();  // The items are in.

@@ -102,7 +102,7 @@ void size_launch(table_launch& launch, const fold_traits& fold, int multiprocess
   // Copies are worth clearing and merging only if each takes several items.
   const int64_t useful_slots = smaller(most_slots, items / job.shares / 16);
   const int64_t copies = std::clamp<int64_t>(useful_slots / job.part_cells, 1, 32);
-  job.copy_bits = fold.spare_slots > 0 ? static_cast<int>(std::bit_width(copies + 0ULL)) - 1 : 0;
+  job.copy_bits = fold.spare_slots > 1 ? static_cast<int>(std::bit_width(copies + 0ULL)) - 1 : 0;
   job.slots = (job.part_cells << job.copy_bits) + fold.spare_slots;
   launch.shared_bytes = static_cast<std::size_t>(job.slots) * fold.slot_bytes;
 }
@@ -190,7 +190,7 @@ void table_plan::plan_partition(const fold_traits& fold, int multiprocessors,
   }
   if (!counted.skip_nan && !counted.mask) counted.items = counted.factors = counted.take = {};
   find_quads(counted);
-  size_launch(counting, {0, sizeof(unsigned), 1, 0, 0, term::item}, multiprocessors, 0, false);
+  size_launch(counting, {0, sizeof(unsigned), 1, 1, 0, term::item}, multiprocessors, 0, false);
 
   const int64_t items = job.source.map.positions();
   at_.counts = reserve(bytes_, job.parts * sizeof(int64_t));

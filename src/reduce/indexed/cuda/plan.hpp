@@ -140,7 +140,7 @@ struct fold_traits {
   int value_bytes;
   int slot_bytes;
   int cell_words;
-  /// Slots beyond the cells' own. A fold with none wants no copies either.
+  /// Slots beyond the cells' own. A fold with only one wants no copies either.
   int spare_slots;
   /// The words of a superaccumulator, or 0 if the fold needs none.
   int exact_words;

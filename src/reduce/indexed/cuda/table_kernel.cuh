@@ -86,18 +86,17 @@ __device__ __forceinline__ void for_each_stretch(const table_job& job, std::int6
   }
 }
 
-/// The block calls `visit(place, value)` for a stretch's items in its part.
+/// The block calls `visit(place, value)` for a stretch's items. One that is not in its part has the
+/// place after the last, since a branch round each atomic would cost more.
 template <int Quads, class Fold, class Visit>
-__device__ __forceinline__ void for_each_in_part(const Fold& fold, const table_job& job,
-                                                 const stretch& items, Visit visit) {
+__device__ __forceinline__ void for_each_place(const Fold& fold, const table_job& job,
+                                               const stretch& items, Visit visit) {
   for_each_item<Fold::threads, Quads>(
       job.source, fold.reading, items.begin, items.end,
       [&]<class Value, int Count>(const cells_and_values<Value, Count>& read, int /*done*/) {
 #pragma unroll
-        for (int i = 0; i < Count; ++i) {
-          if (const unsigned place = read.cells[i] - items.base; place < items.cells)
-            visit(place, read.values[i]);
-        }
+        for (int i = 0; i < Count; ++i)
+          visit(smaller(read.cells[i] - items.base, items.cells), read.values[i]);
       });
 }
 
@@ -108,11 +107,11 @@ __device__ __forceinline__ void fold_words(const Fold& fold, const table_job& jo
                                            Merge merge) {
   auto* table = reinterpret_cast<Word*>(dynamic_shared());
   for_each_stretch(job, std::int64_t{1} << 30, [&](const stretch& items) {
-    for (unsigned place = threadIdx.x; place < items.cells; place += Fold::threads)
+    for (unsigned place = threadIdx.x; place <= items.cells; place += Fold::threads)
       table[place] = 0;
     __syncthreads();  // The table is empty.
-    for_each_in_part<Quads>(fold, job, items,
-                            [&](unsigned place, auto value) { add(table + place, value); });
+    for_each_place<Quads>(fold, job, items,
+                          [&](unsigned place, auto value) { add(table + place, value); });
     __syncthreads();  // The items are in.
     for (unsigned place = threadIdx.x; place < items.cells; place += Fold::threads) {
       if (const Word word = table[place]; word != 0)

@@ -11,7 +11,7 @@ struct one_word {
   static constexpr int slot_bytes = sizeof(Word);
   static constexpr int threads = 1024;
   static constexpr int cell_words = 1;
-  static constexpr int spare_slots = 0;
+  static constexpr int spare_slots = 1;
   static constexpr int exact_words = 0;
 };
 

@@ -316,8 +316,8 @@ __global__ void __launch_bounds__(direct_threads, 8)
   const int batch_step = plan.runs_down ? 0 : 2;
   const int rows_left = plan.m - place.row;
   const int batch_turns = plan.runs_down ? turns : (plan.all_batches - place.batch + 1) / 2;
-  const int row_turns = plan.runs_down ? (rows_left + (2 * side) - 1) / (2 * side)
-                                       : (rows_left > 0 ? batch_turns : 0);
+  const int down_turns = (rows_left + (2 * side) - 1) / (2 * side);
+  const int row_turns = plan.runs_down || rows_left <= 0 ? down_turns : batch_turns;
   const int a_turns = along < plan.k ? row_turns : 0;
   const int b_turns = along < plan.k && b_line < plan.n ? batch_turns : 0;
   const int c_turns = place.column < plan.n ? row_turns : 0;
@@ -349,7 +349,7 @@ __global__ void __launch_bounds__(direct_threads, 8)
     sums[i + 1] = second == 0 ? lower.z : lower.w;
   }
 
-  Output* const c_first = plan.item_at<Output>(place);
+  auto* const c_first = plan.item_at<Output>(place);
   const int c_step = step_in(plan.c, row_step);
   const auto write = [&](auto result_of) {
 #pragma unroll

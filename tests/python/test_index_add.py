@@ -113,3 +113,10 @@ def test_bad_input_is_named_and_changes_nothing(changeable, call, error, words):
     with pytest.raises(error, match=words):
         call(destination, x)
     assert (changeable.get(destination) == 1).all()
+
+
+def test_a_bad_index_of_complex_items_is_named_by_its_own_place(changeable):
+    x = changeable.put(np.ones((2, 3), np.complex64))
+    index = changeable.put(np.int64([[0, 0, 0], [0, 7, 0]]))
+    with pytest.raises(ValueError, match=r"index\[4\]"):
+        ww.index_add(changeable.put(np.zeros((2, 3), np.complex64)), index, x)

@@ -102,6 +102,14 @@ __device__ inline precise_interval scaled_variance(const precise_interval& sum,
   return found;
 }
 
+/// The same number, with nearly all of it in `high`. After a sum has cancelled, `low` may be as
+/// large, and then a division would lose the bits that decide an f64.
+__device__ inline precise_interval normalised(const precise_interval& value) {
+  const double moved = fabs(value.low.up) < huge ? value.low.up : 0;
+  const float_pair sum = two_sum(value.high, moved);
+  return {sum.high, (value.low + -moved) + sum.low};
+}
+
 /// `count` is a whole number below 2^50, so that each remainder is exact.
 __device__ inline precise_interval over(const precise_interval& value, double count) {
   const double reciprocal = __drcp_rn(count);

@@ -48,7 +48,9 @@ __device__ inline exact::precise_interval as_estimate(int128 sum) {
 __device__ inline std::uint64_t result_of_sum(exact::precise_interval total, std::int64_t count,
                                               const result_array& results, double unit = 1) {
   if (!total.is_finite()) return exact::special_bits(total.high, results.type);
-  if (results.operation == op::mean) total = over(total, static_cast<double>(count));
+  if (results.operation == op::mean)
+    total =
+        over(results.type == dtype::f64 ? normalised(total) : total, static_cast<double>(count));
   if (results.operation == op::norm) total = square_root(total);
   return decided_bits(total, results.type, {unit, 1});
 }

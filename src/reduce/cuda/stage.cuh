@@ -190,33 +190,48 @@ __device__ inline void gather_tile(const slicing& slices, role array, const stag
   }
 }
 
-/// The units are vectors or words.
+/// The units are vectors or words. Each lane works out where one stretch lies, and the warp then
+/// copies them in turn.
 __device__ inline void copy_runs(const slicing& slices, role array, const stage_plan& plan, int to,
                                  const tile& part) {
   const divisor& run = slices.extents[slices.bounds[2] - 1];
-  const bool has_vectors = plan.item_bytes << plan.unit_bits == vector_bytes;
-  const int unit = has_vectors ? vector_bytes : 4;
-  const int length = part.count[reduced_side];
+  const std::int64_t first = part.first[reduced_side];
+  const std::int64_t end = first + part.count[reduced_side];
+  const std::int64_t first_run = run.quotient(first);
+  const auto in_slice = static_cast<unsigned>(run.quotient(end - 1) - first_run) + 1;
+  const unsigned stretches = in_slice * part.count[kept_side];
 #pragma unroll 1
-  for (int slice = 0, done = 0; slice < part.count[kept_side];) {
-    const std::int64_t index = part.first[reduced_side] + done;
-    const auto count = static_cast<int>(
-        smaller<std::int64_t>(((run.quotient(index) + 1) * run.value) - index, length - done));
-    const std::byte* from =
-        slices.data[array] + ((slices.offset(array, kept_side, part.first[kept_side] + slice) +
-                               slices.offset(array, reduced_side, index)) *
-                              plan.item_bytes);
-    const std::uint32_t stage = shared_address(dynamic_shared()) + to +
-                                (slice * plan.steps[kept_side]) + (done * plan.item_bytes);
+  for (unsigned done = 0; done < stretches; done += warp_width) {
+    const unsigned own = smaller(done + lane_index(), stretches - 1);
+    const std::int64_t start = (first_run + (own % in_slice)) * run.value;
+    const std::int64_t index = larger(start, first);
+    const std::int64_t offset =
+        slices.offset(array, kept_side, part.first[kept_side] + (own / in_slice)) +
+        slices.offset(array, reduced_side, index);
+    const std::byte* const own_from = slices.data[array] + (offset * plan.item_bytes);
+    const auto own_bytes =
+        static_cast<int>(smaller(start + run.value, end) - index) * plan.item_bytes;
+    const std::uint32_t own_to = shared_address(dynamic_shared()) + to +
+                                 (own / in_slice * plan.steps[kept_side]) +
+                                 (static_cast<int>(index - first) * plan.item_bytes);
+    const auto copy_each = [&]<int Unit>() {
 #pragma unroll 1
-    for (int first = 0; first < count * plan.item_bytes; first += warp_width * unit) {
-      const int at = first + (lane_index() * unit);
-      const bool is_inside = at < count * plan.item_bytes;
-      copy_async_if<vector_bytes>(is_inside && has_vectors, stage + at, from + at);
-      copy_async_if<4>(is_inside && !has_vectors, stage + at, from + at);
-    }
-    done = done + count < length ? done + count : 0;
-    slice += done == 0 ? 1 : 0;
+      for (int i = 0; i < smaller<int>(stretches - done, warp_width); ++i) {
+        const std::byte* const from = shuffle(own_from, i) + (lane_index() * Unit);
+        const std::uint32_t stage = shuffle(own_to, i) + (lane_index() * Unit);
+        const int bytes = shuffle(own_bytes, i);
+#pragma unroll 1
+        for (int at = 0; at < bytes; at += 4 * warp_width * Unit) {
+          const int left = bytes - at - (lane_index() * Unit);
+#pragma unroll
+          for (int more = 0; more < 4 * warp_width * Unit; more += warp_width * Unit)
+            copy_async_if<Unit>(more < left, stage + at + more, from + at + more);
+        }
+      }
+    };
+    plan.item_bytes << plan.unit_bits == vector_bytes
+        ? copy_each.template operator()<vector_bytes>()
+        : copy_each.template operator()<4>();
   }
 }
 

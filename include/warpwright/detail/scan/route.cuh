@@ -37,7 +37,7 @@ inline constexpr std::int64_t enough_words = 49152;
 inline constexpr std::int64_t few_rows = 32;
 /// Up to this many items, it does so even if its loads do not coalesce, but then for fewer rows.
 inline constexpr std::int64_t few_items = 1 << 17;
-inline constexpr std::int64_t few_apart = 8;
+inline constexpr std::int64_t few_apart = 16;
 /// Up to this many items, threads take short rows.
 inline constexpr std::int64_t short_items = 1 << 20;
 /// A short scan is spread over up to this many tiles, whose tree has one level.

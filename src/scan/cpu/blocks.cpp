@@ -30,16 +30,17 @@ HWY_FLATTEN void survey(const void* first, block& found) {
     peak = larger(peak, exact::size_key(static_cast<double>(items[i])));
   }
   found.span = exact::span_of_sums(peak, exact::lowest_bit<double>(least, dtype_of<Item>));
-  found.span.top += log2_up(count);
+  const int term_bits = log2_up(found.period > 0 ? found.period : count);
+  found.span.top += term_bits;
   if (found.span.top > exact::huge_exponent) return;
-  const int low_top = found.unit() + log2_up(count);
+  const int low_top = found.unit() + term_bits;
   if (!exact::bit_span{found.span.low, low_top}.fits_f64()) {
     // A segment's first sums may be as small as the error.
     if (found.is_head) return;
     found.error = std::ldexp(count, low_top - exact::f64_bits + 1);
   }
   found.levels = 2;
-  if (found.period > 0 || found.head_count > 0) return;  // No later block needs their sum.
+  if (found.has_several_segments()) return;  // No later block needs their sum.
   const double anchor = exact::level_anchor(found.unit());
   double high = 0;
   double low = 0;
@@ -117,10 +118,37 @@ HWY_INLINE void scan_level(double* sums, const block& each, const int* heads, do
   restart_at_heads(sums, each, heads, exclusive);
 }
 
+/// Scans whole rows with a lane for each, so that no sum crosses lanes. Both levels are exact and
+/// finite, so one addition rounds correctly.
+template <class Item>
+HWY_INLINE void scan_across_rows(const Item* items, double* results, const block& each,
+                                 bool exclusive) {
+  const double anchor = exact::level_anchor(each.unit());
+  const std::ptrdiff_t length = each.period;
+  for (std::ptrdiff_t top = 0; top < each.count; top += block::rows_at_once * length) {
+    four<double> high = {};
+    four<double> low = {};
+    for (std::ptrdiff_t i = top; i < top + length; ++i) {
+      const auto item_of = [&](int row) { return static_cast<double>(items[i + (row * length)]); };
+      const four<double> own = {item_of(0), item_of(1), item_of(2), item_of(3)};
+      const four<double> leading = (own + anchor) - anchor;
+      const four<double> before = high + low;
+      high += leading;
+      low += own - leading;
+      const four<double> sums = exclusive ? before : high + low;
+      for (int row = 0; row < block::rows_at_once; ++row) results[i + (row * length)] = sums[row];
+    }
+  }
+}
+
 template <class Item, class Result>
 HWY_FLATTEN bool scan(const void* first, void* results, const block& each, exact::leading_sum start,
                       const int* heads, bool exclusive) {
   const auto* items = static_cast<const Item*>(first);
+  if (sizeof(Result) == 8 && each.period > 0) {
+    scan_across_rows(items, static_cast<double*>(results), each, exclusive);
+    return true;
+  }
   const int count = each.count;
   alignas(64) double sums[block::most_items];
   std::int64_t doubt = 0;
@@ -211,6 +239,8 @@ bool block_scanner::try_scan(row_range chunk, const link& chain) {
     if (each->levels == 0 || !scan_quickly(*each, estimate)) {
       add({added, each}, own);
       add_items(*each, own.sum, true);
+    } else if (each->has_several_segments()) {
+      continue;
     } else if (added == each && !is_wide(*each)) {
       add({added, each + 1}, own);
     } else {
@@ -231,24 +261,28 @@ bool block_scanner::cut(row_range chunk) {
   most_slow_ = std::max<std::int64_t>((chunk.end - chunk.begin) / 8, few_items);
   blocks_.reserve(2 + (4 * (chunk.end - chunk.begin) / block::most_items));
   const std::int64_t length = call_.task.row_length.value;
-  const bool has_short_rows =
-      !call_.task.offsets && length <= block::most_period && chunk.end - chunk.begin >= few_items;
-  has_short_rows ? cut_short_rows(chunk, static_cast<int>(length)) : cut_segments(chunk);
+  const int longest = call_.output == dtype::f64 ? block::most_items : block::most_period;
+  const bool has_rows = !call_.task.offsets && length <= longest &&
+                        chunk.end - chunk.begin >= few_items + ((block::rows_at_once + 1) * length);
+  has_rows ? cut_rows(chunk, static_cast<int>(length)) : cut_segments(chunk);
   return slow_items_ <= most_slow_;
 }
 
-void block_scanner::cut_short_rows(row_range chunk, int length) {
-  const row_range rows{round_up<std::int64_t>(chunk.begin, length), chunk.end / length * length};
-  const int step = block::most_items / length * length;
-  heads_.resize(step);
-  for (int i = 0, place = 0; i < step; ++i, place = place + 1 < length ? place + 1 : 0)
+void block_scanner::cut_rows(row_range chunk, int length) {
+  const int group = block::rows_at_once * length;
+  const int step = std::max(block::most_items / group, 1) * group;
+  heads_.resize(call_.output == dtype::f64 ? 0 : step);
+  for (int i = 0, place = 0; i < std::ssize(heads_);
+       ++i, place = place + 1 < length ? place + 1 : 0)
     heads_[i] = place;
-  add_parts({chunk.begin, rows.begin}, false);
-  for (std::int64_t begin = rows.begin; begin < rows.end; begin += step) {
-    const auto count = static_cast<int>(std::min<std::int64_t>(rows.end - begin, step));
+  auto begin = round_up<std::int64_t>(chunk.begin, length);
+  add_parts({chunk.begin, begin}, false);
+  for (int count = 0; chunk.end - begin >= group; begin += count) {
+    count = static_cast<int>(std::min<std::int64_t>(chunk.end - begin, step)) / group * group;
     add_surveyed({.begin = begin, .count = count, .is_head = true, .period = length}, chunk.end);
   }
-  add_parts({rows.end, chunk.end}, true);
+  listed_heads_ = static_cast<int>(heads_.size());
+  cut_segments({begin, chunk.end});
 }
 
 void block_scanner::cut_segments(row_range chunk) {
@@ -381,7 +415,7 @@ void block_scanner::add_items(const block& each, exact::running_sum<double>& sum
     Result* results = call_.task.output_data<Result>() + each.begin;
     const bool exclusive = call_.task.exclusive;
     for (int i = 0, head = 0; i < each.count; ++i) {
-      if (each.period > 0 && heads_[i] == 0) sum.clear();
+      if (each.period > 0 && i % each.period == 0) sum.clear();
       if (head < each.head_count && i == heads_[each.first_head + head]) {
         sum.clear();
         ++head;

@@ -16,7 +16,10 @@ namespace warpwright::detail::scan::cpu {
 /// whole segments.
 struct block {
   static constexpr int most_items = 512;
+  /// The longest rows that are quicker by doubling than as any other segments.
   static constexpr int most_period = 8;
+  /// Rows with f64 results take a lane each, and so many of them may exceed `most_items`.
+  static constexpr int rows_at_once = 4;
 
   std::int64_t begin;
   int count;
@@ -25,7 +28,7 @@ struct block {
   /// first.
   int first_head = 0;
   int head_count = 0;
-  /// If the segments are rows of up to `most_period` items, their length. Otherwise it is 0.
+  /// If the segments are rows, and are not listed, their length. Otherwise it is 0.
   int period = 0;
   /// The f64 that hold a sum. If none will do, this is 0 and the other members mean nothing.
   int levels = 0;
@@ -38,6 +41,8 @@ struct block {
   /// It starts with a NaN or an infinity, so no finite item changes a result. Such a block has no
   /// levels, and any length.
   bool is_infinite = false;
+
+  bool has_several_segments() const { return period > 0 || head_count > 0; }
 
   /// With two levels, the weight of the first level's last bit.
   int unit() const {
@@ -67,7 +72,7 @@ class block_scanner {
  private:
   bool cut(row_range chunk);
   void add_parts(row_range items, bool is_head);
-  void cut_short_rows(row_range chunk, int length);
+  void cut_rows(row_range chunk, int length);
   void cut_segments(row_range chunk);
   void add_whole_segments(row_range items, std::int64_t chunk_end);
   void add_surveyed(const block& whole_segments, std::int64_t chunk_end);

@@ -101,6 +101,18 @@ TEST(cpu, lines_that_are_transposed_in_registers_may_end_anywhere) {
   }
 }
 
+TEST(cpu, threads_share_a_small_product_that_underflows) {
+  for (const int64_t k : {43, 700}) {
+    const product_case each{.input = dtype::f32, .m = 30, .n = 50, .k = k};
+    const product_data data = random_data(each);
+    for (const dense_array* operand : {&data.a, &data.b}) {
+      for (float& item : operand->items<float>()) item *= 0x1p-65F;
+    }
+    EXPECT_TRUE(same_items(multiply_placed(context::cpu({.threads = 8}), each, data),
+                           fma_slabs(data.product(each), dtype::f32)));
+  }
+}
+
 TEST(cpu, threads_share_the_slabs_of_parts_that_their_tasks_cut) {
   for (const auto& [m, n] : {std::pair{1, 1}, {2, 3}}) {
     const product_case each{

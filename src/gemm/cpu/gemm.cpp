@@ -2,7 +2,9 @@
 
 #include <warpwright/detail/core/trace.hpp>
 
+#include "core/backend.hpp"
 #include "gemm/cpu/planned_products.hpp"
+#include "gemm/cpu/underflow.hpp"
 
 namespace warpwright::detail::gemm::cpu {
 namespace {
@@ -11,7 +13,15 @@ using std::int64_t;
 
 template <class Sum>
 void multiply_stack(const context& ctx, const product_stack& given, precision mode) {
-  const planned_products<Sum> plan(ctx, given, mode);
+  // A sample would slow the tiniest products. The size of a caller's scratch must not depend on
+  // data.
+  constexpr double least_sampled_terms = 8192;
+  const product& first = given.first;
+  const double terms = static_cast<double>(first.m) * static_cast<double>(first.n) *
+                       static_cast<double>(first.k) * static_cast<double>(first.batches);
+  const bool samples =
+      terms >= least_sampled_terms && !ctx.state().measured_bytes && !ctx.state().callers_scratch;
+  const planned_products<Sum> plan(ctx, given, mode, samples && seems_to_underflow(first));
   trace(ctx, plan.chosen());
   // An allocation would add a tenth to the time of a small product.
   alignas(allocation_alignment) std::byte on_stack[32768];

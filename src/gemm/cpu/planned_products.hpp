@@ -106,10 +106,11 @@ struct running_totals {
 template <class Sum>
 class planned_products {
  public:
-  planned_products(const context& ctx, const product_stack& given, precision mode)
+  planned_products(const context& ctx, const product_stack& given, precision mode,
+                   bool underflows = false)
       : ctx_(ctx),
         kernels_(choose_micro_kernels<Sum>()),
-        route_(choose_route(ctx, given, mode, kernels_.shape)),
+        route_(choose_route(ctx, given, mode, kernels_.shape, underflows)),
         blocks_(route_),
         multiply_(kernels_, route_.how, largest_piece()),
         tasks_(blocks_.count()),

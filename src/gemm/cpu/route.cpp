@@ -34,6 +34,9 @@ constexpr double far_line_cycles = 16;
 constexpr double read_seam_cycles = 8;
 constexpr double write_seam_cycles = 64;
 
+/// How many times as long a product takes if many of its terms are subnormal.
+constexpr double underflow_slowdown = 24;
+
 /// The share of L1 that packed operands or running sums may fill.
 constexpr int64_t l1_bytes = 32768;
 /// The share of L2 that an operand may fill and still be there for the next call.
@@ -190,7 +193,8 @@ struct plan {
   int64_t piece_depth;
   double cycles;
 
-  plan(const product_stack& stack, int64_t depth, summation sums, vector_shape vectors)
+  plan(const product_stack& stack, int64_t depth, summation sums, vector_shape vectors,
+       double slowdown)
       : piece_depth(depth) {
     const product& whole = stack.first;
     const product each = depth == 0 ? whole : pieces_of(whole, whole.k / depth, depth, nullptr);
@@ -200,6 +204,7 @@ struct plan {
       const product turned = each.along_rows();
       consider(by_lanes(turned, sums, vectors), turned.mirrored != each.mirrored);
     }
+    piece.cycles *= slowdown;
     const double line_cycles = real(each.k) * real(sum_bytes_of(each)) / fetch_bytes;
     piece.a_cycles += line_cycles * real(transposes ? each.n : each.m);
     piece.b_cycles += line_cycles * real(transposes ? each.m : each.n);
@@ -380,17 +385,18 @@ product pieces_of(const product& matrix, int64_t count, int64_t depth, void* sum
 }
 
 route choose_route(const context& ctx, const product_stack& given, precision mode,
-                   vector_shape vectors) {
+                   vector_shape vectors, bool underflows) {
   route chosen{.stack = given};
   const product& whole = chosen.stack.first;
   const summation sums = mode == precision::ieee ? one_chain : in_slabs;
+  const double slowdown = underflows ? underflow_slowdown : 1;
 
   // Parts must be multiplied apart, for their sums are added in f64. Slabs may be.
-  plan best(chosen.stack, whole.k > sums.part_depth ? part_depth : 0, sums, vectors);
+  plan best(chosen.stack, whole.k > sums.part_depth ? part_depth : 0, sums, vectors, slowdown);
   const int threads = threads_for(ctx, best.threads_worth());
   sharing shares(given, best, threads, vectors);
   if (whole.k / 2 >= sums.slab_depth && whole.m * whole.n <= max_slab_split_items) {
-    const plan by_slabs(given, slab_depth, sums, vectors);
+    const plan by_slabs(given, slab_depth, sums, vectors, slowdown);
     if (const sharing other(given, by_slabs, threads, vectors); other.span < shares.span) {
       best = by_slabs;
       shares = other;

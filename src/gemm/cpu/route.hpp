@@ -56,7 +56,7 @@ struct route {
 product pieces_of(const product& matrix, std::int64_t count, std::int64_t depth, void* sums);
 
 route choose_route(const context& ctx, const product_stack& given, precision mode,
-                   vector_shape vectors);
+                   vector_shape vectors, bool underflows);
 
 void trace(const context& ctx, const route& chosen);
 

@@ -129,6 +129,16 @@ __device__ void write_columns(const destination& c, const item_place& corner, co
   constexpr int at_once = 8;  // Loads of C in flight.
   const int lane = lane_index();
   const epilogue<Sum> last_step(c);
+  if (rows == subtile_rows && !last_step.reads_c() && c.bias.row_stride == 0) [[likely]] {
+    if (lane >= columns) return;
+    Sum bias[1];
+    load_biases(c.bias, bias, [&](int /*i*/) { return corner.moved(0, lane); });
+    Item* item = item_at<Item>(c, corner.moved(0, lane));
+#pragma unroll at_once
+    for (int row = 0; row < subtile_rows; ++row, item += c.row_stride)
+      *item = to_output<Item>(last_step(subtile[subtile_index(row, lane)], bias[0]));
+    return;
+  }
 #pragma unroll 1
   for (int first = 0; first < rows && lane < columns; first += at_once) {
     const int left = rows - first;

@@ -30,6 +30,9 @@ __device__ const Item* matrix_at(const gemm_operand& source, const tile_place& t
 
 /// With Hopper's widest tiles, one wave of blocks covers about this many rows and columns of C.
 inline constexpr int band_rows = 2048;
+/// A few tiles all run at about one time. Then a low band is up to a tenth quicker.
+inline constexpr int few_tiles = 256;
+inline constexpr int low_band_rows = 512;
 
 /// Numbers a job's tiles so that tiles that run together cover a squarish part of C, and find each
 /// other's operands in L2. The order goes down a band of rows first, then across, and back across
@@ -50,7 +53,10 @@ class tile_order {
         pieces_(job.pieces),
         per_outer_(job.batches * job.pieces),
         per_layer_(down_ * across_),
-        height_(divide_up(down_, divide_up(down_, divide_up(band_rows, tile_rows)))),
+        height_(divide_up(
+            down_,
+            divide_up(down_, divide_up(down_ * across_ > few_tiles ? band_rows : low_band_rows,
+                                       tile_rows)))),
         last_height_(((down_ - 1) % height_.value) + 1),
         per_band_(height_.value * across_) {}
 

@@ -34,42 +34,45 @@ struct sharing_costs {
 /// of a stage: 128 bytes. `gemm_table` has the costs that vary from card to card.
 constexpr struct {
   // `wgmma_kernel`.
-  double a_from_shared = 64.3;  ///< Cycles to read A for a stage; a wider tile hides them.
-  double line_power = 0.147;    ///< A busy card is short of power, so fetching is never free.
-  double misaligned = 1.89;     ///< The relative cost of a line that straddles two L2 lines.
-  double narrow_line = 1.81;    ///< Likewise, of one that comes in two halves.
+  double a_from_shared = 71.8;  ///< Cycles to read A for a stage; a wider tile hides them.
+  double line_power = 0.0679;   ///< A busy card is short of power, so fetching is never free.
+  double misaligned = 2.22;     ///< The relative cost of a line that straddles two L2 lines.
+  double narrow_line = 1.83;    ///< Likewise, of one that comes in two halves.
   double wgmma_launch = 2410;
-  double first_line = 7;  ///< For each line of the first stage, which nothing overlaps.
-  double slab = 1140;
-  double box = 17.2;  ///< To issue one TMA copy.
+  double first_line = 7.92;  ///< For each line of the first stage, which nothing overlaps.
+  double slab = 1070;
+  double box = 10.7;  ///< To issue one TMA copy.
   // In clusters of 2 x 1, 1 x 2, 2 x 2 and 4 x 1 blocks.
-  sharing_costs sharing[4] = {{48.2, 1.04}, {48, 1.39}, {37.3, 1.05}, {3.34, 0.929}};
-  double idle_warpgroup = 1260;
-  double column = 1.79;  ///< To store a column of a warpgroup's tile.
+  sharing_costs sharing[4] = {{82.3, 0.868}, {58, 1.43}, {35.4, 1.03}, {3.59, 0.825}};
+  double idle_warpgroup = 1520;
+  double cluster_chain = 15.2;  ///< For each other block that a stage waits for.
+  double unshared = 0.0919;     ///< The part of a line's cost that a cluster does not share out.
+  double slab_column = 0.609;   ///< To add a column of a warpgroup's sums to the totals.
+  double column = 2.07;         ///< To store a column of a warpgroup's tile.
   // The weights of `gemm_table`'s costs, and of the tensor cores' own time.
-  double chain = 0.0422;
-  double multiplying = 0.872;
-  double received = 0.00615;
-  double from_l2 = 0.0163;
-  double vector_subtile = 6.27;
-  double scalar_subtile = 7.1;
-  double cluster = 1.08;
+  double chain = 0.0377;
+  double multiplying = 0.918;
+  double received = 0.00645;
+  double from_l2 = 0.0156;
+  double vector_subtile = 6.88;
+  double scalar_subtile = 5.47;
+  double cluster = 0.978;
   // The shares of time that are lost to idle multiprocessors, to narrow boxes, and with the largest
   // tile to groups of uneven sizes.
-  double idle = 0.00402;
-  double narrow = 0.00648;
-  double uneven_groups = 0.32;
+  double idle = 0.00452;
+  double narrow = 0.00649;
+  double uneven_groups = 0.296;
 
   double byte_from_memory = 0.000431;
   double byte_to_memory = 0.000516;
-  double pack_launch = 1890;
+  double pack_launch = 2400;
   double pack_byte = 0.000545;
   double pack_tile = 3.66;
 
   // Split-K within a cluster, and by a second kernel, which loads 32 pieces in a round.
-  double join = 533;
-  double joined_piece = 226;
-  double joined_column = 14.7;
+  double join = 505;
+  double joined_piece = 276;
+  double joined_column = 11.5;
   double split_k_launch = 1900;
   double split_k_byte = 0.00058;
   double split_k_item = 0.0154;
@@ -143,7 +146,8 @@ class operand_lines {
   double fetched(int tile_lines, int sharers) const {
     const bool straddles = across_ && tile_lines % 32 != 0;
     const double lines = received(tile_lines) * (is_narrow(tile_lines) ? cost.narrow_line : 1);
-    return lines * (aligned_ && !straddles ? 1 : cost.misaligned) / sharers;
+    return lines * (aligned_ && !straddles ? 1 : cost.misaligned) *
+           (cost.unshared + ((1 - cost.unshared) / sharers));
   }
 
  private:
@@ -244,7 +248,8 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
   const double busy = count * cluster / rounds / device.multiprocessors;
   const double boxes = a.boxes(tile.rows) + b.boxes(tile.columns);
   const double stage =
-      slowest({(table.stage_cycles * products * cost.chain) + (boxes * cost.box),
+      slowest({(table.stage_cycles * products * cost.chain) + (boxes * cost.box) +
+                   (cost.cluster_chain * (cluster - 1)),
                multiplying * cost.multiplying, table.line_received * cost.received * received,
                table.line_from_l2 * cost.from_l2 * fetched * busy}) +
       (cost.line_power * fetched * busy) + sharing.stage;
@@ -259,8 +264,10 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
   const double uneven = job.groups.cuts == group_axis::rows && rows > 64
                             ? cost.uneven_groups * tile.rows * tile.columns / (128 * 256)
                             : 0;
-  const double tiles = rounds * (1 + uneven) *
-                       ((stages * stage) + (slabs * cost.slab) + table.tile_cycles + storing);
+  const double tiles =
+      rounds * (1 + uneven) *
+      ((stages * stage) + (slabs * cost.slab) +
+       ((slabs - 1) * tile.columns * warpgroups * cost.slab_column) + table.tile_cycles + storing);
   const double joining =
       job.joins_pieces ? warpgroups * std::min(rows / 64, 1.0) * width * cost.joined_column : 0;
   // Few multiprocessors cannot keep memory busy, and a narrow box reads short stretches of it.

@@ -155,7 +155,8 @@ TEST_P(rounded_scans, match_mpfr_on_likelihoods_with_a_late_tie) {
 TEST_P(rounded_scans, match_mpfr_past_infinities_and_nans_in_long_rows) {
   constexpr std::int64_t count = 120'000;
   const placed_cut cuts[] = {placed_cut::along_axis(1, count, 1),
-                             placed_cut::along_axis(40, count / 40, 1)};
+                             placed_cut::along_axis(40, count / 40, 1),
+                             placed_cut::along_axis(1, count / 8, 8)};
   const list specials{HUGE_VAL, HUGE_VAL, -HUGE_VAL, std::nan("")};
   for (const dtype type : float_dtypes) {
     for (const std::int64_t gap : {1, 750, 1001, 29'000}) {
@@ -173,7 +174,7 @@ TEST_P(rounded_scans, match_mpfr_past_infinities_and_nans_in_long_rows) {
 
 TEST_P(rounded_scans, match_mpfr_on_rows_of_a_few_items) {
   for (const dtype type : float_dtypes) {
-    for (const std::int64_t length : {1, 2, 3, 7, 8, 9}) {
+    for (const std::int64_t length : {1, 2, 3, 7, 8, 9, 130, 512}) {
       const placed_cut rows = placed_cut::along_axis(40'003 / length, length, 1);
       const dense_array items = generate(type, rows.items(), distribution::gaussian);
       set_item(items, 20'000, length % 2 == 0 ? HUGE_VAL : 0x1p-120);

@@ -31,9 +31,11 @@ TEST_P(scan_kernels, each_pair_of_dtypes) {
   const placed_cut columns = placed_cut::along_axis(2, 150, 37);
   const placed_cut short_columns = placed_cut::along_axis(2, 19, 37);
   const placed_cut few_columns = placed_cut::along_axis(5, 333, 3);
+  const placed_cut aligned_columns = placed_cut::along_axis(1, 1300, 12);
   for (const dtype type : all_dtypes) {
     const dense_array items = generate(type, ragged.items(), distribution::gaussian);
-    for (const placed_cut* cut : {&ragged, &columns, &short_columns, &few_columns}) {
+    for (const placed_cut* cut :
+         {&ragged, &columns, &short_columns, &few_columns, &aligned_columns}) {
       for (const dtype output : sum_outputs(type)) {
         if (!is_unsigned(output)) {
           EXPECT_TRUE(scan_agrees(ctx(), items, cut, {.output = output}));
@@ -138,6 +140,19 @@ TEST_P(scan_kernels, columns_of_many_tiles) {
   for (const dtype type : {dtype::i16, dtype::f32}) {
     const placed_cut cut = placed_cut::along_axis(2, 140001, 3);
     EXPECT_TRUE(scan_agrees(ctx(), generate(type, cut.items(), distribution::gaussian), &cut));
+  }
+}
+
+TEST_P(scan_kernels, aligned_columns_in_either_direction) {
+  for (const dtype type : {dtype::u8, dtype::bf16, dtype::i32, dtype::f32, dtype::f64}) {
+    for (const placed_cut& cut :
+         {placed_cut::along_axis(2, 2500, 20), placed_cut::along_axis(9, 832, 4),
+          placed_cut::along_axis(1, 1664, 100)}) {
+      const dense_array items = generate(type, cut.items(), distribution::gaussian);
+      EXPECT_TRUE(scan_agrees(ctx(), items, &cut, {.options = {.reverse = true}}));
+      EXPECT_TRUE(
+          scan_agrees(ctx(), items, &cut, {.options = {.operation = op::max}, .in_place = true}));
+    }
   }
 }
 

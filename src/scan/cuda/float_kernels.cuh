@@ -23,6 +23,7 @@ __device__ inline bool all_lanes_have(bool has) {
 /// next.
 enum class difficulty : std::uint8_t {
   plain,    ///< They are finite, and one f64 holds the sum of each row exactly.
+  finite,   ///< They are finite, and narrower than f64.
   precise,  ///< None is huge.
   huge,
 };
@@ -30,9 +31,13 @@ enum class difficulty : std::uint8_t {
 struct add_intervals {
   bool tries_plain;
 
+  /// The lesser sum's terms meet first. Its low term may be negative, and if that met a tie alone,
+  /// the interval would lie across the tie.
   __device__ precise_interval operator()(const precise_interval& a,
                                          const precise_interval& b) const {
-    return a + b;
+    const bool swaps = fabs(a.high) < fabs(b.high);
+    return precise_interval{a.high, swaps ? b.low : a.low} +
+           precise_interval{b.high, swaps ? a.low : b.low};
   }
 
   __device__ __forceinline__ precise_interval scan_lanes(const precise_interval& own,
@@ -78,6 +83,35 @@ __device__ __forceinline__ bool try_plain(const Tile& tile, exact::interval sum,
     return shown(sum.round<result>(undecided), is_head);
   });
   return undecided;
+}
+
+/// Whether `try_plain` is likely to do. Near the start of a segment, a sum of unlike items is often
+/// a tie plus a trifle, which one f64 cannot decide.
+template <class Tile>
+__device__ bool suits_plain(const Tile& tile, const precise_interval& start, difficulty found) {
+  const bool is_under_way = tile.heads == 0 && start.high != 0;
+  return sizeof(typename Tile::rows::result) < 8 && start.is_finite() &&
+         (found == difficulty::plain || (found == difficulty::finite && is_under_way));
+}
+
+/// Takes in an item so scaled that only an infinity or a NaN can matter.
+template <class Sum, class Item>
+__device__ Sum plus_special(Sum sum, Item item) {
+  return fma(static_cast<Sum>(item), Sum{0x1p-100}, sum);
+}
+
+/// For a row with no head, whose start is not finite.
+template <class Tile>
+__device__ __forceinline__ void write_specials(const Tile& tile, double start, bool exclusive) {
+  using result = typename Tile::rows::result;
+  auto sum = static_cast<std::conditional_t<sizeof(result) == 8, double, float>>(start);
+  const auto shown_sum = [&] { return exact::with_usual_nan(exact::nearest<result>(sum)); };
+  delay<result> shown{exclusive, shown_sum()};
+  if (tile.has_items())
+    Tile::rows::template walk<false, false>(0, [&](auto item, bool /*is_head*/) {
+      sum = plus_special(sum, item);
+      return shown(shown_sum(), false);
+    });
 }
 
 /// With `Care`, it takes huge items and breaks ties, which puts branches between the items.
@@ -163,8 +197,18 @@ __device__ __forceinline__ void finish(const Tile& tile, const typename Tile::pl
 template <class Tile>
 __device__ __noinline__ void finish_with_care(const Tile tile, const typename Tile::plan& plan,
                                               notes_of<Tile> notes, const precise_interval start,
-                                              const precise_interval row, bool needs_note) {
-  needs_note ? exact_totals<Tile>(tile, plan, notes).write_note(row) : tile.reload();
+                                              const precise_interval row, difficulty found,
+                                              bool needs_note) {
+  if (needs_note) exact_totals<Tile>(tile, plan, notes).write_note(row);
+  bool is_staged = needs_note;
+  if constexpr (sizeof(typename Tile::rows::result) < 8) {
+    if (needs_note && !any_thread(tile.has_items() && !suits_plain(tile, start, found))) {
+      if (!any_thread(try_plain(tile, start.low + start.high, plan.task.exclusive)))
+        return finish(tile, plan);
+      is_staged = false;
+    }
+  }
+  if (!is_staged) tile.reload();
   if (any_thread(try_precise<true>(tile, start, plan.task.exclusive))) {
     tile.reload();
     write_exact_results(tile, plan, notes, start.high);
@@ -176,16 +220,20 @@ __device__ __noinline__ void finish_with_care(const Tile tile, const typename Ti
 template <class Tile>
 __device__ __forceinline__ precise_interval sum_row(const Tile& tile, difficulty& found) {
   using item = typename Tile::rows::item;
+  found = difficulty::precise;
   if constexpr (sizeof(item) < 8) {
     exact::interval plain;
-    float probe = 0;  // A NaN if any item is not finite.
+    float probe = 0;
     tile.walk([&](item each, bool is_head) {
       if (is_head) plain = {};
       plain.add_finite(static_cast<float>(each));
-      probe = fmaf(static_cast<float>(each), 0, probe);
+      probe = plus_special(probe, each);
     });
-    found = difficulty::plain;
-    if (all_lanes_have(plain.is_exact() && probe == 0)) return {plain.up, {}};
+    if (all_lanes_have(isfinite(probe))) found = difficulty::finite;
+    if (all_lanes_have(isfinite(probe) ? plain.is_exact() : tile.heads == 0)) {
+      if (found == difficulty::finite) found = difficulty::plain;
+      return {isfinite(probe) ? plain.up : probe, {}};
+    }
   }
   precise_interval sum;
   std::uint32_t peak = 0;
@@ -194,7 +242,7 @@ __device__ __forceinline__ precise_interval sum_row(const Tile& tile, difficulty
     sum.add_small(static_cast<double>(each));
     if constexpr (sizeof(item) == 8) peak = larger(peak, exact::size_code(each));
   });
-  found = all_lanes_have(!exact::is_huge(peak)) ? difficulty::precise : difficulty::huge;
+  if (sizeof(item) == 8 && !all_lanes_have(!exact::is_huge(peak))) found = difficulty::huge;
   if (sizeof(item) == 8 && exact::is_huge(peak)) [[unlikely]] {
     sum = {};
     Tile::rows::walk_singly(tile.heads, [&](item each, bool is_head) {
@@ -224,16 +272,19 @@ __global__ void __launch_bounds__(scan_threads, 4)
       [](int column, const precise_interval& node) { needs_note[column] = !node.is_exact(); });
   if (tile.publishes() && __any_sync(all_lanes, static_cast<int>(lane_index() < tile.columns() &&
                                                                  needs_note[lane_index()])) != 0)
-    return finish_with_care(tile, plan, notes, start, row, true);
+    return finish_with_care(tile, plan, notes, start, row, found, true);
 
   bool undecided = sizeof(typename Tile::rows::item) == 8 && found == difficulty::huge;
-  if (sizeof(result) < 8 && all_lanes_have(found == difficulty::plain && start.is_finite())) {
+  if (sizeof(result) < 8 && all_lanes_have(suits_plain(tile, start, found))) {
     if constexpr (sizeof(result) < 8)
       undecided = try_plain(tile, start.low + start.high, plan.task.exclusive);
+  } else if (all_lanes_have(!start.is_finite() && tile.heads == 0)) {
+    write_specials(tile, start.high, plan.task.exclusive);
+    undecided = false;
   } else {
     undecided |= try_precise<false>(tile, start, plan.task.exclusive);
   }
-  if (any_thread(undecided)) return finish_with_care(tile, plan, notes, start, {}, false);
+  if (any_thread(undecided)) return finish_with_care(tile, plan, notes, start, {}, found, false);
   finish(tile, plan);
 }
 

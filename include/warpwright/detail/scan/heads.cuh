@@ -125,22 +125,34 @@ __device__ Mask segment_heads(const scan_offsets& offsets, const std::int64_t* f
   const offset_table& table = offsets.table;
   const std::int64_t lowest = offsets.mirrored ? offsets.count() - end : begin;
   const auto count = static_cast<int>(larger<std::int64_t>(end - begin, 0));
-  constexpr int batch = 4;  // Loads in flight.
-  for (auto next = static_cast<int>(threadIdx.x); next < count; next += batch * threads) {
-    std::int64_t loaded[batch];
+  const auto mark_all = [&]<class Offset>(const Offset* own) {
+    constexpr int batch = 16 / sizeof(Offset);  // Pairs of loads in flight.
+    const int least = lowest == 0 ? 0 : -1;
+    bool are_good = true;
+#pragma unroll 1
+    for (auto next = static_cast<int>(threadIdx.x); next < count; next += batch * threads) {
+      Offset loaded[batch][2];
 #pragma unroll
-    for (int i = 0; i < batch; ++i)
-      loaded[i] = table[lowest + smaller<int>(next + (i * threads), count - 1)];
+      for (int i = 0; i < batch; ++i) {
+        const int index = smaller<int>(next + (i * threads), count - 1);
+        loaded[i][0] = own[larger(index - 1, least)];
+        loaded[i][1] = own[index];
+      }
 #pragma unroll
-    for (int i = 0; i < batch; ++i) {
-      const auto index = static_cast<int>(next + (i * threads));
-      if (index >= count) break;
-      table.check(lowest + index,
-                  loaded[i]);  // A neighbour has just loaded the one before into L1.
-      const auto place = static_cast<std::uint64_t>(offsets.mirror(loaded[i])) - tile_start;
-      if (place < tile_items) atomicOr(&words[place / word_bits], 1U << (place % word_bits));
+      for (const auto& [before, offset] : loaded) {
+        are_good &= table.spans(before, offset);
+        const auto place = static_cast<std::uint64_t>(offsets.mirror(offset)) - tile_start;
+        if (place < tile_items) atomicOr(&words[place / word_bits], 1U << (place % word_bits));
+      }
     }
-  }
+    return are_good;
+  };
+  const bool are_good = table.wide
+                            ? mark_all(static_cast<const std::int64_t*>(table.data) + lowest)
+                            : mark_all(static_cast<const std::int32_t*>(table.data) + lowest);
+#pragma unroll 1
+  for (auto next = static_cast<int>(threadIdx.x); !are_good && next < count; next += threads)
+    table.check(lowest + next, table[lowest + next]);
   __syncthreads();  // The words are complete.
 
   const unsigned last_word = (first + RowItems - 1) / word_bits;

@@ -141,6 +141,21 @@ __device__ inline precise_interval square_root(const precise_interval& value) {
           widened(step, size == 0 && (rest.down != 0 || rest.up != 0) ? 2 * least_f64 : margin)};
 }
 
+/// The `std` of two items is half their difference, which is often a tie that no root would decide.
+/// But the root does show which f64 or integer the item of greater size is, and the sum has the
+/// other. `root` is far from underflow.
+__device__ inline precise_interval std_of_pair(const precise_interval& sum,
+                                               const precise_interval& root) {
+  const double half = copysign(0.5, sum.high);
+  const float_pair leading = two_sum(half * sum.high, root.high);
+  const float_pair greater = two_sum(leading.high, leading.low + (half * sum.low.up) + root.low.up);
+  const double doubt = fabs(greater.low) + (root.low.up - root.low.down) +
+                       (0x1p-40 * (fabs(sum.low.up) + fabs(root.low.up)));
+  if (!sum.is_exact() || !(doubt < 0x1p-70 * greater.high)) return root;
+  const precise_interval less_mean{-half * sum.high, plus_product({}, -half, sum.low.up)};
+  return precise_interval{greater.high, {}} + less_mean;
+}
+
 __device__ inline std::uint64_t nearest_bits(double value, dtype type) {
   if (type == dtype::f32) return __float_as_uint(static_cast<float>(value));
   if (type == dtype::f64) return bit_cast<std::uint64_t>(value);

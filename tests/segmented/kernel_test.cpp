@@ -75,6 +75,33 @@ TEST_P(segmented_kernels, padded_rows_as_one_slice) {
   }
 }
 
+// It is often exactly a tie.
+TEST_P(segmented_kernels, std_of_two_items) {
+  const placed_cut cuts[] = {
+      placed_cut::along_axis(1500, 2, 1), placed_cut::along_axis(1, 2, 1500),
+      placed_cut::by_offsets(ctx(), offsets_for(std::vector<std::int64_t>(1500, 2)))};
+  for (const dtype type : {dtype::f32, dtype::f64, dtype::i64}) {
+    for (const distribution kind :
+         {distribution::gaussian, distribution::spread, distribution::any_finite}) {
+      for (const placed_cut& cut : cuts)
+        EXPECT_TRUE(slices_agree(ctx(), generate(type, 3000, kind), cut, {op::std},
+                                 {.output = dtype::f64}));
+    }
+  }
+}
+
+TEST_P(segmented_kernels, a_great_many_tiny_segments) {
+  std::vector<std::int64_t> lengths(400'000);
+  for (std::size_t i = 0; i < lengths.size(); ++i)
+    lengths[i] = i % 1013 == 0 ? 9 : static_cast<std::int64_t>(reference::random_bits(3, i) % 4);
+  for (const auto& [type, offset_type] :
+       {std::pair{dtype::f32, dtype::i32}, {dtype::i16, dtype::i64}}) {
+    const placed_cut cut = placed_cut::by_offsets(ctx(), offsets_for(lengths), 1, offset_type);
+    EXPECT_TRUE(
+        slices_agree(ctx(), generate(type, cut.items(), distribution::gaussian), cut, {op::sum}));
+  }
+}
+
 // Neighbouring segments share a tile, which one odd item among them must not spoil.
 TEST_P(segmented_kernels, an_odd_item_touches_only_its_own_segment) {
   std::vector<std::int64_t> lengths(900);

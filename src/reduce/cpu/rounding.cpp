@@ -148,6 +148,16 @@ HWY_INLINE bounds bounds_at(const reduction& wanted, const lane_states& states,
   }
   if (divides) value = quotients(value, count);
   if (roots) value = square_roots(value);
+  if (wanted.operation == op::std && wanted.ddof == 0 && !to_odd) {
+    // For two items it is half their difference, which is often a tie that no root would decide.
+    // The second is measured from the first, and that sum is exact.
+    const auto is_pair = count == all(2);
+    const estimates difference = in_two_terms(sums);
+    const f64s half = hn::CopySign(all(0.5), difference.high);
+    const auto is_known = hn::And(is_pair, hn::Abs(difference.high) > all(0x1p-900));
+    value = {hn::IfThenElse(is_known, (difference.high + difference.low) * half, value.high),
+             hn::IfThenZeroElse(is_known, value.low), hn::IfThenZeroElse(is_known, value.error)};
+  }
 
   // The margin also covers the rounding of `low` with it.
   const f64s margin = hn::IfThenZeroElse(

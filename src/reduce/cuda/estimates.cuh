@@ -93,6 +93,8 @@ __device__ bool write_moments(const exact::precise_interval& sum, exact::precise
     }
     const bool roots = exact::takes_root(operation);
     if (roots) squares = square_root(squares);
+    if (count == 2 && operation == op::std && freedom == 2 && units.of_summed == units.of_squared)
+      squares = std_of_pair(sum, squares);
     bits = decided_bits(squares, results.type, {units.of_squared, roots ? 1 : units.of_squared});
   }
   if (operation != op::sum_and_squares) return store_if_decided(results, place, bits);

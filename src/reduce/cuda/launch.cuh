@@ -46,7 +46,8 @@ void launch_plan(const fold_call& call, const Fold& fold, planned_job& plan,
 template <class Fold>
 void launch_line(const fold_call& call, const Fold& fold) {
   planned_job plan = plan_fold<Fold>(call, Fold::resident_blocks);
-  plan.stage_line(tables_of(call.ctx).segmented.tile_bytes);
+  plan.stage_line(tables_of(call.ctx).segmented.tile_bytes,
+                  device_attribute(call.ctx.device(), cudaDevAttrL2CacheSize));
   launch_plan(call, fold, plan, line_kernel<Fold>, "line");
 }
 

@@ -20,7 +20,7 @@ class line_walk {
   /// Returns false if it met bad offsets.
   __device__ bool walk() {
     const path_place found =
-        segment_path(job_).find(grid_warp() + (lane_index() / segment_path::half));
+        segment_path(job_).find(path_warp() + (lane_index() / segment_path::half));
     const path_place to = shuffle(found, segment_path::half);
     std::int64_t skipped = shuffle(found.skipped, 0);
     segment_ = shuffle(found.segment, 0);
@@ -51,9 +51,12 @@ class line_walk {
   }
 
  private:
+  static constexpr bool has_factors = requires { typename Fold::gathered; };
   static constexpr int most_tile_segments = 1024;
   /// A longer segment is shared by a team, if the warp has lanes to spare.
   static constexpr int lane_rows = 32;
+  /// So few rows are read sooner one by one than in vectors.
+  static constexpr int tiny_rows = 8;
 
   __device__ int depth() const { return job_.sides[reduced_side]; }
 
@@ -91,9 +94,10 @@ class line_walk {
     const int before = is_inside ? early : 0;
     const int bytes = (rows * plan.item_bytes) + before;
     copy_span(stage + early - before, from - before,
-              is_inside ? (bytes + vector_bytes - 1) & -vector_bytes : bytes);
+              is_inside ? (bytes + vector_bytes - 1) & -vector_bytes : bytes,
+              l2_policy(job_.is_fleeting));
     staged_tile staged{{stage + early, stage + early, 0}};
-    if constexpr (requires { typename Fold::gathered; }) {
+    if constexpr (has_factors) {
       staged.at[factors_role] += job_.stage_bytes / 2;
       gather_factors<typename Fold::gathered>(staged.at[factors_role], first, rows);
     }
@@ -120,7 +124,7 @@ class line_walk {
 #pragma unroll
         for (int i = 0; i < batch; ++i)
           picked[i] =
-              i * warp_width < rows - row ? __ldg(indices + first + row + (i * warp_width)) : 0;
+              i * warp_width < rows - row ? __ldcs(indices + first + row + (i * warp_width)) : 0;
 #pragma unroll
         for (int i = 0; i < batch; ++i) {
           are_allowed &= take.allows(picked[i]);
@@ -162,7 +166,7 @@ class line_walk {
       row += rows;
     }
     total = team_total(total, lanes, warp_width);
-    const bool has_total = !is_cut || meet_pieces(job_, grid_warp(), segment_, 0, 0, total);
+    const bool has_total = !is_cut || meet_pieces(job_, path_warp(), segment_, 0, 0, total);
     if (has_total && lane_index() == 0) write_segment(job_, fold_, total, segment_, 0, segment_);
     __syncwarp();  // The lanes join up again.
   }
@@ -182,6 +186,7 @@ class line_walk {
 
     int done = 0;
     int used = 0;
+    if (!has_factors && least <= tiny_rows) reduce_tiny(staged, most, rows, done, used, end);
 #pragma unroll 1
     while (true) {
       const int before = shuffle_up(end, 1);
@@ -198,6 +203,31 @@ class line_walk {
     }
     row_ += used;
     return done;
+  }
+
+  /// Takes whole batches of tiny segments for as long as there are any, in a loop with little else.
+  /// It keeps the counts of `reduce_tile` up to date.
+  __device__ void reduce_tiny(const staged_tile& staged, int most, int rows, int& done, int& used,
+                              int& end) {
+    const int words = offsets_.wide ? 2 : 1;
+    const int* next = static_cast<const int*>(offsets_.data) +
+                      ((segment_ + warp_width + 1 + lane_index()) * words);
+#pragma unroll 1
+    for (std::int64_t place = segment_ + lane_index(); done + (2 * warp_width) <= most;
+         done += warp_width, place += warp_width, next += warp_width * words) {
+      const int before = shuffle_up(end, 1);
+      const int begin = lane_index() > 0 ? before : used;
+      const bool is_tiny = static_cast<unsigned>(end - begin) <= tiny_rows && end <= rows;
+      if (__all_sync(all_lanes, static_cast<int>(is_tiny)) == 0) return;
+      end_words_[0] = __ldg(next);
+      if (offsets_.wide) end_words_[1] = __ldg(next + 1);
+      used = shuffle(end, warp_width - 1);
+      staged_run<true> run(job_, staged, 0, begin, end - begin, 0, {0, 1}, 0);
+      run.shun_vectors();
+      write_segment(job_, fold_, tally<Fold>::of(fold_, run), place, 0, place);
+      __syncwarp();  // The lanes join up again.
+      end = end_in_tile();
+    }
   }
 
   /// Each of the first `batch` lanes has a segment. They first fold the short ones alone, and then

@@ -50,7 +50,7 @@ bool has_long_runs(const slicing& slices, role array) {
   const int least =
       slices.counts[kept_side] < gathered_slices / 2 ? 2 * line_bytes : 32 * line_bytes;
   return slices.steps[array][reduced_side] == slicing::uneven && !slices.gathers(array) &&
-         slices.strides[array][last] == 1 && bytes >= least && bytes % 4 == 0;
+         slices.strides[array][last] == 1 && bytes >= least;
 }
 
 /// Plans one array's copy for the job's `sides`, and returns the bytes that it takes in the stage.
@@ -75,8 +75,7 @@ int64_t plan_stage(tile_job& job, role array) {
   const bool is_even = slices.steps[array][reduced_side] != slicing::uneven;
   if (slices.gathers(array) || !is_even || along < 0 || apart < 0 || along > widest_staged_stride) {
     stage.unit_bits = unit_bits_for(job, array, inner);
-    if (inner == reduced_side && job.sides[kept_side] <= lanes && has_long_runs(slices, array) &&
-        (size << stage.unit_bits) >= 4)
+    if (inner == reduced_side && job.sides[kept_side] <= lanes && has_long_runs(slices, array))
       stage.kind = copy_kind::runs;
     stage.steps[inner] = size;
     stage.steps[outer] = job.sides[inner] * size;
@@ -104,6 +103,7 @@ int64_t plan_stage(tile_job& job, role array) {
     stage.line_vectors =
         static_cast<int>(divide_up<int64_t>(line + (aligned ? 0 : vector - 1), vector));
     stage.line_reciprocal = divide_up(1 << 20, stage.line_vectors);
+    stage.lines_at_once = larger(lanes / stage.line_vectors, 1);
     stage.lowest = slices.data[array] + (slices.span_of(array).lowest * size);
   }
   stage.steps[inner] = static_cast<int>(along * size);
@@ -334,7 +334,7 @@ bool planned_job::is_packed() const {
          items.steps[reduced_side] == items.item_bytes;
 }
 
-void planned_job::stage_line(int tile_bytes) {
+void planned_job::stage_line(int tile_bytes, int l2_bytes) {
   // No other array or table needs room, so the tiles can be half as large again.
   const int arrays = job.slices.has(factors_role) ? 2 : 1;
   const int bytes = std::clamp(tile_bytes / 256 * 384, least_stage_bytes, most_stage_bytes);
@@ -342,6 +342,7 @@ void planned_job::stage_line(int tile_bytes) {
   items.data = job.slices.data[items_role];
   items.steps[reduced_side] = items.item_bytes;
   job.stage_bytes = bytes;
+  job.is_fleeting = job.slices.offsets.rows * items.item_bytes > l2_bytes;
   job.sides[reduced_side] = ((bytes / arrays) - line_bytes) / items.item_bytes;
   job.grain = vector / items.item_bytes;
 }

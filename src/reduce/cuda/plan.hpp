@@ -49,10 +49,11 @@ struct stage_plan {
   /// For `span` and `lines`: the array and its strides in bytes, unless its slices are uneven.
   const std::byte* data = nullptr;
   std::int64_t strides[2] = {};
-  /// For `lines`: the vectors that a line can touch, 2^20 over that, rounded up, and the array's
-  /// lowest address.
+  /// For `lines`: the vectors that a line can touch, 2^20 over that, rounded up, the lines that a
+  /// warp copies at a time, and the array's lowest address.
   int line_vectors = 0;
   int line_reciprocal = 0;
+  int lines_at_once = 0;
   const std::byte* lowest = nullptr;
 };
 
@@ -97,6 +98,8 @@ struct tile_job {
   bool in_order;
   /// Whether undecided results are all left to the second kernel.
   bool defers;
+  /// For the line kernel: L2 cannot hold the items, so they must not evict what is read again.
+  bool is_fleeting;
   /// The tiles along the kept side.
   std::int64_t groups;
   result_array results;
@@ -146,7 +149,7 @@ struct planned_job {
   /// Whether the items are plain, and each tile is one stretch of them, slice after slice.
   bool is_packed() const;
   /// Lays out the stage for the line kernel. Any factors get its second half.
-  void stage_line(int tile_bytes);
+  void stage_line(int tile_bytes, int l2_bytes);
   void defer();
 };
 

@@ -28,7 +28,7 @@ class range_walk {
         fold_(fold),
         offsets_(job.slices.offsets),
         range_(range),
-        first_column_((grid_warp() - (range * job.groups)) * job.sides[kept_side]),
+        first_column_((path_warp() - (range * job.groups)) * job.sides[kept_side]),
         width_(static_cast<int>(smaller<std::int64_t>(job.slices.counts[kept_side] - first_column_,
                                                       job.sides[kept_side]))) {}
 

@@ -22,6 +22,11 @@ struct path_place {
   std::int64_t row;
 };
 
+/// A warp's number. Ranges differ in their true cost, so a block's warps take ranges far apart.
+__device__ inline std::int64_t path_warp() {
+  return (std::int64_t{block_warp()} * gridDim.x) + blockIdx.x;
+}
+
 /// Even for bad offsets, the ranges cover every segment and stay inside the array.
 class segment_path {
  public:
@@ -128,7 +133,7 @@ __device__ bool meet_pieces(const tile_job& job, std::int64_t range, std::int64_
   // Counting from twice its first range leaves a segment a slot for each piece.
   const segmented::meeting_place<tally<Fold>> place{
       static_cast<tally<Fold>*>(job.partials) + (2 * first * slot_size) + column, slot_size,
-      job.tickets() + grid_warp() - ((range - first) * job.groups), job.groups};
+      job.tickets() + path_warp() - ((range - first) * job.groups), job.groups};
   return segmented::merge_pieces<false>(
       total, tally<Fold>{}, [](const tally<Fold>& a, const tally<Fold>& b) { return a + b; },
       range - first, last - first + 1, place,
@@ -161,7 +166,7 @@ __device__ inline void leave_tickets_zero(const tile_job& job, bool met_bad) {
 template <class Walk, class Fold>
 __device__ void walk_range(const Fold& fold, const tile_job& job) {
   wait_for_prior_grid();
-  const std::int64_t range = job.strips.quotient(grid_warp());
+  const std::int64_t range = job.strips.quotient(path_warp());
   const bool is_good = range >= job.ranges.value || Walk(job, fold, range).walk();
   if (job.ranges.value > 1) leave_tickets_zero(job, !is_good);
 }

@@ -33,8 +33,9 @@ __device__ inline int place_in_vector(const std::byte* address) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % vector_bytes);
 }
 
-/// `to` has the same place within a vector as `from`.
-__device__ inline void copy_span(int to, const std::byte* from, int bytes) {
+/// `to` has the same place within a vector as `from`. There may be one `l2_policy`.
+template <class... Policy>
+__device__ void copy_span(int to, const std::byte* from, int bytes, Policy... policy) {
   const int lane = lane_index();
   const int head = smaller(-to & (vector_bytes - 1), bytes);
   const int end = bytes - ((bytes - head) & (vector_bytes - 1));
@@ -45,7 +46,7 @@ __device__ inline void copy_span(int to, const std::byte* from, int bytes) {
     const int left = end - at;
 #pragma unroll
     for (int i = 0; i < 4 * round_bytes; i += round_bytes)
-      copy_async_if<vector_bytes>(i < left, stage + at + i, from + at + i);
+      copy_async_if<vector_bytes>(i < left, stage + at + i, from + at + i, policy...);
   }
   if (end - head == bytes) return;
   // Half of the lanes have a byte before the vectors, and half a byte after.
@@ -53,20 +54,29 @@ __device__ inline void copy_span(int to, const std::byte* from, int bytes) {
   if (at < (lane < vector_bytes ? head : bytes)) dynamic_shared()[to + at] = from[at];
 }
 
+/// A lane copies the same vector of one line after another.
 __device__ inline void copy_lines(const stage_plan& plan, int to, const std::byte* from, int lines,
                                   int line_bytes, std::int64_t apart, int pitch) {
+  const int lane = lane_index();
+  const int together = plan.lines_at_once;
+  const int first_line = (lane * plan.line_reciprocal) >> 20;
+  // No vector may start before the array does.
+  const int early = place_in_vector(from);
+  const bool skips_first = from - early < plan.lowest;
+  if (skips_first && lane < smaller(vector_bytes - early, line_bytes)) [[unlikely]]
+    dynamic_shared()[to + lane] = from[lane];
+  if (first_line >= together) return;
 #pragma unroll 1
-  for (int vector = lane_index(); vector < lines * plan.line_vectors; vector += warp_width) {
-    const int line = (vector * plan.line_reciprocal) >> 20;
+  for (int vector = lane - (first_line * plan.line_vectors); vector < plan.line_vectors;
+       vector += warp_width) {
+    int line = first_line + (skips_first && (first_line | vector) == 0 ? together : 0);
     const std::byte* start = from + (line * apart);
-    const int at = ((vector - (line * plan.line_vectors)) * vector_bytes) - place_in_vector(start);
-    const int bytes = smaller(line_bytes - at, vector_bytes);
-    std::byte* staged = dynamic_shared() + to + (line * pitch) + at;
-    if (start + at < plan.lowest) [[unlikely]] {
-#pragma unroll 1
-      for (int i = -at; i < bytes; ++i) staged[i] = start[at + i];
-    } else if (bytes > 0) {
-      copy_async_part(staged, start + at, bytes);
+    std::byte* staged = dynamic_shared() + to + (line * pitch);
+#pragma unroll 2
+    for (; line < lines; line += together, start += together * apart, staged += together * pitch) {
+      const int at = (vector * vector_bytes) - place_in_vector(start);
+      if (at < line_bytes)
+        copy_async_part(staged + at, start + at, smaller(line_bytes - at, vector_bytes));
     }
   }
 }
@@ -190,8 +200,38 @@ __device__ inline void gather_tile(const slicing& slices, role array, const stag
   }
 }
 
-/// The units are vectors or words. Each lane works out where one stretch lies, and the warp then
-/// copies them in turn.
+/// Both places are multiples of `Unit`, and so is the length.
+template <int Unit>
+__device__ void copy_stretch(int to, const std::byte* from, int bytes) {
+  constexpr int batch = Unit >= 4 ? 4 : 8;
+  constexpr int step = warp_width * Unit;
+  to += lane_index() * Unit;
+  from += lane_index() * Unit;
+#pragma unroll 1
+  for (int at = 0; at < bytes; at += batch * step) {
+    const int left = bytes - at - (lane_index() * Unit);
+    if constexpr (Unit >= 4) {
+      const std::uint32_t stage = shared_address(dynamic_shared()) + to + at;
+#pragma unroll
+      for (int i = 0; i < batch * step; i += step)
+        copy_async_if<Unit>(i < left, stage + i, from + at + i);
+    } else {
+      using unit = unsigned_of_size<Unit>;
+      unit units[batch];  // `cp.async` moves nothing narrower than a word.
+#pragma unroll
+      for (int i = 0; i < batch; ++i)
+        units[i] =
+            i * step < left ? __ldg(reinterpret_cast<const unit*>(from + at + (i * step))) : 0;
+#pragma unroll
+      for (int i = 0; i < batch; ++i) {
+        if (i * step < left)
+          *reinterpret_cast<unit*>(dynamic_shared() + to + at + (i * step)) = units[i];
+      }
+    }
+  }
+}
+
+/// Each lane works out where one stretch lies, and the warp then copies them in turn.
 __device__ inline void copy_runs(const slicing& slices, role array, const stage_plan& plan, int to,
                                  const tile& part) {
   const divisor& run = slices.extents[slices.bounds[2] - 1];
@@ -211,27 +251,19 @@ __device__ inline void copy_runs(const slicing& slices, role array, const stage_
     const std::byte* const own_from = slices.data[array] + (offset * plan.item_bytes);
     const auto own_bytes =
         static_cast<int>(smaller(start + run.value, end) - index) * plan.item_bytes;
-    const std::uint32_t own_to = shared_address(dynamic_shared()) + to +
-                                 (own / in_slice * plan.steps[kept_side]) +
-                                 (static_cast<int>(index - first) * plan.item_bytes);
+    const int own_to = to + (static_cast<int>(own / in_slice) * plan.steps[kept_side]) +
+                       (static_cast<int>(index - first) * plan.item_bytes);
     const auto copy_each = [&]<int Unit>() {
 #pragma unroll 1
-      for (int i = 0; i < smaller<int>(stretches - done, warp_width); ++i) {
-        const std::byte* const from = shuffle(own_from, i) + (lane_index() * Unit);
-        const std::uint32_t stage = shuffle(own_to, i) + (lane_index() * Unit);
-        const int bytes = shuffle(own_bytes, i);
-#pragma unroll 1
-        for (int at = 0; at < bytes; at += 4 * warp_width * Unit) {
-          const int left = bytes - at - (lane_index() * Unit);
-#pragma unroll
-          for (int more = 0; more < 4 * warp_width * Unit; more += warp_width * Unit)
-            copy_async_if<Unit>(more < left, stage + at + more, from + at + more);
-        }
-      }
+      for (int i = 0; i < smaller<int>(stretches - done, warp_width); ++i)
+        copy_stretch<Unit>(shuffle(own_to, i), shuffle(own_from, i), shuffle(own_bytes, i));
     };
-    plan.item_bytes << plan.unit_bits == vector_bytes
-        ? copy_each.template operator()<vector_bytes>()
-        : copy_each.template operator()<4>();
+    if (const int unit_bytes = plan.item_bytes << plan.unit_bits; unit_bytes >= 4) {
+      unit_bytes == vector_bytes ? copy_each.template operator()<vector_bytes>()
+                                 : copy_each.template operator()<4>();
+    } else {
+      unit_bytes == 2 ? copy_each.template operator()<2>() : copy_each.template operator()<1>();
+    }
   }
 }
 

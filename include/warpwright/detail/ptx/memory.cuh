@@ -94,6 +94,26 @@ __device__ inline void copy_async_if<vector_bytes>(bool wanted, std::uint32_t sh
       : "memory");
 }
 
+/// A cache policy for `copy_async_if`. Lines that are `fleeting` are the first to leave L2.
+__device__ inline std::uint64_t l2_policy(bool fleeting) {
+  std::uint64_t first = 0;
+  std::uint64_t normal = 0;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+  asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
+  return fleeting ? first : normal;
+}
+
+template <int Bytes>
+__device__ void copy_async_if(bool wanted, std::uint32_t shared, const void* global,
+                              std::uint64_t policy) {
+  asm volatile(
+      "{\n .reg .pred wanted;\n setp.ne.b32 wanted, %0, 0;\n"
+      "@wanted cp.async.cg.shared.global.L2::cache_hint [%1], [%2], %3, %4;\n}"
+      :
+      : "r"(static_cast<int>(wanted)), "r"(shared), "l"(global), "n"(Bytes), "l"(policy)
+      : "memory");
+}
+
 /// As `copy_async`, but reads only the first `bytes` of the vector and fills the rest with zeros.
 __device__ inline void copy_async_part(void* shared, const void* global, int bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"

@@ -1,6 +1,5 @@
 """Adding items into an array, at the places that an index names."""
 
-import re
 from typing import Any, TypeVar
 
 from . import _core, _dtypes
@@ -48,21 +47,12 @@ def index_add(destination: A, index: Any, x: Any, axis: int = 0, *, check: bool 
         call.check_can_copy("destination must be contiguous")
         copy = library.dense(destination, range(len(sums.shape)))
         sums = call.take("destination", copy, writable=True)
-    is_complex = items.dtype in _dtypes.COMPLEX
-    repeats_index = is_complex and len(places.shape) > 1 and places.shape == items.shape
-    if repeats_index:
-        places = places.restrided((*places.shape, 2), (*places.strides, 0), 0)
-    if is_complex:
+    if items.dtype in _dtypes.COMPLEX:
+        if len(places.shape) > 1 and places.shape == items.shape:
+            places = places.restrided((*places.shape, 2), (*places.strides, 0), 0)
         items, sums = items.parts(), sums.parts()
-    try:
-        call.run(_core.index_add, items, places, sums, along)
-        call.finish()
-    except ValueError as error:
-        if not repeats_index:
-            raise
-        # The library has seen each of the index's items twice, once for each part.
-        cause = re.sub(r"(?<=index\[)\d+", lambda place: str(int(place[0]) // 2), str(error))
-        raise ValueError(cause) from None
+    call.run(_core.index_add, items, places, sums, along)
+    call.finish()
     if copy is not None:
         library.assign(destination, copy)
     return destination

@@ -56,6 +56,8 @@ indexed_call call_of(const context& ctx, std::string_view title, const joint_inp
   map.fault = ctx.state().backend->fault_word();
 
   const bool has_each = keys.layout.rank() == joint.rank;
+  if (has_each && joint.rank > 1 && keys.layout.stride(joint.rank - 1) == 0)
+    map.key_copies = larger<int64_t>(joint.shape[joint.rank - 1], 1);
   axis_values key_strides{};
   axis_values cell_strides{};
   map.cells = out.groups_last ? out.groups : 1;
@@ -155,8 +157,7 @@ void check_index_values(const context& ctx, const indexed_call& call) {
   const std::optional<int64_t> bad = first_outside(ctx, keys, map.keys.type, map.groups);
   if (!bad) return;
   const std::uint64_t bits = walked_array(keys, map.keys.type).bits_at(*bad);
-  refuse(call.title, "index[", call.row_index ? *bad : *bad / map.key_repeats % map.key_count,
-         "] is ",
+  refuse(call.title, "index[", call.row_index ? *bad : map.key_place(*bad), "] is ",
          map.keys.type == dtype::u64 ? text(bits) : text(integer_value(bits, map.keys.type)),
          ", outside 0 to ", map.groups - 1);
 }

@@ -84,6 +84,8 @@ struct cell_map {
   /// The index has `key_count` items, and each serves `key_repeats` positions in a row.
   std::int64_t key_count = 0;
   std::int64_t key_repeats = 1;
+  /// The length of the index's last axis, if it is broadcast along that. Otherwise it is 1.
+  std::int64_t key_copies = 1;
   /// On a GPU: see `faults.hpp`.
   unsigned long long* fault = nullptr;
 
@@ -97,9 +99,14 @@ struct cell_map {
     return (group * group_step) + first_cells.locate(position).offset;
   }
 
+  /// How an error names the index's item at a position.
+  WARPWRIGHT_HOST_DEVICE std::int64_t key_place(std::int64_t position) const {
+    return position / key_repeats % key_count / key_copies;
+  }
+
 #ifdef __CUDACC__
   __device__ void note_bad_index(std::int64_t position) const {
-    fault_code{faulty_array::index, position / key_repeats % key_count}.note(fault);
+    fault_code{faulty_array::index, key_place(position)}.note(fault);
   }
 #endif
 };

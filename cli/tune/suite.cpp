@@ -1,6 +1,7 @@
 #include "cli/tune/suite.hpp"
 
 #include <algorithm>
+#include <random>
 
 #include <warpwright/warpwright.hpp>
 
@@ -22,6 +23,7 @@ constexpr int64_t most_f32 = input_bytes / 4;
 suite::suite(const context& ctx, std::string_view family) : ctx_(ctx), output_(ctx, input_bytes) {
   if (family == "reduce") add_reductions();
   if (family == "segmented") add_segments();
+  if (family == "indexed") add_groups();
   if (family == "scan") add_scans();
   if (family == "sort") add_sorts();
   if (family == "gemm") add_products();
@@ -72,6 +74,22 @@ void suite::add_segments() {
     const int64_t rows = most_f32 / width;
     add({rows, width}, axis{1}, rows);
     add({rows, width}, axis{0}, width);
+  }
+}
+
+void suite::add_groups() {
+  constexpr int most_rows = 1 << 25;
+  constexpr int groups = 1 << 19;
+  std::vector<int> keys(most_rows);
+  std::ranges::generate(keys, [draw = std::minstd_rand()]() mutable { return draw() % groups; });
+  const buffer& index = offsets_.emplace_back(ctx_, keys.size() * sizeof(int));
+  index.upload(keys.data(), index.bytes());
+  const output_view sums = output_.view(dtype::f32, groups);
+  for (int64_t rows = 1 << 20; rows <= most_rows; rows *= 2) {
+    const array_view input = items(dtype::f32, rows);
+    const by_index cut(index.view<int>(rows), groups);
+    probes_.push_back({[=](const context& on) { segmented_reduce(on, input, cut, sums, op::sum); },
+                       groups * sizeof(float)});
   }
 }
 

@@ -26,6 +26,7 @@ class suite {
   array_view items(dtype type, const layout& shape);
   void add_reductions();
   void add_segments();
+  void add_groups();
   void add_scans();
   void add_sorts();
   void add_products();

@@ -19,7 +19,7 @@ constexpr void for_each_setting(Tables& tables, Visit visit) {
                         std::initializer_list<int> choices) {
     visit(name, field, built_in, choices);
   };
-  auto& [reduce, segmented, scan, sort, gemm] = tables;
+  auto& [reduce, segmented, indexed, scan, sort, gemm] = tables;
   each("reduce.single_block_tiles", reduce.single_block_tiles, 32, {0, 8, 16, 32});
   each("reduce.small_threads", reduce.small_threads, 256, {128, 256, 512});
   each("reduce.threads", reduce.threads, 512, {256, 384, 512, 768, 1024});
@@ -29,6 +29,8 @@ constexpr void for_each_setting(Tables& tables, Visit visit) {
   each("segmented.least_tile_items", segmented.least_tile_items, 256, {64, 128, 256, 512});
   each("segmented.waves", segmented.waves, 4, {1, 2, 4, 16});
   each("segmented.ragged_waves", segmented.ragged_waves, 1, {1, 2});
+
+  each("indexed.partition_bits", indexed.partition_bits, 22, {0, 20, 21, 22, 23, 24, 25});
 
   each("scan.prefetch_percent", scan.prefetch_percent, 20, {0, 5, 10, 15, 20, 25, 30});
 

@@ -47,7 +47,7 @@ def test_shmoo_times_a_call_on_one_item(warpwright, device):
         (["shmoo", "--size", "0"], "--size"),
         (["shmoo", "--threadMin", "64", "--threadMax", "32"], "--threadMax is 32"),
         (["shmoo", "--device", "99"], "--device 99"),
-        (["tune", "everything"], "choose from reduce, segmented, scan, sort, gemm"),
+        (["tune", "everything"], "choose from reduce, segmented, indexed, scan, sort, gemm"),
         (["tune", "--device", "cpu"], "tune needs a GPU"),
         (["verify", "--seconds", "0"], "--seconds"),
         (["verify", "--seed", "x"], "--seed"),

@@ -157,6 +157,19 @@ TEST_P(routes, of_products_on_a_cpu) {
   check(dtype::f32, {1, 100'000}, {100'000, 1}, {1, 1}, "lanes + split_k");
 }
 
+TEST_P(routes, of_sums_by_index) {
+  if (!on_gpu()) GTEST_SKIP() << "the CPU's routes by index have a suite of their own";
+  const auto check = [&](std::int64_t count, std::int64_t groups, const std::string& route) {
+    expect("sum", "", route, [&](const context& on) {
+      segmented_reduce(on, zeros(dtype::f32, count), by_index(zeros(dtype::i32, count), groups),
+                       zeros(dtype::f32, groups), op::sum);
+    });
+  };
+  check(1000, 100, "table");
+  check(1000, 1 << 20, "table + cache");
+  check(1 << 25, 1 << 20, "partition + table");
+}
+
 TEST_P(routes, of_portable_products) {
   if (!on_gpu()) GTEST_SKIP() << "these routes are a GPU's";
   const auto check = [&](dtype type, std::int64_t side, std::int64_t k, const std::string& gpu) {

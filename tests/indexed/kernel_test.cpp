@@ -9,6 +9,7 @@ namespace warpwright::testing {
 namespace {
 
 using std::int64_t;
+using ops = std::vector<op>;
 
 struct extent {
   int64_t rows;
@@ -20,7 +21,7 @@ struct extent {
 };
 
 // On a GPU: a table with copies of each cell; one without; a few tables, for each of which all the
-// items are read; and a partition of the items.
+// items are read; and a cache or a partition of the items.
 constexpr extent copied{150'001, 13};
 constexpr extent direct{100'003, 3001};
 constexpr extent reread{50'021, 40'009};
@@ -44,6 +45,18 @@ class indexed_kernels : public indexed_test {
     return {items_for(size, type, data), index_for(size, kind), size.groups};
   }
 
+  /// A call that a GPU's cache takes is checked with a partition too.
+  template <class Call, class... Wanted>
+  static ::testing::AssertionResult agrees(const Call& call, const Wanted&... wanted) {
+    ::testing::AssertionResult result = ::testing::AssertionSuccess();
+    const auto routes = routes_of([&] { result = call.agrees(ctx(), wanted...); });
+    const auto caches = [](const std::string& route) { return route.ends_with("cache"); };
+    if (!result || std::ranges::none_of(routes, caches)) return result;
+    tuning early(gpus().front().name);
+    early.set("indexed.partition_bits", 0);
+    return call.agrees(context::cuda({.tuning = early}), wanted...) << ", with a partition";
+  }
+
   /// Each kind of data with a uniform index, and with one of the other skews in turn.
   static void check_all_data(const extent& size, dtype type, const std::vector<op>& operations) {
     std::vector<std::pair<placed, cell_members>> indices;
@@ -55,7 +68,7 @@ class indexed_kernels : public indexed_test {
       const placed items = items_for(size, type, kind);
       for (const int chosen : {0, 1 + (static_cast<int>(kind) % 3)}) {
         const auto& [index, members] = indices[chosen];
-        EXPECT_TRUE((call_by_index{items, index, size.groups}.agrees(ctx(), operations, members)))
+        EXPECT_TRUE(agrees(call_by_index{items, index, size.groups}, operations, members))
             << "data kind " << static_cast<int>(kind) << ", skew " << chosen;
       }
     }
@@ -97,13 +110,22 @@ TEST_P(indexed_kernels, one_group_takes_millions_of_items_of_one_sign) {
   }
 }
 
+TEST_P(indexed_kernels, a_group_takes_a_million_items_after_others_have_filled_the_cache) {
+  constexpr extent size{2'500'003, 100'000};
+  dense_array index = index_of(dtype::i32, size.rows, size.groups, skew::uniform);
+  for (int i = 0; int& group : index.items<int>()) group = i++ % 15'000 < 9000 ? group : 7;
+  const call_by_index call{
+      items_for(size, dtype::f32, data_kind::far_mean), {ctx(), std::move(index)}, size.groups};
+  EXPECT_TRUE(call.agrees(ctx(), {op::sum}));
+}
+
 TEST_P(indexed_kernels, integers) {
   for (const dtype type : index_dtypes) {
     EXPECT_TRUE(call_for(copied, type).agrees(ctx(), {op::sum, op::mean, op::var}));
     EXPECT_TRUE(call_for(reread, type).agrees(ctx(), {op::sum, op::sum_of_squares, op::norm}));
   }
   for (const dtype type : {dtype::i8, dtype::u32, dtype::i64})
-    EXPECT_TRUE(call_for(partitioned_words, type).agrees(ctx(), {op::sum, op::mean}));
+    EXPECT_TRUE(agrees(call_for(partitioned_words, type), ops{op::sum, op::mean}));
 }
 
 TEST_P(indexed_kernels, extrema) {
@@ -114,8 +136,8 @@ TEST_P(indexed_kernels, extrema) {
           call_for(size, type, skew::uniform, data_kind::special).agrees(ctx(), extremum_ops()));
   }
   for (const dtype type : {dtype::f32, dtype::f64}) {
-    EXPECT_TRUE(call_for(partitioned_words, type, skew::skewed, data_kind::far_mean)
-                    .agrees(ctx(), {op::min, op::argmax}));
+    EXPECT_TRUE(agrees(call_for(partitioned_words, type, skew::skewed, data_kind::far_mean),
+                       ops{op::min, op::argmax}));
   }
 }
 
@@ -134,7 +156,7 @@ TEST_P(indexed_kernels, any_alignment_and_length) {
   const call_by_index call{items_for(partitioned, dtype::f32, data_kind::gaussian, 1),
                            index_for(partitioned, skew::uniform, dtype::i64, 1),
                            partitioned.groups};
-  EXPECT_TRUE(call.agrees(ctx(), {op::mean}));
+  EXPECT_TRUE(agrees(call, ops{op::mean}));
 }
 
 TEST_P(indexed_kernels, rows) {
@@ -145,9 +167,8 @@ TEST_P(indexed_kernels, rows) {
                              {70'001, 90'000, 5},
                              {1001, 7, 130},
                              {4001, 5000, 128}}) {
-    EXPECT_TRUE(call_for(size, dtype::f32).agrees(ctx(), {op::sum, op::argmin}));
-    EXPECT_TRUE(
-        call_for(size, dtype::bf16, skew::uniform, data_kind::wide).agrees(ctx(), {op::var}));
+    EXPECT_TRUE(agrees(call_for(size, dtype::f32), ops{op::sum, op::argmin}));
+    EXPECT_TRUE(agrees(call_for(size, dtype::bf16, skew::uniform, data_kind::wide), ops{op::var}));
   }
 }
 
@@ -157,18 +178,18 @@ TEST_P(indexed_kernels, chosen_items_and_products) {
       call_by_index call = call_for(size, type, skew::skewed, data_kind::special);
       const cell_members members = call.members();
       call.skip_nan = true;
-      EXPECT_TRUE(call.agrees(ctx(), {op::mean}, members));
+      EXPECT_TRUE(agrees(call, ops{op::mean}, members));
       call.where.emplace(ctx(), mask_of(size.items(), 150), size.shape());
-      EXPECT_TRUE(call.agrees(ctx(), {op::std, op::argmax}, members));
+      EXPECT_TRUE(agrees(call, ops{op::std, op::argmax}, members));
       call.factors = items_for(size, type, data_kind::wide, 1);
-      EXPECT_TRUE(call.agrees(ctx(), {op::sum}, members));
+      EXPECT_TRUE(agrees(call, ops{op::sum}, members));
     }
   }
 }
 
 TEST_P(indexed_kernels, far_more_groups_than_items) {
   // The first has more parts than a GPU has multiprocessors, and the second is too large a table.
-  EXPECT_TRUE(call_for({30'011, 1'200'007}, dtype::f64, skew::uniform).agrees(ctx(), {op::var}));
+  EXPECT_TRUE(agrees(call_for({30'011, 1'200'007}, dtype::f64, skew::uniform), ops{op::var}));
   EXPECT_TRUE(call_for({3001, 5'000'011}, dtype::f16).agrees(ctx(), {op::mean}));
 }
 
@@ -194,7 +215,7 @@ TEST_P(indexed_kernels, adding_to_many_groups) {
   for (const extent& size : {partitioned, extent{6007, 7001, 72}}) {
     for (const dtype type : {dtype::i8, dtype::i32, dtype::f32}) {
       const add_call call{items_for(size, type), index_for(size, skew::uniform)};
-      EXPECT_TRUE(call.agrees(ctx(), items_of(type, size.groups * size.columns, data_kind::wide)));
+      EXPECT_TRUE(agrees(call, items_of(type, size.groups * size.columns, data_kind::wide)));
     }
   }
 }
@@ -213,7 +234,7 @@ TEST_P(indexed_kernels, bincounts) {
        {copied, extent{100'003, 45'000}, {100'003, 120'000}, partitioned_words}) {
     for (const skew kind : all_skews) {
       const dtype key = kind == skew::uniform ? dtype::i64 : dtype::i32;
-      EXPECT_TRUE((count_call{index_for(size, kind, key), size.groups}.agrees(ctx())));
+      EXPECT_TRUE(agrees(count_call{index_for(size, kind, key), size.groups}));
     }
   }
 }
@@ -223,13 +244,13 @@ TEST_P(indexed_kernels, histograms) {
     for (const dtype type : {dtype::f32, dtype::f64}) {
       count_call call{items_for(size, type, data_kind::special), size.groups};
       call.edges.emplace(ctx(), even_edges_of(ctx(), type, -2, 3, size.groups));
-      EXPECT_TRUE(call.agrees(ctx()));
+      EXPECT_TRUE(agrees(call));
 
       dense_array uneven = generate(dtype::f64, size.groups + 1, distribution::spread);
       std::ranges::sort(uneven.items<double>());
       call.edges.emplace(ctx(), std::move(uneven));
       if (type == dtype::f32) call.weights = items_for(size, type, data_kind::gaussian, 1);
-      EXPECT_TRUE(call.agrees(ctx()));
+      EXPECT_TRUE(agrees(call));
     }
   }
 }

@@ -34,6 +34,12 @@ struct segment_table {
   int ragged_waves;
 };
 
+struct indexed_table {
+  /// If the groups are many, atomics in global memory take up to 2^bits items, or four times as
+  /// many in rows. More are partitioned.
+  int partition_bits;
+};
+
 struct scan_table {
   /// How far ahead of its own tile a block prefetches the input, in percent of the L2 cache.
   /// Prefetching keeps memory busy while blocks wait for each other. If the distance is too great,
@@ -74,6 +80,7 @@ struct gemm_table {
 struct launch_tables {
   stream_table reduce;
   segment_table segmented;
+  indexed_table indexed;
   scan_table scan;
   sort_table sort;
   gemm_table gemm;

@@ -40,7 +40,7 @@ class exact_cells {
   static constexpr int words = layout::words + 1;
 
   /// The whole grid calls this.
-  template <class Fold>
+  template <class Stretch, class Fold>
   __device__ __forceinline__ static void sum(const Fold& fold, const table_job& job,
                                              std::int64_t undecided) {
     const auto room = static_cast<int>(smaller<std::int64_t>(job.pool_words / words, INT32_MAX));
@@ -50,7 +50,7 @@ class exact_cells {
       // Blocks add to different copies, since a few cells may have most of the items.
       const int copies = smaller(room / slots, smaller(static_cast<int>(gridDim.x), 128));
       hand_out(job, slots, copies);
-      add_items(fold, job, job.pool + (std::int64_t{blockIdx.x % copies} * slots * words));
+      add_items<Stretch>(fold, job, job.pool + (std::int64_t{blockIdx.x % copies} * slots * words));
       finish(job, slots, copies);
     }
   }
@@ -80,22 +80,26 @@ class exact_cells {
                                        bit_cast<bits_of<Value>>(value), 0, false);
   }
 
-  template <class Fold>
+  template <class Stretch, class Fold>
   __device__ __forceinline__ static void add_items(const Fold& fold, const table_job& job,
                                                    std::int64_t* copy) {
     auto* slots = reinterpret_cast<unsigned*>(dynamic_shared());
-    for_each_stretch(job, std::int64_t{1} << 30, [&](const stretch& items) {
-      bool has_any = false;
-      for (unsigned place = threadIdx.x; place < items.cells; place += Fold::threads) {
-        const cell_total total(job, items.first_cell + place);
-        const bool has_slot = (total.head() & has_exact_slot) != 0;
-        slots[place] = has_slot ? static_cast<unsigned>(total.low(0)) : no_slot;
-        has_any |= has_slot;
+    const auto slot_of = [&](unsigned cell) {
+      const cell_total total(job, cell);
+      return (total.head() & has_exact_slot) != 0 ? static_cast<unsigned>(total.low(0)) : no_slot;
+    };
+    for_each_stretch<Stretch>(job, std::int64_t{1} << 30, [&](const Stretch& items) {
+      bool has_any = Stretch::is_cached;
+      for (unsigned place = threadIdx.x; !Stretch::is_cached && place < items.cells;
+           place += Fold::threads) {
+        slots[place] = slot_of(items.cell_at(place));
+        has_any |= slots[place] != no_slot;
       }
       if (__syncthreads_or(static_cast<int>(has_any)) == 0) return;
       for_each_place<1>(fold, job, items, [&](unsigned place, Value value) {
-        if (place < items.cells && slots[place] != no_slot)
-          add(copy + (std::int64_t{slots[place]} * words), value);
+        if (place >= items.cells && !items.misses(place)) return;
+        const unsigned slot = Stretch::is_cached ? slot_of(items.cell_at(place)) : slots[place];
+        if (slot != no_slot) add(copy + (std::int64_t{slot} * words), value);
       });
     });
     sync_grid();  // The items are in.

@@ -26,7 +26,6 @@ template <class Reading, bool Squares>
 class float_fold : public float_shape<Reading, Squares>::base {
   using shape = float_shape<Reading, Squares>;
   using base = typename shape::base;
-  using table = typename base::table;
   using value = typename Reading::value;
   using exact_sums = exact_cells<value, Squares ? exact::moments::both : exact::moments::sum>;
   static constexpr bool is_wide = shape::is_wide;
@@ -40,6 +39,7 @@ class float_fold : public float_shape<Reading, Squares>::base {
 
   Reading reading;
 
+  template <class Stretch>
   __device__ void run(const table_job& job) const {
     unsigned guess = 0;
     open_totals(job, base::cell_words, [&] { guess = guess_scale(job); });
@@ -48,23 +48,24 @@ class float_fold : public float_shape<Reading, Squares>::base {
     for (int attempt = 0;; ++attempt) {
       const bool has_scales = attempt > 0;
       const double guessed = factor_of(guess);
-      base::add_items(*this, job, has_scales,
-                      [&]<int Count>(const table& sums, const unsigned* places, const value* items,
-                                     addend<levels>(&terms)[Count]) {
-                        double scaled[Count];
-                        scale_all(sums, places, items, has_scales, guessed, scaled);
-                        take_out_large(job, sums, places, items, scaled);
+      base::template add_items<Stretch>(
+          *this, job, has_scales,
+          [&]<int Count>(const auto& sums, const unsigned* places, const value* items,
+                         addend<levels>(&terms)[Count]) {
+            double scaled[Count];
+            scale_all(sums, places, items, has_scales, guessed, scaled);
+            take_out_large(job, sums, places, items, scaled);
 #pragma unroll
-                        for (int i = 0; i < Count; ++i) terms[i] = split(scaled[i], counts_all);
-                      });
+            for (int i = 0; i < Count; ++i) terms[i] = split(scaled[i], counts_all);
+          });
       if (keeps_output(job)) return;
       unsigned long long* const left = job.counters->undecided[attempt];
       finish_all(job, has_scales, guess, left);
       const auto undecided = static_cast<std::int64_t>(left[0]);
       if (undecided == 0) return;
       if (has_scales || (undecided * 32 <= job.cells && left[1] * 64 <= items_of(job)))
-        return exact_sums::sum(*this, job, undecided);
-      find_scales(job);
+        return exact_sums::template sum<Stretch>(*this, job, undecided);
+      find_scales<Stretch>(job);
     }
   }
 
@@ -124,8 +125,8 @@ class float_fold : public float_shape<Reading, Squares>::base {
     }
   }
 
-  template <int Count>
-  __device__ __forceinline__ static void scale_all(const table& sums, const unsigned* places,
+  template <class Table, int Count>
+  __device__ __forceinline__ static void scale_all(const Table& sums, const unsigned* places,
                                                    const value* items, bool has_scales,
                                                    double guessed, double (&scaled)[Count]) {
     const auto scale_by = [&](auto factor) {
@@ -143,8 +144,8 @@ class float_fold : public float_shape<Reading, Squares>::base {
   }
 
   /// Deals with the items that are not finite, or are too large for a level.
-  template <int Count>
-  __device__ __forceinline__ static void take_out_large(const table_job& job, const table& sums,
+  template <class Table, int Count>
+  __device__ __forceinline__ static void take_out_large(const table_job& job, const Table& sums,
                                                         const unsigned* places, const value* items,
                                                         double (&scaled)[Count]) {
     bool all_fit = true;
@@ -156,8 +157,8 @@ class float_fold : public float_shape<Reading, Squares>::base {
     for (int i = 0; i < Count; ++i) {
       if (fabs(scaled[i]) < level_size) continue;
       const unsigned flag = exact::non_finite_flag(items[i]);
-      atomicOr(sums.slot_of(places[i]), flag);
-      scaled[i] = flag == 0 && sums.holds(places[i])
+      sums.add_flags(places[i], flag);
+      scaled[i] = flag == 0 && sums.counts(places[i])
                       ? less_excess(job, sums.cell_of(places[i]), scaled[i])
                       : 0;
     }
@@ -203,7 +204,7 @@ class float_fold : public float_shape<Reading, Squares>::base {
       const unsigned long long old = head;
       if (has_scales && (old & is_undecided) == 0) return;
       const bool decided =
-          finish(job, cell, old, has_scales ? table::scale_in(old >> total_scale_shift) : guess);
+          finish(job, cell, old, has_scales ? scale_in(old >> total_scale_shift) : guess);
       if (decided == has_scales) head = old ^ is_undecided;
       cells += decided ? 0 : 1;
       items += decided ? 0 : old >> total_count_shift;
@@ -293,6 +294,7 @@ class float_fold : public float_shape<Reading, Squares>::base {
   }
 
   /// Empties the totals, and gives each head the scale of its cell's largest item.
+  template <class Stretch>
   __device__ __forceinline__ void find_scales(const table_job& job) const {
     share_out(job.cells * base::cell_words, [&](std::int64_t word) {
       job.totals[word] =
@@ -300,12 +302,10 @@ class float_fold : public float_shape<Reading, Squares>::base {
                            : 0;
     });
     sync_grid();  // The totals are empty.
-    fold_words<unsigned, 1>(
-        *this, job,
-        [](unsigned* largest, value item) {
-          if (const unsigned scale = scale_of(item);
-              scale > *static_cast<volatile unsigned*>(largest))
-            atomicMax(largest, scale);
+    fold_words<Stretch, unsigned, 1>(
+        *this, job, [](value item) { return scale_of(item); },
+        [](unsigned* largest, unsigned scale) {
+          if (scale > *static_cast<volatile unsigned*>(largest)) atomicMax(largest, scale);
         },
         [](unsigned long long* head, unsigned scale) {
           atomicMax(head, (load_relaxed(head) & is_undecided) | (scale << total_scale_shift));

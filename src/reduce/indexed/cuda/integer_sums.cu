@@ -15,20 +15,21 @@ struct integer_sum : level_fold<2, 1> {
   reading_integers reading;
   bool is_u64;
 
+  template <class Stretch>
   __device__ void run(const table_job& job) const {
     open_totals(job, cell_words, [] {});
     const unsigned count = counts_all(job.results) ? 1 : 0;
-    add_items(*this, job, false,
-              [&]<int Count>(const table& /*sums*/, const unsigned* /*places*/,
-                             const std::uint64_t* items, addend<2>(&terms)[Count]) {
+    add_items<Stretch>(
+        *this, job, false,
+        [&]<int Count>(const auto& /*sums*/, const unsigned* /*places*/, const std::uint64_t* items,
+                       addend<2>(&terms)[Count]) {
 #pragma unroll
-                for (int i = 0; i < Count; ++i) {
-                  const auto high = static_cast<std::int64_t>(items[i]) >> 32;
-                  const auto low = static_cast<std::int32_t>(items[i]);
-                  terms[i] = {{(is_u64 ? high & 0xffffffff : high) + (low < 0 ? 1 : 0), low},
-                              count};
-                }
-              });
+          for (int i = 0; i < Count; ++i) {
+            const auto high = static_cast<std::int64_t>(items[i]) >> 32;
+            const auto low = static_cast<std::int32_t>(items[i]);
+            terms[i] = {{(is_u64 ? high & 0xffffffff : high) + (low < 0 ? 1 : 0), low}, count};
+          }
+        });
     if (!keeps_output(job)) share_out(job.cells, [&](std::int64_t cell) { finish(job, cell); });
   }
 

@@ -12,8 +12,10 @@ namespace warpwright::detail::reduce::indexed::gpu {
 template <class Fold>
 void launch_table(const context& ctx, std::string_view title, const Fold& fold,
                   const table_launch& table) {
-  allow_shared_bytes(table_kernel<Fold>, ctx.device(), table.shared_bytes, 1024);
-  launch(title, table_kernel<Fold>,
+  const auto kernel = table.job.owners_at > 0 ? table_kernel<Fold, cached_stretch>
+                                              : table_kernel<Fold, part_stretch>;
+  allow_shared_bytes(kernel, ctx.device(), table.shared_bytes, 1024);
+  launch(title, kernel,
          {.blocks = table.blocks,
           .threads = Fold::threads,
           .shared_bytes = table.shared_bytes,
@@ -25,11 +27,12 @@ void launch_table(const context& ctx, std::string_view title, const Fold& fold,
 template <class Fold>
 bool launch_fold(const context& ctx, const indexed_call& call, Fold fold, term made) {
   using reading = decltype(Fold::reading);
-  std::optional<table_plan> plan = table_plan::of(
-      call,
-      {bytes_of_value<typename reading::value>, Fold::slot_bytes, Fold::cell_words,
-       Fold::spare_slots, Fold::exact_words, made},
-      multiprocessors_of(ctx.stream(), ctx.device()), max_shared_bytes(ctx.device()));
+  std::optional<table_plan> plan =
+      table_plan::of(call,
+                     {bytes_of_value<typename reading::value>, Fold::slot_bytes, Fold::cell_words,
+                      Fold::spare_slots, Fold::exact_words, made},
+                     tables_of(ctx).indexed, multiprocessors_of(ctx.stream(), ctx.device()),
+                     max_shared_bytes(ctx.device()));
   if (!plan) return false;
   const scratch_lease scratch(ctx, call.title, {.bytes = plan->scratch_bytes()});
   if (scratch.measuring()) return true;
@@ -38,7 +41,8 @@ bool launch_fold(const context& ctx, const indexed_call& call, Fold fold, term m
     fold.original = plan->partitions ? plan->partition.source : plan->folding.job.source;
   trace_route(ctx, call.title,
               {step_if(plan->partitions, "partition"), "table",
-               step_if(!plan->partitions && plan->folding.job.parts > 1, "parts")});
+               step_if(!plan->partitions && plan->folding.job.parts > 1, "parts"),
+               step_if(plan->folding.job.owners_at > 0, "cache")});
 
   if (plan->partitions) {
     count_parts(ctx, call.title, plan->counting);

@@ -2,13 +2,14 @@
 
 #include <cstdint>
 
+#include "core/ptx/atomic.cuh"
 #include "reduce/cuda/estimates.cuh"
 #include "reduce/indexed/cuda/table_kernel.cuh"
 
 // Tables of sums in fixed point. A cell has a few levels, each a signed integer, and a head, which
 // holds flags, the cell's scale and a count. In shared memory a level is two 32-bit words, since
 // only those have quick atomics there; the low word's old value shows the carry. In global memory
-// each of the two is summed in 64 bits.
+// each of the two is a signed sum of 64 bits.
 
 namespace warpwright::detail::reduce::indexed::gpu {
 
@@ -25,6 +26,17 @@ enum head_flag : std::uint8_t {
 inline constexpr int scale_bits = 8;
 inline constexpr int total_scale_shift = 8;
 inline constexpr int total_count_shift = total_scale_shift + scale_bits;
+
+__device__ inline unsigned scale_in(unsigned long long bits) {
+  return static_cast<unsigned>(bits) & ((1U << scale_bits) - 1);
+}
+
+/// Negative if `old + term` wrapped round.
+template <class Word>
+__device__ auto wrap_sign(Word old, Word term) {
+  const Word sum = old + term;
+  return static_cast<std::make_signed_t<Word>>((sum ^ old) & (sum ^ term));
+}
 
 /// What some items add to a cell.
 template <int Levels>
@@ -51,7 +63,8 @@ class cell_total {
   __device__ unsigned long long& high(int level) const { return word(2 + (2 * level)); }
 
   __device__ reduce::gpu::int128 level(int level) const {
-    return (reduce::gpu::int128{static_cast<std::int64_t>(high(level))} << 32) + low(level);
+    return (reduce::gpu::int128{static_cast<std::int64_t>(high(level))} << 32) +
+           static_cast<std::int64_t>(low(level));
   }
 
  private:
@@ -66,7 +79,7 @@ class cell_total {
 /// A block's table for one stretch. Lanes that add to one slot take turns, so the commonest cell of
 /// a sample has a spare slot for each lane. Each lane also has a slot for items that belong
 /// elsewhere, which nobody reads, since a branch round each atomic would cost more.
-template <int Levels, int FlagBits>
+template <int Levels, int FlagBits, class Stretch>
 class level_table {
  public:
   static constexpr int words = 1 + (2 * Levels);
@@ -77,18 +90,18 @@ class level_table {
 
   /// The whole block calls this. With `has_scales`, each cell's first slot starts with its scale.
   template <class Reading>
-  __device__ level_table(const table_job& job, const Reading& reading, const stretch& items,
+  __device__ level_table(const table_job& job, const Reading& reading, const Stretch& items,
                          bool has_scales)
-      : job_(job), first_cell_(items.first_cell), cells_(items.cells) {
+      : job_(job), items_(items) {
     __shared__ unsigned commonest;
     if (threadIdx.x < warp_width) {
       // A short stretch does not repay the wait for a sample.
       const auto step = static_cast<int>(items.end - items.begin) / warp_width;
       unsigned place = no_cell;
-      if (step >= 512 && job.copy_bits < 5) {
+      if (!Stretch::is_cached && step >= 512 && job.copy_bits < 5) {
         const std::int64_t position =
             items.begin + (lane_index() * (step | 1) % (step * warp_width));
-        place = read_item(job.source, reading, position).cells[0] - items.base;
+        place = items.place_of(read_item(job.source, reading, position).cells[0]);
       }
       const unsigned votes = __popc(__match_any_sync(all_lanes, place));
       const unsigned best =
@@ -102,7 +115,7 @@ class level_table {
     const unsigned lane = threadIdx.x % warp_width;
     first_copy_ = (lane & (copies() - 1)) * slot_bytes;
     spare_ = (spares() + lane) * slot_bytes;
-    if (!has_scales) return;
+    if (!has_scales || Stretch::is_cached) return;
 #pragma unroll 1
     for (unsigned place = threadIdx.x; place < items.cells; place += blockDim.x)
       *head_of(place << job.copy_bits) = scale_in(total_of(place).head() >> total_scale_shift)
@@ -110,9 +123,11 @@ class level_table {
     __syncthreads();  // The scales are stored.
   }
 
-  __device__ unsigned cell_of(unsigned place) const { return first_cell_ + place; }
+  __device__ unsigned cell_of(unsigned place) const { return items_.cell_at(place); }
   __device__ cell_total total_of(unsigned place) const { return {job_, cell_of(place)}; }
-  __device__ bool holds(unsigned place) const { return place < cells_; }
+  __device__ bool holds(unsigned place) const { return place < items_.cells; }
+  /// Whether an item is not ignored.
+  __device__ bool counts(unsigned place) const { return holds(place) || items_.misses(place); }
   /// This lane's slot for a cell.
   __device__ unsigned* slot_of(unsigned place) const {
     unsigned offset = first_copy_ + (place * (slot_bytes << job_.copy_bits));
@@ -120,16 +135,21 @@ class level_table {
     return reinterpret_cast<unsigned*>(dynamic_shared() + (place == hot_ ? spare_ : offset));
   }
   __device__ unsigned scale_of(unsigned place) const {
+    if constexpr (Stretch::is_cached)
+      return counts(place) ? scale_in(load_relaxed(&total_of(place).head()) >> total_scale_shift)
+                           : 0;
     return scale_in(*head_of(holds(place) ? place << job_.copy_bits : 0) >> FlagBits);
   }
-  __device__ static unsigned scale_in(unsigned long long bits) {
-    return static_cast<unsigned>(bits) & ((1U << scale_bits) - 1);
+
+  __device__ void add_flags(unsigned place, unsigned flags) const {
+    items_.misses(place) ? atomicOr(&total_of(place).head(), flags)
+                         : atomicOr(slot_of(place), flags);
   }
 
-  /// Places outside the table are ignored.
   template <int Count>
   __device__ __forceinline__ void add(const unsigned* places,
                                       const addend<Levels> (&terms)[Count]) const {
+    if constexpr (Stretch::is_cached) add_missed(places, terms);
     unsigned* slots[Count];
     unsigned olds[Count][Levels];
     unsigned marks = 0;
@@ -163,8 +183,7 @@ class level_table {
       }
     }
     const auto overflow = [&](int i, int level) {
-      const unsigned sum = olds[i][level] + highs[i][level];
-      return static_cast<int>((sum ^ olds[i][level]) & (sum ^ highs[i][level]));
+      return wrap_sign<unsigned>(olds[i][level], highs[i][level]);
     };
     int overflows = 0;
 #pragma unroll
@@ -183,8 +202,9 @@ class level_table {
 
   /// Adds the table to the totals. The whole block calls this, after a barrier.
   __device__ void flush() const {
+    const long long flushes = (job_.source.map.positions() / longest_stretch) + gridDim.x + 1;
 #pragma unroll 1
-    for (unsigned place = threadIdx.x; place < cells_; place += blockDim.x) {
+    for (unsigned place = threadIdx.x; place < items_.cells; place += blockDim.x) {
       unsigned long long sums[words] = {};
       unsigned flags = 0;
 #pragma unroll 1
@@ -206,13 +226,53 @@ class level_table {
       if (sums[0] != 0) atomicAdd(&total.head(), sums[0] << total_count_shift);
 #pragma unroll
       for (int i = 0; i < Levels; ++i) {
-        if (sums[1 + (2 * i)] != 0) atomicAdd(&total.low(i), sums[1 + (2 * i)]);
-        if (sums[2 + (2 * i)] != 0) atomicAdd(&total.high(i), sums[2 + (2 * i)]);
+        unsigned long long low = sums[1 + (2 * i)];
+        const auto high = static_cast<long long>(sums[2 + (2 * i)]);
+        // One atomic will do if the low word has room for as much from every flush.
+        if (llabs(high) * flushes < 1 << 29) {
+          low += sums[2 + (2 * i)] << 32;
+        } else {
+          atomicAdd(&total.high(i), high);
+        }
+        if (low == 0) continue;
+        const unsigned long long old = atomicAdd(&total.low(i), low);
+        if (Stretch::is_cached && wrap_sign(old, low) < 0)
+          carry_out(job_, cell_of(place), i, static_cast<long long>(low) > 0);
       }
     }
   }
 
  private:
+  /// A whole term goes to the low word, which may then wrap round.
+  template <int Count>
+  __device__ __forceinline__ void add_missed(const unsigned* places,
+                                             const addend<Levels> (&terms)[Count]) const {
+    unsigned long long olds[Count][Levels];
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      const cell_total total(job_, Stretch::missed_cell(places[i]));
+#pragma unroll
+      for (int level = 0; level < Levels; ++level) {
+        const std::int64_t term = terms[i].levels[level];
+        olds[i][level] =
+            atomic_add_if(items_.misses(places[i]) && term != 0, &total.low(level), term);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      if (!items_.misses(places[i]) || terms[i].count == 0) continue;
+      unsigned long long& head = total_of(places[i]).head();
+      atomicAdd(&head, terms[i].count << total_count_shift);
+      if (terms[i].flags != 0) atomicOr(&head, terms[i].flags);
+    }
+#pragma unroll
+    for (int i = 0; i < Count * Levels; ++i) {
+      const std::int64_t term = terms[i / Levels].levels[i % Levels];
+      if (wrap_sign<unsigned long long>(olds[i / Levels][i % Levels], term) < 0) [[unlikely]]
+        carry_out(job_, cell_of(places[i / Levels]), i % Levels, term > 0);
+    }
+  }
+
   __device__ __noinline__ static void carry_out(const table_job& job, unsigned cell, int level,
                                                 bool is_upward) {
     atomicAdd(&cell_total(job, cell).high(level), is_upward ? 1LL << 32 : -(1LL << 32));
@@ -225,8 +285,7 @@ class level_table {
   }
 
   const table_job& job_;
-  unsigned first_cell_;
-  unsigned cells_;
+  Stretch items_;
   unsigned hot_;
   /// This lane's offsets, in bytes.
   unsigned first_copy_;
@@ -236,7 +295,9 @@ class level_table {
 /// What the folds of levels have in common.
 template <int Levels, int FlagBits>
 struct level_fold {
-  using table = level_table<Levels, FlagBits>;
+  template <class Stretch>
+  using table_for = level_table<Levels, FlagBits, Stretch>;
+  using table = table_for<part_stretch>;
   static constexpr int cell_words = table::words;
   static constexpr int slot_bytes = table::slot_bytes;
   static constexpr int spare_slots = table::spare_slots;
@@ -249,15 +310,15 @@ struct level_fold {
 
   /// Adds every item to the totals, with the whole grid. `split(table, places, values, terms)` sets
   /// the terms of a few items.
-  template <class Fold, class Split>
+  template <class Stretch, class Fold, class Split>
   __device__ __forceinline__ static void add_items(const Fold& fold, const table_job& job,
                                                    bool has_scales, Split split) {
-    for_each_stretch(job, table::longest_stretch, [&](const stretch& items) {
-      const table sums(job, fold.reading, items, has_scales);
-      for_each_item<Fold::threads, Fold::quads>(
-          job.source, fold.reading, items.begin, items.end,
+    for_each_stretch<Stretch>(job, table::longest_stretch, [&](const Stretch& items) {
+      const table_for<Stretch> sums(job, fold.reading, items, has_scales);
+      items.template for_each<Fold::quads>(
+          fold, job,
           [&]<class Value, int Count>(const cells_and_values<Value, Count>& read, int /*done*/) {
-            add_read(job, sums, items.base, read, split);
+            add_read(job, sums, items, read, split);
           });
       __syncthreads();  // The items are in.
       sums.flush();
@@ -266,9 +327,10 @@ struct level_fold {
   }
 
  private:
-  template <class Value, int Count, class Split>
-  __device__ __forceinline__ static void add_read(const table_job& job, const table& sums,
-                                                  unsigned base,
+  template <class Stretch, class Value, int Count, class Split>
+  __device__ __forceinline__ static void add_read(const table_job& job,
+                                                  const table_for<Stretch>& sums,
+                                                  const Stretch& items,
                                                   const cells_and_values<Value, Count>& read,
                                                   Split split) {
     // As many items are added together as leave the fold its registers.
@@ -277,7 +339,7 @@ struct level_fold {
     bool is_run = Count > 1;
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      places[i] = read.cells[i] - base;
+      places[i] = items.place_of(read.cells[i]);
       is_run &= read.cells[i] == read.cells[0];
     }
     // With a sorted index most lanes meet at one slot, so each first adds up its own items.

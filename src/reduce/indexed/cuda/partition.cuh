@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(partition_threads, 2)
   if (thread < (-count & (quad - 1))) cells[count + thread] = no_cell;
   if (job.source.map.edges) load_bin_guess(job.source);
   __syncthreads();  // The buckets are empty.
-  for_each_item<partition_threads, value_bytes == 8 ? 1 : 2>(
+  for_each_item<partition_threads, value_bytes == 8 ? 1 : 2, /*IsLong=*/false>(
       job.source, reading, begin, begin + count,
       [&]<int Count>(const cells_and_values<value, Count>& read, int place) {
         *reinterpret_cast<packed<unsigned, Count>*>(cells + place) =

@@ -14,8 +14,6 @@ constexpr std::size_t most_table_bytes = std::size_t{195} * 1024;
 constexpr std::size_t static_shared_bytes = 1024;
 /// Reading every item this often costs about as much as a partition.
 constexpr int most_rereads = 3;
-/// Reading this many items takes as long as the two further launches of a partition.
-constexpr int64_t launch_items = 1 << 23;
 /// Wider rows are gathered in sorted order sooner than their items are partitioned.
 constexpr int64_t widest_partitioned_bytes = 32;
 /// Fewer items or cells do not repay a block's table.
@@ -37,6 +35,7 @@ void find_quads(item_source& source) {
   const auto is_line = [](const walked_array& array) { return !array || array.places.rank == 1; };
   source.has_rows = firsts.rank > 1 || firsts.strides[0] != 0;
   source.row_length = firsts.rank > 1 ? firsts.shape[1] : divisor(1);
+  source.stripe_rows = static_cast<int>(32 / source.row_length.value);
   source.row_step = static_cast<unsigned>(firsts.strides[0]);
   source.column_step = firsts.rank > 1 ? static_cast<unsigned>(firsts.strides[1]) : 0;
   source.keys_by_row =
@@ -107,10 +106,22 @@ void size_launch(table_launch& launch, const fold_traits& fold, int multiprocess
   launch.shared_bytes = static_cast<std::size_t>(job.slots) * fold.slot_bytes;
 }
 
+void size_cached_launch(table_launch& launch, const fold_traits& fold, int multiprocessors) {
+  table_job& job = launch.job;
+  job.parts = 1;
+  job.part_cells = 1 << cache_bits;
+  const auto wanted = divide_up(larger(job.source.map.positions(), job.cells), block_cells);
+  launch.blocks = job.shares = static_cast<int>(smaller<int64_t>(wanted, multiprocessors));
+  job.slots = job.part_cells + fold.spare_slots;
+  job.owners_at = job.slots * fold.slot_bytes;
+  launch.shared_bytes = job.owners_at + (job.part_cells * sizeof(unsigned));
+}
+
 }  // namespace
 
 std::optional<table_plan> table_plan::of(const indexed_call& call, const fold_traits& fold,
-                                         int multiprocessors, std::size_t shared_bytes) {
+                                         const indexed_table& tuned, int multiprocessors,
+                                         std::size_t shared_bytes) {
   const cell_map& map = call.map;
   const int64_t items = map.positions();
   shared_bytes -= static_shared_bytes;
@@ -122,8 +133,10 @@ std::optional<table_plan> table_plan::of(const indexed_call& call, const fold_tr
   if (multiprocessors == 0 || map.cells > most_parts * whole_part) return std::nullopt;
 
   table_plan plan;
-  plan.partitions =
-      parts > most_rereads && (parts > multiprocessors || parts * items > launch_items);
+  // The atomics of a row share their sectors.
+  const int64_t sector_items = call.row_index ? smaller<int64_t>(map.group_step, 4) : 1;
+  const bool caches = parts > most_rereads && items <= sector_items << tuned.partition_bits;
+  plan.partitions = parts > most_rereads && !caches;
   const int64_t row_bytes = map.group_step * call.inputs.arrays.item_bytes(items_role);
   if (plan.partitions && call.row_index && row_bytes > widest_partitioned_bytes)
     return std::nullopt;
@@ -135,7 +148,8 @@ std::optional<table_plan> table_plan::of(const indexed_call& call, const fold_tr
   job.part_cells = static_cast<int>(plan.partitions ? whole_part : divide_up(map.cells, parts));
   job.results = call.results;
   job.source = source_of(call, fold.made);
-  size_launch(plan.folding, fold, multiprocessors, most_slots, plan.partitions);
+  caches ? size_cached_launch(plan.folding, fold, multiprocessors)
+         : size_launch(plan.folding, fold, multiprocessors, most_slots, plan.partitions);
 
   constexpr std::size_t word = sizeof(int64_t);
   plan.bytes_ = sizeof(table_counters);

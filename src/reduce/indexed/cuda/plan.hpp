@@ -4,18 +4,22 @@
 #include <cstdint>
 #include <optional>
 
+#include <warpwright/detail/core/launch_tables.hpp>
+
 #include "reduce/indexed/call.hpp"
 
 // How a GPU reduces by index without a sort. A block adds its share of the items into a table in
 // shared memory with integer atomics, which commute, and then adds its table to one in global
 // memory. Cells that do not fit in one table are cut into parts. With a few parts, each has blocks
-// of its own, which all read every item. With more, the items are first partitioned by part.
+// of its own, which all read every item. With more, the table is only a cache, and most items go
+// straight to global memory. If they are too many for that, they are first partitioned by part.
 
 namespace warpwright::detail::reduce::indexed::gpu {
 
 /// A thread reads this many consecutive items at a time.
 inline constexpr int quad = 4;
 inline constexpr int most_parts = 4096;
+inline constexpr int cache_bits = 11;
 inline constexpr int partition_threads = 512;
 
 /// The items that a thread of the partition holds in its registers.
@@ -62,6 +66,8 @@ struct item_source {
   even_array even_mask;
   /// A position's cell in group 0 follows from its row and its column.
   divisor row_length;
+  /// The whole rows in 32 positions.
+  int stripe_rows = 0;
   unsigned row_step = 0;
   unsigned column_step = 0;
 
@@ -104,6 +110,8 @@ struct table_job {
   /// A small table has 2^copy_bits slots for each cell, so that fewer lanes meet at one.
   int copy_bits;
   int slots;
+  /// If the table is a cache: where its places' cells lie in shared memory. Otherwise it is 0.
+  int owners_at;
   /// The blocks that share a part's items, unless they are partitioned.
   int shares;
   /// Where each part's items start, and the last one's end. Null unless they are partitioned.
@@ -157,7 +165,8 @@ class table_plan {
  public:
   /// Nothing if the call is better sorted.
   static std::optional<table_plan> of(const indexed_call& call, const fold_traits& fold,
-                                      int multiprocessors, std::size_t shared_bytes);
+                                      const indexed_table& tuned, int multiprocessors,
+                                      std::size_t shared_bytes);
 
   std::size_t scratch_bytes() const { return bytes_; }
   void take_scratch(std::byte* scratch);

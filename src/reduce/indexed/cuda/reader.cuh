@@ -47,11 +47,11 @@ __device__ __forceinline__ void with_width(int bytes, Function function) {
 class raw_quad {
  public:
   /// Item `i` is `steps[i]` places after item `first`.
-  template <int Widths, bool Plain>
+  template <int Widths, bool Plain, bool Adjacent>
   __device__ __forceinline__ void load(const even_array& array, std::int64_t first,
                                        const int (&steps)[quad]) {
     with_width<Widths>(array.item_bytes, [&]<class Bits>(Bits) {
-      if (Plain || array.has_vectors)
+      if (Plain || (Adjacent && array.has_vectors))
         return load_vectors<Bits>(array.data + (first * sizeof(Bits)));
       load_items<Bits>(array.data + (first * array.stride_bytes), array, steps);
     });
@@ -93,7 +93,9 @@ class raw_quad {
       const Bits item =
           __ldg(reinterpret_cast<const Bits*>(from + (steps[i] * array.stride_bytes)));
       if constexpr (size < 4) {
-        words_[i * size / 4] |= unsigned{item} << (8 * (i * size % 4));
+        const int byte = i * size % 4;
+        words_[i * size / 4] =
+            (byte > 0 ? words_[i * size / 4] : 0) | (unsigned{item} << (8 * byte));
       } else {
         memcpy(words_ + (i * size / 4), &item, size);
       }
@@ -174,25 +176,26 @@ __device__ __noinline__ cells_and_values<typename Reading::value, 1> read_item(
 }
 
 /// A quad of evenly spaced items, from the start of its loads. `Plain` is true only of
-/// a source that `is_plain`, and `Edges` is false only of one that has none.
-template <class Reading, bool Plain, bool Edges, int KeyWidths>
+/// a source that `is_plain`, and `Edges` is false only of one that has none. The items' positions
+/// are `Spacing` apart.
+template <class Reading, bool Plain, bool Edges, int KeyWidths, int Spacing = 1>
 class loading_quad {
   using value = typename Reading::value;
   static constexpr bool has_values = !std::is_same_v<value, no_value>;
 
  public:
   __device__ __forceinline__ void start(const item_source& source, std::int64_t position) {
-    constexpr int in_line[quad] = {0, 1, 2, 3};
+    constexpr int in_line[quad] = {0, Spacing, 2 * Spacing, 3 * Spacing};
     if (!Plain && source.keys_by_row) {
       const row_places places(source, position);
-      keys_.load<KeyWidths, Plain>(source.even_keys, places.first_row, places.rows);
+      keys_.load<KeyWidths, false, false>(source.even_keys, places.first_row, places.rows);
     } else {
-      keys_.load<KeyWidths, Plain>(source.even_keys, position, in_line);
+      keys_.load<KeyWidths, Plain, Spacing == 1>(source.even_keys, position, in_line);
     }
     if constexpr (has_values) {
-      items_.load<Reading::widths, Plain>(source.even_items, position, in_line);
+      items_.load<Reading::widths, Plain, Spacing == 1>(source.even_items, position, in_line);
       if (!Plain && source.even_mask.data != nullptr)
-        mask_.load<1, false>(source.even_mask, position, in_line);
+        mask_.load<1, false, Spacing == 1>(source.even_mask, position, in_line);
     }
   }
 
@@ -207,7 +210,7 @@ class loading_quad {
 #pragma unroll
       for (int i = 0; i < quad; ++i) left_out |= cells[i] >= limit ? 1U << i : 0;
       if (!Edges || !source.map.edges)
-        note_bad_index(source, position + __ffs(static_cast<int>(left_out)) - 1);
+        note_bad_index(source, position + (Spacing * (__ffs(static_cast<int>(left_out)) - 1)));
     }
     if (!Plain && source.has_rows) {
       const row_places places(source, position);
@@ -240,13 +243,15 @@ class loading_quad {
     __device__ __forceinline__ row_places(const item_source& source, std::int64_t position)
         : first_row(source.row_length.quotient(position)) {
       const auto length = static_cast<unsigned>(source.row_length.value);
+      const int row_step = Spacing == 1 ? 0 : source.stripe_rows;
+      const unsigned column_step = Spacing - (row_step * length);
       rows[0] = 0;
       columns[0] = static_cast<unsigned>(position) - (static_cast<unsigned>(first_row) * length);
 #pragma unroll
       for (int i = 1; i < quad; ++i) {
-        const bool wraps = columns[i - 1] + 1 == length;
-        rows[i] = rows[i - 1] + (wraps ? 1 : 0);
-        columns[i] = wraps ? 0 : columns[i - 1] + 1;
+        const bool wraps = columns[i - 1] + column_step >= length;
+        rows[i] = rows[i - 1] + row_step + (wraps ? 1 : 0);
+        columns[i] = columns[i - 1] + column_step - (wraps ? length : 0);
       }
     }
   };
@@ -287,7 +292,7 @@ class loading_quad {
     with_width<Reading::widths>(source.even_items.item_bytes, [&]<class Bits>(Bits) {
 #pragma unroll
       for (int i = 0; i < quad; ++i)
-        values[i] = reading.of(source, items_.at<Bits>(i), position + i);
+        values[i] = reading.of(source, items_.at<Bits>(i), position + (Spacing * i));
       if (sizeof(Bits) == 1 || !source.skip_nan) return;
       const auto infinity = static_cast<Bits>(source.infinity);
 #pragma unroll
@@ -309,22 +314,31 @@ class loading_quad {
   raw_quad mask_;
 };
 
-/// Visits the quads from `head` up to `tail`, with the loads of `Quads` under way at once.
-template <class Quad, int Threads, int Quads, class Reading, class Visit>
+/// Visits the quads from `head` up to `tail`. A thread starts to load a later quad before each
+/// visit, so `Quads` are always under way. A loop that `IsLong` loads the last quad again past its
+/// end, since a condition would make each visit wait for the later loads.
+template <class Quad, int Threads, int Quads, bool IsLong, class Reading, class Visit>
 __device__ __forceinline__ void for_each_quad(const item_source& source, const Reading& reading,
                                               std::int64_t begin, int head, int tail, Visit visit) {
   constexpr int stride = Threads * quad;
-#pragma unroll 1
-  for (int done = head + (quad * static_cast<int>(threadIdx.x)); done < tail;
-       done += Quads * stride) {
-    Quad quads[Quads];
+  int done = head + (quad * static_cast<int>(threadIdx.x));
+  if (done >= tail) return;
+  Quad quads[Quads];
+  const auto start = [&](int i, int place) {
+    if (IsLong || place < tail)
+      quads[i].start(source, begin + (IsLong ? smaller(place, tail - quad) : place));
+  };
 #pragma unroll
-    for (int i = 0; i < Quads; ++i)
-      quads[i].start(source, begin + (i == 0 ? done : smaller(done + (i * stride), tail - quad)));
+  for (int i = 0; i < Quads; ++i) start(i, done + (i * stride));
+#pragma unroll 1
+  for (; done < tail; done += Quads * stride) {
 #pragma unroll
     for (int i = 0; i < Quads; ++i) {
-      if (const int place = done + (i * stride); i == 0 || place < tail)
-        visit(quads[i].finish(source, reading, begin + place), place);
+      if (const int place = done + (i * stride); i == 0 || place < tail) {
+        const auto read = quads[i].finish(source, reading, begin + place);
+        start(i, place + (Quads * stride));
+        visit(read, place);
+      }
     }
   }
 }
@@ -332,7 +346,7 @@ __device__ __forceinline__ void for_each_quad(const item_source& source, const R
 /// The block calls `visit(items, done)` for the positions from `begin` up to `end`, which are fewer
 /// than 2^31. `items` are `cells_and_values`, whose first lies `done` positions after `begin`.
 /// Plain sources have loops of their own, in which a thread loads `Quads` quads at once.
-template <int Threads, int Quads, class Reading, class Visit>
+template <int Threads, int Quads, bool IsLong, class Reading, class Visit>
 __device__ __forceinline__ void for_each_item(const item_source& source, const Reading& reading,
                                               std::int64_t begin, std::int64_t end, Visit visit) {
   const auto count = static_cast<int>(end - begin);
@@ -341,7 +355,7 @@ __device__ __forceinline__ void for_each_item(const item_source& source, const R
   const auto loop = [&]<bool Plain, bool Edges, int KeyWidths>() {
     // A second quad of wide keys would spill, and one keeps enough bytes in flight.
     constexpr int quads = Plain && KeyWidths != 8 ? Quads : 1;
-    for_each_quad<loading_quad<Reading, Plain, Edges, KeyWidths>, Threads, quads>(
+    for_each_quad<loading_quad<Reading, Plain, Edges, KeyWidths>, Threads, quads, IsLong>(
         source, reading, begin, head, tail, visit);
   };
   const auto loop_plainly = [&] {
@@ -369,6 +383,26 @@ __device__ __forceinline__ void for_each_item(const item_source& source, const R
     const int done = other < head ? other : tail + other - head;
     visit(read_item(source, reading, begin + done), done);
   }
+}
+
+/// The same, but neighbouring lanes have neighbouring positions, so that their atomics in global
+/// memory share sectors.
+template <int Threads, class Reading, class Visit>
+__device__ __forceinline__ void for_each_striped_item(const item_source& source,
+                                                      const Reading& reading, std::int64_t begin,
+                                                      std::int64_t end, Visit visit) {
+  constexpr int warp_items = warp_width * quad;
+  const auto count = static_cast<int>(end - begin);
+  const int tail = source.is_even ? count & -warp_items : 0;
+#pragma unroll 1
+  for (int done = (block_warp() * warp_items) + lane_index(); done < tail; done += Threads * quad) {
+    loading_quad<Reading, false, Reading::takes_edges, any_width, warp_width> items;
+    items.start(source, begin + done);
+    visit(items.finish(source, reading, begin + done), done);
+  }
+#pragma unroll 1
+  for (int done = tail + static_cast<int>(threadIdx.x); done < count; done += Threads)
+    visit(read_item(source, reading, begin + done), done);
 }
 
 }  // namespace warpwright::detail::reduce::indexed::gpu

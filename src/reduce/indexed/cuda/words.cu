@@ -22,10 +22,12 @@ struct counting : one_word<unsigned> {
 
   Reading reading;
 
+  template <class Stretch>
   __device__ void run(const table_job& job) const {
     open_totals(job, cell_words, [] {});
-    fold_words<unsigned, quads>(
-        *this, job, [](unsigned* word, auto /*value*/) { atomicAdd(word, 1); },
+    fold_words<Stretch, unsigned, quads>(
+        *this, job, [](auto /*value*/) { return 1U; },
+        [](unsigned* slot, unsigned one) { atomicAdd(slot, one); },
         [](unsigned long long* total, unsigned word) { atomicAdd(total, word); });
     if (job.cursors == nullptr)
       return share_out(job.cells, [&](std::int64_t cell) {
@@ -61,14 +63,15 @@ struct picking : one_word<unsigned long long> {
   /// The call's own items, which a partition does not replace.
   item_source original;
 
+  template <class Stretch>
   __device__ void run(const table_job& job) const {
     open_totals(job, cell_words, [] {});
     // Few items beat all before them, and a read shows that sooner than an atomic does.
     const auto raise = [](unsigned long long* best, unsigned long long key) {
       if (key > *static_cast<volatile unsigned long long*>(best)) atomicMax(best, key);
     };
-    fold_words<unsigned long long, quads>(
-        *this, job, raise,
+    fold_words<Stretch, unsigned long long, quads>(
+        *this, job, [](unsigned long long key) { return key; }, raise,
         [](unsigned long long* best, unsigned long long key) { atomicMax(best, key); });
     share_out(job.cells, [&](std::int64_t cell) {
       const std::uint64_t key = job.totals[cell];

@@ -98,7 +98,9 @@ class mass_table {
 
   /// The first slot at which the running sum exceeds the target, which then loses the sum of the
   /// slots before. With `by_group`, it is the first such group.
-  __device__ choice find(const share& wanted, bool by_group) const {
+  /// If a block is `alone`, its table has all the items.
+  __device__ choice find(const share& wanted, bool by_group, bool alone = false) const {
+    const auto sync_team = [&] { alone ? __syncthreads() : sync_cluster(); };
     __syncthreads();  // The items are in.
     const int groups = 1 << (slot_bits_ - 5);
     unsigned group = 0;
@@ -109,22 +111,23 @@ class mass_table {
                                 (std::uint64_t{__reduce_add_sync(all_lanes, own >> 16)} << 16);
       if (lane_index() == 0) group_sums_[(word * warp_width) + warp()] = sum;
     }
-    sync_cluster();  // Every table is complete, with its groups' sums.
+    sync_team();  // Every table is complete, with its groups' sums.
 #pragma unroll 1
     for (bool of_groups = true;; of_groups = false) {
       const bool is_last = by_group || !of_groups;
       for (int word = warp(); word <= words_; word += static_cast<int>(blockDim.x / warp_width)) {
         std::uint64_t sum = 0;
         if (of_groups && lane_index() < groups)
-          sum = team_sum(group_sums_ + (word * warp_width) + lane_index());
+          sum = team_sum(alone, group_sums_ + (word * warp_width) + lane_index());
         if (!of_groups)
-          sum = team_sum(slots_ + (word << slot_bits_) + (group * warp_width) + lane_index());
+          sum =
+              team_sum(alone, slots_ + (word << slot_bits_) + (group * warp_width) + lane_index());
         if (word < words_)
           sum = warp_inclusive_scan(sum, [](std::uint64_t a, std::uint64_t b) { return a + b; });
         prefixes_[(word * warp_width) + lane_index()] = sum;
       }
       // The running sums are stored. After the last, no block reads another's table.
-      is_last ? sync_cluster() : __syncthreads();
+      is_last ? sync_team() : __syncthreads();
       if (warp() == 0) pick(of_groups ? wanted : share{});
       __syncthreads();  // The choice is stored.
       is_short |= choice_[0] == none;
@@ -142,8 +145,8 @@ class mass_table {
   }
 
   template <class T>
-  __device__ static std::uint64_t team_sum(const T* own) {
-    if (cluster_blocks() == 1) return *own;
+  __device__ static std::uint64_t team_sum(bool alone, const T* own) {
+    if (alone || cluster_blocks() == 1) return *own;
     std::uint64_t sum = 0;
 #pragma unroll
     for (int member = 0; member < most_team_size; ++member) {

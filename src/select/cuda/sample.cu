@@ -98,11 +98,12 @@ class row_sampler {
   using key_range = code_range<std::uint64_t>;
 
   /// Calls `visit(bits, place)` for this block's share of some indices. `place` counts from the
-  /// first.
+  /// first. A block that is `alone` takes them all.
   template <class Visit>
-  __device__ __forceinline__ void for_each(const key_range& indices, Visit visit) const {
-    const std::uint64_t share = (indices.span >> (__ffs(cluster_blocks()) - 1)) + 1;
-    const std::uint64_t skipped = smaller(share * team_member(), indices.span + 1);
+  __device__ __forceinline__ void for_each(const key_range& indices, Visit visit,
+                                           bool alone = false) const {
+    const std::uint64_t share = (indices.span >> (alone ? 0 : __ffs(cluster_blocks()) - 1)) + 1;
+    const std::uint64_t skipped = alone ? 0 : smaller(share * team_member(), indices.span + 1);
     for_each_item<sizeof(Bits) == 2 ? 1 : 2>(
         weights_ + indices.low + skipped, smaller(share, indices.span + 1 - skipped),
         [&](Bits bits, int64_t i) { visit(bits, skipped + i); });
@@ -163,13 +164,18 @@ class row_sampler {
           table.slot_bits() >= 8 &&
           (indices.span >> (table.slot_bits() + 3) > 0 || indices.span < warp_width);
       const int shift = indices.shift_for(table.slot_bits() - (by_group ? 5 : 0));
+      // Each block takes a few items sooner than the team can meet.
+      const bool alone = indices.span < 8 * blockDim.x;
       table.clear();
-      for_each(indices, [&](word bits, std::uint64_t place) {
-        if (bits - least_ > greatest - least_ || !is_kept(bits, indices.low + place)) return;
-        const auto bin = static_cast<unsigned>(place >> shift);
-        add(table, by_group ? (bin * warp_width) + lane_index() : bin, bits);
-      });
-      indices = indices.bin(table.find(wanted, by_group).slot, shift);
+      for_each(
+          indices,
+          [&](word bits, std::uint64_t place) {
+            if (bits - least_ > greatest - least_ || !is_kept(bits, indices.low + place)) return;
+            const auto bin = static_cast<unsigned>(place >> shift);
+            add(table, by_group ? (bin * warp_width) + lane_index() : bin, bits);
+          },
+          alone);
+      indices = indices.bin(table.find(wanted, by_group, alone).slot, shift);
       wanted = {};
     }
     return indices.low;

@@ -91,7 +91,7 @@ __device__ __forceinline__ bool are_decided(const Word (&codes)[lane_items], uns
 
 /// Teams of fewer lanes than a warp's need rows of one length.
 template <class Bits, int Lanes>
-__global__ void __launch_bounds__(short_threads)
+__global__ void __launch_bounds__(short_threads, Lanes == warp_width && sizeof(Bits) < 8 ? 6 : 1)
     short_topk_kernel(const __grid_constant__ line_list lines,
                       const __grid_constant__ topk_outputs outputs, const item_order<Bits> order) {
   using word = word_of<Bits>;

@@ -57,9 +57,9 @@ std::optional<descent_plan> plan_descent(const context& ctx, const slice_list& s
   // With many slices, small blocks wait less at their barriers.
   const int multiprocessors = device_attribute(ctx.device(), cudaDevAttrMultiProcessorCount);
   const int64_t thread_codes = slices.count > 2 * multiprocessors ? 16 : 4;
-  plan.threads = static_cast<int>(
-      std::clamp<std::uint64_t>(std::bit_floor<std::uint64_t>(plan.room / thread_codes),
-                                2 * warp_width, most_descent_threads));
+  const int most_threads = most_descent_threads / (slices.count > multiprocessors ? 2 : 1);
+  plan.threads = static_cast<int>(std::clamp<std::uint64_t>(
+      std::bit_floor<std::uint64_t>(plan.room / thread_codes), 2 * warp_width, most_threads));
   plan.shared_bytes = tree_descent<Bits>::shared_bytes(plan.threads, k, plan.room);
   constexpr std::size_t static_bytes =
       sizeof(typename block_selector<word_of<Bits>>::storage) + 128;
@@ -170,10 +170,14 @@ void find_topk(const context& ctx, const topk_call& call) {
   if (has_short) {
     const int lanes =
         !slices.offsets && slices.length <= small_team * lane_items ? small_team : warp_width;
+    // A warp that takes several slices spreads the cost of its start.
+    const int most_blocks = 32 * device_attribute(ctx.device(), cudaDevAttrMultiProcessorCount);
     launch(call.title,
            lanes == small_team ? short_topk_kernel<Bits, small_team>
                                : short_topk_kernel<Bits, warp_width>,
-           {.blocks = blocks_for_slices(divide_up<int64_t>(slices.count, short_threads / lanes)),
+           {.blocks =
+                smaller(blocks_for_slices(divide_up<int64_t>(slices.count, short_threads / lanes)),
+                        most_blocks),
             .threads = short_threads,
             .dependent = true},
            ctx.stream(), job.tree.lines[0], call.outputs, order);

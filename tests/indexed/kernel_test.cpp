@@ -119,6 +119,11 @@ TEST_P(indexed_kernels, a_group_takes_a_million_items_after_others_have_filled_t
   EXPECT_TRUE(call.agrees(ctx(), {op::sum}));
 }
 
+TEST_P(indexed_kernels, std_of_groups_of_about_two_items) {
+  for (const dtype type : {dtype::u16, dtype::i64, dtype::f64})
+    EXPECT_TRUE(call_for({4001, 2000}, type, skew::uniform).agrees(ctx(), {op::std}));
+}
+
 TEST_P(indexed_kernels, integers) {
   for (const dtype type : index_dtypes) {
     EXPECT_TRUE(call_for(copied, type).agrees(ctx(), {op::sum, op::mean, op::var}));

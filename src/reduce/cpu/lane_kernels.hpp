@@ -35,6 +35,8 @@ struct reduction {
   bool has_factors;
   /// The kernels scale the items by this before they square or multiply them.
   double boost = 1;
+  /// Whether the kernels measure each item from its slice's first.
+  bool is_centred = false;
 };
 
 /// Makes rows ready a few at a time, just before they are folded, so that copies stay in L1.

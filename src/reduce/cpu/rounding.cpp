@@ -148,7 +148,7 @@ HWY_INLINE bounds bounds_at(const reduction& wanted, const lane_states& states,
   }
   if (divides) value = quotients(value, count);
   if (roots) value = square_roots(value);
-  if (wanted.operation == op::std && wanted.ddof == 0 && !to_odd) {
+  if (wanted.is_centred && wanted.operation == op::std && wanted.ddof == 0 && !to_odd) {
     // For two items it is half their difference, which is often a tie that no root would decide.
     // The second is measured from the first, and that sum is exact.
     const auto is_pair = count == all(2);

@@ -448,9 +448,9 @@ class square_fold : public estimating_fold<Item, Terms*(Centred ? 2 : 1)> {
 };
 
 template <class Item, int Terms>
-std::unique_ptr<lane_kernels> square_kernels(const reduction& wanted) {
-  if (exact::is_variance(wanted.operation))
-    return kernels_for<square_fold<Item, Terms, true>>(wanted);
+std::unique_ptr<lane_kernels> square_kernels(reduction wanted) {
+  wanted.is_centred = exact::is_variance(wanted.operation);
+  if (wanted.is_centred) return kernels_for<square_fold<Item, Terms, true>>(wanted);
   return kernels_for<square_fold<Item, Terms, false>>(wanted);
 }
 

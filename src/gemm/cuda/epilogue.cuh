@@ -129,7 +129,9 @@ __device__ void write_columns(const destination& c, const item_place& corner, co
   constexpr int at_once = 8;  // Loads of C in flight.
   const int lane = lane_index();
   const epilogue<Sum> last_step(c);
-  if (rows == subtile_rows && !last_step.reads_c() && c.bias.row_stride == 0) [[likely]] {
+  // In the f32 kernels, this shorter way would cost the main loop more than it saves.
+  if (sizeof(Item) == 2 && rows == subtile_rows && !last_step.reads_c() && c.bias.row_stride == 0)
+      [[likely]] {
     if (lane >= columns) return;
     Sum bias[1];
     load_biases(c.bias, bias, [&](int /*i*/) { return corner.moved(0, lane); });

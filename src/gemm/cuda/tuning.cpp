@@ -36,8 +36,9 @@ constexpr struct {
   // `wgmma_kernel`.
   double a_from_shared = 71.8;  ///< Cycles to read A for a stage; a wider tile hides them.
   double line_power = 0.0679;   ///< A busy card is short of power, so fetching is never free.
-  double misaligned = 2.22;     ///< The relative cost of a line that straddles two L2 lines.
-  double narrow_line = 1.83;    ///< Likewise, of one that comes in two halves.
+  double hot_stage = 55;      ///< What a stage loses at the power limit, unless blocks go in pairs.
+  double misaligned = 2.22;   ///< The relative cost of a line that straddles two L2 lines.
+  double narrow_line = 1.83;  ///< Likewise, of one that comes in two halves.
   double wgmma_launch = 2410;
   double first_line = 7.92;  ///< For each line of the first stage, which nothing overlaps.
   double slab = 1070;
@@ -116,6 +117,9 @@ constexpr struct {
   double blocks_task = 120;
   double blocks_line = 0.6;
 } cost;
+
+/// The tensor cores reach the power limit if they work for this long.
+constexpr double hot_cycles = 2e5;
 
 sharing_costs sharing_in(const gemm_tile& tile) {
   if (tile.cluster_columns > 1) return cost.sharing[tile.cluster_rows];
@@ -247,12 +251,14 @@ double wgmma_cycles(const gemm_job& job, const gemm_tile& tile, const device_fac
       sharing.line;
   const double busy = count * cluster / rounds / device.multiprocessors;
   const double boxes = a.boxes(tile.rows) + b.boxes(tile.columns);
+  const bool runs_hot = rounds * stages * multiplying > hot_cycles;
   const double stage =
       slowest({(table.stage_cycles * products * cost.chain) + (boxes * cost.box) +
                    (cost.cluster_chain * (cluster - 1)),
                multiplying * cost.multiplying, table.line_received * cost.received * received,
                table.line_from_l2 * cost.from_l2 * fetched * busy}) +
-      (cost.line_power * fetched * busy) + sharing.stage;
+      (cost.line_power * fetched * busy) + (runs_hot && cluster != 2 ? cost.hot_stage : 0) +
+      sharing.stage;
   const int width = std::min(tile.columns, job.output.n);
   const int subtiles =
       divide_up(std::max(width - (stored_boxes(job, tile) * box_columns), 0), subtile_columns);

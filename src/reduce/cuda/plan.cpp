@@ -31,9 +31,15 @@ int unit_bits_for(const tile_job& job, role array, side inner) {
   const int last = slices.bounds[inner + 1] - 1;
   if (slices.strides[array][last] != 1 || (slices.offsets && inner == reduced_side)) return 0;
   const int item_bytes = slices.item_bytes(array);
+  // Whole vectors bypass L1, so every warp would queue at L2 for the few lines of a broadcast
+  // array.
+  constexpr int64_t few_bytes = 16384;
+  const auto [lowest, highest] = slices.span_of(array);
+  const bool is_small = !slices.gathers(array) && (highest - lowest) * item_bytes < few_bytes;
   auto multiples =
       static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(slices.data[array]) / item_bytes) |
-      slices.extents[last].value | job.sides[inner] | (vector / item_bytes);
+      slices.extents[last].value | job.sides[inner] |
+      ((is_small ? vector / 2 : vector) / item_bytes);
   for (int axis = 0; axis < slices.bounds[2]; ++axis)
     multiples |= axis == last ? 0 : slices.strides[array][axis];
   if (slices.gathers(array)) multiples |= slices.take_stride;

@@ -66,6 +66,7 @@ add_library(warpwright STATIC
   reduce/whole/cpu/plain.cpp
   reduce/whole/reduce.cpp
   reduce/whole/route.cpp
+  scan/cpu/block_scanner.cpp
   scan/cpu/blocks.cpp
   scan/cpu/float_sums.cpp
   scan/cpu/panel.cpp

@@ -60,6 +60,8 @@ struct block_loops {
                const int* heads, bool exclusive);
 };
 
+block_loops choose_block_loops(const scan_call& call);
+
 /// The quick way through a chunk of contiguous rows or segments. Each block is scanned in
 /// vectors, and only adding its start can round.
 class block_scanner {

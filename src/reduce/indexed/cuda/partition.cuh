@@ -4,7 +4,7 @@
 
 #include <warpwright/cuda/block/scan.cuh>
 
-#include "reduce/indexed/cuda/reader.cuh"
+#include "reduce/indexed/cuda/item_loops.cuh"
 
 // Moves each item to its part's stretch of scratch. No fold depends on the items' order, so ranks
 // within a tile, and each tile's room in a part, simply come from atomic counters.

@@ -3,7 +3,7 @@
 #include <concepts>
 #include <cstdint>
 
-#include "reduce/indexed/cuda/reader.cuh"
+#include "reduce/indexed/cuda/item_loops.cuh"
 
 // A stretch is the items that a block's table takes in at one time. It gives each cell a place, and
 // the table has the places below `cells`. Each kind has these members:

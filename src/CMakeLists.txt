@@ -126,6 +126,7 @@ if(WARPWRIGHT_WITH_CUDA)
     gemm/cuda/sm80/mma.cu
     gemm/cuda/sm90/f64_mma.cu
     gemm/cuda/sm90/thin.cu
+    gemm/cuda/sm90/dot.cu
     gemm/cuda/sm90/wgmma.cu
     gemm/cuda/sm90/wgmma_plan.cu
     gemm/cuda/split_k.cu

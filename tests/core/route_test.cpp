@@ -202,6 +202,10 @@ TEST_P(routes, of_products_on_hopper) {
   check(dtype::f32, 512, 512, precision::f16x3, "pack_a + pack_b + f16x3 + wgmma");
   check(dtype::f32, 512, 512, precision::tf32, "pack_b + tf32 + wgmma");
   check(dtype::f32, 4, 4096, precision::full, "bf16x6 + thin + split_k");
+  expect("gemm", "", "bf16x6 + dot + split_k", [&](const context& on) {
+    gemm(on, zeros(dtype::f32, {1, 1 << 23}), zeros(dtype::f32, {1 << 23, 1}),
+         zeros(dtype::f32, {1, 1}));
+  });
   expect("gemm", "", "wgmma + cluster_split_k", [&](const context& on) {
     gemm(on, zeros(dtype::f16, {64, 7168}), zeros(dtype::f16, {7168, 128}),
          zeros(dtype::f16, {64, 128}));

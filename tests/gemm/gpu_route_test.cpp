@@ -83,22 +83,34 @@ product_case any_product(dtype type) {
   return each;
 }
 
+void check_routes_on_any_data(const context& ctx, const product_case& each) {
+  const product_data data = random_data(
+      each,
+      any_of(std::array{distribution::gaussian, distribution::spread, distribution::any_finite}));
+  for (int left = between(-2, 2); left > 0; --left) {
+    const dense_array& items = left == 1 ? data.a : data.b;
+    set_item(items, between<int64_t>(0, items.count() - 1),
+             any_of(std::array{1e35, -HUGE_VAL, std::nan("")}));
+  }
+  check_routes(ctx, each, data);
+}
+
 TEST_F(gpu_gemm_routes, all_give_the_same_bits) {
   const context ctx = context::cuda();
   for (const dtype type : float_dtypes) {
-    EXPECT_TRUE(rc::check([&] {
-      const product_case each = any_product(type);
-      const product_data data =
-          random_data(each, any_of(std::array{distribution::gaussian, distribution::spread,
-                                              distribution::any_finite}));
-      for (int left = between(-2, 2); left > 0; --left) {
-        const dense_array& items = left == 1 ? data.a : data.b;
-        set_item(items, between<int64_t>(0, items.count() - 1),
-                 any_of(std::array{1e35, -HUGE_VAL, std::nan("")}));
-      }
-      check_routes(ctx, each, data);
-    }));
+    EXPECT_TRUE(rc::check([&] { check_routes_on_any_data(ctx, any_product(type)); }));
   }
+}
+
+TEST_F(gpu_gemm_routes, of_long_vectors_give_the_same_bits) {
+  const context ctx = context::cuda();
+  EXPECT_TRUE(rc::check([&] {
+    product_case each{dtype::f32, 1, 1, between<int64_t>(16'385, 70'000)};
+    if (between(0, 1) == 0) each.a = any_placing();
+    if (between(0, 1) == 0) each.b = any_placing();
+    each.batches = between(1, 3);
+    check_routes_on_any_data(ctx, each);
+  }));
 }
 
 }  // namespace

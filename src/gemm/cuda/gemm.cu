@@ -39,6 +39,7 @@ void run_panel(const context& ctx, const problem& panel, const route& chosen,
     case engine::strided: multiply_strided(ctx, job, chosen.strided); break;
     case engine::direct: multiply_direct(ctx, job, chosen.direct); break;
     case engine::thin: multiply_thin(ctx, job); break;
+    case engine::dot: multiply_vectors(ctx, job); break;
     case engine::fma: multiply_by_fma(ctx, job, chosen.tile); break;
     case engine::f64_mma: multiply_by_f64_mma(ctx, job, chosen.tile); break;
     case engine::mma: multiply_by_mma(ctx, job, chosen.tile); break;

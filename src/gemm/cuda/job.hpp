@@ -132,6 +132,8 @@ void multiply_by_f64_mma(const context& ctx, const gemm_job& job, const gemm_til
 
 /// For `bf16x6` in pieces of one slab, with at most 8 rows or columns.
 void multiply_thin(const context& ctx, const gemm_job& given);
+/// For `bf16x6` and a C of one item, whose pieces are parts.
+void multiply_vectors(const context& ctx, const gemm_job& job);
 
 /// Adds up the pieces that `job` has left in its output, which has no gaps, and finishes `output`.
 void reduce_split_k(const context& ctx, const gemm_job& job, const job_output& output);

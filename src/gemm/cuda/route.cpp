@@ -90,7 +90,14 @@ class route_lister {
     if (is_one_part) list_tiled(one_chain.part_depth);
     if (has_groups) return;
     list_direct();
+    // The thin and the dot kernel step through a slab in 32 bits.
+    const bool splits_in_registers =
+        base_.how == method::bf16x6 &&
+        std::max(std::abs(whole_.a.k_stride), std::abs(whole_.b.k_stride)) <
+            max_count / order.slab_depth;
     if (!is_one_part) {
+      if (splits_in_registers && whole_.m == 1 && whole_.n == 1)
+        visit_(on(engine::dot, order.part_depth));
       list_strided(order.part_depth);
       list_tiled(order.part_depth);
     }
@@ -104,12 +111,7 @@ class route_lister {
     if (whole_.k <= order.slab_depth || order.slab_depth == order.part_depth ||
         slab_sums > most_slab_sums || base_.how == method::f16x3)
       return;
-    // The thin kernel steps through a slab in 32 bits.
-    const bool has_short_steps =
-        std::max(std::abs(whole_.a.k_stride), std::abs(whole_.b.k_stride)) <
-        max_count / order.slab_depth;
-    if (base_.how == method::bf16x6 && std::min(whole_.m, whole_.n) <= thin_tile.columns &&
-        has_short_steps)
+    if (splits_in_registers && std::min(whole_.m, whole_.n) <= thin_tile.columns)
       visit_(on(engine::thin, order.slab_depth));
     list_strided(order.slab_depth);
     list_tiled(order.slab_depth);
@@ -122,7 +124,8 @@ class route_lister {
     chosen.piece_depth = piece_depth;
     const auto needs_packing = [&](const gemm_operand& source, int64_t lines, bool is_a) {
       if (chosen.how == method::fma) return size_of(source.type) == 2 && whole_.k > 0;
-      if (runs_on == engine::strided || runs_on == engine::direct || runs_on == engine::thin)
+      if (runs_on == engine::strided || runs_on == engine::direct || runs_on == engine::thin ||
+          runs_on == engine::dot)
         return false;
       const major_order found = major_order_of(source, lines, whole_.k);
       const bool may_lie_across =
@@ -348,7 +351,8 @@ double expected_cycles(const problem& given, const route& chosen, const device_f
   if (chosen.runs_on == engine::strided)
     return cycles + strided_cycles(job, chosen.strided, device);
   if (chosen.runs_on == engine::direct) return direct_cycles(job, chosen.direct, device);
-  if (chosen.runs_on == engine::thin) return cycles + thin_cycles(job, device);
+  if (chosen.runs_on == engine::thin || chosen.runs_on == engine::dot)
+    return cycles + thin_cycles(job, device);
   if (chosen.runs_on == engine::wgmma) return cycles + wgmma_cycles(job, chosen.tile, device);
   return cycles + block_tile_cycles(job, chosen.tile, chosen.runs_on == engine::f64_mma, device);
 }
@@ -378,7 +382,7 @@ void trace(const context& ctx, const problem& given, const route& chosen) {
        step_if(whole.mirrored ? chosen.packs_a : chosen.packs_b, "pack_b"),
        name_from("method", chosen.how, {"", "", "tf32", "bf16x6", "f16x3"}),
        name_from("engine", chosen.runs_on,
-                 {"strided", "fma", "f64_mma", "mma", "wgmma", "direct", "thin"}),
+                 {"strided", "fma", "f64_mma", "mma", "wgmma", "direct", "thin", "dot"}),
        step_if(whole.k > chosen.piece_depth, chosen.joins_pieces ? "cluster_split_k" : "split_k")});
 }
 

@@ -25,7 +25,7 @@ struct problem {
   depth_range depths = {};
 };
 
-enum class engine : std::uint8_t { strided, fma, f64_mma, mma, wgmma, direct, thin };
+enum class engine : std::uint8_t { strided, fma, f64_mma, mma, wgmma, direct, thin, dot };
 
 /// How a product is to run on a GPU.
 struct route {

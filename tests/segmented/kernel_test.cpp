@@ -119,6 +119,36 @@ TEST_P(segmented_kernels, an_odd_item_touches_only_its_own_segment) {
   }
 }
 
+// Runs of one slice may be scaled up, left alone and scaled down.
+TEST_P(segmented_kernels, squares_that_would_overflow) {
+  const placed_cut cuts[] = {placed_cut::along_axis(3, 4000, 1), placed_cut::along_axis(1, 300, 40),
+                             placed_cut::along_axis(6000, 2, 1),
+                             placed_cut::by_offsets(ctx(), offsets_for({1, 2, 9000, 0, 2997}))};
+  for (const auto& exponents : std::vector<std::vector<int>>{
+           {449}, {505}, {1020}, {500, 0, -600}, {-1040, 1000}, {0, 0, 0, 0, 0, 0, 460}}) {
+    std::vector<double> values = values_of(generate(dtype::f64, 12000, distribution::gaussian));
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = std::ldexp(values[i], exponents[i / 97 % exponents.size()]);
+    for (const placed_cut& cut : cuts)
+      EXPECT_TRUE(slices_agree(ctx(), floats(dtype::f64, values), cut,
+                               {op::sum_and_squares, op::norm, op::var, op::std}))
+          << exponents[0];
+  }
+}
+
+// Each warp would have so many items to sum again that a second launch shares them out.
+TEST_P(segmented_kernels, tall_columns_that_cancel) {
+  for (const auto& [type, rows, columns] :
+       {std::tuple{dtype::f32, 5001, 32}, {dtype::f64, 33'001, 5}}) {
+    const placed_cut cut = placed_cut::along_axis(1, rows, columns);
+    std::vector<double> values = values_of(generate(type, cut.items(), distribution::wide));
+    const int half = rows / 2 * columns;
+    for (int i = 0; i < half; ++i) values[half + columns + i] = -values[i];
+    std::fill_n(values.begin() + half, columns - 1, 0x1p-120);
+    EXPECT_TRUE(slices_agree(ctx(), floats(type, values), cut, {op::sum, op::mean}));
+  }
+}
+
 // Unlike items that cancel leave no estimate able to decide, so each slice is redone: by a team, by
 // a warp, and by the grid.
 TEST_P(segmented_kernels, slices_that_must_be_redone) {

@@ -118,8 +118,13 @@ __global__ void __launch_bounds__(block_threads, Fold::resident_blocks)
   } while (++batch * warp_width < width);
 
   if constexpr (Fold::estimates) {
-    if (__any_sync(all_lanes, static_cast<int>(undecided)) != 0) [[unlikely]]
+    if (__any_sync(all_lanes, static_cast<int>(undecided)) == 0) [[likely]]
+      return;
+    if (job.defers) {
+      job.zeros->marked = 1;
+    } else {
       finish_exactly(job, stage, {0, 1, first_slice, width});
+    }
   }
 }
 

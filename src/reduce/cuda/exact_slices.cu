@@ -67,6 +67,7 @@ __device__ void finish_marked(const tile_job& job) {
 /// All warps take chunks of the listed slices, and then the deferred ones.
 __global__ void __launch_bounds__(listed_warps* warp_width, listed_blocks)
     listed_kernel(const __grid_constant__ tile_job job) {
+  if (threadIdx.x == 0) prefetch_to_l2(job.zeros);
   wait_for_prior_grid();
   const long_list& list = job.list;
   const unsigned long long listed = load_relaxed(&job.zeros->listed);

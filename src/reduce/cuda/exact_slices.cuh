@@ -14,6 +14,7 @@ namespace warpwright::detail::reduce::gpu {
 /// Shared memory has quick atomics for 32 bits only. The low half's old value shows the carry.
 struct shared_addition {
   __device__ static void add(std::int64_t* word, std::int64_t term) {
+    if (term == 0) return;
     auto* halves = reinterpret_cast<unsigned*>(word);
     const auto low = static_cast<unsigned>(term);
     const unsigned carry = atomicAdd(halves, low) > ~low ? 1 : 0;
@@ -102,6 +103,49 @@ class exact_stage {
     }
   }
 
+  struct even_items {
+    const std::byte* next;
+    std::int64_t stride;
+
+    template <class Item, int Count>
+    __device__ void load(Item (&items)[Count], int left) {
+#pragma unroll
+      for (int i = 0; i < Count; ++i, next += stride)
+        items[i] = i < left ? __ldg(reinterpret_cast<const Item*>(next)) : 0;
+    }
+  };
+
+  /// The usual items take a tenth of the instructions that items of any dtype and layout do.
+  template <class Item>
+  __device__ void add_floats(even_items items, even_items factors, int count) const {
+    constexpr int batch = 4;
+    const bool has_factors = job_.slices.has(factors_role);
+    std::int64_t* digits = words_of(lane_index()) + 1;
+    Item firsts[batch] = {};
+    Item seconds[batch] = {};
+    // Each turn adds one batch while the next is on its way.
+#pragma unroll 1
+    for (int left = count; left > -batch; left -= batch) {
+      Item next_firsts[batch];
+      Item next_seconds[batch];
+      items.load(next_firsts, left);
+      factors.load(next_seconds, has_factors ? left : 0);
+#pragma unroll 1
+      for (int i = left == count ? 0 : smaller(left + batch, batch); i > 0; --i) {
+        exact::add_item<shared_addition>(digits, shape_, dtype_of<Item>,
+                                         bit_cast<bits_of<Item>>(firsts[0]),
+                                         bit_cast<bits_of<Item>>(seconds[0]), has_factors);
+#pragma unroll
+        for (int j = 1; j < batch; ++j) {
+          firsts[j - 1] = firsts[j];
+          seconds[j - 1] = seconds[j];
+        }
+      }
+      memcpy(firsts, next_firsts, sizeof(firsts));
+      memcpy(seconds, next_seconds, sizeof(seconds));
+    }
+  }
+
   __device__ void add_items(const slice_part& part, int member, int step) const {
     // Each load is used at once, so the items this many turns on are prefetched.
     constexpr int ahead = 4;
@@ -114,6 +158,21 @@ class exact_stage {
       for (int i = 0; i < input_roles; ++i) starts[i] = i == each ? start : starts[i];
     }
     std::int64_t* words = words_of(lane_index());
+    if (job_.has_even_floats) {
+      const auto place = [&](role array, int bytes) {
+        const std::int64_t stride = slices.steps[array][reduced_side] * bytes;
+        return even_items{
+            slices.data[array] + (starts[array] * bytes) + ((part.first + member) * stride),
+            step * stride};
+      };
+      const int bytes = job_.stages[items_role].item_bytes;
+      const int count = divide_up(static_cast<int>(part.length) - member, step);
+      const even_items items = place(items_role, bytes);
+      const even_items factors = place(factors_role, bytes);
+      bytes == 8 ? add_floats<double>(items, factors, count)
+                 : add_floats<float>(items, factors, count);
+      return shared_addition::add(words, count);
+    }
     int kept = 0;
 #pragma unroll 1
     for (int next = member; next < static_cast<int>(part.length); next += step) {

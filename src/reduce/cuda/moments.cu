@@ -60,45 +60,64 @@ struct narrow_moments {
   }
 };
 
-/// Tiny items are multiplied by this before they are squared, so that their squares do not
-/// underflow.
+/// Tiny items are multiplied by this before they are squared, and huge ones are divided by it, so
+/// that their squares neither underflow nor overflow.
 constexpr double boost = 0x1p600;
+
+/// The scale of a state. A `boosted` one has the sum of the items themselves, which is then exact.
+enum class scaling : std::uint8_t { boosted, plain, shrunk };
+
+__device__ precise_interval over_boost(const precise_interval& value) {
+  const double high = value.high * (1 / boost);
+  const interval rest = value.low + fma(-high, boost, value.high);
+  return {high, {__dmul_rd(rest.down, 1 / boost), __dmul_ru(rest.up, 1 / boost)}};
+}
 
 struct wide_estimate {
   struct state {
     precise_interval sum;
     /// Or products.
     triple_interval squares;
-    /// Whether `squares` is of the items themselves. An empty state may count as boosted.
-    bool is_plain = false;
+    /// An empty state may count as boosted.
+    scaling scale = scaling::boosted;
   };
   static constexpr bool estimates = true;
   static constexpr int resident_blocks = 3;
   static constexpr bool is_common = false;
 
   __device__ static state combine(state a, state b) {
-    if (a.is_plain != b.is_plain) [[unlikely]] {
-      if (!a.is_plain) unboost(a.squares);
-      if (!b.is_plain) unboost(b.squares);
+    if (a.scale != b.scale) [[unlikely]] {
+      if (a.scale < b.scale) {
+        scale_down(a, b.scale);
+      } else {
+        scale_down(b, a.scale);
+      }
     }
-    return {a.sum + b.sum, a.squares + b.squares, a.is_plain || b.is_plain};
+    return {a.sum + b.sum, a.squares + b.squares, a.scale};
   }
 
   __device__ static bool result(const state& total, std::int64_t count, const result_array& results,
                                 std::int64_t place) {
+    const bool is_boosted = total.scale == scaling::boosted;
     const auto spread = [&](double items) {
-      const double scale = total.is_plain ? 1 : boost;
+      const double scale = is_boosted ? boost : 1;
       const precise_interval& sum = total.sum;
       return scaled_variance({sum.high * scale, {sum.low.down * scale, sum.low.up * scale}},
                              total.squares, items);
     };
+    const double unit = total.scale == scaling::shrunk ? boost : 1;
     return write_moments(total.sum, total.squares.in_two_terms(),
-                         {1, total.is_plain ? 1 : 1 / boost}, spread, count, results, place);
+                         {unit, is_boosted ? 1 / boost : unit}, spread, count, results, place);
   }
 
  private:
-  __device__ static void unboost(triple_interval& squares) {
-    const auto scaled = [](double term) { return term * (1 / boost) * (1 / boost); };
+  __device__ static void scale_down(state& total, scaling wanted) {
+    if (wanted == scaling::shrunk) total.sum = over_boost(total.sum);
+    // Two steps down leave nothing of any square.
+    const double step = total.scale == scaling::plain || wanted == scaling::plain ? 1 / boost : 0;
+    total.scale = wanted;
+    triple_interval& squares = total.squares;
+    const auto scaled = [&](double term) { return term * step * step; };
     const interval low = squares.rest.low;
     if (squares.high == 0 && squares.rest.high == 0 && low.down == 0 && low.up == 0) return;
     squares.high = scaled(squares.high);
@@ -111,7 +130,7 @@ struct f64_moments : wide_estimate {
   template <class Run>
   __device__ static state fold(Run& run) {
     const tile_job& job = run.job();
-    state total{.is_plain = true};
+    state total{.scale = scaling::plain};
     triple_interval& squares = total.squares;
     if (job.slices.has(factors_role)) {
       run.template for_each_pair<double>([&](double a, double b) { squares.add_product(a, b); });
@@ -131,32 +150,52 @@ struct f64_moments : wide_estimate {
       });
     }
 
-    const double size = fabs(squares.high) + fabs(squares.rest.high) + fabs(squares.rest.low.up);
+    const double size = size_of_squares(total);
     if (size >= 0x1p-800 && size < 0x1p900) [[likely]]
       return total;
-    if (size < 0x1p-800) return boosted(run, total, size);
+    if (size == 0 && squares.rest.low.down == 0) return {total.sum, {}, scaling::boosted};
     // No square is negative, so only an item can have made their sum a NaN.
-    if (isnan(squares.high) && !job.slices.has(factors_role)) return {{NAN, {}}, {NAN, {}}, true};
-    double sum = 0;
-    double products = 0;
-    run.template for_each_pair_slowly<double>([&](double a, double b) {
-      sum += isfinite(a) ? 0 : a;
-      products += isfinite(a) && isfinite(b) ? 0 : a * b;
-    });
-    const precise_interval special = special_or_unbounded(products);
-    return {special_or_unbounded(sum), {special.high, {0, special.low}}, true};
+    if (isnan(squares.high) && !job.slices.has(factors_role))
+      return {{NAN, {}}, {NAN, {}}, scaling::plain};
+    return rescaled(run, total, size < 0x1p-800);
   }
 
  private:
+  __device__ static double size_of_squares(const state& total) {
+    const triple_interval& squares = total.squares;
+    return fabs(squares.high) + fabs(squares.rest.high) + fabs(squares.rest.low.up);
+  }
+
+  /// Folds a run again whose squares were tiny, or else were huge or not finite.
   template <class Run>
-  __device__ static state boosted(Run& run, const state& plain, double size) {
-    state total{plain.sum, {}, false};
-    if (size == 0 && plain.squares.rest.low.down == 0) return total;
-    run.template for_each_pair_slowly<double>(
-        [&](double a, double b) { total.squares.add_product(a * boost, b * boost); });
-    // Large products may have cancelled.
-    if (fabs(total.squares.high) + fabs(total.squares.rest.low.up) < 0x1p900) return total;
-    return plain;
+  __device__ static state rescaled(Run& run, const state& plain, bool is_tiny) {
+    const double scale = is_tiny ? boost : 1 / boost;
+    state total{{}, {}, is_tiny ? scaling::boosted : scaling::shrunk};
+    double special_sum = 0;
+    double special_products = 0;
+    bool underflows = false;
+    run.template for_each_pair_slowly<double>([&](double a, double b) {
+      special_sum += isfinite(a) ? 0 : a;
+      special_products += isfinite(a) && isfinite(b) ? 0 : a * b;
+      const double first = __dmul_rn(a, scale);
+      const double second = __dmul_rn(b, scale);
+      underflows |= first * boost != a || second * boost != b;
+      total.sum.add_small(first);
+      total.squares.add_product(first, second);
+    });
+    if (is_tiny) {
+      total.sum = plain.sum;
+      // Large products may have cancelled.
+      return size_of_squares(total) < 0x1p900 ? total : plain;
+    }
+    if (special_products != 0)
+      return {special_or_unbounded(special_sum), {special_products, {}}, scaling::plain};
+    if (underflows) {
+      // Each of a run's few thousand items lost under 2^-1074, and its factor is under 2^424.
+      total.sum.low = widened(total.sum.low, 0x1p-1050);
+      total.squares.rest.low = widened(total.squares.rest.low, 0x1p-626);
+    }
+    return total;
   }
 };
 
@@ -184,7 +223,7 @@ struct integer_moments : wide_estimate {
       lows = squares;
     });
 
-    state total{as_estimate(sum), {}, true};
+    state total{as_estimate(sum), {}, scaling::plain};
     // Products of integers with a float result are rare, and are left to the exact sum.
     if (run.job().slices.has(factors_role)) total.squares.rest = exact::unbounded();
 #pragma unroll 1

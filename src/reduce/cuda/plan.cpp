@@ -276,21 +276,25 @@ class planner {
 /// A word of a superaccumulator takes the items of any slice or chunk of up to this length.
 constexpr int64_t longest_exact_run = 1 << 20;
 
+int entry_words(const tile_job& job) {
+  const exact::moments held =
+      exact::moments_for(job.results.operation, job.slices.has(factors_role));
+  return long_list::header_words + 1 + exact::layout_for(job.slices.type, held).words();
+}
+
 void plan_list(planned_job& plan, int64_t longest_unlisted) {
   const slicing& slices = plan.job.slices;
   const int64_t length = slices.counts[reduced_side];
   long_list& list = plan.job.list;
   list.longest_unlisted = longest_unlisted;
   if (length <= longest_unlisted) return;
-  const exact::moments held =
-      exact::moments_for(plan.job.results.operation, slices.has(factors_role));
   // Enough chunks to balance any GPU's warps.
   list.chunk_items =
       std::clamp<int64_t>(slices.counts[kept_side] * length / 8192, 1024, longest_exact_run);
   list.capacity =
       smaller<int64_t>(slices.counts[kept_side] * (slices.offsets ? length / longest_unlisted : 1),
                        (1 << (63 - long_list::chunk_bits)) - 1);
-  list.entry_words = long_list::header_words + 1 + exact::layout_for(slices.type, held).words();
+  list.entry_words = entry_words(plan.job);
   plan.entries_at = reserve(plan.scratch.bytes, list.capacity * list.entry_words * sizeof(int64_t));
   plan.scratch.zeroed_bytes = larger(plan.scratch.zeroed_bytes, sizeof(counters));
 }
@@ -306,6 +310,12 @@ planned_job start_plan(const slicing& slices, const result_array& results) {
   plan.job.results = results;
   plan.job.inputs = 1 + (slices.has(mask_role) ? mask_role : int{slices.has(factors_role)});
   plan.job.filters = slices.filters();
+  const auto is_even = [&](role array) {
+    return !slices.has(array) ||
+           (!slices.gathers(array) && slices.steps[array][reduced_side] != slicing::uneven);
+  };
+  plan.job.has_even_floats = (slices.type == dtype::f32 || slices.type == dtype::f64) &&
+                             !slices.filters() && is_even(items_role) && is_even(factors_role);
   plan.job.stages[items_role].item_bytes = size_of(slices.type);
   plan.job.in_order = slices.steps[output_role][kept_side] == 1 || slices.counts[kept_side] == 1;
   return plan;
@@ -369,8 +379,19 @@ planned_job plan_tiles(const slicing& slices, const result_array& results,
                        const kernel_traits& kernel, const segment_table& table) {
   planned_job plan = start_plan(slices, results);
   planner(plan, kernel, table).plan();
-  // An exact sum is rare here, so only the longest slices are worth a second launch.
-  if (kernel.lists) plan_list(plan, longest_exact_run);
+  if (!kernel.lists) return plan;
+  // An exact sum is rare here, so a second launch is worth its cost only if a warp would otherwise
+  // have to sum a great many items while others stand idle.
+  constexpr int64_t most_warp_items = 1 << 17;
+  // The list takes at most this share of the input's bytes.
+  constexpr int list_share = 160;
+  const auto longest_unlisted = larger<int64_t>(
+      list_share * int64_t{sizeof(int64_t)} * entry_words(plan.job) / slices.item_bytes(items_role),
+      4096);
+  const int64_t length = slices.counts[reduced_side];
+  const bool shares = slices.offsets || plan.job.sides[kept_side] * length > most_warp_items;
+  plan_list(plan, shares ? longest_unlisted : longest_exact_run);
+  if (shares && length <= longest_unlisted) plan.defer();
   return plan;
 }
 

@@ -100,6 +100,8 @@ struct tile_job {
   bool defers;
   /// For the line kernel: L2 cannot hold the items, so they must not evict what is read again.
   bool is_fleeting;
+  /// For exact sums: the items are f32 or f64, evenly spaced in each slice, and none is left out.
+  bool has_even_floats;
   /// The tiles along the kept side.
   std::int64_t groups;
   result_array results;

@@ -9,8 +9,9 @@
 // extraction. What lies below the last level is dropped and counted, which bounds the error, and a
 // result stands if both ends of that bound round alike.
 //
-// The first attempt has one scale, guessed from a sample. If it leaves many cells undecided, a
-// second scales each cell by its own largest item. Superaccumulators take whatever is left.
+// The first attempt has one scale, guessed from a sample. If it leaves many cells undecided, or the
+// sample shows that it would, a second scales each cell by its own largest item. Superaccumulators
+// take whatever is left.
 
 namespace warpwright::detail::reduce::indexed::gpu {
 
@@ -45,8 +46,9 @@ class float_fold : public float_shape<Reading, Squares>::base {
     open_totals(job, base::cell_words, [&] { guess = guess_scale(job); });
     const bool counts_all = base::counts_all(job.results);
 #pragma unroll 1
-    for (int attempt = 0;; ++attempt) {
+    for (int attempt = guess == no_scale ? 1 : 0;; ++attempt) {
       const bool has_scales = attempt > 0;
+      if (has_scales) find_scales<Stretch>(job, guess == no_scale);
       const double guessed = factor_of(guess);
       base::template add_items<Stretch>(
           *this, job, has_scales,
@@ -65,7 +67,6 @@ class float_fold : public float_shape<Reading, Squares>::base {
       if (undecided == 0) return;
       if (has_scales || (undecided * 32 <= job.cells && left[1] * 64 <= items_of(job)))
         return exact_sums::template sum<Stretch>(*this, job, undecided);
-      find_scales<Stretch>(job);
     }
   }
 
@@ -75,6 +76,7 @@ class float_fold : public float_shape<Reading, Squares>::base {
   static constexpr double shifter = 0x1.8p52;
   /// A scale counts exponents, or for f64 eights of them. It must leave its factor finite.
   static constexpr unsigned least_scale = is_wide ? 6 : 0;
+  static constexpr unsigned no_scale = 1 << scale_bits;
 
   __device__ static unsigned scale_of(value item) {
     if (!isfinite(item)) return least_scale;
@@ -92,7 +94,7 @@ class float_fold : public float_shape<Reading, Squares>::base {
     return power_of_two(factor_exponent(scale));
   }
 
-  /// Every block draws the same sample.
+  /// Every block draws the same sample. Gives `no_scale` if no one scale would serve.
   __device__ unsigned guess_scale(const table_job& job) const {
     __shared__ unsigned largest;
     if (threadIdx.x == 0) largest = least_scale;
@@ -100,14 +102,26 @@ class float_fold : public float_shape<Reading, Squares>::base {
     const auto items = static_cast<double>(items_of(job));
     // Multiples of the golden ratio keep in step with no period of the data.
     const double fraction = threadIdx.x * 0x9e3779b9U * 0x1p-32;
-    unsigned scale = 0;
+    value item = 0;
     if (items > 0) {
       const auto read = read_item(job.source, reading, static_cast<std::int64_t>(fraction * items));
-      if (read.cells[0] != no_cell) scale = scale_of(read.values[0]);
+      if (read.cells[0] != no_cell && isfinite(read.values[0])) item = read.values[0];
     }
-    scale = __reduce_max_sync(all_lanes, scale);
+    const unsigned scale = __reduce_max_sync(all_lanes, scale_of(item));
     if (lane_index() == 0) atomicMax(&largest, scale);
     __syncthreads();  // Every warp's largest scale is in.
+    // A cell is undecided if it has only items so faint that the levels hold too few of their bits.
+    // If the cells' counts follow Poisson's law, `none` is the chance that a cell has no such
+    // items.
+    constexpr unsigned faint_scales = is_wide ? 5 : 24;
+    const auto none = [&](bool is_such) {
+      const auto such = static_cast<float>(__syncthreads_count(static_cast<int>(is_such)));
+      return __expf(-such * __fdividef(items, static_cast<float>(job.cells) * threads));
+    };
+    const float undecided =
+        none(item != 0 && scale_of(item) + faint_scales >= largest) - none(item != 0);
+    // Even a few undecided cells cost another read of every item.
+    if (undecided * static_cast<float>(job.cells) > 16) return no_scale;
     // A sum can take a far larger item now and then, but squares cannot.
     constexpr unsigned narrow_margin = Squares ? 9 : 3;
     return smaller(largest + (is_wide ? 1 : narrow_margin), (1U << scale_bits) - 1);
@@ -167,7 +181,7 @@ class float_fold : public float_shape<Reading, Squares>::base {
   __device__ __forceinline__ static addend<levels> split(double scaled, bool counts_all) {
     addend<levels> terms;
     bool is_inexact = extract<sum_levels>(scaled, terms.levels);
-    terms.flags |= is_inexact ? sum_is_inexact : 0;
+    terms.flags |= is_inexact && (Squares || counts_all) ? sum_is_inexact : 0;
     if constexpr (Squares) {
       const exact::float_pair square = exact::two_product(scaled, scaled * (1 / level_size));
       bool drops = extract<sum_levels + 1>(square.high, terms.levels + sum_levels);
@@ -252,8 +266,10 @@ class float_fold : public float_shape<Reading, Squares>::base {
                      term_if(1 << exact::minus_infinities, -HUGE_VAL);
     const int exponent = -factor_exponent(scale);
     const double unit = power_of_two(exponent);
+    // Where only the inexact items are counted, a flag would cost an atomic and say nothing more.
+    const bool has_flag = Squares || base::counts_all(results);
     exact::triple_interval sum =
-        estimate_of<sum_levels>(total, 0, 1, term_if(sum_is_inexact, items));
+        estimate_of<sum_levels>(total, 0, 1, has_flag ? term_if(sum_is_inexact, items) : items);
     const bool is_whole = (head & lost_an_item) == 0;
 
     if constexpr (Squares) {
@@ -293,13 +309,15 @@ class float_fold : public float_shape<Reading, Squares>::base {
     }
   }
 
-  /// Empties the totals, and gives each head the scale of its cell's largest item.
+  /// Empties the totals, and gives each head the scale of its cell's largest item. `is_first` if
+  /// no attempt has been made.
   template <class Stretch>
-  __device__ __forceinline__ void find_scales(const table_job& job) const {
-    share_out(job.cells * base::cell_words, [&](std::int64_t word) {
-      job.totals[word] =
-          word < job.cells ? (job.totals[word] & is_undecided) | (least_scale << total_scale_shift)
-                           : 0;
+  __device__ __forceinline__ void find_scales(const table_job& job, bool is_first) const {
+    share_out(job.cells * (is_first ? 1 : base::cell_words), [&](std::int64_t word) {
+      unsigned long long& total = job.totals[word];
+      total = word < job.cells
+                  ? ((is_first ? ~0ULL : total) & is_undecided) | (least_scale << total_scale_shift)
+                  : 0;
     });
     sync_grid();  // The totals are empty.
     fold_words<Stretch, unsigned, 1>(

@@ -5,6 +5,7 @@
 #include <compare>
 #include <functional>
 #include <limits>
+#include <numbers>
 #include <numeric>
 #include <type_traits>
 
@@ -51,6 +52,13 @@ std::uint64_t ordered_bits(T key) {
     if (std::isnan(value)) return half + (half - 1);
     return value < 0 ? half - 1 - (bits_of(key) % half) : half + (bits_of(key) % half);
   }
+}
+
+/// An integer type wraps round.
+template <class T>
+T whole(int64_t value) {
+  using source = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+  return static_cast<T>(static_cast<source>(value));
 }
 
 /// Sums `visit(index, segment's begin, segment's end)` over all indices, on all threads.
@@ -117,7 +125,7 @@ bool is_stable_order_of(const dense_array& indices, const dense_array& keys,
                                         : indices.items<std::uint32_t>()[i];
   };
   const auto outside = [&](int64_t i, int64_t begin, int64_t end) {
-    return index_at(i) < begin || index_at(i) >= end ? 1 : 0;
+    return index_at(i) < 0 || index_at(i) >= end - begin ? 1 : 0;
   };
   if (sum_over(offsets, outside) > 0) return false;
   return dispatch(keys.type(), [&]<class T>() {
@@ -126,7 +134,7 @@ bool is_stable_order_of(const dense_array& indices, const dense_array& keys,
     return sum_over(offsets, [&](int64_t i, int64_t begin, int64_t) {
              if (i == begin) return 0;
              const std::partial_ordering order =
-                 compare(items[index_at(i - 1)], items[index_at(i)], false);
+                 compare(items[begin + index_at(i - 1)], items[begin + index_at(i)], false);
              return std::is_lt(order) || (std::is_eq(order) && index_at(i - 1) < index_at(i)) ? 0
                                                                                               : 1;
            }) == 0;
@@ -134,7 +142,8 @@ bool is_stable_order_of(const dense_array& indices, const dense_array& keys,
 }
 
 std::string_view name(key_pattern pattern) {
-  constexpr std::array names{"random", "sorted", "reversed", "sixteen", "zipf", "equal"};
+  constexpr std::array names{"random", "sorted", "reversed", "sixteen",
+                             "zipf",   "equal",  "prices",   "signs"};
   return names.at(static_cast<int>(pattern));
 }
 
@@ -156,6 +165,15 @@ dense_array generate_keys(dtype type, int64_t count, key_pattern pattern) {
       if (pattern == key_pattern::sorted || pattern == key_pattern::reversed) {
         const auto place = static_cast<double>(pattern == key_pattern::sorted ? i : count - 1 - i);
         items[i] = static_cast<T>(static_cast<double>(range::min()) + ((place + unit) * step));
+      } else if (pattern == key_pattern::signs) {
+        items[i] = whole<T>(static_cast<int64_t>(bits % 3) - 1);
+      } else if (pattern == key_pattern::prices) {
+        const double angle =
+            static_cast<double>(random_bits(8, i) >> 11) * 0x1p-52 * std::numbers::pi;
+        const double cents =
+            std::round(std::exp(8 + (std::sqrt(-2 * std::log(unit)) * std::cos(angle))));
+        items[i] =
+            std::is_integral_v<T> ? whole<T>(std::llround(cents)) : static_cast<T>(cents / 100);
       } else {
         std::uint64_t chosen = pattern == key_pattern::sixteen ? bits % 16 : 0;
         if (pattern == key_pattern::zipf)

@@ -26,7 +26,7 @@ std::vector<std::int64_t> sorted_order(const dense_array& keys,
 bool is_sort_of(const dense_array& sorted, const dense_array& keys,
                 std::span<const std::int64_t> offsets);
 
-/// `indices` are u32 or i64, and count from the array's start.
+/// `indices` are u32 or i64, and count from their segment's start.
 bool is_stable_order_of(const dense_array& indices, const dense_array& keys,
                         std::span<const std::int64_t> offsets);
 
@@ -37,11 +37,13 @@ enum class key_pattern : std::uint8_t {
   sixteen,  ///< Distinct values.
   zipf,     ///< Random values, of which the nth commonest has a share near n^-1.1.
   equal,
+  prices,  ///< Log-normal about 30, in whole cents. Integers count the cents.
+  signs,   ///< -1, 0 and 1.
 };
 
-inline constexpr std::array all_key_patterns{key_pattern::random,   key_pattern::sorted,
-                                             key_pattern::reversed, key_pattern::sixteen,
-                                             key_pattern::zipf,     key_pattern::equal};
+inline constexpr std::array all_key_patterns{
+    key_pattern::random, key_pattern::sorted, key_pattern::reversed, key_pattern::sixteen,
+    key_pattern::zipf,   key_pattern::equal,  key_pattern::prices,   key_pattern::signs};
 
 std::string_view name(key_pattern pattern);
 

@@ -162,9 +162,12 @@ if(WARPWRIGHT_WITH_CUDA)
     select/cuda/topk.cu
     softmax/cuda/softmax.cu
     sort/cuda/bytes.cu
+    sort/cuda/copy.cu
     sort/cuda/long.cu
     sort/cuda/medium.cu
     sort/cuda/route.cpp
+    sort/cuda/sample/sample_sort.cu
+    sort/cuda/sample/shape.cpp
     sort/cuda/short.cu
     sort/cuda/sort.cu)
   # The CPU fuses no product that the source does not, and both must give the same bits.

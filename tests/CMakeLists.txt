@@ -102,10 +102,11 @@ if(WARPWRIGHT_WITH_CUDA)
   set_tests_properties(oversized_rank_fails_to_compile PROPERTIES
                        PASS_REGULAR_EXPRESSION "do not fit in 48 KiB of shared memory")
 
-  # The linker takes these two objects in place of the library's.
+  # The linker takes these objects in place of the library's.
   add_executable(warpwright_retry_tests sort/reversed/ticket_test.cu
                  ${PROJECT_SOURCE_DIR}/src/sort/cuda/long.cu
-                 ${PROJECT_SOURCE_DIR}/src/sort/cuda/medium.cu)
+                 ${PROJECT_SOURCE_DIR}/src/sort/cuda/medium.cu
+                 ${PROJECT_SOURCE_DIR}/src/sort/cuda/sample/sample_sort.cu)
   warpwright_configure(warpwright_retry_tests)
   target_include_directories(warpwright_retry_tests PRIVATE sort/reversed ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(warpwright_retry_tests PRIVATE warpwright_sort_tests)

@@ -104,8 +104,8 @@ void suite::add_scans() {
 }
 
 void suite::add_sorts() {
-  // The integers are uniform, and split. The floats do not, and show what the attempt costs.
-  for (const dtype type : {dtype::u32, dtype::u64, dtype::f32, dtype::f64}) {
+  // Uniform integers get even buckets, floats need splitters, and f16 takes radix passes.
+  for (const dtype type : {dtype::f16, dtype::u32, dtype::u64, dtype::f32, dtype::f64}) {
     for (int64_t count = 1 << 15; count <= 1 << 24; count *= 2) {
       const array_view keys = items(type, count);
       const array_view values = items(dtype::f32, count);

@@ -36,8 +36,8 @@ constexpr void for_each_setting(Tables& tables, Visit visit) {
 
   each("sort.tile_bytes", sort.tile_bytes, 65536, {32768, 65536});
   each("sort.enough_tiles", sort.enough_tiles, 128, {64, 128, 256, 512});
-  each("sort.narrow_split_bits", sort.narrow_split_bits, 23, {14, 21, 22, 23, 24, 40});
-  each("sort.split_bits", sort.split_bits, 20, {14, 20, 21, 22, 24, 40});
+  each("sort.fan_out", sort.fan_out, 512, {8, 128, 256, 512});
+  each("sort.bucket_percent", sort.bucket_percent, 50, {40, 50, 60, 100});
 
   each("gemm.stage_cycles", gemm.stage_cycles, 160, {100, 160, 240});
   each("gemm.line_received", gemm.line_received, 145, {100, 145, 200});
@@ -64,11 +64,10 @@ void with_setting(Tables& tables, std::string_view wanted, Visit visit) {
 }  // namespace
 
 std::span<const detail::retired_setting> detail::retired_settings() {
-  static constexpr retired_setting retired[] = {{"segmented.lane_bytes", {}},
-                                                {"segmented.batch_bytes", {}},
-                                                {"segmented.piece_bytes", {}},
-                                                {"segmented.few_waves", {}},
-                                                {"segmented.many_waves", {}}};
+  static constexpr retired_setting retired[] = {
+      {"segmented.lane_bytes", {}}, {"segmented.batch_bytes", {}}, {"segmented.piece_bytes", {}},
+      {"segmented.few_waves", {}},  {"segmented.many_waves", {}},  {"sort.narrow_split_bits", {}},
+      {"sort.split_bits", {}}};
   return retired;
 }
 

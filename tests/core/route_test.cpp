@@ -128,8 +128,8 @@ TEST_P(routes, of_sorts) {
   check(dtype::u32, 200, "networks");
   check(dtype::u32, 2000, "small_blocks");
   check(dtype::u32, 8000, "large_blocks");
-  check(dtype::u32, 100'000, "passes");
-  check(dtype::u64, 1 << 20, "passes + split");
+  check(dtype::u16, 100'000, "passes");
+  check(dtype::u64, 1 << 20, "sample_sort");
   check(dtype::u8, 100'000, "byte_counts");
   const output_view both = zeros(dtype::f32, 10'000);
   expect("segmented_sort", "bare_keys",

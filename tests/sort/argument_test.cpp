@@ -1,5 +1,8 @@
 // What the sorts refuse, arrays with strides, and scratch.
 
+#include <algorithm>
+#include <numeric>
+
 #include "tests/support/sorts.hpp"
 
 namespace warpwright::testing {
@@ -91,6 +94,32 @@ TEST_P(strided_sort_kernels, columns_and_reversed_arrays_sort_in_place) {
   const guarded four(ctx(), bytes_of(std::array<std::uint64_t, 1>{4}));
   sort(ctx(), backwards, backwards, {.count = four.view<std::uint64_t>(1)});
   EXPECT_TRUE(std::ranges::equal(keys.contents(), bytes_of(std::array{3, 1, 9, 5, 4, 2})));
+}
+
+// The shapes give a GPU's copy wide, narrow and short tiles, and none.
+TEST_P(strided_sort_kernels, any_axis_of_a_block_is_sorted) {
+  for (const auto [outer, length, inner] :
+       {std::array{2, 70, 45}, {1, 3, 1100}, {3, 2100, 2}, {90, 5, 3}, {1, 33, 33}}) {
+    const int count = outer * length * inner;
+    const dense_array keys = generate(dtype::i16, count, distribution::gaussian);
+    const guarded input(ctx(), keys.bytes());
+    const guarded output(ctx(), count * sizeof(std::int64_t));
+    const layout shape({outer, length, inner});
+    segmented_argsort(ctx(), input.view<std::int16_t>(shape), axis{1},
+                      output.view<std::int64_t>(shape));
+    std::vector<std::int64_t> wanted(count);
+    for (int slice = 0; slice < outer * inner; ++slice) {
+      const auto place = [&](std::int64_t i) {
+        return (((slice / inner * length) + i) * inner) + (slice % inner);
+      };
+      std::vector<std::int64_t> order(length);
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(
+          order, {}, [&](std::int64_t i) { return keys.items<std::int16_t>()[place(i)]; });
+      for (int i = 0; i < length; ++i) wanted[place(i)] = order[i];
+    }
+    EXPECT_TRUE(std::ranges::equal(output.contents(), bytes_of(wanted))) << length;
+  }
 }
 
 TEST_P(sort_arguments, the_callers_scratch_may_be_dirty_and_unaligned_but_not_short) {

@@ -107,8 +107,8 @@ TEST_P(sorts, narrow_keys_are_right_in_the_longest_tiles) {
   }
 }
 
-/// Even keys, among which lie runs of equal tops on each side of every limit of a GPU's windows,
-/// equal keys just too few and too many for a bucket, and one key whose top differs from all
+/// Even keys, among which lie runs of equal tops of about the length of a GPU's buckets,
+/// equal keys just too few and too many for a fine bucket, and one key whose top differs from all
 /// others.
 template <class Word>
 dense_array keys_with_runs(std::int64_t count, int shared_bits = 0) {
@@ -122,20 +122,25 @@ dense_array keys_with_runs(std::int64_t count, int shared_bits = 0) {
     const Word top = *next >> low_bits << low_bits;
     for (int i = 0; i < run; ++i, ++next) *next = top | (*next & ((Word{1} << low_bits) - 1));
   }
-  for (const int equal : {2, 4, 5, 6, 7, 29, 31, 32, 500}) next = std::fill_n(next, equal, *next);
+  for (const int equal : {2, 4, 8, 9, 10, 19, 31, 32, 33, 500}) next = std::fill_n(next, equal, *next);
   *next = ~Word{0};
   std::ranges::shuffle(items, random);
   return keys;
 }
 
-/// Under a tuning that has a GPU try to split from 2^14 keys on.
-::testing::AssertionResult split_sorts_right(const context& ctx, const dense_array& keys,
-                                             const sort_case& each) {
-  if (ctx.kind() == device_kind::cpu) return sorts_right(ctx, keys, each);
-  tuning early(gpus().front().name);
-  early.set("sort.narrow_split_bits", 14);
-  early.set("sort.split_bits", 14);
-  return sorts_right(context::cuda({.tuning = early}), keys, each);
+/// A GPU also sorts with so few buckets to a level that it needs two or three levels, and with
+/// buckets so full that half of them overflow.
+::testing::AssertionResult any_levels_sort_right(const context& ctx, const dense_array& keys,
+                                                 const sort_case& each) {
+  ::testing::AssertionResult result = sorts_right(ctx, keys, each);
+  for (const int percent : {50, 100}) {
+    if (!result || ctx.kind() == device_kind::cpu) break;
+    tuning deep(gpus().front().name);
+    deep.set("sort.fan_out", 8);
+    deep.set("sort.bucket_percent", percent);
+    result = sorts_right(context::cuda({.tuning = deep}), keys, each) << percent << "% full";
+  }
+  return result;
 }
 
 TEST_P(sorts, runs_of_equal_top_bits_are_right_at_any_length) {
@@ -147,7 +152,7 @@ TEST_P(sorts, runs_of_equal_top_bits_are_right_at_any_length) {
                                   {sort_form::keys, {.descending = true}, 4, true, 1},
                                   {sort_form::pairs, {}, 4, true},
                                   {sort_form::indices, {.descending = true}, 8}})
-      EXPECT_TRUE(split_sorts_right(ctx(), keys, each));
+      EXPECT_TRUE(any_levels_sort_right(ctx(), keys, each));
   }
   if (!on_gpu()) return;
   EXPECT_TRUE(sorts_right(ctx(), keys_with_runs<std::uint32_t>(1 << 21), {sort_form::pairs}));
@@ -156,17 +161,50 @@ TEST_P(sorts, runs_of_equal_top_bits_are_right_at_any_length) {
 TEST_P(sorts, a_long_array_is_right_for_floats_bit_ranges_and_wide_values) {
   constexpr std::int64_t count = 100000;
   for (const dtype type : {dtype::f32, dtype::f64}) {
-    EXPECT_TRUE(split_sorts_right(ctx(), awkward_keys(type, count), {}));
-    EXPECT_TRUE(split_sorts_right(ctx(), awkward_keys(type, count), {sort_form::pairs}));
-    EXPECT_TRUE(split_sorts_right(ctx(), generate(type, count, distribution::gaussian),
-                                  {sort_form::pairs, {.descending = true}, 16}));
+    EXPECT_TRUE(any_levels_sort_right(ctx(), awkward_keys(type, count), {}));
+    EXPECT_TRUE(any_levels_sort_right(ctx(), awkward_keys(type, count), {sort_form::pairs}));
+    EXPECT_TRUE(any_levels_sort_right(ctx(), generate(type, count, distribution::gaussian),
+                                      {sort_form::pairs, {.descending = true}, 16}));
   }
   for (const int begin : {3, 24, 31})
-    EXPECT_TRUE(split_sorts_right(ctx(), keys_with_runs<std::uint64_t>(count),
-                                  {sort_form::pairs, {.begin_bit = begin}, 6, true}));
+    EXPECT_TRUE(any_levels_sort_right(ctx(), keys_with_runs<std::uint64_t>(count),
+                                      {sort_form::pairs, {.begin_bit = begin}, 6, true}));
   for (const int live : {0, 1, 3072, 50000})
-    EXPECT_TRUE(split_sorts_right(ctx(), awkward_keys(dtype::i32, count),
-                                  {.form = sort_form::indices, .value_bytes = 8, .live = live}));
+    EXPECT_TRUE(
+        any_levels_sort_right(ctx(), awkward_keys(dtype::i32, count),
+                              {.form = sort_form::indices, .value_bytes = 8, .live = live}));
+}
+
+/// Keys that crowd at one end, repeat, or differ only in their last bits, in any mixture.
+dense_array uneven_keys(dtype type, std::int64_t count) {
+  dense_array keys = generate_keys(type, count, any_of(reference::all_key_patterns));
+  const std::size_t bytes = size_of(type);
+  std::mt19937_64 random(between(0, 999));
+  for (int left = between(0, 3); left > 0; --left) {
+    const std::uint64_t base = any_of(std::array<std::uint64_t, 3>{0, ~0ULL, random()});
+    const auto spread = between<std::uint64_t>(1, any_of(std::array{1, 3, 300, 100'000}));
+    const int shift = between(0, 1) * between(0, 40);
+    const int step = any_of(std::array{1, 2, 7, 60});
+    for (auto i = between<std::int64_t>(0, count / 2); i < count; i += step) {
+      const std::uint64_t bits = base + (random() % spread << shift);
+      std::memcpy(&keys.bytes()[i * bytes], &bits, bytes);
+    }
+  }
+  return keys;
+}
+
+TEST_P(sorts, long_rows_of_uneven_keys_are_right) {
+  EXPECT_TRUE(rc::check([&] {
+    const dtype type = any_of(std::array{dtype::u32, dtype::f32, dtype::i64, dtype::f64});
+    sort_case each{any_of(all_sort_forms),
+                   {.descending = between(0, 1) == 1},
+                   any_of(std::array{1, 2, 4, 8, 12, 16}),
+                   between(0, 1) == 1};
+    const auto length = between<std::int64_t>(8193, on_gpu() ? 200'000 : 12'000);
+    const int rows = between(1, 2);
+    if (rows > 1) each.row_length = length;
+    require(any_levels_sort_right(ctx(), uneven_keys(type, rows * length), each));
+  }));
 }
 
 TEST_P(sorts, a_live_count_sorts_the_first_items_only) {
@@ -237,12 +275,14 @@ TEST_P(sort_kernels, each_form_on_every_length) {
   EXPECT_TRUE(sorts_right(ctx(), awkward_keys(dtype::i8, 8300), {.misalignment = 3}));
 }
 
-TEST_P(sort_kernels, a_split_sort) {
+TEST_P(sort_kernels, a_sample_sort) {
   for (const dense_array& keys :
        {keys_with_runs<std::uint32_t>(70000), keys_with_runs<std::uint64_t>(70000)}) {
     for (const sort_form form : {sort_form::keys, sort_form::indices})
-      EXPECT_TRUE(split_sorts_right(ctx(), keys, {.form = form, .value_bytes = 8}));
+      EXPECT_TRUE(any_levels_sort_right(ctx(), keys, {.form = form, .value_bytes = 8}));
   }
+  EXPECT_TRUE(any_levels_sort_right(ctx(), generate_keys(dtype::f32, 90'000, key_pattern::zipf),
+                                    {.form = sort_form::pairs, .value_bytes = 6}));
 }
 
 TEST_P(sort_kernels, more_tiles_than_the_scratch_has_records_for) {

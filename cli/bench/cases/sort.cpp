@@ -4,8 +4,6 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
-
 #include "cli/bench/cut_data.hpp"
 #include "cli/bench/large_result.hpp"
 #include "reference/segment_shapes.hpp"
@@ -42,6 +40,16 @@ void run_ours(const context& ctx, const peers::sort_operands& on) {
   segmented_sort_pairs(ctx, on.keys, *on.values, *on.offsets, on.sorted_keys, *on.sorted_values);
 }
 
+/// Each item's index in its row, as a u32.
+std::shared_ptr<const dataset> places_in_rows(const context& ctx, std::int64_t count,
+                                              std::int64_t length) {
+  dense_array places(dtype::u32, count);
+  reference::for_each_stretch(count, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) places.items<std::uint32_t>()[i] = i % length;
+  });
+  return std::make_shared<dataset>(ctx, std::move(places));
+}
+
 contest prepare(workload& work, const sort_case& each) {
   const context& ctx = work.ctx();
   const std::shared_ptr<const dataset> data =
@@ -59,12 +67,8 @@ contest prepare(workload& work, const sort_case& each) {
 
   const large_result keys(ctx, each.type, count);
   const large_result values(ctx, dtype::u32, each.pairs ? count : 0);
-  dense_array indices(dtype::u32, each.pairs ? count : 0);
-  reference::for_each_stretch(indices.count(), [&](std::int64_t begin, std::int64_t end) {
-    std::uint32_t* first = indices.items<std::uint32_t>().data();
-    std::iota(first + begin, first + end, begin);
-  });
-  const auto first_places = std::make_shared<dataset>(ctx, std::move(indices));
+  const std::shared_ptr<const dataset> first_places =
+      places_in_rows(ctx, each.pairs ? count : 0, count);
   peers::sort_operands operands{cut.input, keys.view(), std::nullopt, std::nullopt,
                                 cut.cut ? cut.cut->offsets : std::nullopt};
   if (each.pairs) {
@@ -93,20 +97,37 @@ contest prepare(workload& work, const sort_case& each) {
   return entrants;
 }
 
-/// Into 64-bit indices, as Python asks for them. No peer has this call.
-contest prepare_argsort(workload& work, const data_spec& spec) {
-  const cut_data keys = cut_data::whole(work.data(spec));
-  const large_result indices(work.ctx(), dtype::i64, spec.count);
+/// Of rows, into 64-bit indices, as Python asks for them. The peer has no such call, and sorts
+/// pairs whose 32-bit values are already the indices.
+contest prepare_argsort(workload& work, const data_spec& spec, std::int64_t length) {
+  const context& ctx = work.ctx();
+  const cut_data keys = cut_data::matrix(work.data(spec), length, 1);
+  const std::int64_t count = keys.input.layout.size();
+  std::vector<std::int64_t> offsets((count / length) + 1);
+  for (std::int64_t row = 0; std::int64_t& offset : offsets) offset = length * row++;
+  const auto judge = [keys, offsets](const dense_array& output) {
+    return reference::comparison{is_stable_order_of(output, keys.data->host, offsets) ? -1 : 0};
+  };
+  const large_result indices(ctx, dtype::i64, count);
+  output_view rows_of_indices = indices.view();
+  rows_of_indices.layout = keys.input.layout;
   contest entrants;
   entrants.ours = indices.entrant(
-      "ours", [=, ctx = work.ctx()] { argsort(ctx, keys.input, indices.view()); },
-      [keys](const dense_array& output) {
-        return reference::comparison{
-            is_stable_order_of(output, keys.data->host, keys.slices->offsets) ? -1 : 0};
-      });
+      "ours", [=] { segmented_argsort(ctx, keys.input, axis{1}, rows_of_indices); }, judge);
   entrants.work = {.bytes = keys.bytes() + static_cast<double>(indices.bytes()),
-                   .keys = static_cast<double>(spec.count),
+                   .keys = static_cast<double>(count),
                    .copies = true};
+  if (!work.on_gpu()) return entrants;
+
+  const cut_data segments = cut_data::ragged(ctx, keys.data, {offsets});
+  const std::shared_ptr<const dataset> places = places_in_rows(ctx, count, length);
+  const large_result sorted(ctx, spec.type, count);
+  const large_result moved(ctx, dtype::u32, count);
+  if (const auto peer = peer_for(
+          ctx, {segments.input, sorted.view(), places->device.view(), moved.view(),
+                count > length ? segments.offsets->device.view() : std::optional<array_view>()}))
+    entrants.peer =
+        moved.entrant(peer->name, [run = peer->run, segments, places, sorted] { run(); }, judge);
   return entrants;
 }
 
@@ -119,6 +140,13 @@ std::vector<row> rows(workload& work) {
     if (each.pattern != key_pattern::random) text += fmt::format("/{}", name(each.pattern));
     if (each.shape) text = fmt::format("offsets/{}/{}", each.shape->name(), text);
     list.push_back({text, [&work, each] { return prepare(work, each); }, group});
+  };
+  const auto add_argsort = [&](dtype type, std::int64_t rows, std::int64_t length,
+                               const std::string& group = "") {
+    const data_spec spec{type, rows * length};
+    list.push_back({fmt::format("argsort/{}{}", rows > 1 ? fmt::format("{}_rows/", rows) : "",
+                                work.label(spec)),
+                    [&work, spec, length] { return prepare_argsort(work, spec, length); }, group});
   };
   const dtype type = work.chosen_type().value_or(dtype::u32);
   if (!work.full() && !work.names_families()) {
@@ -135,12 +163,21 @@ std::vector<row> rows(workload& work) {
     for (const dtype other : {dtype::f32, dtype::u8, dtype::u64}) add({other, count});
     add({dtype::u64, count, true});
     if (work.full()) {
-      const data_spec spec{dtype::f32, std::min<std::int64_t>(count, work.segmented_size())};
-      list.push_back(
-          {"argsort/" + work.label(spec), [&work, spec] { return prepare_argsort(work, spec); }});
+      add_argsort(dtype::f32, 1, std::min<std::int64_t>(count, work.segmented_size()));
+      add({dtype::f32, count, true});
       add({dtype::u64, count, false, key_pattern::zipf});
       add({dtype::f64, count});
+      add({dtype::f64, count, false, key_pattern::prices});
+      add({dtype::i64, count, false, key_pattern::signs});
     }
+  }
+  if (work.on_gpu() && !work.chosen_size() && !work.chosen_type()) {
+    for (int power = 13; power <= 22; ++power) {
+      for (const dtype each : {dtype::f32, dtype::i64})
+        add_argsort(each, 1, std::int64_t{1} << power, "argsort, 2^13 to 2^22");
+    }
+    constexpr std::int64_t vocabulary = 151'936;
+    for (const int rows : {1, 16, 256}) add_argsort(dtype::f32, rows, vocabulary);
   }
   for (int power = 12; power <= 24 && work.on_gpu() && !work.chosen_size(); ++power) {
     for (const bool pairs : {false, true})

@@ -1,4 +1,5 @@
 #include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_segmented_radix_sort.cuh>
 #include <cub/device/device_segmented_sort.cuh>
 
 #include "cli/bench/peers/cub_call.cuh"
@@ -20,6 +21,20 @@ std::optional<peer> sort_keys(const context& ctx, const sort_operands& on) {
 template <class Key>
 std::optional<peer> sort_pairs(const context& ctx, const sort_operands& on, const void* values,
                                void* sorted_values) {
+  if (on.offsets) {
+    if constexpr (!std::is_same_v<Key, float>) return std::nullopt;
+    const auto* bounds = static_cast<const int*>(on.offsets->data);
+    const auto segments = static_cast<int>(on.offsets->layout.size() - 1);
+    return cub_peer("CUB", ctx, on.keys.layout.size(),
+                    [=](void* scratch, std::size_t& bytes, int count, cudaStream_t stream) {
+                      return cub::DeviceSegmentedRadixSort::SortPairs(
+                          scratch, bytes, static_cast<const float*>(on.keys.data),
+                          static_cast<float*>(on.sorted_keys.data),
+                          static_cast<const unsigned*>(values),
+                          static_cast<unsigned*>(sorted_values), count, segments, bounds,
+                          bounds + 1, 0, 32, stream);
+                    });
+  }
   return cub_peer("CUB", ctx, on.keys.layout.size(),
                   [=](void* scratch, std::size_t& bytes, int count, cudaStream_t stream) {
                     return cub::DeviceRadixSort::SortPairs(
@@ -47,20 +62,21 @@ std::optional<peer> sort_segments(const context& ctx, const sort_operands& on,
 
 std::optional<peer> cub_sort(const context& ctx, const sort_operands& operands) {
   const dtype type = operands.keys.type;
-  if (operands.offsets)
-    return type == dtype::u32 && !operands.values ? sort_segments(ctx, operands, *operands.offsets)
-                                                  : std::nullopt;
-  if (operands.values && operands.sorted_values) {
-    if (type != dtype::u32 && type != dtype::u64) return std::nullopt;
-    return (type == dtype::u32 ? sort_pairs<std::uint32_t>
-                               : sort_pairs<std::uint64_t>)(ctx, operands, operands.values->data,
-                                                            operands.sorted_values->data);
-  }
+  const bool has_pairs = operands.values && operands.sorted_values;
+  if (operands.offsets && !has_pairs)
+    return type == dtype::u32 ? sort_segments(ctx, operands, *operands.offsets) : std::nullopt;
+  const auto sort = [&]<class Key>(Key) {
+    return has_pairs
+               ? sort_pairs<Key>(ctx, operands, operands.values->data, operands.sorted_values->data)
+               : sort_keys<Key>(ctx, operands);
+  };
   switch (type) {
-    case dtype::u8: return sort_keys<std::uint8_t>(ctx, operands);
-    case dtype::u32: return sort_keys<std::uint32_t>(ctx, operands);
-    case dtype::u64: return sort_keys<std::uint64_t>(ctx, operands);
-    case dtype::f32: return sort_keys<float>(ctx, operands);
+    case dtype::u8: return has_pairs ? std::nullopt : sort_keys<std::uint8_t>(ctx, operands);
+    case dtype::u32: return sort(std::uint32_t{});
+    case dtype::u64: return sort(std::uint64_t{});
+    case dtype::i64: return sort(std::int64_t{});
+    case dtype::f32: return sort(float{});
+    case dtype::f64: return has_pairs ? std::nullopt : sort_keys<double>(ctx, operands);
     default: return std::nullopt;
   }
 }

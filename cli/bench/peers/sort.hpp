@@ -15,8 +15,9 @@ struct sort_operands {
   std::optional<array_view> offsets;
 };
 
-/// `DeviceRadixSort`, for u8, u32, u64 and f32 keys, and pairs with u32 or u64 keys. With offsets,
-/// `DeviceSegmentedSort` for bare u32 keys.
+/// `DeviceRadixSort`, for u32, u64, i64 and f32 keys with or without values, and for bare u8 and
+/// f64 keys. With offsets, `DeviceSegmentedSort` for bare u32 keys, and `DeviceSegmentedRadixSort`
+/// for pairs with f32 keys.
 std::optional<peer> cub_sort(const context& ctx, const sort_operands& operands);
 
 /// VQSort on one thread, for u32 keys. The call includes copying bare keys to the output, or

@@ -70,6 +70,19 @@ __device__ unsigned digit_at(Word code, int shift) {
   return static_cast<unsigned>(code >> shift) % digit_count;
 }
 
+/// Turns the keys that `for_each(visit)` visits into their codes.
+template <bool Stable, class Word, class ForEach>
+__device__ __forceinline__ void encode_keys(const key_order<Word>& order, Word* codes,
+                                            ForEach for_each) {
+  // An integer's code takes one instruction.
+  const Word flip = order.encode(0);
+  if (!order.merges_keys()) {
+    for_each([&](int i) { codes[i] = (codes[i] ^ flip) & order.range(); });
+  } else {
+    for_each([&](int i) { codes[i] = code_of<Stable>(order, codes[i]); });
+  }
+}
+
 /// Loads the codes of `valid` keys, `step` apart from `first` on. The other entries of `codes` mean
 /// nothing.
 template <bool Stable, class Word, int Items>
@@ -81,13 +94,7 @@ __device__ __forceinline__ void load_codes(const key_order<Word>& order, const v
     for_each_round<Items>(rounds,
                           [&](int i) { codes[i] = i < valid ? to_word<Word>(own[i * step]) : 0; });
   });
-  // An integer's code takes one instruction.
-  const Word flip = order.encode(0);
-  if (!order.merges_keys()) {
-    for_each_round<Items>(rounds, [&](int i) { codes[i] = (codes[i] ^ flip) & order.range(); });
-  } else {
-    for_each_round<Items>(rounds, [&](int i) { codes[i] = code_of<Stable>(order, codes[i]); });
-  }
+  encode_keys<Stable>(order, codes, [&](auto visit) { for_each_round<Items>(rounds, visit); });
 }
 
 /// The items of `count` that come to a thread which starts at `first` and goes on by `step`.

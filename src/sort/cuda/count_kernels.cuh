@@ -70,7 +70,7 @@ __global__ void __launch_bounds__(pass_threads<Stable>, 1024 / pass_threads<Stab
   const pass_step step = call.counted_step();
   if (!step.runs) return;
 
-  const tile_list<Word> tiles(call, step);
+  const tile_list<Word> tiles(call);
   const unsigned end = smaller((blockIdx.x + 1) * tiles.group_tiles(), tiles.count());
   unsigned running = 0;
   Word any_set = 0;
@@ -108,7 +108,7 @@ __global__ void __launch_bounds__(group_scan_threads)
   wait_for_prior_grid();
   const pass_step step = call.counted_step();
   if (!step.runs) return;
-  const tile_list<Word> tiles(call, step);
+  const tile_list<Word> tiles(call);
   const unsigned groups = tiles.groups();
   if (blockIdx.x == group_scan_blocks) return make_plan(call, outline, groups);
   if (blockIdx.x + threadIdx.x == 0) call.plan->tiles_taken = 0;

@@ -168,8 +168,11 @@ void launch_medium(const sort_launch& call, int size) {
                      sizeof(typename segment_sorter<Word, Stable, Threads>::storage));
   const std::int64_t most =
       call.segments.counts != nullptr ? call.segments.medium_room[size] : call.segments.rows;
+  // A dependent launch places its blocks beside those of the kernel before, so some of one wave may
+  // have to wait for others to end. With several waves, such a late block has little left to do.
+  constexpr int waves = 8;
   shape.blocks = static_cast<int>(
-      most == 1 ? 1 : smaller<std::int64_t>(most, resident_blocks(kernel, device, shape)));
+      most == 1 ? 1 : smaller<std::int64_t>(most, waves * resident_blocks(kernel, device, shape)));
   const key_order<Word> order = call.job.order<Word>();
   launch("sort", kernel, shape, call.ctx.stream(),
          medium_arguments<Word>{

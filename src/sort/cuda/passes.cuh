@@ -3,17 +3,17 @@
 #include <cstdint>
 
 #include "sort/cuda/columns.cuh"
+#include "sort/cuda/ping_pong.hpp"
 
 // Long segments are sorted a digit at a time, from the lowest. A pass counts each tile's digits,
 // sums those counts, and moves each tile's keys; no block ever waits for another. The first count
 // also finds which bits vary, and from that the GPU plans which passes run and between which
-// buffers. A split sort (see `may_split`) first has passes on its top digits. It then has passes on
-// the lower digits, only for the runs that are too long for a block.
+// buffers.
 
 namespace warpwright::detail::sort::gpu {
 
 /// The host launches a pass's kernels for each slot, and the plan says what they do.
-inline constexpr int max_slots = 2 * ((64 / digit_bits) - least_split_digits);
+inline constexpr int max_slots = 64 / digit_bits;
 
 /// The warps in a block that counts or moves a tile. Each warp takes a stretch of the tile.
 WARPWRIGHT_HOST_DEVICE constexpr int pass_warps(bool stable) { return stable ? 16 : 8; }
@@ -32,14 +32,8 @@ WARPWRIGHT_HOST_DEVICE constexpr std::size_t record_bytes(bool stable) {
 /// The rounds that a warp ranks at a time.
 inline constexpr int rank_batch = 8;
 
-/// The input of a column and the two ping-pong buffers that passes move it between, as indices
-/// into `pass_column::buffers`.
-enum class ping_pong : std::uint8_t { input, output, spare };
-
 struct pass_step {
   bool runs;
-  /// The step's segments are the long runs that a split left.
-  bool on_runs;
   ping_pong from;
   ping_pong to;
   std::uint8_t shift;
@@ -47,37 +41,10 @@ struct pass_step {
   std::uint8_t first_shift;
 };
 
-struct pass_column {
-  void* buffers[3];
-  int item_bytes;
-  int unit;
-  /// The output's items are wider than `item_bytes` by this much. Each segment stays inside its own
-  /// part of the output.
-  int output_gap = 0;
-
-  WARPWRIGHT_HOST_DEVICE void* at(ping_pong place, std::int64_t segment_begin = 0) const {
-    return static_cast<std::byte*>(buffers[static_cast<int>(place)]) +
-           (place == ping_pong::output ? segment_begin * output_gap : 0);
-  }
-
-  WARPWRIGHT_HOST_DEVICE column_move between(ping_pong from, ping_pong to,
-                                             std::int64_t segment_begin = 0) const {
-    return {at(from, segment_begin), at(to, segment_begin), item_bytes, unit};
-  }
-};
-
 struct pass_plan {
   pass_step steps[max_slots];
-  /// The lowest of a split's top digits; 0 for no split.
-  int split_digit;
   /// The tiles that blocks have claimed in the running pass.
   unsigned tiles_taken;
-};
-
-/// Empty if `end` is not past `begin`.
-struct window_bounds {
-  std::int64_t begin;
-  std::int64_t end;
 };
 
 /// Where a tile lies.
@@ -97,12 +64,10 @@ struct pass_arguments {
   pass_column keys = {};
   pass_column values = {};
   bool ragged = false;
-  bool keys_wanted = false;
   /// A block has room to fetch a tile's values along with its keys.
   bool values_early = false;
   int lowest_shift = 0;
   pass_plan* plan = nullptr;
-  window_bounds* windows = nullptr;
   /// Every tile's counts, and then the records.
   std::byte* histograms = nullptr;
   std::size_t histogram_bytes = 0;
@@ -114,19 +79,14 @@ struct pass_arguments {
 
   /// The first count runs before there is a plan.
   WARPWRIGHT_HOST_DEVICE bool is_first() const { return slot == 0; }
-  __device__ int split_digit() const { return segments.may_split ? plan->split_digit : 0; }
   /// The shift of the digit that is counted first. An empty bit range may start past the word's
   /// end.
-  __device__ int first_shift() const {
-    return smaller<int>(lowest_shift + (digit_bits * split_digit()), (8 * sizeof(Word)) - 1);
-  }
+  __device__ int first_shift() const { return smaller<int>(lowest_shift, (8 * sizeof(Word)) - 1); }
 
   __device__ pass_step step() const { return plan->steps[slot]; }
   __device__ pass_step counted_step() const {
     if (!is_first()) return step();
-    return {
-        true, false, ping_pong::input, ping_pong::output, static_cast<std::uint8_t>(first_shift()),
-        0};
+    return {true, ping_pong::input, ping_pong::output, static_cast<std::uint8_t>(first_shift()), 0};
   }
 };
 
@@ -160,10 +120,9 @@ __device__ __forceinline__ void for_each_batch(const pass_arguments<Word>& call,
 template <class Word>
 class tile_list {
  public:
-  __device__ tile_list(const pass_arguments<Word>& call, const pass_step& step)
-      : call_(call), listed_(call.ragged || step.on_runs) {
+  __device__ explicit tile_list(const pass_arguments<Word>& call) : call_(call) {
     const sort_segments& segments = call.segments;
-    if (listed_) {
+    if (call.ragged) {
       count_ = segments.counts->bad != 0 ? 0 : static_cast<unsigned>(segments.counts->longs);
     } else {
       row_length_ = segments.live.of(segments.row_length);
@@ -180,7 +139,7 @@ class tile_list {
   __device__ key_tile operator[](unsigned tile) const {
     const sort_segments& segments = call_.segments;
     long_segment segment{{0, row_length_}, 0};
-    if (listed_) {
+    if (call_.ragged) {
       segment = segments.longs[segments.tile_owners[tile]];
     } else if (segments.rows > 1) {
       const unsigned row = tile / row_tiles_;
@@ -224,7 +183,6 @@ class tile_list {
   }
 
   const pass_arguments<Word>& call_;
-  bool listed_;
   std::int64_t row_length_ = 0;
   unsigned row_tiles_ = 0;
   unsigned count_ = 0;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "sort/cuda/sample/shape.hpp"
 #include "sort/job.hpp"
 
 // How a GPU sort divides its segments among kernels, and what each kernel is given. Keys are
@@ -26,23 +27,8 @@ int tile_length(const context& ctx, const sort_job& job);
 /// Tiles are counted in groups, a block to each.
 inline constexpr int max_groups = 1024;
 
-/// A single long array may be split: sorted by its top digits only, which leaves runs of keys with
-/// equal top digits. Whole runs are then grouped into windows that start about this far apart, and
-/// a block sorts each window in shared memory.
-inline constexpr int window_step = 3072;
-/// A split leaves at least this many digits on each side of it.
-inline constexpr int least_split_digits = 2;
-/// A longer run is sorted as a segment.
-inline constexpr int longest_run = longest_medium - window_step;
-/// The run length that two top digits leave in 2^28 uniformly distributed keys.
-inline constexpr int usual_run = 4096;
-
 inline int digits_of(const sort_job& job) {
   return larger(divide_up(job.end_bit - job.begin_bit, digit_bits), 1);
-}
-
-inline std::int64_t most_windows(const sort_job& job) {
-  return divide_up<std::int64_t>(job.count, window_step);
 }
 
 /// A column as kernels move it: in pieces of `unit` bytes, the widest that its size and addresses
@@ -64,7 +50,7 @@ struct long_segment {
   unsigned first_tile;
 };
 
-/// The lengths of the lists that the kernels make of ragged segments or of runs.
+/// The lengths of the lists that the kernels make of ragged segments.
 struct list_counts {
   /// Long segments in the upper half, and their tiles in the lower: one atomic reserves both.
   unsigned long long longs;
@@ -73,7 +59,7 @@ struct list_counts {
   unsigned bad;
 };
 
-/// Rows of one length, and the lists if there are offsets or a split.
+/// Rows of one length, and the lists if there are offsets.
 struct sort_segments {
   std::int64_t rows;
   std::int64_t row_length;
@@ -88,7 +74,6 @@ struct sort_segments {
   std::int64_t long_room;
   std::int64_t tile_room;
   int tile_length;
-  bool may_split;
 };
 
 /// A sort as each stage's launcher takes it.
@@ -119,6 +104,11 @@ void sort_medium(const sort_launch& call, int size);
 
 std::size_t long_scratch(const sort_job& job, const sort_segments& segments);
 void sort_long(const sort_launch& call, std::byte* scratch);
+
+namespace sample {
+std::size_t scratch_for(const sort_job& job, const sort_shape& shape);
+void sort_rows(const sort_launch& call, const sort_shape& shape, std::byte* scratch);
+}  // namespace sample
 
 inline constexpr std::size_t byte_sort_scratch = digit_count * sizeof(std::uint64_t);
 void sort_bytes(const sort_launch& call, std::byte* scratch);

@@ -16,12 +16,14 @@ route choose_route(const context& ctx, const sort_job& job) {
   if (job.row_length <= longest_medium) return {.blocks = {false, true}};
   if (job.keys.item_bytes == 1 && job.bare() && job.whole()) return {.counts_bytes = true};
 
-  const sort_table& table = tables_of(ctx).sort;
-  const int least_split_bits =
-      job.bare() && job.keys.item_bytes == 4 ? table.narrow_split_bits : table.split_bits;
-  return {.passes = true,
-          .may_split = job.whole() && job.count >> least_split_bits > 0 &&
-                       digits_of(job) >= 2 * least_split_digits};
+  // A level costs about as much as a pass, as does the last kernel, but passes have more launches.
+  if (job.keys.item_bytes >= 4 &&
+      (job.values.from != nullptr || job.values.item_bytes < 8 || job.narrows_indices())) {
+    const std::optional<sample::sort_shape> shape = sample::shape_for(ctx, job);
+    if (shape && (shape->samples_in_tiles || shape->levels < digits_of(job)))
+      return {.sample_sort = shape};
+  }
+  return {.passes = true};
 }
 
 }  // namespace warpwright::detail::sort::gpu

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sort/job.hpp"
+#include "sort/cuda/sample/shape.hpp"
 
 namespace warpwright::detail::sort::gpu {
 
@@ -15,8 +15,7 @@ struct route {
   bool blocks[2] = {};
   /// A pass over memory for each digit.
   bool passes = false;
-  /// The passes may sort by the top digits only, if a sample of the keys allows; see `plan.hpp`.
-  bool may_split = false;
+  std::optional<sample::sort_shape> sample_sort = {};
   /// A whole array of bare bytes needs only counting.
   bool counts_bytes = false;
 };

@@ -190,7 +190,7 @@ __global__ void __launch_bounds__(pass_threads<Stable>, Stable ? 1 : 3)
   wait_for_prior_grid();
   const pass_step step = call.step();
   if (!step.runs) return;
-  const tile_list<Word> tiles(call, step);
+  const tile_list<Word> tiles(call);
   tile_scatter<Word, Stable> scatter(call, step, memory);
 
   unsigned segment = ~0U;

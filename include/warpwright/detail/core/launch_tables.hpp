@@ -54,11 +54,10 @@ struct sort_table {
   /// A small sort takes as long as a few tiles in sequence, so its tiles are shortened until there
   /// are this many.
   int enough_tiles;
-  /// With fewer than 2^bits keys, a split costs more in launches that turn out to have no work than
-  /// it saves. `narrow_split_bits` is for 32-bit keys without values, whose passes are the
-  /// cheapest.
-  int narrow_split_bits;
-  int split_bits;
+  /// The most buckets that a level of a sample sort makes. More buckets have shorter pieces.
+  int fan_out;
+  /// How much of a block the mean bucket fills. Fuller ones cost less, but overflow more often.
+  int bucket_percent;
 };
 
 struct gemm_table {

@@ -39,14 +39,14 @@ __device__ inline unsigned lanes_agreeing(unsigned value, unsigned bit) {
   return lanes;
 }
 
-/// The mask of lanes whose `value` equals this lane's in the low `Bits` bits. `Bits` is at most 8.
+/// The mask of lanes whose `value` equals this lane's in the low `Bits` bits.
 template <int Bits>
 __device__ unsigned lanes_matching(unsigned value) {
   // If all the bits came from one register, ptxas would test seven at once, and could then run out
   // of predicate registers.
   const unsigned upper = __umulhi(value, 1U << 28);
   const auto agreeing = [&](int bit) {
-    return lanes_agreeing(bit < 4 ? value : upper, 1U << (bit % 4));
+    return lanes_agreeing(bit < 4 ? value : upper, 1U << (bit < 4 ? bit : bit - 4));
   };
   unsigned lanes = agreeing(0);
 #pragma unroll

@@ -38,11 +38,13 @@ add_library(warpwright STATIC
   reduce/cpu/exact.cpp
   reduce/cpu/exact_blocks.cpp
   reduce/cpu/extrema.cpp
+  reduce/cpu/products.cpp
   reduce/cpu/reduce.cpp
   reduce/cpu/results.cpp
   reduce/cpu/rounding.cpp
   reduce/cpu/selected.cpp
   reduce/cpu/slices.cpp
+  reduce/cpu/squares.cpp
   reduce/cpu/sums.cpp
   reduce/cpu/wrapping.cpp
   reduce/fill.cpp

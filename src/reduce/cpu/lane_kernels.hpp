@@ -115,8 +115,11 @@ class lane_kernels {
 /// that lift tiny items clear of underflow.
 enum class effort : std::uint8_t { usual, careful };
 
-/// Sums, means and variances with float results. Null if there are no careful kernels.
-std::unique_ptr<lane_kernels> estimating_kernels(const reduction& wanted, effort level);
+// These three have float results. They return null if they have no kernels of that effort.
+std::unique_ptr<lane_kernels> sum_kernels(const reduction& wanted, effort level);
+std::unique_ptr<lane_kernels> product_kernels(const reduction& wanted, effort level);
+std::unique_ptr<lane_kernels> square_kernels(const reduction& wanted, effort level);
+
 /// Sums of integers and of their squares or products, modulo 2^64.
 std::unique_ptr<lane_kernels> wrapping_kernels(const reduction& wanted);
 std::unique_ptr<lane_kernels> extremum_kernels(const reduction& wanted);

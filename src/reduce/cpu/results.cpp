@@ -68,7 +68,11 @@ bool write_as(const result_writer& writer, const context& ctx, const lane_kernel
 
 std::unique_ptr<lane_kernels> result_writer::kernels(effort level) const {
   const bool picks = is_extremum(wanted.operation);
-  if (!picks && is_float(wanted.output)) return estimating_kernels(wanted, level);
+  if (!picks && is_float(wanted.output)) {
+    if (wanted.has_factors) return product_kernels(wanted, level);
+    const bool squares = exact::moments_for(wanted.operation) != exact::moments::sum;
+    return squares ? square_kernels(wanted, level) : sum_kernels(wanted, level);
+  }
   if (level == effort::careful) return nullptr;
   return picks ? extremum_kernels(wanted) : wrapping_kernels(wanted);
 }

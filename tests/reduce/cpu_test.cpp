@@ -31,16 +31,18 @@ TEST(cpu, every_instruction_set_gives_the_same_bits) {
   });
 }
 
-/// Items of either sign, with exponents from `low` to `high`. A few are zero, huge or not finite.
-dense_array scattered(dtype type, std::int64_t count, int low, int high, int seed) {
+/// Items of either sign, with exponents from `low` to `high`. One in each `period` is zero, and as
+/// many are huge, infinite and NaN.
+dense_array scattered(dtype type, std::int64_t count, int low, int high, int seed,
+                      std::int64_t period = 1000) {
   constexpr std::array<double, 5> strays{0, 0x1p130, 0x1p700, HUGE_VAL, NAN};
   std::vector<double> values(count);
   for (std::int64_t i = 0; i < count; ++i) {
     const std::uint64_t bits = reference::random_bits(seed, i);
     const auto significand = static_cast<double>(static_cast<std::int64_t>(bits));
     const auto exponent = static_cast<int>(reference::random_bits(seed + 1, i) % (high - low + 1));
-    values[i] = bits % 1000 < strays.size() ? strays[bits % 1000]
-                                            : std::ldexp(significand, low + exponent - 63);
+    values[i] = bits % period < strays.size() ? strays[bits % period]
+                                              : std::ldexp(significand, low + exponent - 63);
   }
   return floats(type, values);
 }
@@ -84,7 +86,9 @@ TEST(cpu, short_slices_beside_a_tie_are_correctly_rounded) {
 
 TEST(cpu, every_instruction_set_filters_rows_and_columns_of_any_length) {
   const auto check = [](dtype type, std::int64_t rows, std::int64_t columns, int along, int tests) {
-    const dense_array items = scattered(type, rows * columns, -5, 5, 7);
+    // Long slices have few strays, or else all their results would be NaN.
+    const dense_array items =
+        scattered(type, rows * columns, -5, 5, 7, 20 * (along == 0 ? rows : columns));
     const bool masks = (tests & 1) != 0;
     std::vector<std::uint8_t> mask(rows * columns);
     std::vector slices(along == 0 ? columns : rows, reference::selected_slice(type, tests > 1));
@@ -108,8 +112,9 @@ TEST(cpu, every_instruction_set_filters_rows_and_columns_of_any_length) {
       });
     }
   };
-  for (const dtype type : {dtype::bf16, dtype::f32, dtype::f64}) {
-    for (const auto& [rows, columns] : {std::pair{300, 13}, {70, 97}, {3, 4201}}) {
+  for (const dtype type : {dtype::f16, dtype::bf16, dtype::f32, dtype::f64}) {
+    for (const auto& [rows, columns] :
+         {std::pair{300, 13}, {70, 97}, {3, 4201}, {530, 67}, {2, 17001}}) {
       for (int tests = 1; tests <= 3; ++tests) {
         for (const int along : {0, 1}) check(type, rows, columns, along, tests);
       }

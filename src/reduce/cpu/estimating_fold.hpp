@@ -102,6 +102,11 @@ class estimating_fold {
     }
   }
 
+  /// Takes in finite bounds on the magnitudes of some items.
+  HWY_INLINE static void see_bounds(state& own, f64s low, f64s high) {
+    widen_range(own, low, from_bits(bits_in(high) + exponent_step()));
+  }
+
   HWY_INLINE static void combine_ranges(state& own, const state& other) {
     if constexpr (floating<Item>) widen_range(own, other.of[least], other.of[most]);
   }

@@ -14,9 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace warpwright::detail::reduce::cpu::HWY_NAMESPACE {
 
-/// The two usual requests get loops that do nothing else.
-enum class tests : std::uint8_t { mask, nans, any };
-
 template <class Bits, tests Tests>
 class line_filter {
   using tag = tag_of<Bits>;
@@ -68,24 +65,19 @@ class line_filter {
       constexpr hn::RebindToFloat<tag> floats;
       return hn::RebindMask(tag{}, hn::IsNaN(hn::BitCast(floats, values)));
     } else {
-      constexpr hn::RebindToSigned<tag> signs;
-      constexpr Bits magnitude = static_cast<Bits>(~Bits{0}) >> 1;
       const auto largest = static_cast<Bits>(request_.largest_number);
-      const vector limit = hn::Set(tag{}, largest != 0 ? largest : magnitude);
-      return hn::RebindMask(tag{}, hn::BitCast(signs, hn::And(values, hn::Set(tag{}, magnitude))) >
-                                       hn::BitCast(signs, limit));
+      return are_above(magnitudes_of(values),
+                       hn::Set(tag{}, largest != 0 ? largest : hwy::LimitsMax<Bits>() >> 1));
     }
   }
 
   /// Copies the vector at `index` of a line that is staged from `staged`. Returns the lanes that
   /// are left out.
   HWY_INLINE mask copy(const line& from, int index, int staged, vector origins) const {
-    const auto are_masked = [&]() HWY_ATTR {
-      return load_unsigned(tag{}, from.where + index) == hn::Zero(tag{});
-    };
     const vector given = hn::LoadU(tag{}, from.items + index);
-    mask dropped = Tests == tests::mask ? are_masked() : are_nans(given);
-    if (Tests == tests::any && has(mask_role)) dropped = hn::Or(dropped, are_masked());
+    mask dropped = Tests == tests::mask ? are_masked(tag{}, from.where + index) : are_nans(given);
+    if (Tests == tests::any && has(mask_role))
+      dropped = hn::Or(dropped, are_masked(tag{}, from.where + index));
     if (has(factors_role)) {
       const vector others = hn::LoadU(tag{}, from.factors + index);
       dropped = hn::Or(dropped, are_nans(others));

@@ -22,9 +22,12 @@ inline constexpr int most_rows = 512;
 struct lane_states {
   /// There is room for a last vector to start at any lane.
   alignas(64) std::int64_t words[8][batch_lanes + 32];
-  /// Where items can be left out, the number that were not. The kernels leave this alone.
-  std::int64_t kept[batch_lanes];
+  /// Where items can be left out, the number that were not. Folds and merges leave this alone.
+  std::int64_t kept[batch_lanes + 32];
 };
+
+/// What leaves items out. The two usual requests get loops that do nothing else.
+enum class tests : std::uint8_t { none, mask, nans, any };
 
 struct reduction {
   op operation;
@@ -33,6 +36,7 @@ struct reduction {
   std::int64_t ddof;
   /// A dot product is a `sum` of products.
   bool has_factors;
+  tests filter = tests::none;
   /// The kernels scale the items by this before they square or multiply them.
   double boost = 1;
   /// Whether the kernels measure each item from its slice's first.
@@ -76,8 +80,11 @@ struct lane_items {
   std::int64_t first_index;
   /// For a variance: the item at index 0 of each lane's slice, from which all are measured.
   const void* origins;
-  /// For a dot product: a start for each start of the items.
-  const void* const* factor_starts = nullptr;
+  /// A start for each start of the items: of a dot product's factors, or of the mask for kernels
+  /// that filter.
+  const void* const* partner_starts = nullptr;
+  /// Kernels that filter add the items that they keep to this, which starts at `first_lane`.
+  std::int64_t* kept = nullptr;
   /// For runs.
   prefetcher ahead = {};
   /// For rows, if they are not ready. Until then, their starts are only prefetched.
@@ -94,6 +101,8 @@ class lane_kernels {
   lane_kernels& operator=(const lane_kernels&) = delete;
   virtual ~lane_kernels() = default;
 
+  /// Whether the folds leave items out themselves. Otherwise they take a filtered copy.
+  virtual bool filters() const = 0;
   /// Each lane has a run of contiguous items.
   virtual void fold_runs(const lane_items& items, const void* const* starts,
                          const std::int64_t* counts, lane_states& states) const = 0;

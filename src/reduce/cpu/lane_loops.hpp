@@ -12,8 +12,11 @@
 //   merge, finish                            as in `lane_kernels`
 //   is_settled                               optional; likewise
 //   origin_at(items)                         optional; a pair of vectors
-//   has_factors                              optional; `add` then takes an `item_pair` of pointers
+//   partner                                  optional; `add` then takes an `item_pair` of pointers
+//   kept_in(state)                           optional; the items that a fold that filters has kept
 //   add_bulk(state, items, count, ahead)     optional; takes in most of a long run, and counts it
+//   packs_rows                               optional; `packed` is then a fold of several vectors
+//                                            of lanes, and `unpack(packed, states)` parts them
 //   number_lanes(state)                      optional; adds its lane's number to each index
 
 #if defined(WARPWRIGHT_LANE_LOOPS) == defined(HWY_TARGET_TOGGLE)
@@ -24,6 +27,9 @@
 #endif
 
 #include <hwy/highway.h>
+
+#include <bit>
+#include <cstring>
 
 #include <warpwright/detail/core/arithmetic.hpp>
 
@@ -69,22 +75,60 @@ HWY_INLINE hn::Vec<Tag> load_unsigned(Tag tag, const Bits* items) {
   }
 }
 
-/// Where a dot product's next items lie.
-template <class Item>
+/// The lanes whose bytes in a mask are zero.
+template <class Tag>
+HWY_INLINE hn::Mask<Tag> are_masked(Tag tag, const std::uint8_t* where) {
+  if constexpr (sizeof(hn::TFromD<Tag>) == 8 && std::endian::native == std::endian::little) {
+    // Each lane picks its byte from one word, which is quicker than widening the bytes twice.
+    static constexpr std::uint64_t own_byte[] = {0xff,          0xffULL << 8,  0xffULL << 16,
+                                                 0xffULL << 24, 0xffULL << 32, 0xffULL << 40,
+                                                 0xffULL << 48, 0xffULL << 56};
+    std::uint64_t bytes = 0;
+    std::memcpy(&bytes, where, sizeof(bytes));
+    return hn::And(hn::Set(tag, bytes), hn::LoadU(tag, own_byte)) == hn::Zero(tag);
+  } else {
+    return load_unsigned(tag, where) == hn::Zero(tag);
+  }
+}
+
+/// Clears the sign bits of floats that are held as unsigned integers.
+template <class Vector>
+HWY_INLINE Vector magnitudes_of(Vector bits) {
+  return hn::And(bits, hn::Set(hn::DFromV<Vector>{}, hwy::LimitsMax<hn::TFromV<Vector>>() >> 1));
+}
+
+/// Compares magnitudes as signed integers, which every instruction set can.
+template <class Vector>
+HWY_INLINE auto are_above(Vector magnitudes, Vector limits) {
+  constexpr hn::DFromV<Vector> tag;
+  constexpr hn::RebindToSigned<decltype(tag)> signs;
+  return hn::RebindMask(tag, hn::BitCast(signs, magnitudes) > hn::BitCast(signs, limits));
+}
+
+/// Where the next items lie, and their factors or their bytes of a mask.
+template <class Item, class Partner = Item>
 struct item_pair {
   const Item* items;
-  const Item* factors;
+  const Partner* partners;
 
-  item_pair operator+(int step) const { return {items + step, factors + step}; }
+  item_pair operator+(int step) const { return {items + step, partners + step}; }
 };
 
 HWY_INLINE void prefetch(const void* items, prefetcher ahead = {.offset = 0}) {
   ahead.fetch(items);
 }
-template <class Item>
-HWY_INLINE void prefetch(const item_pair<Item>& pair, prefetcher ahead = {.offset = 0}) {
+template <class Item, class Partner>
+HWY_INLINE void prefetch(const item_pair<Item, Partner>& pair, prefetcher ahead = {.offset = 0}) {
   ahead.fetch(pair.items);
-  ahead.fetch(pair.factors);
+  ahead.fetch(pair.partners);
+}
+
+/// Rows that share a set of L1 would evict each other, so later rows wait in L2.
+HWY_INLINE void prefetch_row(const void* items) { __builtin_prefetch(items, 0, 2); }
+template <class Item, class Partner>
+HWY_INLINE void prefetch_row(const item_pair<Item, Partner>& pair) {
+  prefetch_row(pair.items);
+  prefetch_row(pair.partners);
 }
 
 struct keep_all {
@@ -111,9 +155,12 @@ class kernels_of final : public lane_kernels {
   using origin = vectors<tag, 2>;
   static constexpr int width = hn::MaxLanes(tag{});
   static constexpr bool has_origins = requires { &Fold::origin_at; };
+  static constexpr bool has_filter = requires(state own) { Fold::kept_in(own); };
 
  public:
   explicit kernels_of(const reduction& wanted) : fold_(wanted) {}
+
+  bool filters() const override { return has_filter; }
 
   HWY_FLATTEN void fold_runs(const lane_items& items, const void* const* starts,
                              const std::int64_t* counts, lane_states& states) const override {
@@ -135,41 +182,32 @@ class kernels_of final : public lane_kernels {
       }
       fold.write(parts[0], {items.first_index, longest, (longest / width) + log2_up(4 * width)},
                  states, items.first_lane + first);
+      count_kept(parts[0], items, first);
     }
   }
 
   HWY_FLATTEN void fold_rows(const lane_items& items, const void* const* starts, int rows,
                              lane_states& states) const override {
-    // These rows share one load and store of the states.
-    constexpr int rows_at_once = 8;
-    constexpr int vectors_ahead = 8192 / sizeof(item) / width;
     const Fold fold = fold_;
-    const int strips = divide_up(items.lanes, width);
-    const int rows_ahead =
-        larger(vectors_ahead / strips, larger(rows_at_once, items.supplied_rows));
-    const int usual_step = strips == 1 ? most_rows : rows_at_once;
-    const int step = items.supplier != nullptr ? items.supplied_rows : usual_step;
-    state kept[batch_lanes / width];
-    for (int top = 0; top < larger(rows, 1); top += step) {
-      const int end = smaller(top + step, rows);
-      const int later = smaller(rows_ahead, rows - end);
-      if (items.supplier != nullptr) items.supplier->prepare(top, end);
-      for (int strip = 0; strip < strips; ++strip) {
-        const int lane = strip * width;
-        const origin origins = origins_of(fold, items, lane);
-        state own = top == 0 ? fold.start(origins) : kept[strip];
-        for (int row = top; row < end; ++row) {
-          // The processor's own prefetcher does not follow a short stretch of each row.
-          prefetch(start_of(items, starts, row + later) + lane);
-          fold.add(own, start_of(items, starts, row) + lane, origins, row, keep_all{});
-        }
-        if (end < rows) {
-          kept[strip] = own;
-        } else {
-          fold.write(own, {items.first_index, rows, rows}, states, items.first_lane + lane);
-        }
+    const auto write = [&](const state& own, int lane) HWY_ATTR {
+      fold.write(own, {items.first_index, rows, rows}, states, items.first_lane + lane);
+      count_kept(own, items, lane);
+    };
+    if constexpr (requires { requires Fold::packs_rows; }) {
+      using packed = typename Fold::packed;
+      constexpr int parts = hn::MaxLanes(typename packed::tag{}) / width;
+      // Fewer lanes or rows would not repay the unpacking.
+      if (items.lanes > parts * width / 2 && rows >= 8) {
+        return fold_strips(packed{}, items, starts, rows,
+                           [&](const typename packed::state& all, int lane) HWY_ATTR {
+                             state own[parts];
+                             fold.unpack(all, own);
+                             for (int i = 0; i < parts && lane < items.lanes; ++i, lane += width)
+                               write(own[i], lane);
+                           });
       }
     }
+    fold_strips(fold, items, starts, rows, write);
   }
 
   void merge(lane_states& totals, const lane_states& more, int first_lane,
@@ -192,18 +230,68 @@ class kernels_of final : public lane_kernels {
  private:
   HWY_INLINE static auto start_of(const lane_items& items, const void* const* starts, int place) {
     const auto* start = static_cast<const item*>(starts[place]);
-    if constexpr (requires { Fold::has_factors; }) {
-      return item_pair<item>{start, static_cast<const item*>(items.factor_starts[place])};
+    if constexpr (requires(const typename Fold::partner* partners) { *partners; }) {
+      using partner = typename Fold::partner;
+      return item_pair<item, partner>{start,
+                                      static_cast<const partner*>(items.partner_starts[place])};
     } else {
       return start;
     }
   }
 
-  HWY_INLINE static origin origins_of(const Fold& fold, const lane_items& items, int lane) {
+  HWY_INLINE static void count_kept([[maybe_unused]] const state& own,
+                                    [[maybe_unused]] const lane_items& items,
+                                    [[maybe_unused]] int lane) {
+    if constexpr (has_filter) {
+      constexpr hn::RebindToSigned<tag> counts;
+      const auto more =
+          hn::IfThenElseZero(hn::FirstN(counts, items.lanes - lane), Fold::kept_in(own));
+      hn::StoreU(hn::LoadU(counts, items.kept + lane) + more, counts, items.kept + lane);
+    }
+  }
+
+  template <class Strips>
+  HWY_INLINE static origin origins_of(const Strips& fold, const lane_items& items, int lane) {
     if constexpr (has_origins) {
       return fold.origin_at(static_cast<const item*>(items.origins) + lane);
     } else {
       return origin(hn::Zero(tag{}), hn::Zero(tag{}));
+    }
+  }
+
+  /// Goes down the rows in strips of one vector, and ends each with `write(state, lane)`.
+  template <class Strips, class Write>
+  HWY_INLINE static void fold_strips(const Strips& fold, const lane_items& items,
+                                     const void* const* starts, int rows, Write write) {
+    constexpr int strip_lanes = hn::MaxLanes(typename Strips::tag{});
+    // These rows share one load and store of the states.
+    constexpr int rows_at_once = 8;
+    constexpr int vectors_ahead = 8192 / sizeof(item) / strip_lanes;
+    const int strips = divide_up(items.lanes, strip_lanes);
+    const int rows_ahead =
+        larger(vectors_ahead / strips, larger(rows_at_once, items.supplied_rows));
+    const int usual_step = strips == 1 ? most_rows : rows_at_once;
+    const int step = items.supplier != nullptr ? items.supplied_rows : usual_step;
+    typename Strips::state kept[batch_lanes / strip_lanes];
+    for (int top = 0; top < larger(rows, 1); top += step) {
+      const int end = smaller(top + step, rows);
+      const int later = smaller(rows_ahead, rows - end);
+      if (items.supplier != nullptr) items.supplier->prepare(top, end);
+      for (int strip = 0; strip < strips; ++strip) {
+        const int lane = strip * strip_lanes;
+        const origin origins = origins_of(fold, items, lane);
+        auto own = top == 0 ? fold.start(origins) : kept[strip];
+        for (int row = top; row < end; ++row) {
+          // The processor's own prefetcher does not follow a short stretch of each row.
+          prefetch_row(start_of(items, starts, row + later) + lane);
+          fold.add(own, start_of(items, starts, row) + lane, origins, row, keep_all{});
+        }
+        if (end < rows) {
+          kept[strip] = own;
+        } else {
+          write(own, lane);
+        }
+      }
     }
   }
 
@@ -225,7 +313,7 @@ class kernels_of final : public lane_kernels {
     state own = fold.start(from);
     int index = 0;
     if constexpr (requires { fold.add_bulk(own, items, count, ahead); }) {
-      if (HWY_UNLIKELY(count >= 32 * width)) index = fold.add_bulk(own, items, count, ahead);
+      if (count >= 8 * width) index = fold.add_bulk(own, items, count, ahead);
     }
     if (HWY_UNLIKELY(count - index >= 8 * width)) {
       state other = own;  // A second chain hides the latency of the first.
@@ -238,7 +326,7 @@ class kernels_of final : public lane_kernels {
     }
     for (; index + width < count; index += width)
       fold.add(own, items + index, from, index, keep_all{});
-    fold.add(own, items + index, from, index, keep_first{count - index});
+    if (index < count) fold.add(own, items + index, from, index, keep_first{count - index});
     if constexpr (requires { fold.number_lanes(own); }) fold.number_lanes(own);
     return own;
   }

@@ -28,13 +28,13 @@ class product_fold : public estimating_fold<double, Terms> {
   using item = Item;
   using typename base::origin;
   using typename base::state;
-  static constexpr bool has_factors = true;
+  using partner = Item;
 
   template <class Keep>
   HWY_INLINE void add(state& own, item_pair<Item> pair, const origin& /*from*/, int /*index*/,
                       Keep keep) const {
     const f64s a = keep(load_factors(pair.items), all(0));
-    const f64s b = keep(load_factors(pair.factors), all(0));
+    const f64s b = keep(load_factors(pair.partners), all(0));
     if constexpr (is_wide) {
       const f64s size_a = hn::Abs(a);
       const f64s size_b = hn::Abs(b);

@@ -54,6 +54,16 @@ class stretch_reader {
     return room;
   }
 
+  /// How many items from `index` on `read` returns where they lie, in each of the slices from
+  /// `first` to `last`.
+  std::int64_t in_place(role array, std::int64_t first, std::int64_t last,
+                        std::int64_t index) const {
+    const std::int64_t end = readable_[array][reduced_side];
+    const bool is_even = slices_.steps[array][kept_side] != slicing::uneven;
+    if (end == INT64_MIN || (first < last && (!is_even || takes(array, kept_side)))) return 0;
+    return end - index - larger(term(array, kept_side, first), term(array, kept_side, last));
+  }
+
   /// Finds the first item of `part`, which is a row, and of the rows that follow it.
   template <class T>
   void locate_rows(role array, const stretch& part, int rows, const void** starts) const {

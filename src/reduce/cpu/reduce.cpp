@@ -233,6 +233,8 @@ void reduce_slices(const context& ctx, std::string_view title, const slicing& sl
   }
   trace_route(ctx, title, {set.route_name(), step_if(set.selects, "selected")});
   reduction wanted{results.operation, slices.type, results.type, results.ddof, has_factors};
+  if (slices.has(mask_role)) wanted.filter = tests::mask;
+  if (slices.skip_nan) wanted.filter = slices.has(mask_role) ? tests::any : tests::nans;
   auto* output = static_cast<std::byte*>(results.data);
   if (wanted.operation != op::sum_and_squares)
     return reduce_on_threads(ctx, {set, wanted, {output, 1, results.fill}});

@@ -1,6 +1,6 @@
-// Brings the items of a batch to the kernels where `slice_set::selects`. An item that is left out
-// is replaced by its slice's origin, which changes no result. That takes one pass, into a stage in
-// L1.
+// Brings the items of a batch to the kernels where `slice_set::selects`. Unless the kernels filter,
+// an item that is left out is replaced by its slice's origin, which changes no result. That takes
+// one pass, into a stage in L1.
 
 #include <algorithm>
 
@@ -41,9 +41,11 @@ class selecting_folder final : row_supplier {
         results_(results),
         rows_(rows),
         states_(states),
-        reader_(slices.all) {
+        reader_(slices.all),
+        copies_(slices.all.filters() && !kernels.filters()),
+        partner_(slices.all.has(factors_role) ? factors_role : mask_role) {
     std::copy_n(results.origins, results.lanes, origins_);
-    std::fill_n(states.kept, results.lanes, 0);
+    std::ranges::fill(states.kept, 0);
   }
 
   void fold() {
@@ -94,7 +96,8 @@ class selecting_folder final : row_supplier {
            steps[kept_side] == all_.counts[reduced_side] * steps[reduced_side];
   }
 
-  /// Folds `counts_` items from `index` of each of some lanes. They have `total` items in all.
+  /// Folds `counts_` items from `index` of each of some lanes. They have `total` items in all,
+  /// not counting any that are known to lie in place.
   void fold_runs(int first, int end, std::int64_t index, int total, lane_states& to) {
     if (first == end) return;
     const std::int64_t width = all_.counts[kept_side];
@@ -116,11 +119,16 @@ class selecting_folder final : row_supplier {
                 ? room
                 : reader_.read(array, {reduced_side, slice, results_.tops[lane] + index, count},
                                room);
-        room += count;
+        if (total > 0) room += count;
       }
     });
-    lane_items items{first, end - first, index, origins_ + first, starts_[factors_role] + first};
-    if (all_.filters()) {
+    lane_items items{first,
+                     end - first,
+                     index,
+                     origins_ + first,
+                     starts_[partner_] + first,
+                     states_.kept + first};
+    if (copies_) {
       // The filter and the fold each fetch half of the items that follow, so memory is never idle.
       const Bits* stage = stages_[items_role] + (stage_items / 2);
       const std::intptr_t bytes = total * std::intptr_t{sizeof(Bits)};
@@ -131,7 +139,32 @@ class selecting_folder final : row_supplier {
     kernels_.fold_runs(items, starts_[items_role] + first, counts_ + first, to);
   }
 
+  /// How many items from `index` on may be read where they lie, in each of the slices from `first`
+  /// to `last`. They need no room in a stage.
+  std::int64_t in_place(std::int64_t first, std::int64_t last, std::int64_t index) {
+    std::int64_t count = copies_ ? 0 : layout::max_size;
+    for_each_array([&](role array, auto* /*room*/) {
+      count = smaller(count, reader_.in_place(array, first, last, index));
+    });
+    return count;
+  }
+
+  /// Returns false unless every run is short enough for the kernels, and none needs a stage.
+  bool fold_in_place() {
+    const int lanes = results_.lanes;
+    if (rows_.begin > 0 || results_.longest > smaller<std::int64_t>(rows_.end, most_run_items))
+      return false;
+    const std::int64_t first = all_.offsets ? 0 : results_.first;
+    const std::int64_t slices = all_.offsets ? all_.counts[kept_side] : lanes;
+    if (in_place(first, first + slices - 1, results_.tops[lanes - 1]) <= results_.longest)
+      return false;
+    std::copy_n(results_.counts, lanes, counts_);
+    fold_runs(0, lanes, 0, 0, states_);
+    return true;
+  }
+
   void fold_slices() {
+    if (fold_in_place()) return;
     // The lanes from `first` on have runs that wait for one call, and have `total` items.
     int first = 0;
     int total = 0;
@@ -155,8 +188,12 @@ class selecting_folder final : row_supplier {
   }
 
   void fold_long_slice(int lane) {
-    fold_in_pieces(kernels_, rows_, lane, 1, results_.counts[lane], run_items, states_, more_,
+    const std::int64_t slice = (results_.first + lane) % all_.counts[kept_side];
+    fold_in_pieces(kernels_, rows_, lane, 1, results_.counts[lane], most_run_items, states_, more_,
                    [&](std::int64_t index, int count, lane_states& to) {
+                     count = static_cast<int>(std::clamp<std::int64_t>(
+                         in_place(slice, slice, results_.tops[lane] + index),
+                         smaller(count, run_items), count));
                      counts_[lane] = count;
                      fold_runs(lane, lane + 1, index, count, to);
                      return count;
@@ -174,7 +211,7 @@ class selecting_folder final : row_supplier {
             reader_.read(array, {kept_side, strip.slice, strip.index + row, strip.count}, room);
       }
     });
-    if (all_.filters()) filter(top, end - top, strip_lane_, strip.count);
+    if (copies_) filter(top, end - top, strip_lane_, strip.count);
   }
 
   void fold_columns(const slice_part& part) {
@@ -194,7 +231,8 @@ class selecting_folder final : row_supplier {
                                          .lanes = lanes,
                                          .first_index = index,
                                          .origins = origins_ + strip_lane_,
-                                         .factor_starts = starts_[factors_role],
+                                         .partner_starts = starts_[partner_],
+                                         .kept = states_.kept + strip_lane_,
                                          .supplier = this,
                                          .supplied_rows = step},
                                         starts_[items_role], rows, to);
@@ -209,6 +247,9 @@ class selecting_folder final : row_supplier {
   row_range rows_;
   lane_states& states_;
   stretch_reader<Bits> reader_;
+  /// Whether the kernels take a filtered copy of the items.
+  bool copies_;
+  role partner_;
   /// The first of the rows that are being folded, and its first lane.
   stretch strip_{};
   int strip_lane_ = 0;

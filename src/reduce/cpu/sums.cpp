@@ -1,7 +1,6 @@
-// The fold of sums and means.
+// The fold of sums and means. It applies a mask or skips NaNs as it loads the items.
 
-#include <algorithm>
-#include <array>
+#include <cmath>
 
 #include "reduce/cpu/lane_kernels.hpp"
 
@@ -16,70 +15,212 @@ HWY_BEFORE_NAMESPACE();
 namespace warpwright::detail::reduce::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class Item, int Terms>
-class sum_fold : public estimating_fold<Item, Terms> {
-  using base = estimating_fold<Item, Terms>;
+/// Where the next items lie, and their bytes of a mask if there is one.
+template <class Item, tests Tests>
+struct sum_inputs {
+  using place = const Item*;
+  static const Item* items_at(place from) { return from; }
+};
+template <class Item>
+struct sum_inputs<Item, tests::mask> {
+  using partner = std::uint8_t;
+  using place = item_pair<Item, partner>;
+  static const Item* items_at(place from) { return from.items; }
+};
+
+/// Takes a whole vector of narrow floats at a time. It filters them and tracks their range before
+/// it widens them, which takes far fewer instructions. An item that is not finite hides the
+/// greatest in its lane, but then it decides the sum too.
+template <class Item, tests Tests>
+class packed_fold {
+  using inputs = sum_inputs<Item, Tests>;
+  using bits = bits_of<Item>;
+
+ public:
+  using tag = hn::CappedTag<bits, f64_lanes * sizeof(double) / sizeof(Item)>;
+  /// The vectors of f64 that one of items fills.
+  static constexpr int parts = sizeof(double) / sizeof(Item);
+
+  struct state {
+    vectors<f64_tag, parts> sums;
+    hn::Vec<tag> below_least;
+    hn::Vec<tag> greatest;
+    hn::Vec<tag> kept;
+
+    // NOLINTNEXTLINE(modernize-use-equals-default): g++ would compile that for no instruction set.
+    HWY_INLINE state() {}
+  };
+
+  template <class Origin>
+  HWY_INLINE static state start(const Origin& /*from*/) {
+    state own;
+    for (f64s& each : own.sums.of) each = all(0);
+    own.below_least = hn::Set(tag{}, hwy::LimitsMax<bits>());
+    own.greatest = own.kept = hn::Zero(tag{});
+    return own;
+  }
+
+  template <class Origin>
+  HWY_INLINE static void add(state& own, inputs::place from, const Origin& /*origins*/,
+                             int /*index*/, keep_all /*keep*/) {
+    const auto one = hn::Set(tag{}, 1);
+    auto items = hn::LoadU(tag{}, reinterpret_cast<const bits*>(inputs::items_at(from)));
+    if constexpr (Tests != tests::none) {
+      const auto is_kept = are_kept(from, items);
+      own.kept = hn::IfThenElse(is_kept, own.kept + one, own.kept);
+      items = hn::IfThenElseZero(is_kept, items);
+    }
+    own.below_least = hn::Min(own.below_least, magnitudes_of(items) - one);
+    own.greatest = hn::Max(own.greatest, magnitudes_of(items));
+    add_widened<Item>(own.sums.of, items);
+  }
+
+  /// Writes the sums in the order of their lanes.
+  HWY_INLINE static void store_sums(const state& own, double* sums) {
+    if constexpr (std::is_same_v<Item, bfloat16>) {
+      for (int i = 0; i < 2; ++i) {
+        hn::StoreInterleaved2(own.sums.of[i], own.sums.of[i + 2], f64_tag{},
+                              sums + (2 * i * f64_lanes));
+      }
+    } else {
+      for (int i = 0; i < parts; ++i) hn::Store(own.sums.of[i], f64_tag{}, sums + (i * f64_lanes));
+    }
+  }
+
+  /// Combines the lanes that share each 64 bits of a field.
+  template <class Combine>
+  HWY_INLINE static auto in_words(hn::Vec<tag> lanes, Combine combine) {
+    const auto words = [&]() HWY_ATTR { return hn::BitCast(u64_tag{}, lanes); };
+    lanes = combine(lanes, hn::BitCast(tag{}, hn::ShiftLeft<32>(words())));
+    if constexpr (parts == 4)
+      lanes = combine(lanes, hn::BitCast(tag{}, hn::ShiftLeft<16>(words())));
+    return hn::ShiftRight<64 - (8 * sizeof(Item))>(words());
+  }
+
+ private:
+  HWY_INLINE static auto are_kept([[maybe_unused]] inputs::place from,
+                                  [[maybe_unused]] hn::Vec<tag> items) {
+    if constexpr (Tests == tests::mask) {
+      return hn::Not(are_masked(tag{}, from.partners));
+    } else {
+      constexpr auto least_nan = static_cast<bits>(format_of<Item>().infinity() + 1);
+      return are_above(hn::Set(tag{}, least_nan), magnitudes_of(items));
+    }
+  }
+
+  /// The sums of bf16 take the even lanes first, which spares the shuffles that would order them.
+  template <class Narrow, class Vector>
+  HWY_INLINE static void add_widened(f64s* sums, Vector items) {
+    if constexpr (std::is_same_v<Narrow, bfloat16>) {
+      constexpr hn::Repartition<std::uint32_t, tag> words;
+      const auto pairs = hn::BitCast(words, items);
+      add_widened<float>(sums, hn::ShiftLeft<16>(pairs));
+      add_widened<float>(sums + 2, hn::And(pairs, hn::Set(words, 0xffff0000)));
+    } else {
+      constexpr hn::DFromV<Vector> narrow;
+      HWY_ALIGN bits_of<Narrow> lanes[hn::MaxLanes(narrow)];
+      hn::Store(items, narrow, lanes);
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < std::size(lanes) / f64_lanes; ++i) {
+        const f64s wide = load_floats(reinterpret_cast<const Narrow*>(lanes) + (i * f64_lanes));
+        sums[i] = sums[i] + wide;
+      }
+    }
+  }
+};
+
+/// With `Tests`, the vector after the terms counts the items that are kept, as integers.
+template <class Item, int Terms, tests Tests = tests::none>
+class sum_fold : public estimating_fold<Item, Terms + (Tests == tests::none ? 0 : 1)>,
+                 public sum_inputs<Item, Tests> {
+  static constexpr bool filters = Tests != tests::none;
+  using base = estimating_fold<Item, Terms + (filters ? 1 : 0)>;
+  using place = typename sum_inputs<Item, Tests>::place;
+  static constexpr bool packs = floating<Item> && sizeof(Item) < 8 && f64_lanes > 1;
 
  public:
   using base::base;
   using typename base::origin;
   using typename base::state;
+  using packed = packed_fold<Item, Tests>;
+  static constexpr bool packs_rows = packs && Terms == 1;
 
   template <class Keep>
-  HWY_INLINE void add(state& own, const Item* items, const origin& /*from*/, int /*index*/,
+  HWY_INLINE void add(state& own, place from, const origin& /*origins*/, int /*index*/,
                       Keep keep) const {
-    const f64_pairs loaded = this->load(items);
-    const f64s value = keep(loaded.high, all(0));
-    base::see(own, value);
-    if constexpr (base::has_halves) {
-      own.of[0] = own.of[0] + value;
-      own.of[1] = own.of[1] + keep(loaded.low, all(0));
+    f64s value;
+    if constexpr (floating<Item>) {
+      value = load_floats(this->items_at(from));
     } else {
-      add_to_terms<Terms>(own.of, value);
+      const f64_pairs loaded = this->load(from);
+      value = loaded.high;
+      if constexpr (base::has_halves) own.of[1] = own.of[1] + keep(loaded.low, all(0));
     }
+    if constexpr (filters) {
+      const auto is_kept = are_kept(from, value);
+      const auto kept = bits_in(own.of[Terms]);
+      own.of[Terms] = from_bits(keep(
+          hn::IfThenElse(hn::RebindMask(u64_tag{}, is_kept), kept + hn::Set(u64_tag{}, 1), kept),
+          kept));
+      value = hn::IfThenElseZero(is_kept, value);
+    }
+    value = keep(value, all(0));
+    base::see(own, value);
+    add_to_terms<base::has_halves ? 1 : Terms>(own.of, value);
   }
 
-  /// Tracks the range before the items are widened, which takes far fewer instructions. An item
-  /// that is not finite hides the greatest in its lane, but then it decides the sum too.
-  HWY_INLINE int add_bulk(state& own, const Item* items, int count, prefetcher ahead) const
-    requires(floating<Item> && sizeof(Item) < 8 && f64_lanes > 1)
+  HWY_INLINE int add_bulk(state& own, place from, int count, prefetcher ahead) const
+    requires packs
   {
-    using bits = bits_of<Item>;
-    constexpr hn::Repartition<bits, f64_tag> narrow;
-    constexpr int narrow_lanes = hn::MaxLanes(narrow);
-    const auto one = hn::Set(narrow, 1);
-    const auto magnitude = hn::Set(narrow, static_cast<bits>(format_of<Item>().sign_bit() - 1));
-    auto below_least = hn::Zero(narrow) - one;
-    auto greatest = hn::Zero(narrow);
-    f64s sums[chains];
-    for (f64s& each : sums) each = all(0);
+    const origin none(all(0), all(0));
+    auto bulk = packed::start(none);
     int index = 0;
     for (; index + step <= count; index += step) {
-      for (int i = 0; i < step; i += 64 / sizeof(Item)) prefetch(items + index + i, ahead);
-      for (int i = 0; i < step; i += narrow_lanes) {
-        const auto size =
-            hn::And(hn::LoadU(narrow, reinterpret_cast<const bits*>(items + index + i)), magnitude);
-        below_least = hn::Min(below_least, size - one);
-        greatest = hn::Max(greatest, size);
-      }
-#pragma GCC unroll 4
-      for (int i = 0; i < chains && Terms == 1; ++i)
-        sums[i] = sums[i] + load_floats(items + index + (i * f64_lanes));
+      for (int i = 0; i < step; i += 64 / sizeof(Item)) prefetch(from + index + i, ahead);
+#pragma GCC unroll 2
+      for (int i = 0; i < step; i += packed::parts * f64_lanes)
+        packed::add(bulk, from + index + i, none, 0, keep_all{});
     }
 
-    bits range[2 * narrow_lanes];
-    hn::StoreU(below_least + one, narrow, range);
-    hn::StoreU(greatest, narrow, range + narrow_lanes);
-    const auto extremes = bit_cast<std::array<Item, 2 * narrow_lanes>>(range);
+    const f64s least = bound_of(
+        packed::in_words(bulk.below_least, [](auto a, auto b) HWY_ATTR { return hn::Min(a, b); }));
+    const f64s most = bound_of(
+        packed::in_words(bulk.greatest, [](auto a, auto b) HWY_ATTR { return hn::Max(a, b); }));
     if constexpr (Terms == 1) {
-      for (const f64s& each : sums) own.of[0] = own.of[0] + each;
+      own.of[0] = bulk.sums.of[0];
+      for (int i = 1; i < packed::parts; ++i) own.of[0] = own.of[0] + bulk.sums.of[i];
     } else {
-      const bits peak = *std::max_element(range + narrow_lanes, range + (2 * narrow_lanes));
-      if (peak >= format_of<Item>().infinity()) return 0;
-      add_in_two_terms(own, items, index, static_cast<double>(bit_cast<Item>(peak)));
+      const double peak = hn::GetLane(hn::MaxOfLanes(f64_tag{}, most));
+      if (peak >= std::ldexp(1.0, format_of<Item>().max_exponent())) return 0;
+      add_in_two_terms(own, from, index, peak);
     }
-    for (int i = 0; i < 2 * narrow_lanes; i += f64_lanes) base::see(own, load_floats(&extremes[i]));
+    base::see_bounds(own, least, most);
+    if constexpr (filters) {
+      own.of[Terms] =
+          from_bits(packed::in_words(bulk.kept, [](auto a, auto b) HWY_ATTR { return a + b; }));
+    }
     return index;
+  }
+
+  template <class Packed>
+  HWY_INLINE void unpack(const Packed& given, state* parts) const
+    requires packs_rows
+  {
+    constexpr typename packed::tag narrow;
+    constexpr int lanes = hn::MaxLanes(narrow);
+    HWY_ALIGN double sums[lanes];
+    HWY_ALIGN bits_of<Item> fields[3][lanes];
+    packed::store_sums(given, sums);
+    hn::Store(given.below_least + hn::Set(narrow, 1), narrow, fields[0]);
+    hn::Store(given.greatest, narrow, fields[1]);
+    if constexpr (filters) hn::Store(given.kept, narrow, fields[2]);
+    for (int lane = 0; lane < lanes; lane += f64_lanes, ++parts) {
+      *parts = this->start(origin(all(0), all(0)));
+      parts->of[0] = hn::Load(f64_tag{}, sums + lane);
+      for (int i = 0; i < 2; ++i)
+        base::see(*parts, load_floats(reinterpret_cast<const Item*>(fields[i]) + lane));
+      if constexpr (filters) parts->of[1] = from_bits(load_unsigned(u64_tag{}, fields[2] + lane));
+    }
   }
 
   HWY_INLINE void combine(state& own, const state& other) const {
@@ -88,7 +229,15 @@ class sum_fold : public estimating_fold<Item, Terms> {
     } else {
       combine_terms<Terms>(own.of, other.of);
     }
+    if constexpr (filters)
+      own.of[Terms] = from_bits(bits_in(own.of[Terms]) + bits_in(other.of[Terms]));
     base::combine_ranges(own, other);
+  }
+
+  HWY_INLINE static auto kept_in(const state& own)
+    requires filters
+  {
+    return hn::BitCast(hn::RebindToSigned<f64_tag>{}, own.of[Terms]);
   }
 
   HWY_INLINE void write(const state& own, const fold_extent& extent, lane_states& states,
@@ -106,6 +255,25 @@ class sum_fold : public estimating_fold<Item, Terms> {
  private:
   static constexpr int chains = 4;
   static constexpr int step = chains * f64_lanes;
+
+  HWY_INLINE static auto are_kept([[maybe_unused]] place from, [[maybe_unused]] f64s values) {
+    if constexpr (Tests == tests::mask) {
+      return hn::RebindMask(f64_tag{}, hn::Not(are_masked(u64_tag{}, from.partners)));
+    } else {
+      return values == values;  // NOLINT(misc-redundant-expression)
+    }
+  }
+
+  /// Moves the fields of narrow magnitudes into f64. A subnormal stays below the least normal item,
+  /// and an infinity becomes a power of two.
+  HWY_INLINE static f64s bound_of(hn::Vec<u64_tag> magnitudes)
+    requires packs
+  {
+    constexpr float_format format = format_of<Item>();
+    constexpr std::uint64_t more_bias = 1024 - format.max_exponent();
+    return from_bits(hn::ShiftLeft<52 - format.fraction_bits>(magnitudes) +
+                     hn::Set(u64_tag{}, more_bias << 52));
+  }
 
   /// Each chain starts from an anchor that outweighs all its items, so three operations give each
   /// rounding error (Dekker's sum), and the anchor comes off exactly. A chain stays under three
@@ -140,6 +308,10 @@ std::unique_ptr<lane_kernels> choose_sums(reduction wanted, effort level) {
     constexpr int terms = sizeof(Item) == 8 ? 2 : 1;
     if constexpr (floating<Item>) {
       if (level == effort::careful) return kernels_for<sum_fold<Item, terms + 1>>(wanted);
+      if (level == effort::usual && wanted.filter == tests::mask)
+        return kernels_for<sum_fold<Item, terms, tests::mask>>(wanted);
+      if (level == effort::usual && wanted.filter == tests::nans)
+        return kernels_for<sum_fold<Item, terms, tests::nans>>(wanted);
     }
     return level == effort::usual ? kernels_for<sum_fold<Item, terms>>(wanted) : nullptr;
   });

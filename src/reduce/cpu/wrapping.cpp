@@ -42,7 +42,7 @@ class wrapping_fold {
   template <class Keep>
   HWY_INLINE void add(state& own, item_pair<Bits> pair, const origin& /*from*/, int /*index*/,
                       Keep keep) const {
-    own.of[0] = own.of[0] + product(keep(load(pair.items), hn::Zero(tag{})), load(pair.factors));
+    own.of[0] = own.of[0] + product(keep(load(pair.items), hn::Zero(tag{})), load(pair.partners));
   }
 
   HWY_INLINE void combine(state& own, const state& other) const {
@@ -93,7 +93,7 @@ class wrapping_fold {
 template <class Bits>
 struct wrapping_products : wrapping_fold<Bits> {
   using wrapping_fold<Bits>::wrapping_fold;
-  static constexpr bool has_factors = true;
+  using partner = Bits;
 };
 
 }  // namespace

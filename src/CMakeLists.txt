@@ -38,6 +38,7 @@ add_library(warpwright STATIC
   reduce/cpu/exact.cpp
   reduce/cpu/exact_blocks.cpp
   reduce/cpu/extrema.cpp
+  reduce/cpu/levels.cpp
   reduce/cpu/products.cpp
   reduce/cpu/reduce.cpp
   reduce/cpu/results.cpp

@@ -47,27 +47,120 @@ dense_array scattered(dtype type, std::int64_t count, int low, int high, int see
   return floats(type, values);
 }
 
-TEST(cpu, dot_products_that_underflow_are_correctly_rounded_and_keep_their_signs) {
+/// Checks the dot products of the rows of two matrices, or with `along` 0 of their columns.
+void check_dots(const dense_array& a, const dense_array& b, std::int64_t rows, int along = 1) {
+  const dtype type = a.type();
+  const std::int64_t columns = a.count() / rows;
+  std::vector slices(along == 0 ? columns : rows, reference::selected_slice(type, false));
+  for (std::int64_t i = 0; i < rows * columns; ++i)
+    slices[along == 0 ? i % columns : i / columns].add(a.at(i), b.at(i), true);
+  std::vector<reference::scalar> wanted;
+  wanted.reserve(slices.size());
+  for (const auto& slice : slices) wanted.push_back(slice.reduce(op::sum, type, 0)[0]);
+  const guarded first(context::cpu(), a.bytes());
+  const guarded second(context::cpu(), b.bytes());
+  for_each_instruction_set([&] {
+    const dense_array got(type, std::ssize(slices));
+    dot(context::cpu(), first.view(type, {rows, columns}), second.view(type, {rows, columns}),
+        axis{along}, got.view());
+    for (std::int64_t i = 0; i < std::ssize(slices); ++i)
+      ASSERT_EQ(got.at(i).bits, wanted[i].bits) << rows << " x " << columns << ", " << i;
+  });
+}
+
+/// Exponents of f64 items whose squares and products underflow or overflow.
+constexpr std::pair<int, int> extreme_exponents[] = {
+    {-1074, 0}, {-1074, -1040}, {-870, -850}, {-545, -505}, {-490, -470},
+    {440, 485}, {500, 515},     {-700, 1023}, {1000, 1023}, {-1074, 1023}};
+
+TEST(cpu, dot_products_that_underflow_or_overflow_are_correctly_rounded_and_keep_their_signs) {
   constexpr std::int64_t rows = 1500;
-  for (const auto& [low, high] : {std::pair{-1074, 0}, {-545, -505}, {-490, -470}, {-870, -850}}) {
+  for (const auto& [low, high] : extreme_exponents) {
+    SCOPED_TRACE(low);
     for (const std::int64_t length : {1, 2, 5, 40}) {
-      const dense_array a = scattered(dtype::f64, rows * length, low, high, 1);
-      const dense_array b = scattered(dtype::f64, rows * length, low, high, 3);
-      std::vector<reference::scalar> wanted;
-      for (std::int64_t row = 0; row < rows; ++row) {
-        reference::selected_slice slice(dtype::f64, false);
-        for (std::int64_t i = row * length; i < (row + 1) * length; ++i)
-          slice.add(a.at(i), b.at(i), true);
-        wanted.push_back(slice.reduce(op::sum, dtype::f64, 0)[0]);
-      }
-      for_each_instruction_set([&] {
-        const dense_array got(dtype::f64, rows);
-        dot(context::cpu(), host_array(a.items<double>().data(), {rows, length}),
-            host_array(b.items<double>().data(), {rows, length}), axis{1}, got.view());
-        for (std::int64_t row = 0; row < rows; ++row)
-          ASSERT_EQ(got.at(row).bits, wanted[row].bits) << low << ", " << length << ", " << row;
-      });
+      check_dots(scattered(dtype::f64, rows * length, low, high, 1),
+                 scattered(dtype::f64, rows * length, low, high, 3), rows);
     }
+  }
+}
+
+TEST(cpu, squares_that_underflow_or_overflow_are_correctly_rounded) {
+  const auto check = [](const dense_array& items, const placed_cut& cut) {
+    EXPECT_TRUE(slices_agree(context::cpu({.threads = 3}), items, cut,
+                             {op::sum_of_squares, op::norm, op::var, op::std}));
+  };
+  constexpr std::int64_t count = 1200;
+  for (const auto& [low, high] : extreme_exponents) {
+    SCOPED_TRACE(low);
+    const dense_array items = scattered(dtype::f64, count, low, high, 5, 3000);
+    for_each_instruction_set([&] {
+      for (const std::int64_t length : {2, 40})
+        check(items, placed_cut::along_axis(count / length, length, 1));
+      check(items, placed_cut::along_axis(1, 4, count / 4));
+    });
+    check(scattered(dtype::f64, 100000, low, high, 7, INT64_MAX),
+          placed_cut::along_axis(1, 100000, 1));
+  }
+
+  // Each row has a scale of its own. Some are constant, and some differ only in their last bits.
+  std::vector<double> values(count);
+  for (int i = 0; i < count; ++i) {
+    const int row = i / 4;
+    const auto noise = static_cast<double>(reference::random_bits(11, i) % 1024);
+    values[i] = std::ldexp(1 + (noise * std::array{0.0, 0x1p-52, 0x1p-10}[row % 3]),
+                           (row * 701 % 2096) - 1074);
+  }
+  for_each_instruction_set(
+      [&] { check(floats(dtype::f64, values), placed_cut::along_axis(count / 4, 4, 1)); });
+}
+
+/// Rows in which each of the first items has its opposite in the second half, or with `sign` 1 its
+/// equal. The middle item of an odd length is left over. Neighbours in a row lie `inner` apart.
+dense_array paired(dtype type, std::int64_t outer, std::int64_t length, std::int64_t inner,
+                   std::pair<int, int> exponents, double sign = -1) {
+  const std::int64_t count = outer * length * inner;
+  std::vector<double> values = values_of(
+      scattered(type, count, exponents.first, exponents.second, sign < 0 ? 13 : 17, 100 * length));
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int64_t index = i / inner % length;
+    if (2 * index >= length) values[i] = sign * values[i - ((length + 1) / 2 * inner)];
+  }
+  return floats(type, values);
+}
+
+TEST(cpu, slices_that_cancel_are_correctly_rounded) {
+  const std::pair<dtype, std::pair<int, int>> kinds[] = {
+      {dtype::f16, {-24, 14}},   {dtype::bf16, {-133, 127}},  {dtype::f32, {-149, 127}},
+      {dtype::f64, {-200, 200}}, {dtype::f64, {-1074, -700}}, {dtype::f64, {-1074, 1023}}};
+  const std::array<std::int64_t, 3> shapes[] = {{300, 6, 1},  {270, 9, 1},  {43, 39, 1},
+                                                {19, 201, 1}, {2, 8301, 1}, {1, 531, 11},
+                                                {1, 21, 270}};
+  for (const auto& [type, exponents] : kinds) {
+    SCOPED_TRACE(exponents.first);
+    for (const auto& [outer, length, inner] : shapes) {
+      const dense_array items = paired(type, outer, length, inner, exponents);
+      const placed_cut cut = placed_cut::along_axis(outer, length, inner);
+      for_each_instruction_set(
+          [&] { EXPECT_TRUE(slices_agree(context::cpu(), items, cut, {op::sum, op::mean})); });
+      check_dots(items, paired(type, outer, length, inner, {-9, 0}, 1), inner > 1 ? length : outer,
+                 inner > 1 ? 0 : 1);
+    }
+
+    const context threads = context::cpu({.threads = 3});
+    for (const std::int64_t inner : {1, 9}) {
+      const std::int64_t length = (200000 / inner) | 1;
+      EXPECT_TRUE(slices_agree(threads, paired(type, 1, length, inner, exponents),
+                               placed_cut::along_axis(1, length, inner), {op::sum, op::mean}));
+    }
+
+    // Each segment is a whole number of rows that cancel.
+    std::vector<std::int64_t> lengths(400);
+    for (std::int64_t i = 0; i < std::ssize(lengths); ++i)
+      lengths[i] =
+          6 * static_cast<std::int64_t>(reference::random_bits(19, i) % (i % 29 == 0 ? 99 : 5));
+    const placed_cut cut = placed_cut::by_offsets(threads, offsets_for(lengths));
+    const dense_array items = paired(type, cut.items() / 6, 6, 1, exponents);
+    EXPECT_TRUE(slices_agree(threads, items, cut, {op::sum, op::mean}));
   }
 }
 
@@ -85,10 +178,9 @@ TEST(cpu, short_slices_beside_a_tie_are_correctly_rounded) {
 }
 
 TEST(cpu, every_instruction_set_filters_rows_and_columns_of_any_length) {
-  const auto check = [](dtype type, std::int64_t rows, std::int64_t columns, int along, int tests) {
-    // Long slices have few strays, or else all their results would be NaN.
-    const dense_array items =
-        scattered(type, rows * columns, -5, 5, 7, 20 * (along == 0 ? rows : columns));
+  const auto check = [](const dense_array& items, std::int64_t rows, std::int64_t columns,
+                        int along, int tests) {
+    const dtype type = items.type();
     const bool masks = (tests & 1) != 0;
     std::vector<std::uint8_t> mask(rows * columns);
     std::vector slices(along == 0 ? columns : rows, reference::selected_slice(type, tests > 1));
@@ -116,10 +208,17 @@ TEST(cpu, every_instruction_set_filters_rows_and_columns_of_any_length) {
     for (const auto& [rows, columns] :
          {std::pair{300, 13}, {70, 97}, {3, 4201}, {530, 67}, {2, 17001}}) {
       for (int tests = 1; tests <= 3; ++tests) {
-        for (const int along : {0, 1}) check(type, rows, columns, along, tests);
+        for (const int along : {0, 1}) {
+          // Long slices have few strays, or else all their results would be NaN.
+          const std::int64_t period = 20 * std::int64_t{along == 0 ? rows : columns};
+          check(scattered(type, std::int64_t{rows} * columns, -5, 5, 7, period), rows, columns,
+                along, tests);
+        }
       }
     }
   }
+  check(paired(dtype::f64, 40, 70, 1, {-200, 200}), 40, 70, 1, 2);
+  check(paired(dtype::f64, 1, 70, 40, {-200, 200}), 70, 40, 0, 2);
 }
 
 TEST(cpu, every_instruction_set_gives_the_golden_hashes) {

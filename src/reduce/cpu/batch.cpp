@@ -46,7 +46,7 @@ class batch_folder {
 
  private:
   lane_items lanes_from(int first, int lanes, std::int64_t index) const {
-    return {first, lanes, index, origins_ + first};
+    return {first, lanes, index, origins_ + first, &states_};
   }
 
   template <class Fold>
@@ -235,6 +235,7 @@ batch::batch(const slice_set& slices, const reduction& wanted, std::int64_t firs
 
 void fold_batch(const slice_set& slices, const reduction& wanted, const lane_kernels& kernels,
                 const batch& results, row_range rows, lane_states& states) {
+  states.digits.clear();
   if (slices.selects) return fold_selected(slices, kernels, results, rows, states);
   dispatch(wanted.input, [&]<class T>() {
     batch_folder<unsigned_of_size<sizeof(T)>> folder(slices, kernels, results, rows, states);

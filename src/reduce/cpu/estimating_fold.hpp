@@ -39,6 +39,9 @@ HWY_INLINE f64s load_floats(const Item* items) {
   }
 }
 
+/// The error of a smaller product may have underflowed.
+inline constexpr double tiny_product = 0x1p-960;
+
 /// What the folds have in common. `Item` is a float, or the bits of any integer of its width. The
 /// state has `Sums` vectors, and then for floats the least and the greatest magnitude.
 template <class Item, int Sums>
@@ -49,7 +52,8 @@ class estimating_fold {
   using state = vectors<tag, Sums + (floating<Item> ? 2 : 0)>;
   using origin = vectors<tag, 2>;
 
-  explicit estimating_fold(const reduction& wanted) : wanted_(wanted), integers_(wanted.input) {}
+  explicit estimating_fold(const reduction& wanted)
+      : wanted_(wanted), cap_(huge_item / wanted.boost), integers_(wanted.input) {}
 
   HWY_INLINE state start(const origin& /*from*/) const {
     state own;
@@ -74,15 +78,24 @@ class estimating_fold {
   static constexpr int most = Sums + 1;
   /// A 64-bit integer is read as its two halves. For other items `low` is not used.
   static constexpr bool has_halves = std::is_same_v<Item, std::uint64_t>;
-  /// An item as large as this is not boosted, so it stays huge and does not overflow.
+  /// A boost takes no item beyond this, so that none overflows.
   static constexpr double huge_item = 0x1p500;
+  /// Before items are scaled down, any that is smaller than this is rounded away from zero to this.
+  /// It then cannot underflow, and so still stops a proof that the sums are exact.
+  static constexpr double least_lowered = 0x1p-400;
+
+  bool is_lowered() const { return wanted_.boost < 1; }
 
   HWY_INLINE f64_pairs load(const Item* items) const {
     if constexpr (floating<Item>) {
       const f64s values = load_floats(items);
       if (sizeof(Item) < 8 || HWY_LIKELY(wanted_.boost == 1)) return {values, all(0)};
-      return {hn::IfThenElse(hn::Abs(values) < all(huge_item), values * all(wanted_.boost), values),
-              all(0)};
+      const f64s size = hn::Abs(values);
+      const f64s bounded =
+          wanted_.boost > 1
+              ? hn::IfThenElse(size < all(HUGE_VAL), hn::Min(size, all(cap_)), size)
+              : hn::IfThenElse(size > all(0), hn::Max(size, all(least_lowered)), size);
+      return {hn::CopySignToAbs(bounded, values) * all(wanted_.boost), all(0)};
     } else {
       const auto biased = integers_(items);
       const auto bias = static_cast<double>(integers_.bias);
@@ -167,6 +180,7 @@ class estimating_fold {
   }
 
   reduction wanted_;
+  double cap_;
   biased_reader<bits_of<Item>> integers_;
 };
 

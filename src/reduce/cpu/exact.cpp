@@ -14,8 +14,6 @@
 namespace warpwright::detail::reduce::cpu {
 namespace {
 
-/// Fewer items are added one by one sooner than a block is filled up with zeros.
-constexpr std::int64_t few_items = 32;
 /// An item makes two additions at most, so this many cannot overflow a word.
 constexpr std::int64_t items_per_carry = std::int64_t{1} << 28;
 

@@ -5,6 +5,8 @@
 
 #include <warpwright/reduce.hpp>
 
+#include "reduce/cpu/lane_digits.hpp"
+
 // The vector code of the CPU's built-in reductions. It works on a batch of results at a time, each
 // of which has a lane in arrays of states, so that merging and rounding are vectorised too.
 
@@ -22,8 +24,12 @@ inline constexpr int most_rows = 512;
 struct lane_states {
   /// There is room for a last vector to start at any lane.
   alignas(64) std::int64_t words[8][batch_lanes + 32];
-  /// Where items can be left out, the number that were not. Folds and merges leave this alone.
+
+  // Every fold of a batch adds to these two, and merges leave them alone.
+  /// Where items can be left out, the number that were not.
   std::int64_t kept[batch_lanes + 32];
+  /// For `effort::exact`.
+  lane_digits<batch_lanes + 8> digits;
 };
 
 /// What leaves items out. The two usual requests get loops that do nothing else.
@@ -80,11 +86,11 @@ struct lane_items {
   std::int64_t first_index;
   /// For a variance: the item at index 0 of each lane's slice, from which all are measured.
   const void* origins;
+  /// The states of the whole batch, which have its `kept` and `digits`.
+  lane_states* whole;
   /// A start for each start of the items: of a dot product's factors, or of the mask for kernels
   /// that filter.
   const void* const* partner_starts = nullptr;
-  /// Kernels that filter add the items that they keep to this, which starts at `first_lane`.
-  std::int64_t* kept = nullptr;
   /// For runs.
   prefetcher ahead = {};
   /// For rows, if they are not ready. Until then, their starts are only prefetched.
@@ -120,14 +126,21 @@ class lane_kernels {
                      void* results) const = 0;
 };
 
-/// The quickest kernels that decide most results, or kernels that keep a sum in one more f64 or
-/// that lift tiny items clear of underflow.
-enum class effort : std::uint8_t { usual, careful };
+/// The kinds of kernels that a batch may need.
+enum class effort : std::uint8_t {
+  usual,    ///< The quickest, which decide most results.
+  careful,  ///< They keep a sum in one more f64, or lift small f64 items clear of underflow.
+  lifted,   ///< They lift even the least f64, before they square or multiply it.
+  lowered,  ///< They scale huge f64 items down likewise.
+  exact,    ///< They keep every bit of a sum or a dot product.
+};
 
 // These three have float results. They return null if they have no kernels of that effort.
 std::unique_ptr<lane_kernels> sum_kernels(const reduction& wanted, effort level);
 std::unique_ptr<lane_kernels> product_kernels(const reduction& wanted, effort level);
 std::unique_ptr<lane_kernels> square_kernels(const reduction& wanted, effort level);
+/// Those of `effort::exact`, or null unless the items are floats.
+std::unique_ptr<lane_kernels> level_kernels(const reduction& wanted);
 
 /// Sums of integers and of their squares or products, modulo 2^64.
 std::unique_ptr<lane_kernels> wrapping_kernels(const reduction& wanted);

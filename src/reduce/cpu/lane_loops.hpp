@@ -114,6 +114,17 @@ struct item_pair {
   item_pair operator+(int step) const { return {items + step, partners + step}; }
 };
 
+/// One of the starts that a fold is given, as a pointer or as an `item_pair`.
+template <class Place>
+HWY_INLINE Place start_at(const lane_items& items, const void* const* starts, int index) {
+  if constexpr (std::is_pointer_v<Place>) {
+    return static_cast<Place>(starts[index]);
+  } else {
+    return {static_cast<decltype(Place::items)>(starts[index]),
+            static_cast<decltype(Place::partners)>(items.partner_starts[index])};
+  }
+}
+
 HWY_INLINE void prefetch(const void* items, prefetcher ahead = {.offset = 0}) {
   ahead.fetch(items);
 }
@@ -228,14 +239,11 @@ class kernels_of final : public lane_kernels {
   }
 
  private:
-  HWY_INLINE static auto start_of(const lane_items& items, const void* const* starts, int place) {
-    const auto* start = static_cast<const item*>(starts[place]);
+  HWY_INLINE static auto start_of(const lane_items& items, const void* const* starts, int index) {
     if constexpr (requires(const typename Fold::partner* partners) { *partners; }) {
-      using partner = typename Fold::partner;
-      return item_pair<item, partner>{start,
-                                      static_cast<const partner*>(items.partner_starts[place])};
+      return start_at<item_pair<item, typename Fold::partner>>(items, starts, index);
     } else {
-      return start;
+      return start_at<const item*>(items, starts, index);
     }
   }
 
@@ -246,7 +254,8 @@ class kernels_of final : public lane_kernels {
       constexpr hn::RebindToSigned<tag> counts;
       const auto more =
           hn::IfThenElseZero(hn::FirstN(counts, items.lanes - lane), Fold::kept_in(own));
-      hn::StoreU(hn::LoadU(counts, items.kept + lane) + more, counts, items.kept + lane);
+      std::int64_t* const kept = items.whole->kept + items.first_lane + lane;
+      hn::StoreU(hn::LoadU(counts, kept) + more, counts, kept);
     }
   }
 

@@ -20,8 +20,6 @@ class product_fold : public estimating_fold<double, Terms> {
   using base = estimating_fold<double, Terms>;
   static constexpr bool is_wide = sizeof(Item) == 8;
   static constexpr bool is_boosted = is_wide && Terms > 2;
-  /// A smaller product may be dropped, or its error may have underflowed.
-  static constexpr double tiny = 0x1p-960;
 
  public:
   using base::base;
@@ -48,7 +46,7 @@ class product_fold : public estimating_fold<double, Terms> {
       // A product of numbers that was dropped counts as tiny, and one that overflowed as huge.
       const f64s greater = hn::Max(size_a, size_b);
       const auto are_numbers = hn::And(hn::Min(size_a, size_b) > all(0), greater < all(HUGE_VAL));
-      f64s size = hn::Min(hn::Max(hn::Abs(product), all(tiny)), all(0x1p1000));
+      f64s size = hn::Min(hn::Max(hn::Abs(product), all(tiny_product)), all(0x1p1000));
       if constexpr (is_boosted)
         size = hn::IfThenElse(greater < all(base::huge_item), size, all(0x1p1000));
       base::see(own, hn::IfThenElseZero(are_numbers, size));
@@ -70,7 +68,10 @@ class product_fold : public estimating_fold<double, Terms> {
     const f64s smallest = own.of[base::least];
     const f64s last =
         base::template last_term<Terms>(base::largest(own) * all(extent.items), extent);
-    const f64s underflow = hn::IfThenElseZero(smallest < all(2 * tiny), all(tiny * extent.items));
+    f64s underflow =
+        hn::IfThenElseZero(smallest < all(2 * tiny_product), all(tiny_product * extent.items));
+    // This covers the factors that were rounded up to `least_lowered`.
+    if (this->is_lowered()) underflow = all(0x1p-470 * extent.items);
     const f64s error = hn::IfThenZeroElse(last < smallest * all(std::ldexp(1.0, 51 - bits)),
                                           last * all(base::growth(extent)));
     stored_sums::store<Terms>(own.of, base::unless_huge(error + underflow, own, 0x1p960), states,
@@ -84,6 +85,12 @@ class product_fold : public estimating_fold<double, Terms> {
   }
 };
 
+/// A careful fold leaves room for products up to 2^200, and a lowered fold for any.
+double boost_for(effort level) {
+  if (level == effort::careful) return 0x1p380;
+  return level == effort::lifted ? 0x1p720 : 0x1p-550;
+}
+
 }  // namespace
 
 std::unique_ptr<lane_kernels> choose_products(reduction wanted, effort level) {
@@ -91,8 +98,8 @@ std::unique_ptr<lane_kernels> choose_products(reduction wanted, effort level) {
     if constexpr (floating<Item>) {
       constexpr int terms = sizeof(Item) == 8 ? 2 : 1;
       if (level == effort::usual) return kernels_for<product_fold<Item, terms>>(wanted);
-      // This leaves room for products up to 2^200.
-      if (std::is_same_v<Item, double>) wanted.boost = 0x1p380;
+      if (sizeof(Item) < 8 && level != effort::careful) return nullptr;
+      if (sizeof(Item) == 8) wanted.boost = boost_for(level);
       return kernels_for<product_fold<Item, terms + 1>>(wanted);
     }
     return nullptr;

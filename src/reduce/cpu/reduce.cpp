@@ -40,29 +40,16 @@ int64_t first_batch_lanes(const slice_set& slices) {
   return std::clamp<int64_t>(trial_items / (length + 1), least_lanes, batch_lanes);
 }
 
-/// Once a batch has needed careful kernels, the rest start with them.
-void reduce_range(const result_writer& writer, result_range range) {
-  std::unique_ptr<lane_kernels> kernels = writer.kernels(effort::usual);
-  bool may_decline = true;
+void reduce_range(const reduction_job& job, result_range range) {
+  result_writer writer(job);
   lane_states states;
-  int64_t lanes = first_batch_lanes(writer.slices);
+  int64_t lanes = first_batch_lanes(job.slices);
   for (int64_t first = range.first; first < range.end; first += std::exchange(lanes, batch_lanes)) {
-    const batch results(writer.slices, writer.wanted, first,
+    const batch results(job.slices, job.wanted, first,
                         static_cast<int>(smaller(range.end - first, lanes)));
-    const auto fold = [&] {
-      fold_batch(writer.slices, writer.wanted, *kernels, results, {0, layout::max_size}, states);
-    };
-    const auto write = [&] {
-      return writer.write(one_thread(), *kernels, results, states, may_decline);
-    };
-    fold();
-    if (write()) continue;
-    may_decline = false;
-    if (auto careful = writer.kernels(effort::careful)) {
-      kernels = std::move(careful);
-      fold();
-    }
-    write();
+    do {
+      fold_batch(job.slices, job.wanted, writer.kernels(), results, {0, layout::max_size}, states);
+    } while (!writer.write(one_thread(), results, states));
   }
 }
 
@@ -70,33 +57,38 @@ void reduce_range(const result_writer& writer, result_range range) {
 class split_batch {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the first part sets the totals.
-  split_batch(const result_writer& writer, result_range range, int64_t parts)
-      : results_(writer.slices, writer.wanted, range.first,
-                 static_cast<int>(range.end - range.first)),
+  split_batch(const reduction_job& job, result_range range, int64_t parts)
+      : job_(job),
+        writer_(job),
+        results_(job.slices, job.wanted, range.first, static_cast<int>(range.end - range.first)),
         part_rows_(divide_up(results_.longest, parts)) {}
 
   int64_t parts() const { return divide_up(results_.longest, part_rows_); }
 
-  void fold(const result_writer& writer, const lane_kernels& kernels, int64_t part) {
+  void fold(int64_t part) {
     lane_states states;
-    fold_batch(writer.slices, writer.wanted, kernels, results_,
+    fold_batch(job_.slices, job_.wanted, writer_.kernels(), results_,
                {part * part_rows_, (part + 1) * part_rows_}, states);
     const std::scoped_lock lock(mutex_);
-    for (int lane = 0; writer.slices.selects && lane < results_.lanes; ++lane)
+    for (int lane = 0; job_.slices.selects && lane < results_.lanes; ++lane)
       totals_.kept[lane] = states.kept[lane] + (has_totals_ ? totals_.kept[lane] : 0);
-    if (std::exchange(has_totals_, true)) return kernels.merge(totals_, states, 0, results_.lanes);
+    if (!has_totals_) totals_.digits.clear();
+    totals_.digits.add(states.digits);
+    if (std::exchange(has_totals_, true))
+      return writer_.kernels().merge(totals_, states, 0, results_.lanes);
     for (std::size_t word = 0; word < std::size(states.words); ++word)
       std::copy_n(states.words[word], results_.lanes, totals_.words[word]);
   }
 
-  /// If it declines, the parts must be folded again.
-  bool write(const context& ctx, const result_writer& writer, const lane_kernels& kernels,
-             bool may_decline) {
+  /// If it returns false, the parts must be folded again.
+  bool write(const context& ctx) {
     has_totals_ = false;
-    return writer.write(ctx, kernels, results_, totals_, may_decline);
+    return writer_.write(ctx, results_, totals_);
   }
 
  private:
+  const reduction_job& job_;
+  result_writer writer_;
   batch results_;
   int64_t part_rows_;
   std::mutex mutex_;
@@ -143,10 +135,10 @@ class work_meter {
   int64_t band_size_;
 };
 
-void reduce_on_threads(const context& ctx, const result_writer& writer) {
-  const work_meter work(writer.slices);
+void reduce_on_threads(const context& ctx, const reduction_job& job) {
+  const work_meter work(job.slices);
   const int threads = threads_for(ctx, work.total() / least_task_work);
-  if (threads == 1) return reduce_range(writer, {0, writer.slices.results()});
+  if (threads == 1) return reduce_range(job, {0, job.slices.results()});
 
   // A unit with more than a share of the work must lie across one of the cuts.
   const int64_t share =
@@ -160,17 +152,15 @@ void reduce_on_threads(const context& ctx, const result_writer& writer) {
     if (results.first > next) ranges.push_back({next, results.first});
     next = results.first;
     if (const int64_t parts = rows * (results.end - results.first) / share; parts > 1) {
-      splits.emplace_back(writer, results, parts);
+      splits.emplace_back(job, results, parts);
       next = results.end;
     }
   }
-  if (next < writer.slices.results()) ranges.push_back({next, writer.slices.results()});
+  if (next < job.slices.results()) ranges.push_back({next, job.slices.results()});
 
   std::vector<split_batch*> open;
   open.reserve(splits.size());
   for (split_batch& each : splits) open.push_back(&each);
-  std::unique_ptr<lane_kernels> kernels = writer.kernels(effort::usual);
-  std::unique_ptr<lane_kernels> careful = writer.kernels(effort::careful);
   // The caller's scratch has no room for the partial results of an exact sum.
   const context helpers = context::cpu({.threads = threads});
   while (!open.empty() || !ranges.empty()) {
@@ -179,14 +169,11 @@ void reduce_on_threads(const context& ctx, const result_writer& writer) {
       for (int64_t part = 0; part < each->parts(); ++part) parts.emplace_back(each, part);
     }
     parallel_for(ctx, static_cast<int>(parts.size() + ranges.size()), [&](std::size_t task) {
-      if (task < parts.size()) return parts[task].first->fold(writer, *kernels, parts[task].second);
-      reduce_range(writer, ranges[task - parts.size()]);
+      if (task < parts.size()) return parts[task].first->fold(parts[task].second);
+      reduce_range(job, ranges[task - parts.size()]);
     });
     ranges.clear();
-    std::erase_if(open, [&](split_batch* each) {
-      return each->write(helpers, writer, *kernels, careful != nullptr);
-    });
-    kernels = std::exchange(careful, nullptr);
+    std::erase_if(open, [&](split_batch* each) { return each->write(helpers); });
   }
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "reduce/cpu/batch.hpp"
+#include "reduce/cpu/rounding.hpp"
 
 namespace warpwright::detail::reduce::cpu {
 
@@ -19,19 +20,38 @@ struct result_places {
   std::uint64_t fill;
 };
 
-/// Turns the states of batches into results in the output.
-struct result_writer {
+/// What a reduction reads, and what it writes where.
+struct reduction_job {
   const slice_set& slices;
   reduction wanted;
   result_places output;
+};
 
-  /// Null if the reduction has no kernels of that effort.
-  std::unique_ptr<lane_kernels> kernels(effort level) const;
+/// Turns the states of batches into results in the output, and chooses the kernels that fold them.
+/// A batch starts with the kernels that the batch before it ended with.
+class result_writer {
+ public:
+  explicit result_writer(const reduction_job& job);
 
-  /// Results that the states leave undecided are summed exactly, on the context's threads. But with
-  /// `may_decline`, if they are so many that careful kernels would be quicker, it returns false.
-  bool write(const context& ctx, const lane_kernels& kernels, const batch& results,
-             const lane_states& states, bool may_decline) const;
+  const lane_kernels& kernels() const { return *kernels_; }
+
+  /// Results that are left undecided are summed exactly, one by one, on the context's threads. But
+  /// if they are so many that other kernels would be quicker, it changes to those kernels and
+  /// returns false. The batch must then be folded again, and the results decided so far are kept.
+  bool write(const context& ctx, const batch& results, const lane_states& states);
+
+ private:
+  template <class Bits>
+  bool write_as(const context& ctx, const batch& results, const lane_states& states);
+  /// Returns false if every kind of kernels that might help has been tried.
+  bool change_kernels(shortfall cause);
+
+  const reduction_job& job_;
+  effort level_ = effort::usual;
+  std::unique_ptr<lane_kernels> kernels_;
+  /// A bit for each effort that has left the present batch undecided, and what those have found.
+  unsigned tried_ = 0;
+  std::uint64_t earlier_[batch_lanes];
 };
 
 }  // namespace warpwright::detail::reduce::cpu

@@ -4,6 +4,8 @@
 
 #include "reduce/cpu/rounding.hpp"
 
+#include <algorithm>
+
 #include "exact/result.hpp"
 #include "exact/running_sum.hpp"
 
@@ -172,10 +174,9 @@ HWY_INLINE bounds bounds_at(const reduction& wanted, const lane_states& states,
 
 /// Undoes the boost of lower bounds, whose `side` is -1, or of upper bounds, whose `side` is 1.
 HWY_INLINE void unboost(const reduction& wanted, double* ends, int lanes, double side) {
-  const double boost =
-      exact::takes_root(wanted.operation) ? wanted.boost : wanted.boost * wanted.boost;
-  const f64s scale = all(1 / boost);
-  const f64s least_normal = all(0x1p-1022 * boost);
+  // An f64 may not hold the square of the boost.
+  const double again = exact::takes_root(wanted.operation) ? 1 : wanted.boost;
+  const f64s least_normal = all(0x1p-1022 * wanted.boost * again);
   const f64s floor = all(wanted.has_factors ? -HUGE_VAL : 0);
   for (int lane = 0; lane < lanes; lane += f64_lanes) {
     f64s bound = hn::Load(f64_tag{}, ends + lane);
@@ -188,8 +189,9 @@ HWY_INLINE void unboost(const reduction& wanted, double* ends, int lanes, double
     const auto is_subnormal = hn::Abs(bound) < least_normal;
     const f64s subnormal =
         from_bits(bits_in(hn::Abs(bound) + least_normal) - bits_in(least_normal));
-    hn::Store(hn::IfThenElse(is_subnormal, hn::CopySignToAbs(subnormal, bound),
-                             hn::IfThenZeroElse(is_subnormal, bound) * scale),
+    hn::Store(hn::IfThenElse(
+                  is_subnormal, hn::CopySignToAbs(subnormal, bound),
+                  hn::IfThenZeroElse(is_subnormal, bound) * all(1 / wanted.boost) * all(1 / again)),
               f64_tag{}, ends + lane);
   }
 }
@@ -270,6 +272,18 @@ namespace warpwright::detail::reduce::cpu {
 
 HWY_EXPORT(merge_all);
 HWY_EXPORT(round_lanes);
+
+shortfall shortfall_of(const reduction& wanted, const lane_states& states, int lanes, int lane) {
+  using HWY_NAMESPACE::stored_sums;
+  const int place = exact::is_variance(wanted.operation) ? stored_sums::second : stored_sums::first;
+  const auto error = bit_cast<double>(states.words[place + stored_sums::term_count][lane]);
+  if (!(error < HUGE_VAL)) return shortfall::overflow;
+  // The terms that a fold drops as too small add less than this to the error.
+  if (error > 0x1p-400 || error == 0) return shortfall::cancellation;
+  const bool are_zero = std::all_of(states.words[place], states.words[place] + lanes,
+                                    [](std::int64_t bits) { return bits == 0; });
+  return are_zero && !wanted.has_factors ? shortfall::total_underflow : shortfall::underflow;
+}
 
 void merge_estimates(const reduction& wanted, lane_states& totals, const lane_states& more,
                      int first_lane, int lanes) {

@@ -122,12 +122,8 @@ class selecting_folder final : row_supplier {
         if (total > 0) room += count;
       }
     });
-    lane_items items{first,
-                     end - first,
-                     index,
-                     origins_ + first,
-                     starts_[partner_] + first,
-                     states_.kept + first};
+    lane_items items{
+        first, end - first, index, origins_ + first, &states_, starts_[partner_] + first};
     if (copies_) {
       // The filter and the fold each fetch half of the items that follow, so memory is never idle.
       const Bits* stage = stages_[items_role] + (stage_items / 2);
@@ -231,8 +227,8 @@ class selecting_folder final : row_supplier {
                                          .lanes = lanes,
                                          .first_index = index,
                                          .origins = origins_ + strip_lane_,
+                                         .whole = &states_,
                                          .partner_starts = starts_[partner_],
-                                         .kept = states_.kept + strip_lane_,
                                          .supplier = this,
                                          .supplied_rows = step},
                                         starts_[items_role], rows, to);

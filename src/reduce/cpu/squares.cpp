@@ -112,19 +112,34 @@ std::unique_ptr<lane_kernels> kernels_with(reduction wanted) {
   return kernels_for<square_fold<Item, Terms, false>>(wanted);
 }
 
+/// A fold decides a slice of f64 whose largest item it scales to between about 2^-340 and 2^450.
+/// These ranges overlap, and cover every f64.
+double boost_for(effort level) {
+  switch (level) {
+    case effort::careful: return 0x1p420;
+    case effort::lifted: return 0x1p740;
+    case effort::lowered: return 0x1p-600;
+    default: return 1;
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<lane_kernels> choose_squares(reduction wanted, effort level) {
   return for_item_type(wanted.input, [&]<class Item>() -> std::unique_ptr<lane_kernels> {
     const bool is_careful = level == effort::careful;
-    if (is_careful && std::is_same_v<Item, double>) wanted.boost = 0x1p420;
+    if constexpr (std::is_same_v<Item, double>) {
+      wanted.boost = boost_for(level);
+      return kernels_with<Item, 2>(wanted);
+    }
+    if (level != effort::usual && !is_careful) return nullptr;
     if constexpr (floating<Item> && sizeof(Item) < 8) {
       if (wanted.output != dtype::f64 && !is_careful) return kernels_with<Item, 1>(wanted);
       if (wanted.output != dtype::f64) return kernels_with<Item, 2>(wanted);
     }
     // One f64 holds the squares of so few short integers exactly.
     constexpr int terms = floating<Item> || sizeof(Item) > 2 ? 2 : 1;
-    return is_careful && wanted.boost == 1 ? nullptr : kernels_with<Item, terms>(wanted);
+    return is_careful ? nullptr : kernels_with<Item, terms>(wanted);
   });
 }
 

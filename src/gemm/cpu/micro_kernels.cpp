@@ -4,6 +4,8 @@
 #include <cmath>
 #include <type_traits>
 
+#include "gemm/cpu/route.hpp"
+
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "gemm/cpu/micro_kernels.cpp"
@@ -145,8 +147,9 @@ void multiply_lanes(const lanes_job<Sum>& given) {
   }
 }
 
-/// A line for each lane, which is transposed as it is loaded.
-template <class Sum>
+/// A line for each lane, which is transposed as it is loaded. With `EndToEnd`, the lines are
+/// consecutive slabs, as split-K makes of a vector, and so their places are constants.
+template <class Sum, bool EndToEnd>
 class lane_lines {
  public:
   using vector = hn::Vec<hn::CappedTag<Sum, lanes<Sum>>>;
@@ -155,8 +158,17 @@ class lane_lines {
 
   /// Lanes past the last of the `count` lines repeat that line.
   HWY_INLINE lane_lines(int64_t stride, int64_t count) {
-    for (int64_t lane = 0; lane < lanes<Sum>; ++lane)
+    for (int64_t lane = 0; lane < lanes<Sum> && !EndToEnd; ++lane)
       starts_[lane] = std::min(lane, count - 1) * stride;
+  }
+
+  /// The hardware prefetcher loses track of several lines in one page. This fetches a later item
+  /// than `k` of each line, or else an early item of the next vector's line.
+  HWY_INLINE static void prefetch(const Sum* lines, int64_t k) {
+    constexpr int64_t lead = 256 / sizeof(Sum);
+    lines += k + lead + (k + lead < slab_depth ? 0 : (lanes<Sum> - 1) * slab_depth);
+#pragma GCC unroll 16
+    for (int lane = 0; lane < lanes<Sum>; ++lane) hwy::Prefetch(lines + (lane * slab_depth));
   }
 
   /// Gives a vector for each item of k, from the item of the first line at `first`.
@@ -167,7 +179,7 @@ class lane_lines {
       const Sum* blocks[lanes<Sum> / side];
 #pragma GCC unroll 4
       for (int block = 0; block < lanes<Sum> / side; ++block)
-        blocks[block] = first + starts_[(block * side) + i];
+        blocks[block] = first + start_of((block * side) + i);
 #pragma GCC unroll 4
       for (int j = 0; j < Squares; ++j) {
         squares[j][i] = load_blocks<lanes<Sum>, side>(
@@ -179,15 +191,19 @@ class lane_lines {
   }
 
  private:
+  HWY_INLINE int64_t start_of(int lane) const {
+    return EndToEnd ? lane * slab_depth : starts_[lane];
+  }
+
   /// Unless this is volatile, the compiler steps a pointer for each line, and runs out of
   /// registers.
   volatile int64_t starts_[lanes<Sum>];
 };
 
 /// The chains of one vector of a `lines_job`.
-template <class Sum, int Rows, bool Pairs>
+template <class Sum, int Rows, bool Pairs, bool EndToEnd>
 struct line_chains {
-  using lines = lane_lines<Sum>;
+  using lines = lane_lines<Sum, EndToEnd>;
   static constexpr int side = lines::side;
   static constexpr hn::CappedTag<Sum, lanes<Sum>> tag{};
   lines::vector sums[Rows];
@@ -223,29 +239,34 @@ struct line_chains {
 
 /// The lines from `line` up to `end_line`, in groups of `Vectors` whole vectors, or else one vector
 /// that is not whole.
-template <class Sum, int Rows, bool Pairs, int Vectors = 1>
+template <class Sum, int Rows, bool Pairs, int Vectors = 1, bool EndToEnd = false>
 HWY_NOINLINE void multiply_line_vectors(const lines_job<Sum>& given, int64_t line,
                                         int64_t end_line) {
-  using chain_set = line_chains<Sum, Rows, Pairs>;
+  using chain_set = line_chains<Sum, Rows, Pairs, EndToEnd>;
+  using lines = chain_set::lines;
   constexpr int side = chain_set::side;
   constexpr auto tag = chain_set::tag;
   // Lines that share a set of L1 evict each other, so a cache line is best read in one go.
   constexpr int squares = tile_vectors;
   const lines_job<Sum> job = given;
-  const lane_lines<Sum> a_lines(job.a.line_stride, end_line - line);
-  const lane_lines<Sum> b_lines(job.b.line_stride, end_line - line);
+  const lines a_lines(job.a.line_stride, end_line - line);
+  const lines b_lines(job.b.line_stride, end_line - line);
   const int64_t step = lanes<Sum> * job.b.line_stride;
   for (; line < end_line; line += Vectors * lanes<Sum>) {
     ready_operand<Sum> a = job.a;
     if constexpr (Pairs) a.data += line * a.line_stride;
     const Sum* b = job.b.data + (line * job.b.line_stride);
     // Adding to -0 changes no number, not even a zero.
-    typename chain_set::lines::vector totals[Vectors * Rows];
+    typename lines::vector totals[Vectors * Rows];
     for (auto& sum : totals) sum = hn::Set(tag, -Sum{0});
     for (int64_t k = 0; k < job.depth;) {
       const int64_t end = std::min(k + job.slab_depth, job.depth);
       chain_set slabs[Vectors];
       for (; k + (squares * side) <= end; k += squares * side) {
+        if constexpr (EndToEnd) {
+          lines::prefetch(a.data, k);
+          lines::prefetch(b, k);
+        }
 #pragma GCC unroll 2
         for (int i = 0; i < Vectors; ++i)
           slabs[i].template add<squares>(a, a_lines, b + (i * step), b_lines, k);
@@ -277,6 +298,10 @@ void multiply_lines(const lines_job<Sum>& job) {
   // A vector that is not whole spills into the next row of sums, and so must come first.
   if (whole < job.lines) multiply_line_vectors<Sum, Rows, Pairs>(job, whole, job.lines);
   if (grouped < whole) multiply_line_vectors<Sum, Rows, Pairs>(job, grouped, whole);
+  if constexpr (Pairs) {
+    if (job.a.line_stride == slab_depth && job.b.line_stride == slab_depth)
+      return multiply_line_vectors<Sum, Rows, Pairs, together, true>(job, 0, grouped);
+  }
   if (grouped > 0) multiply_line_vectors<Sum, Rows, Pairs, together>(job, 0, grouped);
 }
 

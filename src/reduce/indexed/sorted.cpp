@@ -22,6 +22,8 @@ using std::int64_t;
 constexpr int64_t least_gathered_bytes = 32;
 /// A sort moves such rows sooner than they are gathered, and in no more scratch than three copies.
 constexpr int64_t most_carried_bytes = 8;
+/// A search for a segment's offset takes about as long as a walk past this many keys.
+constexpr int64_t most_walked_rows = 16;
 constexpr std::array moved_roles{items_role, factors_role, mask_role, take_role};
 
 /// The rows' own groups, in place of their items' cells.
@@ -51,6 +53,26 @@ struct prefetching_copy : row_copy_step {
     row_copy_step::operator()(place);
   }
 };
+
+/// A CPU finds the offsets of many short segments sooner by walking through the keys than by a
+/// search for each.
+void walk_to_offsets(const context& ctx, const offset_step& step) {
+  const int64_t places = step.sorted.segments() + 1;
+  const int64_t tasks = tasks_for(places);
+  const int64_t share = divide_up(places, tasks);
+  parallel_for(ctx, static_cast<int>(tasks), [&](int task) {
+    const auto [sorted, added_rows] = step;  // So that no store can seem to change them.
+    const int64_t end = smaller((task + 1) * share, places);
+    int64_t group = task * share;
+    // Each turn passes a row or a group, with no branch, and the last store for a group stands.
+    for (int64_t row = sorted.first_row_from(group); group < end;) {
+      sorted.offsets.set(group, row + (group * added_rows));
+      const int64_t passes_row = row < sorted.rows && sorted.keys[row] < group ? 1 : 0;
+      row += passes_row;
+      group += 1 - passes_row;
+    }
+  });
+}
 
 class sorted_call {
  public:
@@ -138,7 +160,10 @@ class sorted_call {
 
     const int64_t segments = sorted_.segments();
     sorted_.offsets = room_for_rows(segments + 1);
-    step(segments + 1, offset_step{sorted_, adds() ? 1 : 0});
+    const offset_step find_offsets{sorted_, adds() ? 1 : 0};
+    const bool walks = runs_ && ctx_.kind() == device_kind::cpu && !sorted_.is_sparse &&
+                       sorted_.rows <= most_walked_rows * segments;
+    walks ? walk_to_offsets(ctx_, find_offsets) : step(segments + 1, find_offsets);
     if (adds()) {
       void* copy = copy_input(inputs, items_role, true).to;
       step(segments * row_items_, old_row_step{sorted_, copy, divisor(row_items_), call_.results});

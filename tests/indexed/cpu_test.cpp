@@ -116,5 +116,27 @@ TEST(cpu_indexed, a_lost_bit_or_an_overflow_on_the_way_changes_no_result) {
   }
 }
 
+TEST(cpu_indexed, the_deviations_of_pairs_are_correctly_rounded) {
+  // With two threads, a pair's items lie in different tables. Group 0 takes the other items.
+  constexpr int pairs = 600;
+  std::vector<int> index(70'000);
+  for (int group = 1; group <= pairs; ++group)
+    index[group] = index[group % 3 == 0 ? pairs + group : index.size() - group] = group;
+  for (const data_kind data : all_data_kinds) {
+    for (const dtype type : {dtype::f64, dtype::i64}) {
+      const call_by_index call{{context::cpu(), items_of(type, std::ssize(index), data)},
+                               {context::cpu(), array_of(index)},
+                               pairs + 1};
+      for (const int threads : {1, 2}) EXPECT_TRUE(call.agrees(on_threads(threads), {op::std}));
+    }
+  }
+  for (const list& items :
+       {list{1, 0x1p-53}, {0, -3}, {0x1p-1074, 0x1p-1072}, {1.7e308, -1.7e308}}) {
+    const call_by_index call{
+        {context::cpu(), array_of(items)}, {context::cpu(), array_of(std::vector<int>(2))}, 1};
+    EXPECT_TRUE(call.agrees(context::cpu(), {op::std}));
+  }
+}
+
 }  // namespace
 }  // namespace warpwright::testing

@@ -82,6 +82,13 @@ struct full_slot {
   double peaks[Sums];
 };
 
+/// The deviation of two items is half their difference. That is often a tie, which no estimate of a
+/// root could decide, so a variance's slot keeps the difference too.
+struct variance_slot : full_slot<2> {
+  /// The last item less the one before, plus the one before that, and so on.
+  double difference;
+};
+
 struct lean_slot {
   running_sum sums[1];
   static constexpr int64_t count = 1;
@@ -91,7 +98,8 @@ struct lean_slot {
 template <moments Held, bool IsLean = false>
 class sum_fold final : public cell_fold {
   static constexpr int sum_count = Held == moments::both ? 2 : 1;
-  using slot = std::conditional_t<IsLean, lean_slot, full_slot<sum_count>>;
+  using bounded_slot = std::conditional_t<Held == moments::both, variance_slot, full_slot<1>>;
+  using slot = std::conditional_t<IsLean, lean_slot, bounded_slot>;
 
  public:
   explicit sum_fold(const reduction& wanted)
@@ -118,6 +126,7 @@ class sum_fold final : public cell_fold {
         if constexpr (Held != moments::squares) own.sums[0].add(item, own.peaks[0]);
         if constexpr (Held != moments::sum)
           own.sums[last].add_product(item, factor, own.peaks[last]);
+        if constexpr (Held == moments::both) own.difference = item - own.difference;
       }
     });
     range.peak = peak;
@@ -142,7 +151,13 @@ class sum_fold final : public cell_fold {
       for (int lane = 0; lane < lanes; ++lane) totals.kept[lane] += more.kept[lane];
     }
     std::copy_n(totals.kept, lanes, counts);
-    const int undecided = round_estimates(wanted_, totals, totals.kept, lanes, results);
+    int undecided = round_estimates(wanted_, totals, totals.kept, lanes, results);
+    if constexpr (Held == moments::both) {
+      if (undecided > 0 && wanted_.operation == op::std && wanted_.ddof == 0 &&
+          wanted_.output == dtype::f64)
+        undecided =
+            decide_pairs(copies, first, lanes, counts, static_cast<std::uint64_t*>(results));
+    }
     if (IsLean && undecided > 0) throw unproven{};
     return undecided;
   }
@@ -188,6 +203,32 @@ class sum_fold final : public cell_fold {
       static_cast<Result*>(results)[lane] = static_cast<Result>(sum);
     }
     return failures == 0;
+  }
+
+  /// Writes the deviation of each cell of two items, and returns how many cells are still
+  /// undecided. Halving a difference rounds only if the subtraction did not.
+  HWY_NOINLINE static int decide_pairs(std::span<const slot_span> copies, int64_t first, int lanes,
+                                       const int64_t* counts, std::uint64_t* results) {
+    double differences[batch_lanes] = {};
+    for (const slot_span& copy : copies) {
+      const slot* slots = reinterpret_cast<const slot*>(copy.slots) + first;
+#pragma omp simd
+      for (int lane = 0; lane < lanes; ++lane) {
+        // The two items may lie in different copies. An empty slot, like a zero, changes nothing.
+        const double more = slots[lane].difference;
+        differences[lane] = differences[lane] == 0 ? more : differences[lane] - more;
+      }
+    }
+    int undecided = 0;
+#pragma omp simd reduction(+ : undecided)
+    for (int lane = 0; lane < lanes; ++lane) {
+      const double half = std::abs(differences[lane]) / 2;
+      const std::uint64_t is_known =
+          0 - (std::uint64_t{counts[lane] == 2} & std::uint64_t{half < HUGE_VAL});
+      results[lane] = (bit_cast<std::uint64_t>(half) & is_known) | (results[lane] & ~is_known);
+      undecided += results[lane] == exact::undecided ? 1 : 0;
+    }
+    return undecided;
   }
 
   /// Gives each slot a lane, and its sums their error bounds.

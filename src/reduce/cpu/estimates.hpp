@@ -40,6 +40,12 @@ HWY_INLINE f64s fused(f64s a, f64s b, f64s c) {
   }
 }
 
+/// `a - b`. Some processors have units for multiplying that are idle while a loop only adds. Others
+/// are slow if a number here is subnormal.
+HWY_INLINE f64s subtract_by_multiplier(f64s a, f64s b) {
+  return HWY_NATIVE_FMA ? hn::NegMulAdd(b, all(1), a) : a - b;
+}
+
 struct f64_pairs {
   f64s high;
   f64s low;

@@ -141,21 +141,27 @@ class level_adder {
   HWY_INLINE bool reach(const term_block& block) {
     // Only the exponents matter, which lie in the high halves. A zero wraps round to the top.
     using half = std::conditional_t<(f64_lanes > 1), std::uint32_t, std::uint64_t>;
-    constexpr hn::Repartition<half, f64_tag> halves;
-    auto least = hn::Set(halves, hwy::LimitsMax<half>());
-    auto most = hn::Zero(halves);
+    using half_tag = hn::Repartition<half, f64_tag>;
+    constexpr half_tag halves;
+    const auto top = hn::Set(halves, hwy::LimitsMax<half>());
+    vectors<half_tag, 2> least(top, top);
+    vectors<half_tag, 2> most(hn::Zero(halves), hn::Zero(halves));
+    for (int first = 0; first < block.count; first += chains) {
 #pragma GCC unroll 4
-    for (int i = 0; i < block.count; ++i) {
-      const auto size = bits_in(hn::Abs(block.at(i)));
-      least = hn::Min(least, hn::BitCast(halves, size - hn::Set(u64_tag{}, 1)));
-      most = hn::Max(most, hn::BitCast(halves, size));
+      for (int i = 0; i < chains; ++i) {
+        const auto size = bits_in(hn::Abs(block.at(first + i)));
+        least.of[i % 2] =
+            hn::Min(least.of[i % 2], hn::BitCast(halves, size - hn::Set(u64_tag{}, 1)));
+        most.of[i % 2] = hn::Max(most.of[i % 2], hn::BitCast(halves, size));
+      }
     }
     const auto exponents = [](auto bits) HWY_ATTR {
       return hn::BitCast(i64_tag{}, hn::ShiftRight<52>(hn::BitCast(u64_tag{}, bits))) -
              hn::Set(i64_tag{}, 1023);
     };
-    const i64s highs = exponents(most);
-    const i64s lows = exponents(least) - hn::Set(i64_tag{}, precision_ - 1);
+    const i64s highs = exponents(hn::Max(most.of[0], most.of[1]));
+    const i64s lows =
+        exponents(hn::Min(least.of[0], least.of[1])) - hn::Set(i64_tag{}, precision_ - 1);
     const auto is_above = highs > hn::Set(i64_tag{}, digits::unit_of(top_ + 1) - 1);
     const auto is_below = lows < hn::Set(i64_tag{}, digits::unit_of(bottom_));
     if (hn::AllFalse(i64_tag{}, hn::Or(is_above, is_below))) return true;
@@ -196,28 +202,42 @@ class level_adder {
 
   /// The totals go `lift` digits higher than their levels.
   HWY_INLINE void extract(const term_block block, int bottom, int top, int lift) const {
-    const digits& sums = items_.whole->digits;
-    for (int digit = top; digit > bottom; --digit)
-      block.add_to(sums[digit + lift], take_level<true>(block, digit));
-    if (top >= bottom) block.add_to(sums[bottom + lift], take_level<false>(block, bottom));
+    for (; top > bottom + 1; top -= 2) take_levels<2, true>(block, top, lift);
+    if (top > bottom) take_levels<2, false>(block, top, lift);
+    if (top == bottom) take_levels<1, false>(block, top, lift);
   }
 
-  template <bool LeavesRest>
-  HWY_INLINE static i64s take_level(const term_block& block, int digit) {
-    const f64s anchor = all(exact::level_anchor(digits::unit_of(digit)));
-    vectors<f64_tag, chains> levels(anchor, anchor, anchor, anchor);
+  /// One pass for `Count` digits from `top` down.
+  template <int Count, bool LeavesRest>
+  HWY_INLINE void take_levels(const term_block& block, int top, int lift) const {
+    const auto anchor = [top](int below) HWY_ATTR {
+      return all(exact::level_anchor(digits::unit_of(top - below)));
+    };
+    vectors<f64_tag, Count * chains> levels;
+#pragma GCC unroll 8
+    for (int i = 0; i < Count * chains; ++i) levels.of[i] = anchor(i / chains);
     for (int first = 0; first < block.count; first += chains) {
 #pragma GCC unroll 4
       for (int i = 0; i < chains; ++i) {
-        const f64s term = block.at(first + i);
-        const f64s after = levels.of[i] + term;
-        if constexpr (LeavesRest) block.set(first + i, term - (after - levels.of[i]));
-        levels.of[i] = after;
+        f64s term = block.at(first + i);
+#pragma GCC unroll 2
+        for (int below = 0; below < Count; ++below) {
+          f64s& level = levels.of[(below * chains) + i];
+          const f64s after = level + term;
+          term = term - subtract_by_multiplier(after, level);
+          level = after;
+        }
+        if constexpr (LeavesRest) block.set(first + i, term);
       }
     }
-    const auto total = (bits_in(levels.of[0]) + bits_in(levels.of[1])) +
-                       (bits_in(levels.of[2]) + bits_in(levels.of[3]));
-    return hn::BitCast(i64_tag{}, total - hn::ShiftLeft<2>(bits_in(anchor)));
+#pragma GCC unroll 2
+    for (int below = 0; below < Count; ++below) {
+      auto total = hn::Zero(u64_tag{});
+#pragma GCC unroll 4
+      for (int i = 0; i < chains; ++i)
+        total = total + (bits_in(levels.of[(below * chains) + i]) - bits_in(anchor(below)));
+      block.add_to(items_.whole->digits[top - below + lift], hn::BitCast(i64_tag{}, total));
+    }
   }
 
   const lane_items& items_;
@@ -245,7 +265,7 @@ HWY_NOINLINE void estimate_digits(const lane_states& states, int lanes, bool dou
     });
     const f64s non_finite = stored_sums::load(states, stored_sums::first, lane).terms[0];
     const auto is_finite = non_finite == all(0);
-    auto is_unknown = hn::AndNot(hn::Abs(terms[0]) < all(0x1p1000), is_finite);
+    auto is_unknown = hn::AndNot(hn::Abs(terms[0]) < all(0x1p1020), is_finite);
     if (doubts_nans) is_unknown = hn::Or(is_unknown, hn::IsNaN(non_finite));
     terms[0] = hn::IfThenElse(is_finite, terms[0], non_finite);
     for (f64s* each : {&terms[1], &terms[2], &error}) *each = hn::IfThenElseZero(is_finite, *each);
@@ -277,7 +297,7 @@ class level_kernels_of final : public lane_kernels {
       const int runs = smaller(f64_lanes, items.lanes - first);
       const auto longest =
           static_cast<int>(*std::max_element(counts + first, counts + first + runs));
-      if (longest <= smaller(depth, 8 * runs)) {
+      if (longest <= smaller(depth, 16 * runs)) {
         // Short runs are turned so that each has a lane, and then share every pass.
         const int rows = round_up(larger(longest, 0), f64_lanes);
         for (int i = 0; i < f64_lanes; ++i) {
@@ -307,8 +327,7 @@ class level_kernels_of final : public lane_kernels {
                  lane_states& states) const override {
     // The blocks of all the strips take 16 KiB, or at least 8 rows. A gap after each block keeps
     // them in different sets of L1.
-    constexpr int room_vectors =
-        larger<int>(2048 / f64_lanes, 8 * item_terms * batch_lanes / f64_lanes);
+    constexpr int room_vectors = larger<int>(2048 / f64_lanes, 16 * batch_lanes / f64_lanes);
     HWY_ALIGN double terms[(room_vectors * f64_lanes) + batch_lanes];
     level_adder adder(items, states, precision);
     const int strips = divide_up(items.lanes, f64_lanes);

@@ -12,11 +12,11 @@ namespace warpwright::detail::reduce::cpu {
 namespace {
 
 /// Whether exact sums of the undecided slices would take longer than another fold of the batch.
-bool are_too_many(int undecided, const batch& results) {
+bool are_too_many(int undecided, const slice_set& slices, const batch& results) {
   // In the times that a fold takes for an item. A slice of more than a few items is padded to a
-  // whole block.
+  // whole block, and a column reads a cache line for each item.
   constexpr double redo_start = 1024;
-  constexpr double redo_item = 6;
+  const double redo_item = slices.chosen == route::slices ? 6 : 24;
   constexpr double refold_item = 2;
   const auto length = static_cast<double>(results.longest);
   const double padded = results.longest < few_items ? length : larger<double>(length, block_items);
@@ -85,7 +85,7 @@ bool result_writer::write_as(const context& ctx, const batch& results, const lan
       undecided += found[lane] == unknown ? 1 : 0;
     }
   }
-  if (are_too_many(undecided, results)) {
+  if (are_too_many(undecided, slices, results)) {
     const auto lane = static_cast<int>(std::find(found, found + results.lanes, unknown) - found);
     std::copy_n(found, results.lanes, earlier_);
     if (change_kernels(shortfall_of(wanted, states, results.lanes, lane))) return false;

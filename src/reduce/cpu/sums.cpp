@@ -64,7 +64,7 @@ class packed_fold {
   HWY_INLINE static void add(state& own, inputs::place from, const Origin& /*origins*/,
                              int /*index*/, keep_all /*keep*/) {
     const auto one = hn::Set(tag{}, 1);
-    auto items = hn::LoadU(tag{}, reinterpret_cast<const bits*>(inputs::items_at(from)));
+    auto items = load(inputs::items_at(from));
     if constexpr (Tests != tests::none) {
       const auto is_kept = are_kept(from, items);
       own.kept = hn::IfThenElse(is_kept, own.kept + one, own.kept);
@@ -72,7 +72,32 @@ class packed_fold {
     }
     own.below_least = hn::Min(own.below_least, magnitudes_of(items) - one);
     own.greatest = hn::Max(own.greatest, magnitudes_of(items));
-    add_widened<Item>(own.sums.of, items);
+    for_each_part(
+        items, [&](int part, f64s wide) HWY_ATTR { own.sums.of[part] = own.sums.of[part] + wide; });
+  }
+
+  /// Calls `visit(part, wide)` for the vectors of f64 that some items fill. Those of bf16 have the
+  /// even lanes first, which spares the shuffles that would order them.
+  template <class Narrow = Item, class Vector, class Visit>
+  HWY_INLINE static void for_each_part(Vector items, Visit visit, int first = 0) {
+    constexpr hn::DFromV<Vector> narrow;
+    if constexpr (std::is_same_v<Narrow, bfloat16>) {
+      constexpr hn::Repartition<std::uint32_t, decltype(narrow)> words;
+      const auto pairs = hn::BitCast(words, items);
+      for_each_part<float>(hn::ShiftLeft<16>(pairs), visit);
+      for_each_part<float>(hn::And(pairs, hn::Set(words, 0xffff0000)), visit, 2);
+    } else {
+      constexpr int count = hn::MaxLanes(narrow);
+      HWY_ALIGN bits_of<Narrow> lanes[count];
+      hn::Store(items, narrow, lanes);
+#pragma GCC unroll 4
+      for (int i = 0; i < count / f64_lanes; ++i)
+        visit(first + i, load_floats(reinterpret_cast<const Narrow*>(lanes) + (i * f64_lanes)));
+    }
+  }
+
+  HWY_INLINE static hn::Vec<tag> load(const Item* items) {
+    return hn::LoadU(tag{}, reinterpret_cast<const bits*>(items));
   }
 
   /// Writes the sums in the order of their lanes.
@@ -105,26 +130,6 @@ class packed_fold {
     } else {
       constexpr auto least_nan = static_cast<bits>(format_of<Item>().infinity() + 1);
       return are_above(hn::Set(tag{}, least_nan), magnitudes_of(items));
-    }
-  }
-
-  /// The sums of bf16 take the even lanes first, which spares the shuffles that would order them.
-  template <class Narrow, class Vector>
-  HWY_INLINE static void add_widened(f64s* sums, Vector items) {
-    if constexpr (std::is_same_v<Narrow, bfloat16>) {
-      constexpr hn::Repartition<std::uint32_t, tag> words;
-      const auto pairs = hn::BitCast(words, items);
-      add_widened<float>(sums, hn::ShiftLeft<16>(pairs));
-      add_widened<float>(sums + 2, hn::And(pairs, hn::Set(words, 0xffff0000)));
-    } else {
-      constexpr hn::DFromV<Vector> narrow;
-      HWY_ALIGN bits_of<Narrow> lanes[hn::MaxLanes(narrow)];
-      hn::Store(items, narrow, lanes);
-#pragma GCC unroll 4
-      for (std::size_t i = 0; i < std::size(lanes) / f64_lanes; ++i) {
-        const f64s wide = load_floats(reinterpret_cast<const Narrow*>(lanes) + (i * f64_lanes));
-        sums[i] = sums[i] + wide;
-      }
     }
   }
 };
@@ -176,7 +181,8 @@ class sum_fold : public estimating_fold<Item, Terms + (Tests == tests::none ? 0 
     auto bulk = packed::start(none);
     int index = 0;
     for (; index + step <= count; index += step) {
-      for (int i = 0; i < step; i += 64 / sizeof(Item)) prefetch(from + index + i, ahead);
+      for (int i = 0; i < step && Terms == 1; i += 64 / sizeof(Item))
+        prefetch(from + index + i, ahead);
 #pragma GCC unroll 2
       for (int i = 0; i < step; i += packed::parts * f64_lanes)
         packed::add(bulk, from + index + i, none, 0, keep_all{});
@@ -286,12 +292,18 @@ class sum_fold : public estimating_fold<Item, Terms + (Tests == tests::none ? 0 
       each[1] = all(0);
     }
     for (int index = 0; index < count; index += step) {
-#pragma GCC unroll 4
-      for (int i = 0; i < chains; ++i) {
-        const f64s item = load_floats(items + index + (i * f64_lanes));
-        const f64s sum = sums[i][0] + item;
-        sums[i][1] = sums[i][1] + (item - (sum - sums[i][0]));
-        sums[i][0] = sum;
+      // This pass is the slower of the two, so it fetches the items that follow these.
+      for (int i = 0; i < step; i += 64 / sizeof(Item)) prefetch(items + count + index + i);
+#pragma GCC unroll 2
+      for (int first = 0; first < chains; first += packed::parts) {
+        packed::for_each_part(packed::load(items + index + (first * f64_lanes)),
+                              [&](int part, f64s item) HWY_ATTR {
+                                f64s* const chain = sums[first + part];
+                                const f64s sum = chain[0] + item;
+                                const f64s taken = subtract_by_multiplier(sum, chain[0]);
+                                chain[1] = chain[1] + subtract_by_multiplier(item, taken);
+                                chain[0] = sum;
+                              });
       }
     }
     for (auto& each : sums) {

@@ -42,14 +42,29 @@ HWY_INLINE f64s load_floats(const Item* items) {
 /// The error of a smaller product may have underflowed.
 inline constexpr double tiny_product = 0x1p-960;
 
+/// Where the next items lie, and their bytes of a mask if there is one.
+template <class Item, tests Tests>
+struct fold_inputs {
+  using place = const Item*;
+  static const Item* items_at(place from) { return from; }
+};
+template <class Item>
+struct fold_inputs<Item, tests::mask> {
+  using partner = std::uint8_t;
+  using place = item_pair<Item, partner>;
+  static const Item* items_at(place from) { return from.items; }
+};
+
 /// What the folds have in common. `Item` is a float, or the bits of any integer of its width. The
-/// state has `Sums` vectors, and then for floats the least and the greatest magnitude.
-template <class Item, int Sums>
-class estimating_fold {
+/// state has `Sums` vectors, and then for floats the least and the greatest magnitude. With
+/// `Tests`, a last vector counts the items that are kept, as integers.
+template <class Item, int Sums, tests Tests = tests::none>
+class estimating_fold : public fold_inputs<Item, Tests> {
  public:
+  static constexpr bool filters = Tests != tests::none;
   using item = Item;
   using tag = f64_tag;
-  using state = vectors<tag, Sums + (floating<Item> ? 2 : 0)>;
+  using state = vectors<tag, Sums + (floating<Item> ? 2 : 0) + (filters ? 1 : 0)>;
   using origin = vectors<tag, 2>;
 
   explicit estimating_fold(const reduction& wanted)
@@ -65,6 +80,12 @@ class estimating_fold {
     return own;
   }
 
+  HWY_INLINE static auto kept_in(const state& own)
+    requires filters
+  {
+    return hn::BitCast(hn::RebindToSigned<tag>{}, own.of[kept_count]);
+  }
+
   void merge(lane_states& totals, const lane_states& more, int first_lane, int lanes) const {
     merge_estimates(wanted_, totals, more, first_lane, lanes);
   }
@@ -76,6 +97,7 @@ class estimating_fold {
  protected:
   static constexpr int least = Sums;
   static constexpr int most = Sums + 1;
+  static constexpr int kept_count = Sums + 2;
   /// A 64-bit integer is read as its two halves. For other items `low` is not used.
   static constexpr bool has_halves = std::is_same_v<Item, std::uint64_t>;
   /// A boost takes no item beyond this, so that none overflows.
@@ -105,6 +127,23 @@ class estimating_fold {
     }
   }
 
+  /// Replaces the `values` from `from` that are left out or lie past the end, and counts the rest.
+  template <class Place, class Keep>
+  HWY_INLINE static f64s filtered([[maybe_unused]] state& own, [[maybe_unused]] Place from,
+                                  f64s values, f64s neutral, Keep keep) {
+    if constexpr (filters) {
+      auto is_kept = hn::Eq(values, values);
+      if constexpr (Tests == tests::mask)
+        is_kept = hn::RebindMask(tag{}, hn::Not(are_masked(u64_tag{}, from.partners)));
+      const auto count = bits_in(own.of[kept_count]);
+      const auto more =
+          hn::IfThenElse(hn::RebindMask(u64_tag{}, is_kept), count + hn::Set(u64_tag{}, 1), count);
+      own.of[kept_count] = from_bits(keep(more, count));
+      values = hn::IfThenElse(is_kept, values, neutral);
+    }
+    return keep(values, neutral);
+  }
+
   /// Tracks the range of the finite items that are not zero, as integers. A zero's bits less one
   /// wrap round to the top, and the exponent of an infinity or a NaN plus one wraps round to the
   /// bottom.
@@ -120,7 +159,10 @@ class estimating_fold {
     widen_range(own, low, from_bits(bits_in(high) + exponent_step()));
   }
 
-  HWY_INLINE static void combine_ranges(state& own, const state& other) {
+  /// Combines the ranges and the counts.
+  HWY_INLINE static void combine_tallies(state& own, const state& other) {
+    if constexpr (filters)
+      own.of[kept_count] = from_bits(bits_in(own.of[kept_count]) + bits_in(other.of[kept_count]));
     if constexpr (floating<Item>) widen_range(own, other.of[least], other.of[most]);
   }
 
@@ -183,6 +225,17 @@ class estimating_fold {
   double cap_;
   biased_reader<bits_of<Item>> integers_;
 };
+
+/// Calls `choose.template operator()<Tests>()` with the tests that a fold of `Item` is to make. The
+/// rarer requests are left to a filtered copy.
+template <class Item, class Choose>
+std::unique_ptr<lane_kernels> for_tests(tests filter, Choose choose) {
+  if constexpr (floating<Item>) {
+    if (filter == tests::mask) return choose.template operator()<tests::mask>();
+    if (filter == tests::nans) return choose.template operator()<tests::nans>();
+  }
+  return choose.template operator()<tests::none>();
+}
 
 /// Calls `choose.template operator()<Item>()` with the `Item` of an `estimating_fold` for a dtype.
 template <class Choose>

@@ -134,12 +134,11 @@ HWY_INLINE void prefetch(const item_pair<Item, Partner>& pair, prefetcher ahead 
   ahead.fetch(pair.partners);
 }
 
-/// Rows that share a set of L1 would evict each other, so later rows wait in L2.
-HWY_INLINE void prefetch_row(const void* items) { __builtin_prefetch(items, 0, 2); }
+HWY_INLINE void prefetch_to_l2(const void* items) { __builtin_prefetch(items, 0, 2); }
 template <class Item, class Partner>
-HWY_INLINE void prefetch_row(const item_pair<Item, Partner>& pair) {
-  prefetch_row(pair.items);
-  prefetch_row(pair.partners);
+HWY_INLINE void prefetch_to_l2(const item_pair<Item, Partner>& pair) {
+  prefetch_to_l2(pair.items);
+  prefetch_to_l2(pair.partners);
 }
 
 struct keep_all {
@@ -166,6 +165,7 @@ class kernels_of final : public lane_kernels {
   using origin = vectors<tag, 2>;
   static constexpr int width = hn::MaxLanes(tag{});
   static constexpr bool has_origins = requires { &Fold::origin_at; };
+  static constexpr bool has_partner = requires { typename Fold::partner; };
   static constexpr bool has_filter = requires(state own) { Fold::kept_in(own); };
 
  public:
@@ -240,7 +240,7 @@ class kernels_of final : public lane_kernels {
 
  private:
   HWY_INLINE static auto start_of(const lane_items& items, const void* const* starts, int index) {
-    if constexpr (requires(const typename Fold::partner* partners) { *partners; }) {
+    if constexpr (has_partner) {
       return start_at<item_pair<item, typename Fold::partner>>(items, starts, index);
     } else {
       return start_at<const item*>(items, starts, index);
@@ -273,6 +273,11 @@ class kernels_of final : public lane_kernels {
   HWY_INLINE static void fold_strips(const Strips& fold, const lane_items& items,
                                      const void* const* starts, int rows, Write write) {
     constexpr int strip_lanes = hn::MaxLanes(typename Strips::tag{});
+    // Rows that share a set of L1 evict each other. Later rows wait in L2 if the fold works on
+    // 64-bit floats or widens its items, since it then has the work to hide that latency.
+    using lane_type = hn::TFromD<tag>;
+    constexpr bool fetches_to_l2 =
+        std::is_same_v<lane_type, double> || sizeof(item) < sizeof(lane_type);
     // These rows share one load and store of the states.
     constexpr int rows_at_once = 8;
     constexpr int vectors_ahead = 8192 / sizeof(item) / strip_lanes;
@@ -290,9 +295,11 @@ class kernels_of final : public lane_kernels {
         const int lane = strip * strip_lanes;
         const origin origins = origins_of(fold, items, lane);
         auto own = top == 0 ? fold.start(origins) : kept[strip];
+#pragma GCC unroll 2
         for (int row = top; row < end; ++row) {
           // The processor's own prefetcher does not follow a short stretch of each row.
-          prefetch_row(start_of(items, starts, row + later) + lane);
+          const auto next = start_of(items, starts, row + later) + lane;
+          fetches_to_l2 ? prefetch_to_l2(next) : prefetch(next);
           fold.add(own, start_of(items, starts, row) + lane, origins, row, keep_all{});
         }
         if (end < rows) {

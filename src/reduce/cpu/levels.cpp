@@ -342,7 +342,7 @@ class level_kernels_of final : public lane_kernels {
                                      smaller(row + larger(step, items.supplied_rows), rows - 1));
         widen(start_at<place>(items, starts, row), items.lanes, items.lanes,
               terms + ((row - top) * f64_lanes), pitch, count, [&](place /*next*/) {
-                prefetch_row(later);
+                prefetch_to_l2(later);
                 later = later + f64_lanes;
               });
       }

@@ -58,7 +58,7 @@ class product_fold : public estimating_fold<double, Terms> {
 
   HWY_INLINE void combine(state& own, const state& other) const {
     combine_terms<Terms>(own.of, other.of);
-    base::combine_ranges(own, other);
+    base::combine_tallies(own, other);
   }
 
   HWY_INLINE void write(const state& own, const fold_extent& given, lane_states& states,

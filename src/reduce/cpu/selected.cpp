@@ -207,7 +207,13 @@ class selecting_folder final : row_supplier {
             reader_.read(array, {kept_side, strip.slice, strip.index + row, strip.count}, room);
       }
     });
-    if (copies_) filter(top, end - top, strip_lane_, strip.count);
+    if (!copies_) return;
+    // The kernels fetch later rows of the items, but know nothing of the mask.
+    for (int row = end; all_.has(mask_role) && row < smaller((2 * end) - top, piece_rows_); ++row) {
+      for (int lane = 0; lane < strip.count; lane += 64)
+        prefetcher{.offset = lane}.fetch(starts_[mask_role][row]);
+    }
+    filter(top, end - top, strip_lane_, strip.count);
   }
 
   void fold_columns(const slice_part& part) {
@@ -220,6 +226,7 @@ class selecting_folder final : row_supplier {
     fold_in_pieces(kernels_, rows_, strip_lane_, lanes, part.length, most_rows, states_, more_,
                    [&](std::int64_t index, int rows, lane_states& to) {
                      strip_.index = part.first + index;
+                     piece_rows_ = rows;
                      for_each_array([&]<class T>(role array, T* /*room*/) {
                        reader_.template locate_rows<T>(array, strip_, rows, starts_[array]);
                      });
@@ -246,9 +253,10 @@ class selecting_folder final : row_supplier {
   /// Whether the kernels take a filtered copy of the items.
   bool copies_;
   role partner_;
-  /// The first of the rows that are being folded, and its first lane.
+  /// The first of the rows that are being folded, its first lane, and how many rows there are.
   stretch strip_{};
   int strip_lane_ = 0;
+  int piece_rows_ = 0;
 
   lane_states more_;
   alignas(overread_bytes) Bits stages_[2][stage_items];

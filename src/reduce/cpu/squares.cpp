@@ -17,9 +17,9 @@ namespace {
 /// The squares come first in the state. With `Centred`, items are measured from the slice's first,
 /// and summed too. A variance then cancels by a factor of no more than the count, however large the
 /// mean is.
-template <class Item, int Terms, bool Centred>
-class square_fold : public estimating_fold<Item, Terms*(Centred ? 2 : 1)> {
-  using base = estimating_fold<Item, Terms*(Centred ? 2 : 1)>;
+template <class Item, int Terms, bool Centred, tests Tests = tests::none>
+class square_fold : public estimating_fold<Item, Terms*(Centred ? 2 : 1), Tests> {
+  using base = estimating_fold<Item, Terms*(Centred ? 2 : 1), Tests>;
 
  public:
   using base::base;
@@ -40,10 +40,10 @@ class square_fold : public estimating_fold<Item, Terms*(Centred ? 2 : 1)> {
   }
 
   template <class Keep>
-  HWY_INLINE void add(state& own, const Item* items, const origin& from, int /*index*/,
+  HWY_INLINE void add(state& own, base::place items, const origin& from, int /*index*/,
                       Keep keep) const {
-    const f64_pairs loaded = this->load(items);
-    const f64s high = keep(loaded.high, from.of[0]);
+    const f64_pairs loaded = this->load(this->items_at(items));
+    const f64s high = base::filtered(own, items, loaded.high, from.of[0], keep);
     base::see(own, high);
     constexpr bool in_pairs = base::has_halves || (Centred && Terms > 1 && floating<Item>);
     f64_pairs value{Centred ? high - from.of[0] : high, all(0)};
@@ -74,7 +74,7 @@ class square_fold : public estimating_fold<Item, Terms*(Centred ? 2 : 1)> {
   HWY_INLINE void combine(state& own, const state& other) const {
     combine_terms<Terms>(own.of, other.of);
     if constexpr (Centred) combine_terms<Terms>(own.of + Terms, other.of + Terms);
-    base::combine_ranges(own, other);
+    base::combine_tallies(own, other);
   }
 
   HWY_INLINE void write(const state& own, const fold_extent& extent, lane_states& states,
@@ -108,8 +108,15 @@ class square_fold : public estimating_fold<Item, Terms*(Centred ? 2 : 1)> {
 template <class Item, int Terms>
 std::unique_ptr<lane_kernels> kernels_with(reduction wanted) {
   wanted.is_centred = exact::is_variance(wanted.operation);
-  if (wanted.is_centred) return kernels_for<square_fold<Item, Terms, true>>(wanted);
-  return kernels_for<square_fold<Item, Terms, false>>(wanted);
+  if (!wanted.is_centred) return kernels_for<square_fold<Item, Terms, false>>(wanted);
+  // Only one fold for each type of item filters, which bounds the amount of code.
+  if constexpr (Terms == (sizeof(Item) == 8 ? 2 : 1)) {
+    return for_tests<Item>(wanted.filter, [&]<tests Tests>() {
+      return kernels_for<square_fold<Item, Terms, true, Tests>>(wanted);
+    });
+  } else {
+    return kernels_for<square_fold<Item, Terms, true>>(wanted);
+  }
 }
 
 /// A fold decides a slice of f64 whose largest item it scales to between about 2^-340 and 2^450.

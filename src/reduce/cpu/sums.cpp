@@ -15,30 +15,17 @@ HWY_BEFORE_NAMESPACE();
 namespace warpwright::detail::reduce::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Where the next items lie, and their bytes of a mask if there is one.
-template <class Item, tests Tests>
-struct sum_inputs {
-  using place = const Item*;
-  static const Item* items_at(place from) { return from; }
-};
-template <class Item>
-struct sum_inputs<Item, tests::mask> {
-  using partner = std::uint8_t;
-  using place = item_pair<Item, partner>;
-  static const Item* items_at(place from) { return from.items; }
-};
-
 /// Takes a whole vector of narrow floats at a time. It filters them and tracks their range before
 /// it widens them, which takes far fewer instructions. An item that is not finite hides the
 /// greatest in its lane, but then it decides the sum too.
 template <class Item, tests Tests>
 class packed_fold {
-  using inputs = sum_inputs<Item, Tests>;
+  using inputs = fold_inputs<Item, Tests>;
   using bits = bits_of<Item>;
 
  public:
   using tag = hn::CappedTag<bits, f64_lanes * sizeof(double) / sizeof(Item)>;
-  /// The vectors of f64 that one of items fills.
+  /// The number of vectors of f64 that a vector of items fills.
   static constexpr int parts = sizeof(double) / sizeof(Item);
 
   struct state {
@@ -72,8 +59,16 @@ class packed_fold {
     }
     own.below_least = hn::Min(own.below_least, magnitudes_of(items) - one);
     own.greatest = hn::Max(own.greatest, magnitudes_of(items));
-    for_each_part(
-        items, [&](int part, f64s wide) HWY_ATTR { own.sums.of[part] = own.sums.of[part] + wide; });
+    const auto add_part = [&](int part, f64s wide)
+                              HWY_ATTR { own.sums.of[part] = own.sums.of[part] + wide; };
+    if constexpr (Tests == tests::none && !std::is_same_v<Item, bfloat16>) {
+      // A conversion that loads its items needs no shuffle.
+#pragma GCC unroll 4
+      for (int part = 0; part < parts; ++part)
+        add_part(part, load_floats(from + (part * f64_lanes)));
+    } else {
+      for_each_part(items, add_part);
+    }
   }
 
   /// Calls `visit(part, wide)` for the vectors of f64 that some items fill. Those of bf16 have the
@@ -134,17 +129,15 @@ class packed_fold {
   }
 };
 
-/// With `Tests`, the vector after the terms counts the items that are kept, as integers.
 template <class Item, int Terms, tests Tests = tests::none>
-class sum_fold : public estimating_fold<Item, Terms + (Tests == tests::none ? 0 : 1)>,
-                 public sum_inputs<Item, Tests> {
-  static constexpr bool filters = Tests != tests::none;
-  using base = estimating_fold<Item, Terms + (filters ? 1 : 0)>;
-  using place = typename sum_inputs<Item, Tests>::place;
+class sum_fold : public estimating_fold<Item, Terms, Tests> {
+  using base = estimating_fold<Item, Terms, Tests>;
+  using typename base::place;
   static constexpr bool packs = floating<Item> && sizeof(Item) < 8 && f64_lanes > 1;
 
  public:
   using base::base;
+  using base::filters;
   using typename base::origin;
   using typename base::state;
   using packed = packed_fold<Item, Tests>;
@@ -161,15 +154,7 @@ class sum_fold : public estimating_fold<Item, Terms + (Tests == tests::none ? 0 
       value = loaded.high;
       if constexpr (base::has_halves) own.of[1] = own.of[1] + keep(loaded.low, all(0));
     }
-    if constexpr (filters) {
-      const auto is_kept = are_kept(from, value);
-      const auto kept = bits_in(own.of[Terms]);
-      own.of[Terms] = from_bits(keep(
-          hn::IfThenElse(hn::RebindMask(u64_tag{}, is_kept), kept + hn::Set(u64_tag{}, 1), kept),
-          kept));
-      value = hn::IfThenElseZero(is_kept, value);
-    }
-    value = keep(value, all(0));
+    value = base::filtered(own, from, value, all(0), keep);
     base::see(own, value);
     add_to_terms<base::has_halves ? 1 : Terms>(own.of, value);
   }
@@ -202,7 +187,7 @@ class sum_fold : public estimating_fold<Item, Terms + (Tests == tests::none ? 0 
     }
     base::see_bounds(own, least, most);
     if constexpr (filters) {
-      own.of[Terms] =
+      own.of[base::kept_count] =
           from_bits(packed::in_words(bulk.kept, [](auto a, auto b) HWY_ATTR { return a + b; }));
     }
     return index;
@@ -225,7 +210,8 @@ class sum_fold : public estimating_fold<Item, Terms + (Tests == tests::none ? 0 
       parts->of[0] = hn::Load(f64_tag{}, sums + lane);
       for (int i = 0; i < 2; ++i)
         base::see(*parts, load_floats(reinterpret_cast<const Item*>(fields[i]) + lane));
-      if constexpr (filters) parts->of[1] = from_bits(load_unsigned(u64_tag{}, fields[2] + lane));
+      if constexpr (filters)
+        parts->of[base::kept_count] = from_bits(load_unsigned(u64_tag{}, fields[2] + lane));
     }
   }
 
@@ -235,15 +221,7 @@ class sum_fold : public estimating_fold<Item, Terms + (Tests == tests::none ? 0 
     } else {
       combine_terms<Terms>(own.of, other.of);
     }
-    if constexpr (filters)
-      own.of[Terms] = from_bits(bits_in(own.of[Terms]) + bits_in(other.of[Terms]));
-    base::combine_ranges(own, other);
-  }
-
-  HWY_INLINE static auto kept_in(const state& own)
-    requires filters
-  {
-    return hn::BitCast(hn::RebindToSigned<f64_tag>{}, own.of[Terms]);
+    base::combine_tallies(own, other);
   }
 
   HWY_INLINE void write(const state& own, const fold_extent& extent, lane_states& states,
@@ -261,14 +239,6 @@ class sum_fold : public estimating_fold<Item, Terms + (Tests == tests::none ? 0 
  private:
   static constexpr int chains = 4;
   static constexpr int step = chains * f64_lanes;
-
-  HWY_INLINE static auto are_kept([[maybe_unused]] place from, [[maybe_unused]] f64s values) {
-    if constexpr (Tests == tests::mask) {
-      return hn::RebindMask(f64_tag{}, hn::Not(are_masked(u64_tag{}, from.partners)));
-    } else {
-      return values == values;  // NOLINT(misc-redundant-expression)
-    }
-  }
 
   /// Moves the fields of narrow magnitudes into f64. A subnormal stays below the least normal item,
   /// and an infinity becomes a power of two.
@@ -320,12 +290,11 @@ std::unique_ptr<lane_kernels> choose_sums(reduction wanted, effort level) {
     constexpr int terms = sizeof(Item) == 8 ? 2 : 1;
     if constexpr (floating<Item>) {
       if (level == effort::careful) return kernels_for<sum_fold<Item, terms + 1>>(wanted);
-      if (level == effort::usual && wanted.filter == tests::mask)
-        return kernels_for<sum_fold<Item, terms, tests::mask>>(wanted);
-      if (level == effort::usual && wanted.filter == tests::nans)
-        return kernels_for<sum_fold<Item, terms, tests::nans>>(wanted);
     }
-    return level == effort::usual ? kernels_for<sum_fold<Item, terms>>(wanted) : nullptr;
+    if (level != effort::usual) return nullptr;
+    return for_tests<Item>(wanted.filter, [&]<tests Tests>() {
+      return kernels_for<sum_fold<Item, terms, Tests>>(wanted);
+    });
   });
 }
 

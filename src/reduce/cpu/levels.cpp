@@ -338,12 +338,12 @@ class level_kernels_of final : public lane_kernels {
       for (int row = top; row < top + count; ++row) {
         if (items.supplier != nullptr && row % items.supplied_rows == 0)
           items.supplier->prepare(row, smaller(row + items.supplied_rows, rows));
-        auto later = start_at<place>(items, starts,
-                                     smaller(row + larger(step, items.supplied_rows), rows - 1));
+        const int later = smaller(row + larger(step, items.supplied_rows), rows - 1);
         widen(start_at<place>(items, starts, row), items.lanes, items.lanes,
-              terms + ((row - top) * f64_lanes), pitch, count, [&](place /*next*/) {
-                prefetch_to_l2(later);
-                later = later + f64_lanes;
+              terms + ((row - top) * f64_lanes), pitch, count,
+              [next = start_at<place>(items, starts, later)](place /*own*/) mutable {
+                prefetch_to_l2(next);
+                next = next + f64_lanes;
               });
       }
       for (int strip = 0; strip < strips; ++strip) {

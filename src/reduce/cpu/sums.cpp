@@ -173,19 +173,19 @@ class sum_fold : public estimating_fold<Item, Terms, Tests> {
         packed::add(bulk, from + index + i, none, 0, keep_all{});
     }
 
-    const f64s least = bound_of(
+    const f64s low = bound_of(
         packed::in_words(bulk.below_least, [](auto a, auto b) HWY_ATTR { return hn::Min(a, b); }));
-    const f64s most = bound_of(
+    const f64s high = bound_of(
         packed::in_words(bulk.greatest, [](auto a, auto b) HWY_ATTR { return hn::Max(a, b); }));
     if constexpr (Terms == 1) {
       own.of[0] = bulk.sums.of[0];
       for (int i = 1; i < packed::parts; ++i) own.of[0] = own.of[0] + bulk.sums.of[i];
     } else {
-      const double peak = hn::GetLane(hn::MaxOfLanes(f64_tag{}, most));
+      const double peak = hn::GetLane(hn::MaxOfLanes(f64_tag{}, high));
       if (peak >= std::ldexp(1.0, format_of<Item>().max_exponent())) return 0;
       add_in_two_terms(own, from, index, peak);
     }
-    base::see_bounds(own, least, most);
+    base::see_bounds(own, low, high);
     if constexpr (filters) {
       own.of[base::kept_count] =
           from_bits(packed::in_words(bulk.kept, [](auto a, auto b) HWY_ATTR { return a + b; }));

@@ -6,8 +6,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(warpwright_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
                     bindings/array.cpp bindings/compaction.cpp bindings/indexed.cpp
-                    bindings/module.cpp bindings/plain_call.cpp bindings/plain_library.cpp
-                    bindings/product.cpp bindings/ranks.cpp bindings/reduction.cpp
+                    bindings/module.cpp bindings/plain_arguments.cpp bindings/plain_call.cpp
+                    bindings/plain_entry.cpp bindings/plain_library.cpp bindings/product.cpp
+                    bindings/ranks.cpp bindings/reduction.cpp bindings/rows.cpp
                     bindings/settings.cpp bindings/step.cpp bindings/xla.cpp)
 warpwright_configure(warpwright_python)
 target_link_libraries(warpwright_python PRIVATE warpwright)

@@ -8,6 +8,7 @@
 
 #include "names.hpp"
 #include "plain_call.hpp"
+#include "plain_entry.hpp"
 #include "step.hpp"
 
 namespace warpwright::python {
@@ -50,10 +51,9 @@ int64_t true_items(const array_view& mask) {
 }
 
 /// The whole of a `select` or a `partition_by`; see `plain_call`.
-nb::object plain_select(bool keeps_others, nb::handle x, nb::handle mask) {
-  if (mask.is_none()) return nb::none();
+nb::object plain_select(bool keeps_others, const plain_arguments& call) {
   return plain_call(
-      std::array{x, mask},
+      std::array{call[parameter::x], call[parameter::mask]},
       [&](const inputs& given) -> std::optional<plain_result> {
         const layout& items = given[0].layout;
         const layout& marks = given[1].layout;
@@ -153,7 +153,10 @@ void bind_compaction(nb::module_& module) {
       });
   def_step(module, "unique", unique_any);
 
-  module.def("plain_select", plain_select, given, optional, optional);
+  for (const bool keeps_others : {false, true})
+    add_plain_form(keeps_others ? "partition_by" : "select",
+                   {parameter::x, parameter::mask, parameter::check},
+                   std::bind_front(plain_select, keeps_others));
   module.def("plain_flatnonzero", plain_flatnonzero, optional);
   module.def("plain_runs", plain_runs, optional);
   module.def("plain_unique", plain_unique, given, given, optional);

@@ -3,8 +3,8 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
-#include <memory>
 
 // Before 3.14, Python ends a daemon thread that asks for the GIL during shutdown by unwinding its
 // stack, which aborts the process at the first C++ destructor. Such a thread sleeps here for good,
@@ -37,6 +37,13 @@ nanobind::object checked(Calls calls) {
   return nanobind::steal(result);
 }
 
+template <class... Handles>
+nanobind::object call_python(nanobind::handle callable, const Handles&... arguments) {
+  const std::array<PyObject*, sizeof...(Handles)> passed{arguments.ptr()...};
+  return checked(
+      [&] { return PyObject_Vectorcall(callable.ptr(), passed.data(), passed.size(), nullptr); });
+}
+
 /// Releases the GIL while it lives.
 class without_gil {
  public:
@@ -64,13 +71,5 @@ class with_gil {
  private:
   PyGILState_STATE state_ = or_sleep_at_exit([] { return PyGILState_Ensure(); });
 };
-
-/// Memory that a Python object owns, for a scratch allocator.
-inline std::shared_ptr<void> held_by(nanobind::object owner, void* address) {
-  return {address, [held = owner.release()](void*) {
-            const with_gil locked;
-            or_sleep_at_exit([&] { Py_DecRef(held.ptr()); });
-          }};
-}
 
 }  // namespace warpwright::python

@@ -10,6 +10,7 @@
 
 #include "names.hpp"
 #include "plain_call.hpp"
+#include "plain_entry.hpp"
 #include "step.hpp"
 
 namespace warpwright::python {
@@ -35,43 +36,37 @@ void count_in_bins(const context& ctx, const array& items, const array* edges, c
                    : bincount(ctx, items.view(), counts.view(), options);
 }
 
-/// The whole of a `bincount` of all the items; see `plain_call`.
-nb::object plain_bincount(nb::handle groups, nb::handle index, nb::handle weights) {
+nb::object plain_bincount(const plain_arguments& call) {
+  const bool has_weights = call.has(parameter::weights);
   return plain_call(
-      std::array{index, weights},
+      std::array{call[parameter::index], call[parameter::weights]},
       [&](const plain_inputs& given) -> std::optional<plain_result> {
-        const std::optional<int64_t> bins = plain_groups(given[0], groups);
+        const std::optional<int64_t> bins = plain_groups(given[0], call[parameter::groups]);
         if (!bins || is_float(given[0].type)) return {};
-        return plain_result{*bins,
-                            weights.is_none() ? dtype::i64 : result_dtype(op::sum, given[1].type)};
+        return plain_result{*bins, has_weights ? result_dtype(op::sum, given[1].type) : dtype::i64};
       },
       [&](const context& ctx, const plain_inputs& given, const output_view& counts) {
         histogram_options options;
-        if (!weights.is_none()) options.weights = given[1];
+        if (has_weights) options.weights = given[1];
         bincount(ctx, given[0], counts, options);
-      });
+      },
+      on_any_device(call, /*has_indices=*/true));
 }
 
-/// The whole of an `index_add`. It returns `destination`, or None to leave the call to the general
-/// path, as a `plain_call` does.
-nb::object plain_index_add(int along, nb::handle destination, nb::handle x, nb::handle index) {
-  return try_plain(destination, [&](const plain_library& library) -> nb::object {
-    const plain_memory written(library, destination);
-    const plain_memory added(library, x);
-    const plain_memory numbers(library, index);
-    const std::optional<output_view>& sums = written.view();
-    const std::optional<output_view>& items = added.view();
-    const std::optional<output_view>& places = numbers.view();
-    if (std::max({written.gpu(), added.gpu(), numbers.gpu()}) >= 0) return nb::none();
-    if (!sums || !items || !places || written.is_read_only() || places->type == dtype::boolean)
-      return nb::none();
-    const context ctx = plain_context(items->layout.size() + sums->layout.size());
-    {
-      const without_gil unlocked;
-      index_add(ctx, *items, *places, *sums, {along});
-    }
-    return nb::borrow(destination);
-  });
+nb::object plain_index_add(const plain_arguments& call) {
+  const int along = call.one_axis();
+  plain_terms terms = on_any_device(call, /*has_indices=*/true);
+  terms.out = call[parameter::destination];
+  return plain_call(
+      std::array{terms.out, call[parameter::x], call[parameter::index]},
+      [](const plain_inputs& given) -> std::optional<plain_result> {
+        if (given[2].type == dtype::boolean) return {};
+        return plain_result{given[0].layout, given[0].type};
+      },
+      [&](const context& ctx, const plain_inputs& given, const output_view& sums) {
+        index_add(ctx, given[1], given[2], sums, {along});
+      },
+      terms);
 }
 
 }  // namespace
@@ -80,6 +75,7 @@ std::optional<int64_t> plain_groups(const array_view& index, nb::handle given) {
   int64_t groups = 0;
   if (!given.is_none())
     return nb::try_cast(given, groups, false) && groups >= 0 ? std::optional(groups) : std::nullopt;
+  if (index.device != device_kind::cpu) return {};
   if (index.layout.size() == 0 || (index.type != dtype::i32 && index.type != dtype::i64)) return {};
   const context ctx = plain_context(index.layout.size());
   const int64_t greatest = index.type == dtype::i32 ? greatest_of<std::int32_t>(ctx, index)
@@ -89,11 +85,7 @@ std::optional<int64_t> plain_groups(const array_view& index, nb::handle given) {
 }
 
 void bind_indexed(nb::module_& module) {
-  const auto given = nb::arg();
-  const auto optional = nb::arg().none();
   def_step(module, "count_in_bins", count_in_bins);
-  module.def("plain_bincount", plain_bincount, optional, optional, optional);
-  module.def("plain_index_add", plain_index_add, given, optional, optional, optional);
   def_step(
       module, "even_edges", +[](const context& ctx, double low, double high, const array& edges) {
         even_edges(ctx, low, high, edges.view());
@@ -102,6 +94,10 @@ void bind_indexed(nb::module_& module) {
       module, "index_add",
       +[](const context& ctx, const array& items, const array& index, const array& destination,
           int along) { index_add(ctx, items.view(), index.view(), destination.view(), {along}); });
+
+  using enum parameter;
+  add_plain_form("bincount", {index, groups, weights, out, check}, plain_bincount);
+  add_plain_form("index_add", {destination, index, x, axis, check}, plain_index_add);
 }
 
 }  // namespace warpwright::python

@@ -13,6 +13,7 @@
 #include <warpwright/error.hpp>
 
 #include "gil.hpp"
+#include "plain_arguments.hpp"
 #include "plain_library.hpp"
 
 namespace warpwright::python {
@@ -34,11 +35,21 @@ using plain_inputs = std::vector<array_view>;
 /// The context for work on so many items.
 context plain_context(std::int64_t items);
 
-/// A call that would read an array on the host, or must wait to report bad indices, leaves a GPU's
-/// arrays to the general path.
-enum class reach : std::uint8_t { cpu, any_device };
+/// By default a call takes only the CPU's arrays, so it may read them, and it makes its result.
+struct plain_terms {
+  bool takes_gpus = false;
+  /// None, or the caller's array for the result.
+  nanobind::handle out = Py_None;
+  /// Null, or the `Operation` of a call that waits for a GPU to learn of bad indices.
+  nanobind::handle checked = {};
+};
 
-/// Where a call's arrays are. It must outlive its contexts.
+/// The terms that a call's `out` and `check` ask for.
+plain_terms on_any_device(const plain_arguments& call, bool has_indices = false);
+
+bool have_one_shape(const layout& a, const layout& b);
+
+/// Where a call's arrays are.
 struct plain_place {
   const plain_library& library;
   nanobind::handle lead;
@@ -53,6 +64,10 @@ struct plain_place {
   }
   /// For work on so many items.
   context context_for(std::int64_t work) const;
+  /// Whether a caller's array is exactly right for the result.
+  bool can_write(const plain_memory& memory, const plain_result& wanted) const;
+  /// Raises if the terms ask to check the indices, and a GPU found them bad.
+  void finish(const context& ctx, const plain_terms& terms) const;
 };
 
 /// Gives `attempt(library)` for the library of `lead`, or None if either fails.
@@ -60,6 +75,8 @@ template <class Attempt>
 nanobind::object try_plain(nanobind::handle lead, Attempt attempt) try {
   const plain_library* library = plain_library::of(lead);
   return library != nullptr ? attempt(*library) : nanobind::none();
+} catch (const not_plain&) {
+  return nanobind::none();
 } catch (const error&) {
   return nanobind::none();
 } catch (const nanobind::builtin_exception&) {
@@ -68,7 +85,7 @@ nanobind::object try_plain(nanobind::handle lead, Attempt attempt) try {
 
 /// Calls `finish(place, inputs)`. A source that is None has the first input in its place.
 template <std::size_t Count, class Finish>
-nanobind::object with_inputs(const std::array<nanobind::handle, Count>& sources, reach devices,
+nanobind::object with_inputs(const std::array<nanobind::handle, Count>& sources, bool takes_gpus,
                              Finish finish) {
   return try_plain(sources[0], [&](const plain_library& library) -> nanobind::object {
     std::array<std::optional<plain_memory>, Count> memory;
@@ -79,7 +96,7 @@ nanobind::object with_inputs(const std::array<nanobind::handle, Count>& sources,
       if (sources[i].is_none()) {
         inputs.push_back(inputs[0]);
       } else if (const auto& view = memory[i].emplace(library, sources[i]).view();
-                 view && memory[i]->gpu() == (devices == reach::cpu ? -1 : memory[0]->gpu())) {
+                 view && memory[i]->gpu() == (takes_gpus ? memory[0]->gpu() : -1)) {
         inputs.emplace_back(*view);
         items += view->layout.size();
       } else {
@@ -91,35 +108,48 @@ nanobind::object with_inputs(const std::array<nanobind::handle, Count>& sources,
   });
 }
 
-/// Makes the result that `describe(inputs)` asks for, and calls `run(ctx, inputs, output)`.
+/// Finds room for the result that `describe(inputs)` asks for, and calls
+/// `run(ctx, inputs, output)` without the GIL.
 template <std::size_t Count, class Describe, class Run>
 nanobind::object plain_call(const std::array<nanobind::handle, Count>& sources, Describe describe,
-                            Run run, reach devices = reach::cpu) {
+                            Run run, const plain_terms& terms = {}) {
   const auto finish = [&](const plain_place& place,
                           const plain_inputs& inputs) -> nanobind::object {
     const std::optional<plain_result> wanted = describe(inputs);
     if (!wanted) return nanobind::none();
 
-    nanobind::object result = place.make(*wanted);
-    const plain_memory its_memory(place.library, result, /*is_new=*/true);
-    const std::optional<output_view>& output = its_memory.view();
-    if (!output) return nanobind::none();
-    const context ctx =
-        place.context_for(std::max(place.items, wanted->work) + output->layout.size());
-    {
-      const without_gil unlocked;
-      run(ctx, inputs, *output);
+    const auto write = [&](const output_view& output) {
+      const context ctx =
+          place.context_for(std::max(place.items, wanted->work) + output.layout.size());
+      {
+        const without_gil unlocked;
+        run(ctx, inputs, output);
+      }
+      place.finish(ctx, terms);
+    };
+
+    const bool is_new = terms.out.is_none();
+    if (is_new && wanted->shape.rank() == 0 && place.library.has_scalars()) {
+      std::uint64_t item = 0;
+      write(output_view(&item, wanted->type, wanted->shape, device_kind::cpu));
+      return place.library.scalar(wanted->type, &item);
     }
-    return place.library.presented(std::move(result), wanted->shape.rank());
+    nanobind::object result = is_new ? place.make(*wanted) : nanobind::borrow(terms.out);
+    const plain_memory its_memory(place.library, result, is_new);
+    const std::optional<output_view>& output = its_memory.view();
+    if (!output || (!is_new && !place.can_write(its_memory, *wanted))) return nanobind::none();
+    if (!is_new) place.library.note_write(result);
+    write(*output);
+    return result;
   };
-  return with_inputs(sources, devices, finish);
+  return with_inputs(sources, terms.takes_gpus, finish);
 }
 
 /// As `plain_call`, but `describe` asks for a vector of results, or for none to decline. `run` gets
-/// a vector of outputs, and the results are returned as a list.
+/// a vector of outputs, and the results are returned as a list. There is no `out`.
 template <std::size_t Count, class Describe, class Run>
 nanobind::object plain_call_for_several(const std::array<nanobind::handle, Count>& sources,
-                                        Describe describe, Run run, reach devices = reach::cpu) {
+                                        Describe describe, Run run, const plain_terms& terms = {}) {
   const auto finish = [&](const plain_place& place,
                           const plain_inputs& inputs) -> nanobind::object {
     const std::vector<plain_result> wanted = describe(inputs);
@@ -141,9 +171,10 @@ nanobind::object plain_call_for_several(const std::array<nanobind::handle, Count
       const without_gil unlocked;
       run(ctx, inputs, outputs);
     }
+    place.finish(ctx, terms);
     return results;
   };
-  return with_inputs(sources, devices, finish);
+  return with_inputs(sources, terms.takes_gpus, finish);
 }
 
 }  // namespace warpwright::python

@@ -2,11 +2,15 @@
 
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include <warpwright/error.hpp>
 
 #include "array.hpp"
 #include "gil.hpp"
@@ -15,12 +19,24 @@ namespace warpwright::python {
 
 namespace nb = nanobind;
 
+/// `DLManagedTensorVersioned`.
+struct managed_tensor {
+  std::uint32_t version[2];
+  void* manager;
+  void (*deleter)(managed_tensor*);
+  std::uint64_t flags;
+  nb::dlpack::dltensor view;
+};
+
 /// The start of `DLPackExchangeAPI`, which is fixed within a major version of DLPack.
 struct exchange_api {
   std::uint32_t major_version;
   std::uint32_t minor_version;
   const void* previous_api;
-  const void* managed_tensor_functions[3];
+  int (*managed_tensor_allocator)(nb::dlpack::dltensor* prototype, managed_tensor** made,
+                                  void* error_context,
+                                  void (*set_error)(void*, const char* kind, const char* message));
+  const void* managed_tensor_conversions[2];
   /// Gives a view that owns nothing. It may be null.
   int (*dltensor_from_py_object_no_sync)(void* object, nb::dlpack::dltensor* view);
   int (*current_work_stream)(std::int32_t device_type, std::int32_t device, void** stream);
@@ -75,25 +91,46 @@ std::optional<output_view> view_of(const nb::dlpack::dltensor& tensor) {
 /// DLPack cannot say that a tensor shows its memory negated.
 bool is_negated(nb::handle tensor) {
   static PyObject* const name = PyUnicode_InternFromString("is_neg");
-  return !checked([&] {
-            return PyObject_CallMethodObjArgs(tensor.ptr(), name, nullptr);
-          }).is(Py_False);
+  PyObject* const self = tensor.ptr();
+  return !checked([&] { return PyObject_VectorcallMethod(name, &self, 1, nullptr); }).is(Py_False);
+}
+
+/// A tuple of one keyword's name, for a vectorcall.
+PyObject* keyword(const char* name) {
+  return nb::make_tuple(nb::steal(PyUnicode_InternFromString(name))).release().ptr();
+}
+
+const plain_framework* framework_of(nb::handle owner) {
+  if (owner.is_none()) return nullptr;
+  const auto kept = [&](const char* name) { return nb::getattr(owner, name).release(); };
+  return new plain_framework{kept("probes"), kept("is_grad_enabled"), kept("tie_for"),
+                             kept("note_write")};
 }
 
 void add_library(const nb::tuple& classes, nb::handle exchange, nb::object empty,
-                 nb::tuple dtypes) {
+                 const nb::tuple& dtypes, nb::handle framework) {
   const exchange_api* api = nullptr;
   if (!exchange.is_none()) {
     api = static_cast<exchange_api*>(PyCapsule_GetPointer(exchange.ptr(), "dlpack_exchange_api"));
     if (api == nullptr) throw nb::python_error();
     if (api->major_version != 1 || api->dltensor_from_py_object_no_sync == nullptr) return;
   }
-  const auto* library = new plain_library{api, empty.release(), dtypes.release()};
+  auto* library = new plain_library{api, empty.release(), {}, framework_of(framework)};
+  for (std::size_t type = 0; type < dtype_count; ++type)
+    library->dtypes[type] = nb::object(dtypes[type]).release();
   for (const nb::handle each : classes)
     registered.emplace_back(reinterpret_cast<PyTypeObject*>(each.inc_ref().ptr()), library);
 }
 
 }  // namespace
+
+bool any_true(nb::handle probes) {
+  const auto each = nb::borrow<nb::tuple>(probes);
+  // NOLINTNEXTLINE(modernize-use-ranges): a tuple's iterators are not those of a C++20 range.
+  return std::any_of(each.begin(), each.end(), [](nb::handle probe) {
+    return PyObject_IsTrue(call_python(probe).ptr()) != 0;
+  });
+}
 
 const plain_library* plain_library::of(nb::handle x) {
   for (const auto& [kind, library] : registered) {
@@ -104,29 +141,69 @@ const plain_library* plain_library::of(nb::handle x) {
 
 nb::object plain_library::make(const layout& shape, dtype type, nb::handle like,
                                dtype like_type) const {
-  // PyTorch reads separate extents in two thirds of the time that it takes for a tuple of them.
-  const int first = exchange != nullptr && shape.rank() > 0 ? 1 : 0;
-  nb::object arguments = checked([&] { return PyTuple_New(first + shape.rank()); });
-  for (int axis = 0; axis < shape.rank(); ++axis)
-    PyTuple_SetItem(arguments.ptr(), first + axis, nb::int_(shape.extent(axis)).release().ptr());
-  const nb::handle own_type = PyTuple_GetItem(dtypes.ptr(), static_cast<int>(type));
-  if (first == 1) {
-    PyTuple_SetItem(arguments.ptr(), 0, like.inc_ref().ptr());
-  } else {
-    arguments =
-        exchange == nullptr ? nb::make_tuple(arguments, own_type) : nb::make_tuple(like, arguments);
+  const nb::handle own_type = dtypes[static_cast<std::size_t>(type)];
+  const int rank = shape.rank();
+  const nb::object extents = checked([&] { return PyTuple_New(rank); });
+  std::array<PyObject*, layout::max_rank + 2> passed{like.ptr()};
+  for (int axis = 0; axis < rank; ++axis) {
+    passed[1 + axis] = nb::int_(shape.extent(axis)).release().ptr();
+    PyTuple_SetItem(extents.ptr(), axis, passed[1 + axis]);
   }
-  nb::object keywords;
-  if (exchange != nullptr && type != like_type) {
-    keywords = nb::dict();
-    keywords["dtype"] = own_type;
+  if (exchange == nullptr) return call_python(empty, extents, own_type);
+
+  // PyTorch reads separate extents, or a tuple that is given by name, in two thirds of the time
+  // that it takes for a tuple that is not named.
+  static PyObject* const size = keyword("size");
+  static PyObject* const item_type = keyword("dtype");
+  static PyObject* const both = PySequence_Concat(size, item_type);
+  const bool is_alike = type == like_type;
+  PyObject* keywords = is_alike ? nullptr : item_type;
+  if (rank == 0) {
+    passed[1] = extents.ptr();
+    keywords = is_alike ? size : both;
   }
-  return checked([&] { return PyObject_Call(empty.ptr(), arguments.ptr(), keywords.ptr()); });
+  passed[1 + std::max(rank, 1)] = own_type.ptr();
+  return checked(
+      [&] { return PyObject_Vectorcall(empty.ptr(), passed.data(), 1 + rank, keywords); });
 }
 
-nb::object plain_library::presented(nb::object result, int rank) const {
-  if (rank > 0 || exchange != nullptr) return result;
-  return result[nb::make_tuple()];
+nb::object plain_library::scalar(dtype type, const void* item) const {
+  // One array of each type, with no axes, makes all the scalars. The GIL guards it.
+  struct mould {
+    PyObject* array;
+    void* data;
+  };
+  static std::array<mould, dtype_count> moulds{};
+  mould& own = moulds[static_cast<std::size_t>(type)];
+  if (own.array == nullptr) {
+    nb::object array = make({}, type, {}, type);
+    const std::optional<output_view> view = plain_memory(*this, array).view();
+    if (!view) return nb::none();
+    own = {array.release().ptr(), view->data};
+  }
+  static PyObject* const no_index = PyTuple_New(0);
+  std::memcpy(own.data, item, size_of(type));
+  return checked([&] { return PyObject_GetItem(own.array, no_index); });
+}
+
+void plain_library::note_write(nb::handle x) const {
+  if (framework != nullptr) call_python(framework->note_write, x);
+}
+
+scratch_allocator plain_library::allocator(int gpu) const {
+  return [allocate = exchange->managed_tensor_allocator, gpu](std::size_t bytes) {
+    auto extent = static_cast<std::int64_t>(bytes);
+    nb::dlpack::dltensor wanted{.device = {nb::device::cuda::value, gpu},
+                                .ndim = 1,
+                                .dtype = nb::dtype<std::uint8_t>(),
+                                .shape = &extent};
+    managed_tensor* made = nullptr;
+    // The general path then asks again, and so raises the library's own error.
+    if (allocate(&wanted, &made, nullptr, [](void*, const char*, const char*) {}) != 0)
+      throw memory_error("scratch", "the array library gave no memory");
+    return std::shared_ptr<void>(static_cast<std::byte*>(made->view.data) + made->view.byte_offset,
+                                 [made](void*) { made->deleter(made); });
+  };
 }
 
 cuda_stream plain_library::current_stream(int gpu) const {
@@ -152,9 +229,11 @@ plain_memory::plain_memory(const plain_library& library, nb::handle source, bool
 }
 
 void bind_plain_libraries(nb::module_& module) {
-  module.def("add_plain_library", add_library, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+  module.def("add_plain_library", add_library, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+             nb::arg().none());
+  module.def("any_true", [](const nb::tuple& probes) { return any_true(probes); });
   nb::list names;
-  for (int type = 0; type <= static_cast<int>(dtype::boolean); ++type)
+  for (std::size_t type = 0; type < dtype_count; ++type)
     names.append(item_type_of(static_cast<dtype>(type)).name);
   module.attr("dtype_names") = nb::tuple(names);
 }

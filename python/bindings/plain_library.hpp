@@ -2,6 +2,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <array>
+#include <cstddef>
 #include <optional>
 
 #include <warpwright/array.hpp>
@@ -11,6 +13,20 @@ namespace warpwright::python {
 
 struct exchange_api;
 
+inline constexpr std::size_t dtype_count = static_cast<std::size_t>(dtype::boolean) + 1;
+
+/// What a plain call must ask or tell a library that has transforms. Each is the attribute of that
+/// name in `_libraries/torch.py`.
+struct plain_framework {
+  nanobind::handle probes;
+  nanobind::handle is_grad_enabled;
+  nanobind::handle tie_for;
+  nanobind::handle note_write;
+};
+
+/// Whether any of a tuple of Python functions, called with no arguments, gives a true value.
+bool any_true(nanobind::handle probes);
+
 /// An array library whose arrays the bindings can read and make with no Python code of ours.
 struct plain_library {
   /// DLPack's C exchange API. Without it, arrays give their memory as Python buffers, which for
@@ -19,7 +35,9 @@ struct plain_library {
   /// `numpy.empty` or `Tensor.new_empty`.
   nanobind::handle empty;
   /// The library's own dtypes, in the order of `dtype`.
-  nanobind::handle dtypes;
+  std::array<nanobind::handle, dtype_count> dtypes;
+  /// Null for NumPy.
+  const plain_framework* framework = nullptr;
 
   /// Null unless `x` is of a registered class itself. A subclass may give its items another
   /// meaning.
@@ -28,9 +46,15 @@ struct plain_library {
   /// A new array beside `like`, whose items are of `like_type`.
   nanobind::object make(const layout& shape, dtype type, nanobind::handle like,
                         dtype like_type) const;
-  /// A finished result as users get it: NumPy gives a scalar for an array with no axes.
-  nanobind::object presented(nanobind::object result, int rank) const;
+  /// Whether a result with no axes is given as a scalar, as it is in NumPy.
+  bool has_scalars() const { return exchange == nullptr; }
+  nanobind::object scalar(dtype type, const void* item) const;
+  /// Tells the library that a caller's array is about to change.
+  void note_write(nanobind::handle x) const;
+
   cuda_stream current_stream(int gpu) const;
+  /// Takes scratch from the library's own allocator, for its current stream. It needs no GIL.
+  scratch_allocator allocator(int gpu) const;
 };
 
 /// The memory of one of a `plain_library`'s arrays, which the caller keeps alive.

@@ -1,11 +1,19 @@
 #include "product.hpp"
 
+#include <nanobind/stl/string_view.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
 
+#include <warpwright/gemm.hpp>
+#include <warpwright/uncovered.hpp>
+
+#include "names.hpp"
 #include "plain_call.hpp"
+#include "plain_entry.hpp"
+#include "step.hpp"
 
 namespace warpwright::python {
 namespace {
@@ -48,8 +56,16 @@ std::optional<layout> product_shape(const layout& a, const layout& b) {
   return layout(std::span<const int64_t>(shape.data(), rank));
 }
 
-}  // namespace
+/// The shape of a product by offsets, if there is one.
+std::optional<layout> grouped_shape(const layout& a, const layout& b, const layout& offsets) {
+  if (a.rank() != 2 || b.rank() < 2 || b.rank() > 3 || offsets.rank() != 1 || offsets.size() == 0)
+    return {};
+  const int64_t columns = b.extent(b.rank() - 1);
+  return b.rank() == 3 ? layout({a.extent(0), columns})
+                       : layout({offsets.size() - 1, a.extent(0), columns});
+}
 
+/// `gemm`, where `a` and `b` may be vectors, and `c` then lacks an axis, as in `numpy.matmul`.
 void multiply(const context& ctx, array_view a, array_view b, output_view c,
               const gemm_options& options) {
   if (b.layout.rank() == 1) {
@@ -63,23 +79,48 @@ void multiply(const context& ctx, array_view a, array_view b, output_view c,
   gemm(ctx, a, b, c, options);
 }
 
-nb::object plain_matmul(nb::handle a, nb::handle b, nb::handle bias) {
-  if (b.is_none()) return nb::none();
+void gemm_any(const context& ctx, const array& a, const array& b, const array& c, double alpha,
+              double beta, std::string_view mode, const array* bias, const array* offsets) {
+  gemm_options options{
+      .alpha = alpha, .beta = beta, .precision = named("precision", mode, all_precisions)};
+  options.bias = view_if(bias);
+  if (offsets == nullptr) return multiply(ctx, a.view(), b.view(), c.view(), options);
+  grouped_gemm(ctx, a.view(), b.view(), offsets->view(), c.view(), options);
+}
+
+nb::object plain_matmul(const plain_arguments& call) {
+  const bool has_offsets = call.has(parameter::offsets);
+  gemm_options options;
+  if (call.has(parameter::precision))
+    options.precision = named("precision", call.text(parameter::precision), all_precisions);
   return plain_call(
-      std::array{a, b, bias},
-      [](std::span<const array_view> inputs) -> std::optional<plain_result> {
-        const array_view& left = inputs[0];
-        const array_view& right = inputs[1];
-        const std::optional<layout> shape = product_shape(left.layout, right.layout);
-        if (!shape || !is_float(left.type) || left.type != right.type) return {};
-        return plain_result{*shape, left.type};
+      std::array{call[parameter::a], call[parameter::b], call[parameter::bias],
+                 call[parameter::offsets]},
+      [&](const plain_inputs& given) -> std::optional<plain_result> {
+        const array_view& a = given[0];
+        const array_view& b = given[1];
+        const std::optional<layout> shape = has_offsets
+                                                ? grouped_shape(a.layout, b.layout, given[3].layout)
+                                                : product_shape(a.layout, b.layout);
+        if (!shape || !is_float(a.type) || a.type != b.type) return {};
+        return plain_result{*shape, call.result_type(a.type)};
       },
-      [&](const context& ctx, std::span<const array_view> inputs, const output_view& output) {
-        gemm_options options;
-        if (!bias.is_none()) options.bias = inputs[2];
-        multiply(ctx, inputs[0], inputs[1], output, options);
+      [&](const context& ctx, const plain_inputs& given, const output_view& output) {
+        if (call.has(parameter::bias)) options.bias = given[2];
+        if (!has_offsets) return multiply(ctx, given[0], given[1], output, options);
+        grouped_gemm(ctx, given[0], given[1], given[3], output, options);
+        if (!call.has(parameter::out) && output.layout.rank() == 2)
+          zero_outside(ctx, output, given[3]);
       },
-      reach::any_device);
+      on_any_device(call, has_offsets));
+}
+
+}  // namespace
+
+void bind_products(nb::module_& module) {
+  def_step(module, "gemm", gemm_any);
+  using enum parameter;
+  add_plain_form("matmul", {a, b, precision, dtype, out, bias, offsets, check}, plain_matmul);
 }
 
 }  // namespace warpwright::python

@@ -4,6 +4,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <limits>
+
 #include <warpwright/quantile.hpp>
 #include <warpwright/sample.hpp>
 #include <warpwright/searchsorted.hpp>
@@ -11,6 +13,7 @@
 
 #include "names.hpp"
 #include "plain_call.hpp"
+#include "plain_entry.hpp"
 #include "step.hpp"
 
 namespace warpwright::python {
@@ -61,101 +64,119 @@ std::optional<layout> with_axis(const layout& shape, int along, std::optional<in
   return std::span<const int64_t>(extents).first(rank);
 }
 
-bool have_one_shape(const layout& a, const layout& b) {
-  bool alike = a.rank() == b.rank();
-  for (int axis = 0; alike && axis < a.rank(); ++axis) alike = a.extent(axis) == b.extent(axis);
-  return alike;
-}
-
 // Each of the following is a whole call; see `plain_call`.
 
-nb::object plain_searchsorted(bool is_right, nb::handle table, nb::handle x) {
-  return plain_call(
-      std::array{table, x},
-      [&](const inputs& given) -> std::optional<plain_result> {
-        if (x.is_none() || given[0].type != given[1].type) return {};
-        return plain_result{given[1].layout, dtype::i64};
-      },
-      [&](const context& ctx, const inputs& given, const output_view& places) {
-        searchsorted(ctx, given[0], given[1], places, {.side = side_of(is_right)});
-      },
-      reach::any_device);
-}
-
 /// For one of Python's numbers, in a table that NumPy would not convert.
-nb::object plain_search_one(bool is_right, const std::variant<int64_t, double>& key,
-                            nb::handle table) {
-  const int64_t* integer = std::get_if<int64_t>(&key);
-  const double real = std::visit([](auto value) { return static_cast<double>(value); }, key);
+nb::object plain_search_one(const plain_arguments& call, search_side side) {
+  const bool is_int = call.is_int(parameter::x);
+  const int64_t integer = is_int ? call.whole(parameter::x) : 0;
+  const double real = is_int ? static_cast<double>(integer) : call.real(parameter::x);
   return plain_call(
-      std::array{table},
+      std::array{call[parameter::table]},
       [&](const inputs& given) -> std::optional<plain_result> {
         const dtype type = given[0].type;
-        if (type != dtype::f64 && (type != dtype::i64 || integer == nullptr)) return {};
+        if (type != dtype::f64 && (type != dtype::i64 || !is_int)) return {};
         return plain_result{{}, dtype::i64};
       },
       [&](const context& ctx, const inputs& given, const output_view& place) {
         const array_view one = given[0].type == dtype::f64 ? array_view(host_array(&real, 1))
-                                                           : array_view(host_array(integer, 1));
-        searchsorted(ctx, given[0], one, place, {.side = side_of(is_right)});
-      });
+                                                           : array_view(host_array(&integer, 1));
+        searchsorted(ctx, given[0], one, place, {.side = side});
+      },
+      {.out = call[parameter::out]});
 }
 
-nb::object plain_topk(int64_t k, int along, bool largest, nb::handle x) {
-  return plain_call_for_several(
-      std::array{x},
+nb::object plain_searchsorted(const plain_arguments& call) {
+  const std::string_view wanted = call.text(parameter::side);
+  if (wanted != "left" && wanted != "right") return nb::none();
+  const search_side side = side_of(wanted == "right");
+  if (call.is_int(parameter::x) || call.is_float(parameter::x)) return plain_search_one(call, side);
+  return plain_call(
+      std::array{call[parameter::table], call[parameter::x]},
+      [&](const inputs& given) -> std::optional<plain_result> {
+        if (given[0].type != given[1].type) return {};
+        return plain_result{given[1].layout, dtype::i64};
+      },
+      [&](const context& ctx, const inputs& given, const output_view& places) {
+        searchsorted(ctx, given[0], given[1], places, {.side = side});
+      },
+      on_any_device(call));
+}
+
+nb::object plain_topk(const plain_arguments& call) {
+  const int64_t k = call.whole(parameter::k);
+  const int along = call.one_axis();
+  const bool largest = call.flag(parameter::largest);
+  const bool has_offsets = call.has(parameter::offsets);
+  const nb::object results = plain_call_for_several(
+      std::array{call[parameter::x], call[parameter::offsets]},
       [&](const inputs& given) -> std::vector<plain_result> {
-        const std::optional<layout> shape = with_axis(given[0].layout, along, k);
-        if (!shape || shape->size() > given[0].layout.size()) return {};
+        const layout& items = given[0].layout;
+        std::optional<layout> shape = with_axis(items, along, k);
+        if (!shape || (has_offsets ? items.rank() != 1 : shape->size() > items.size())) return {};
+        if (has_offsets) shape = layout({given[1].layout.size() - 1, k});
         return {{*shape, given[0].type}, {*shape, dtype::i64}};
       },
       [&](const context& ctx, const inputs& given, const std::vector<output_view>& outputs) {
-        segmented_topk(ctx, given[0], axis{along}, k, outputs[0], outputs[1], {largest});
+        segmented_topk(ctx, given[0], has_offsets ? segments(given[1]) : axis{along}, k, outputs[0],
+                       outputs[1], {largest});
       },
-      reach::any_device);
+      on_any_device(call, has_offsets));
+  if (results.is_none()) return nb::none();
+  return nb::tuple(results);
 }
 
-/// Without a `fraction`, it finds medians.
-nb::object plain_quantile(std::optional<double> fraction, std::optional<int> along, bool skip_nan,
-                          nb::handle x) {
+/// Without `q`, it finds medians.
+nb::object plain_quantile(const plain_arguments& call) {
+  const bool is_median = !call.has(parameter::q);
+  const double fraction = is_median ? 0 : call.real(parameter::q);
+  const bool is_whole = !call.has(parameter::axis);
+  const int along = is_whole ? 0 : call.one_axis();
+  const bool skip_nan = call.flag(parameter::skip_nan);
   return plain_call(
-      std::array{x},
+      std::array{call[parameter::x]},
       [&](const inputs& given) -> std::optional<plain_result> {
         const std::optional<layout> shape =
-            along ? with_axis(given[0].layout, *along, std::nullopt) : layout();
+            is_whole ? layout() : with_axis(given[0].layout, along, std::nullopt);
         if (!shape) return {};
         return plain_result{*shape, is_float(given[0].type) ? given[0].type : dtype::f64};
       },
       [&](const context& ctx, const inputs& given, const output_view& output) {
-        const grouping groups = along ? grouping(axis{*along}) : grouping();
-        fraction ? quantile(ctx, given[0], groups, {&*fraction, 1}, output, {skip_nan})
-                 : median(ctx, given[0], groups, output, {skip_nan});
+        const grouping groups = is_whole ? grouping() : grouping(axis{along});
+        is_median ? median(ctx, given[0], groups, output, {skip_nan})
+                  : quantile(ctx, given[0], groups, {&fraction, 1}, output, {skip_nan});
       },
-      reach::any_device);
+      on_any_device(call));
 }
 
-/// Where `u` is None, `common_u` serves every row.
-nb::object plain_sample(double common_u, int64_t top_k, double top_p, nb::handle weights,
-                        nb::handle u) {
+nb::object plain_sample(const plain_arguments& call) {
+  const int64_t top_k = call.has(parameter::top_k) ? call.whole(parameter::top_k)
+                                                   : std::numeric_limits<int64_t>::max();
+  const double top_p = call.has(parameter::top_p) ? call.real(parameter::top_p) : 1;
+  if (top_k < 1) return nb::none();
+  // One number for every row is read from the host.
+  const bool is_common = call.is_float(parameter::u);
+  const double common = is_common ? call.real(parameter::u) : 0;
+  plain_terms terms = on_any_device(call, /*has_indices=*/true);
+  terms.takes_gpus = !is_common;
   return plain_call(
-      std::array{weights, u},
+      std::array{call[parameter::weights], is_common ? nb::handle(Py_None) : call[parameter::u]},
       [&](const inputs& given) -> std::optional<plain_result> {
         const std::optional<layout> rows = with_axis(given[0].layout, -1, std::nullopt);
-        if (!rows || (!u.is_none() && !have_one_shape(*rows, given[1].layout))) return {};
+        if (!rows || (!is_common && !have_one_shape(*rows, given[1].layout))) return {};
         return plain_result{*rows, dtype::i64};
       },
       [&](const context& ctx, const inputs& given, const output_view& indices) {
         const array_view repeated =
-            host_array(&common_u, layout::strided({indices.layout.size()}, {0}));
-        sample(ctx, given[0], u.is_none() ? repeated : given[1], indices, {top_k, top_p});
-      });
+            host_array(&common, layout::strided({indices.layout.size()}, {0}));
+        sample(ctx, given[0], is_common ? repeated : given[1], indices, {top_k, top_p});
+      },
+      terms);
 }
 
 }  // namespace
 
 void bind_ranks(nb::module_& module) {
-  const auto given = nb::arg();
-  const auto optional = nb::arg().none();
   def_step(
       module, "searchsorted",
       +[](const context& ctx, const array& table, const array& keys, const array& places,
@@ -181,11 +202,12 @@ void bind_ranks(nb::module_& module) {
                {row_option(top_k), row_option(top_p)});
       });
 
-  module.def("plain_searchsorted", plain_searchsorted, given, optional, optional);
-  module.def("plain_search_one", plain_search_one, given, given, optional);
-  module.def("plain_topk", plain_topk, given, given, given, optional);
-  module.def("plain_quantile", plain_quantile, optional, optional, given, optional);
-  module.def("plain_sample", plain_sample, given, given, given, optional, optional);
+  using enum parameter;
+  add_plain_form("searchsorted", {table, x, side, out}, plain_searchsorted);
+  add_plain_form("topk", {x, k, axis, offsets, largest, check}, plain_topk);
+  add_plain_form("median", {x, axis, out, skip_nan, check}, plain_quantile);
+  add_plain_form("quantile", {x, q, axis, out, skip_nan, check}, plain_quantile);
+  add_plain_form("sample", {weights, u, top_k, top_p, out, check}, plain_sample);
 }
 
 }  // namespace warpwright::python

@@ -11,10 +11,12 @@
 #include <warpwright/dot.hpp>
 #include <warpwright/softmax.hpp>
 #include <warpwright/sum_state.hpp>
+#include <warpwright/uncovered.hpp>
 
 #include "indexed.hpp"
 #include "names.hpp"
 #include "plain_call.hpp"
+#include "plain_entry.hpp"
 #include "step.hpp"
 
 namespace warpwright::python {
@@ -36,6 +38,20 @@ grouping grouping_of(const grouping_argument& cut) {
   return std::get<const array*>(*cut)->view();
 }
 
+/// With `factors` it is a dot product, and `operation` does not count.
+void run_reduction(const context& ctx, op operation, const array_view& items,
+                   const array_view* factors, const grouping& groups, const output_view& output,
+                   const segmented_options& options) {
+  if (factors != nullptr) return dot(ctx, items, *factors, groups, output, options);
+  if (groups.along || options.fill || options.take)
+    return segmented_reduce(ctx, items, groups, output, operation, options);
+  reduce(ctx, items, output, operation,
+         {.strategy = options.strategy,
+          .ddof = options.ddof,
+          .where = options.where,
+          .skip_nan = options.skip_nan});
+}
+
 void reduce_any(const context& ctx, const array& input, const array* factors,
                 const grouping_argument& cut, const array* where, bool skip_nan, const array* take,
                 const array* count, const array& output, string_view operation, string_view how,
@@ -47,14 +63,9 @@ void reduce_any(const context& ctx, const array& input, const array* factors,
                             .take = view_if(take),
                             .count = view_if(count)};
   if (fill) options.fill = std::visit([](auto value) -> long double { return value; }, *fill);
-  if (factors != nullptr)
-    return dot(ctx, input.view(), factors->view(), grouping_of(cut), output.view(), options);
-  const op chosen = named("op", operation, all_ops);
-  if (cut || fill || take != nullptr)
-    return segmented_reduce(ctx, input.view(), grouping_of(cut), output.view(), chosen, options);
-  reduce(
-      ctx, input.view(), output.view(), chosen,
-      {.strategy = options.strategy, .ddof = ddof, .where = options.where, .skip_nan = skip_nan});
+  const std::optional<array_view> second = view_if(factors);
+  run_reduction(ctx, named("op", operation, all_ops), input.view(), second ? &*second : nullptr,
+                grouping_of(cut), output.view(), options);
 }
 
 void write_states(const context& ctx, const array& input, const array* factors,
@@ -101,20 +112,6 @@ void softmax_any(const context& ctx, const array& input,
       output.view());
 }
 
-struct plain_reduction {
-  op operation;
-  bool is_dot;
-  /// None, an int, or a tuple of ints.
-  nb::handle axis;
-  bool keepdims;
-  std::int64_t ddof;
-  bool skip_nan;
-  /// None, or the groups of an index.
-  nb::handle groups;
-  /// Empty for the usual type.
-  std::optional<dtype> result;
-};
-
 /// Empty unless `given` names axes of an array of that rank, each once. They then count from 0.
 std::optional<axes> axes_in(nb::handle given, int rank) {
   axes found{};
@@ -133,17 +130,17 @@ std::optional<axes> axes_in(nb::handle given, int rank) {
 }
 
 /// `reduced` is empty for a whole array. With the `rows` that offsets or an index give, neither it
-/// nor `keepdims` counts.
+/// nor `keepdims` counts. Each result has `width` items.
 layout result_shape(const layout& input, const std::optional<axes>& reduced,
-                    std::optional<std::int64_t> rows, const plain_reduction& wanted) {
+                    std::optional<std::int64_t> rows, bool keepdims, int width = 1) {
   std::array<std::int64_t, layout::max_rank + 1> shape{};
   std::size_t rank = 0;
   if (rows) shape[rank++] = *rows;
   for (auto i = static_cast<int>(rank); i < input.rank(); ++i) {
     const bool is_kept = rows || (reduced && std::ranges::count(reduced->indices(), i) == 0);
-    if (is_kept || wanted.keepdims) shape[rank++] = is_kept ? input.extent(i) : 1;
+    if (is_kept || keepdims) shape[rank++] = is_kept ? input.extent(i) : 1;
   }
-  if (result_size(wanted.operation) > 1) shape[rank++] = result_size(wanted.operation);
+  if (width > 1) shape[rank++] = width;
   return std::span<const std::int64_t>(shape.data(), rank);
 }
 
@@ -163,114 +160,134 @@ layout joint_shape(const layout& a, const layout* b, const array_view* take) {
   return std::span<const std::int64_t>(shape).first(rank);
 }
 
+/// The order of a plain call's arrays. A softmax has only the first three.
 enum source : std::uint8_t {
   items_source,
-  factors_source,
   offsets_source,
   index_source,
+  factors_source,
   where_source,
-  take_source,
-  source_count
+  take_source
 };
 
-/// There are `rows` only with offsets or with the index.
-grouping plain_grouping(const array_view* offsets, const array_view& index,
-                        std::optional<std::int64_t> rows, const std::optional<axes>& reduced) {
-  if (offsets != nullptr) return *offsets;
-  if (rows) return by_index(index, *rows);
-  return reduced ? grouping(*reduced) : grouping();
-}
+/// How a plain call groups its items.
+struct plain_grouping {
+  const plain_arguments& call;
+  /// The number of segments or groups, with offsets or an index.
+  std::optional<std::int64_t> rows = {};
+  /// Empty with `rows`, and for a whole array.
+  std::optional<axes> reduced = {};
 
-void run_plain(const context& ctx, const plain_reduction& wanted, const inputs& given,
-               const grouping& groups, const segmented_options& options,
-               const output_view& output) {
-  const array_view& items = given[items_source];
-  if (wanted.is_dot) return dot(ctx, items, given[factors_source], groups, output, options);
-  if (groups.along || options.take)
-    return segmented_reduce(ctx, items, groups, output, wanted.operation, options);
-  reduce(ctx, items, output, wanted.operation,
-         {.ddof = options.ddof, .where = options.where, .skip_nan = options.skip_nan});
-}
+  bool cuts_rows() const { return call.has(parameter::offsets) || call.has(parameter::index); }
 
-/// The whole of a reduction or a dot product; see `plain_call`.
-nb::object plain_reduce(const plain_reduction& wanted,
-                        const std::array<nb::handle, source_count>& sources) {
-  const auto find = [&](const inputs& given, source which) {
-    return sources[which].is_none() ? nullptr : &given[which];
-  };
-  if (wanted.is_dot && sources[factors_source].is_none()) return nb::none();
-  std::optional<axes> reduced;
-  std::optional<std::int64_t> rows;
+  /// Finds `rows` or `reduced` for items of that rank, or returns false to decline.
+  bool find(const inputs& given, nb::handle along, int rank) {
+    const bool has_index = call.has(parameter::index);
+    if (call.has(has_index ? parameter::offsets : parameter::groups)) return false;
+    if (!cuts_rows()) {
+      if (!along.is_none()) reduced = axes_in(along, rank);
+      return along.is_none() || reduced;
+    }
+    const array_view& cut = given[has_index ? index_source : offsets_source];
+    if (!along.is_none() || rank == 0 || cut.layout.rank() != 1 || cut.type == dtype::boolean)
+      return false;
+    rows = has_index ? plain_groups(cut, call[parameter::groups]) : cut.layout.size() - 1;
+    return rows.has_value();
+  }
+
+  grouping of(const inputs& given) const {
+    if (call.has(parameter::offsets)) return given[offsets_source];
+    if (rows) return by_index(given[index_source], *rows);
+    return reduced ? grouping(*reduced) : grouping();
+  }
+};
+
+/// A call that has `b` is a dot product.
+nb::object plain_reduce(op operation, const plain_arguments& call) {
+  const bool is_dot = call.has(parameter::b);
+  const bool has_where = call.has(parameter::where);
+  const bool has_take = call.has(parameter::take);
+  segmented_options options{.skip_nan = call.flag(parameter::skip_nan)};
+  if (call.has(parameter::ddof)) options.ddof = call.whole(parameter::ddof);
+  if (call.has(parameter::fill))
+    options.fill = call.is_int(parameter::fill)
+                       ? static_cast<long double>(call.whole(parameter::fill))
+                       : static_cast<long double>(call.real(parameter::fill));
+  plain_grouping groups{call};
 
   const auto describe = [&](const inputs& given) -> std::optional<plain_result> {
-    const array_view* offsets = find(given, offsets_source);
-    const array_view* where = find(given, where_source);
-    const layout from = joint_shape(given[items_source].layout,
-                                    wanted.is_dot ? &given[factors_source].layout : nullptr,
-                                    find(given, take_source));
-    if (offsets != nullptr && (from.rank() == 0 || offsets->layout.rank() != 1)) return {};
-    if (where != nullptr && where->type != dtype::boolean) return {};
-    if (offsets != nullptr) rows = offsets->layout.size() - 1;
-    if (const array_view* index = find(given, index_source)) {
-      if (from.rank() == 0 || index->type == dtype::boolean) return {};
-      rows = plain_groups(*index, wanted.groups);
-      if (!rows) return {};
-    }
-    if (!wanted.axis.is_none()) {
-      reduced = axes_in(wanted.axis, from.rank());
-      if (!reduced) return {};
-      if (std::ssize(reduced->indices()) == from.rank() && !wanted.is_dot) reduced.reset();
-    }
-    return plain_result{
-        result_shape(from, reduced, rows, wanted),
-        wanted.result.value_or(result_dtype(wanted.operation, given[items_source].type)),
-        from.size()};
+    const array_view& items = given[items_source];
+    const layout from = joint_shape(items.layout, is_dot ? &given[factors_source].layout : nullptr,
+                                    has_take ? &given[take_source] : nullptr);
+    if (has_where && given[where_source].type != dtype::boolean) return {};
+    if (!groups.find(given, call[parameter::axis], from.rank())) return {};
+    if (groups.reduced && std::ssize(groups.reduced->indices()) == from.rank() && !is_dot)
+      groups.reduced.reset();
+    return plain_result{result_shape(from, groups.reduced, groups.rows,
+                                     call.flag(parameter::keepdims), result_size(operation)),
+                        call.result_type(result_dtype(operation, items.type)), from.size()};
   };
-
   const auto run = [&](const context& ctx, const inputs& given, const output_view& output) {
-    segmented_options options{.ddof = wanted.ddof, .skip_nan = wanted.skip_nan};
-    if (const array_view* where = find(given, where_source)) options.where = *where;
-    if (const array_view* take = find(given, take_source)) options.take = *take;
-    run_plain(ctx, wanted, given,
-              plain_grouping(find(given, offsets_source), given[index_source], rows, reduced),
-              options, output);
+    if (has_where) options.where = given[where_source];
+    if (has_take) options.take = given[take_source];
+    run_reduction(ctx, operation, given[items_source], is_dot ? &given[factors_source] : nullptr,
+                  groups.of(given), output, options);
   };
-  const bool has_indices = !sources[offsets_source].is_none() || !sources[index_source].is_none() ||
-                           !sources[take_source].is_none();
-  return plain_call(sources, describe, run, has_indices ? reach::cpu : reach::any_device);
+  return plain_call(std::array{call[is_dot ? parameter::a : parameter::x], call[parameter::offsets],
+                               call[parameter::index], call[parameter::b], call[parameter::where],
+                               call[parameter::take]},
+                    describe, run, on_any_device(call, groups.cuts_rows() || has_take));
 }
 
-nb::object plain_softmax(string_view name, int along, nb::handle x) {
+nb::object plain_softmax(string_view name, const plain_arguments& call) {
+  const bool reduces = name == "logsumexp";
+  plain_grouping groups{call};
+  // Only a `logsumexp` reads None as all the axes, and so has the last axis as its default.
+  const nb::int_ last(-1);
+  nb::handle along = call[parameter::axis];
+  if (reduces && groups.cuts_rows() && along.is(last)) along = Py_None;
+  if (!reduces && !groups.cuts_rows() && along.is_none()) along = last;
+  if (nb::isinstance<nb::tuple>(along)) return nb::none();
+
+  const auto describe = [&](const inputs& given) -> std::optional<plain_result> {
+    const array_view& items = given[items_source];
+    if (!groups.find(given, along, items.layout.rank()) || (!groups.rows && !groups.reduced))
+      return {};
+    const layout shape = reduces ? result_shape(items.layout, groups.reduced, groups.rows,
+                                                call.flag(parameter::keepdims))
+                                 : items.layout;
+    return plain_result{shape, call.result_type(items.type)};
+  };
+  const auto run = [&](const context& ctx, const inputs& given, const output_view& output) {
+    const grouping cut = groups.of(given);
+    const array_view& items = given[items_source];
+    if (cut.index) return run_softmax(ctx, name, items, *cut.index, output);
+    if (groups.reduced)
+      return run_softmax(ctx, name, items, segments(axis{groups.reduced->indices()[0]}), output);
+    run_softmax(ctx, name, items, segments(given[offsets_source]), output);
+    if (!reduces && !call.has(parameter::out)) zero_outside(ctx, output, given[offsets_source]);
+  };
   return plain_call(
-      std::array{x},
-      [](const inputs& given) {
-        return std::optional(plain_result{given[0].layout, given[0].type});
-      },
-      [&](const context& ctx, const inputs& given, const output_view& output) {
-        run_softmax(ctx, name, given[0], segments(axis{along}), output);
-      },
-      reach::any_device);
+      std::array{call[parameter::x], call[parameter::offsets], call[parameter::index]}, describe,
+      run, on_any_device(call, groups.cuts_rows()));
+}
+
+void add_plain_forms() {
+  using enum parameter;
+  const std::vector reducing{x,      a,     b,        axis, offsets, dtype, out,      index,
+                             groups, where, skip_nan, take, check,   fill,  keepdims, ddof};
+  for (const op each : all_ops)
+    add_plain_form(std::string(name(each)), reducing, std::bind_front(plain_reduce, each));
+  add_plain_form("dot", reducing, std::bind_front(plain_reduce, op::sum));
+  for (const char* each : {"softmax", "log_softmax", "logsumexp"})
+    add_plain_form(each, {x, axis, offsets, dtype, out, index, groups, check, keepdims},
+                   std::bind_front(plain_softmax, string_view(each)));
 }
 
 }  // namespace
 
 void bind_reductions(nb::module_& module) {
-  const auto given = nb::arg();
-  const auto optional = nb::arg().none();
   def_step(module, "reduce", reduce_any);
-  module.def(
-      "plain_reduce",
-      [](string_view name, nb::handle along, bool keepdims, std::int64_t ddof, bool skip_nan,
-         nb::handle groups, std::optional<string_view> result, nb::handle a, nb::handle b,
-         nb::handle offsets, nb::handle index, nb::handle where, nb::handle take) {
-        const bool is_dot = name == "dot";
-        return plain_reduce(
-            {is_dot ? op::sum : named("op", name, all_ops), is_dot, along, keepdims, ddof, skip_nan,
-             groups, result ? item_type_named(*result).number : std::nullopt},
-            {a, b, offsets, index, where, take});
-      },
-      given, optional, given, given, given, optional, optional, optional, optional, optional,
-      optional, optional, optional);
 
   module.attr("sum_state_words") = sum_state_words;
   module.attr("moments_state_words") = moments_state_words;
@@ -283,7 +300,7 @@ void bind_reductions(nb::module_& module) {
   def_step(module, "round_states", round_states);
 
   def_step(module, "softmax", softmax_any);
-  module.def("plain_softmax", plain_softmax, given, given, optional);
+  add_plain_forms();
 }
 
 }  // namespace warpwright::python

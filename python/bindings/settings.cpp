@@ -16,6 +16,7 @@ namespace {
 namespace nb = nanobind;
 
 std::atomic<int> cpu_threads = 0;
+std::atomic<unsigned> tunings_set = 0;
 
 struct chosen_tuning {
   std::mutex guard;
@@ -49,6 +50,8 @@ context cuda_context(int device, cuda_stream stream, scratch_allocator allocator
   return context::cuda(options);
 }
 
+unsigned tuning_version() { return tunings_set; }
+
 void bind_settings(nb::module_& module) {
   module.def("set_cpu_threads", [](int threads) {
     context::cpu({.threads = threads});  // It refuses a bad number.
@@ -61,6 +64,7 @@ void bind_settings(nb::module_& module) {
         if (path) loaded = tuning::load(*path);
         const std::scoped_lock lock(the_tuning().guard);
         the_tuning().value = std::move(loaded);
+        ++tunings_set;
       },
       nb::arg().none());
 }

@@ -18,6 +18,17 @@ def _place(device: int) -> str:
     return "the CPU" if device < 0 else f"GPU {device}"
 
 
+def wait(operation: str, context: Context) -> None:
+    """Waits for a GPU's stream, and raises if it has met bad indices."""
+    try:
+        context.synchronize()
+    except ValueError as error:
+        cause = str(error).rpartition(": ")[2].rpartition(" had ")[2]
+        raise ValueError(
+            f"{operation}: {cause}, here or in an earlier call with check=False or in a graph"
+        ) from None
+
+
 class Call:
     """The first array, `lead`, chooses the device, the stream and the kind of the results."""
 
@@ -232,13 +243,7 @@ class Call:
     def finish(self) -> None:
         """Waits if another library will use the memory next, or to learn of bad indices."""
         if self.waits or (self.checks and not self.context.capturing()):
-            try:
-                self.context.synchronize()
-            except ValueError as error:
-                cause = str(error).rpartition(": ")[2].rpartition(" had ")[2]
-                raise self.refuse(
-                    f"{cause}, here or in an earlier call with check=False or in a graph"
-                ) from None
+            wait(self.operation, self.context)
 
     def check_can_copy(self, need: str) -> None:
         if not self.library.keeps_captured_memory and self.context.capturing():

@@ -66,10 +66,6 @@ def bincount(
         out: A contiguous array of the result's very shape, dtype and device, to write into.
         check: On a GPU, wait and raise if `index` is bad. A graph capture never waits.
     """
-    if axis is dtype is out is None:
-        plain: A | None = _core.plain_bincount(groups, index, weights)
-        if plain is not None:
-            return plain
     call = Call("bincount", "index", index)
     if "int" not in call.lead.dtype and call.lead.dtype != "bool":
         raise TypeError(f"bincount: index is {call.lead.dtype}; it must hold integers")

@@ -27,10 +27,6 @@ def index_add(destination: A, index: Any, x: Any, axis: int = 0, *, check: bool 
         check: On a GPU, wait and raise if `index` is bad. A graph capture never waits.
     """
     library = library_of(destination)
-    is_plain = type(axis) is int and -9 < axis < 9
-    if is_plain and _core.plain_index_add(axis, destination, x, index) is not None:
-        library.note_write(destination)
-        return destination
     call = Call("index_add", "x", x)
     items, along = call.lead, call.axis(axis)
     places = call.index(index, check)

@@ -82,10 +82,6 @@ def matmul(
             axis, and the result has a matrix for each group: the first form's gradient of `b`.
         check: On a GPU, wait to learn whether the offsets were valid.
     """
-    if precision is dtype is out is offsets is None:
-        plain: A | None = _core.plain_matmul(a, b, bias)
-        if plain is not None:
-            return plain
     product = _Product("matmul", a, b, bias, offsets, check)
     call, shape = product.call, product.shape
     returned: A

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from . import _dtypes
+from . import _core, _dtypes
+from ._call import wait
 from ._libraries import Library, known_library
 from ._libraries.sketch import Sketch, Sketching
 
@@ -35,7 +36,8 @@ class Operation:
     """A function as the frameworks see it: from arrays, extents and options to new arrays."""
 
     def __init__(self, function: Callable[..., Any], is_native: bool = False) -> None:
-        self.function = function
+        #: The function as it is written in Python, which takes any call.
+        self.general = function
         self.name = function.__name__
         #: The function is written in a framework's own operations, so it takes any of its arrays.
         self.is_native = is_native
@@ -49,6 +51,11 @@ class Operation:
         self.extents = [name for name in parameters if name in _EXTENTS]
         #: The array that the function writes into and returns. The operation returns a new one.
         self.changes = _IN_PLACE.get(self.name)
+        # The bindings call these two.
+        self.known_dtype, self.wait = _dtypes.known, functools.partial(wait, self.name)
+        #: `attempt` does a plain call, with its gradient, or returns None for any other call.
+        #: `function` does any call, and is for arrays that no framework is watching.
+        self.attempt, self.function = _core.entries_of(self)
 
     def bound(self, arguments: Sequence[Any], keywords: Given) -> Given:
         given = dict(zip(self.positional, arguments, strict=False), **keywords)
@@ -86,8 +93,7 @@ class Operation:
             raise TypeError(f"{self.name}: an option is not a known number: {error}") from None
 
     def results(self, given: Given) -> list[Any]:
-        returned = self.function(**given)
-        return list(returned) if isinstance(returned, tuple) else [returned]
+        return as_list(self.function(**given))
 
     def sketched(self, library: Sketching, arrays: Given, rest: Given) -> list[Sketch]:
         """The results of a call on a framework's arrays, as sketches."""
@@ -120,6 +126,11 @@ def as_returned(results: Sequence[Any]) -> Any:
     return results[0] if len(results) == 1 else tuple(results)
 
 
+def as_list(returned: Any) -> list[Any]:
+    """The inverse of `as_returned`."""
+    return list(returned) if isinstance(returned, tuple) else [returned]
+
+
 OPERATIONS: dict[str, Operation] = {}
 
 
@@ -139,13 +150,16 @@ _FRAMEWORKS = _Frameworks()
 def operation(function: F) -> F:
     """Hands a call to PyTorch or JAX whenever it would differentiate, batch or compile it."""
     described = OPERATIONS[function.__name__] = Operation(function)
-    name, changes = described.name, described.changes is not None
+    name, changes, attempt = described.name, described.changes is not None, described.attempt
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         if "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
             from .torch._dynamo import call_in_graph
 
             return call_in_graph(name, arguments, keywords)
+        result = attempt(*arguments, **keywords) if keywords else attempt(*arguments)
+        if result is not None:
+            return result
         for each in (*arguments, *keywords.values()) if keywords else arguments:
             library = _FRAMEWORKS[type(each)]
             if library is not None and (

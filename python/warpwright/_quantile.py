@@ -27,15 +27,8 @@ def _fractions(call: Call, q: Any) -> tuple[list[float], Shape]:
 
 
 def _find(name: str, x: A, q: Any, wanted: Grouping, dtype: object, out: A | None) -> A:
-    is_median, axis = name == "median", wanted.axis
-    is_plain = wanted.offsets is dtype is out is None and not wanted.keepdims
-    is_one_axis = axis is None or (type(axis) is int and -9 < axis < 9)
-    if is_plain and is_one_axis and (is_median or type(q) is float):
-        plain: A | None = _core.plain_quantile(q, axis, bool(wanted.skip_nan), x)
-        if plain is not None:
-            return plain
     call = Call(name, "x", x)
-    fractions, shape = (None, ()) if is_median else _fractions(call, q)
+    fractions, shape = (None, ()) if name == "median" else _fractions(call, q)
     slices = slices_of(call, wanted)
     shape = (*shape, *slices.shape)
     usual = call.lead.dtype if "float" in call.lead.dtype else "float64"

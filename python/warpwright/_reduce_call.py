@@ -1,4 +1,4 @@
-"""The path that every reduction and dot product takes, from its arguments to the library."""
+"""The general path of every reduction and dot product, from its arguments to the library."""
 
 import math
 import numbers
@@ -97,25 +97,10 @@ def reduce(
     b: Any = None,
 ) -> A:
     """For "dot", `x` is its first array, and `b` its second."""
-    axis, offsets, index, groups, where, skip_nan, take, count, _, keepdims = chosen
-    is_dot = op == "dot"
-    is_one_cut = (
-        groups is None and (offsets is None or axis is None)
-        if index is None
-        else axis is offsets is None
-    )
-    is_usual = strategy == "automatic" and type(keepdims) is type(skip_nan) is bool
-    is_plain = is_one_cut and is_usual and out is fill is count is None
-    result = None if dtype is None else _dtypes.known(dtype)
-    if is_plain and (dtype is None or result) and type(ddof) is int and abs(ddof) < 1 << 63:
-        plain: A | None = _core.plain_reduce(
-            op, axis, keepdims, ddof, skip_nan, groups, result, x, b, offsets, index, where, take
-        )
-        if plain is not None:
-            return plain
+    wanted, is_dot = Grouping._make(chosen), op == "dot"
     call = Call(op, "a" if is_dot else "x", x)
     factors = call.take("b", b) if is_dot else None
-    if factors is not None and axis is offsets is index is None:
+    if factors is not None and wanted.axis is wanted.offsets is wanted.index is None:
         _check_vectors(call, factors)
-    slices = slices_of(call, Grouping._make(chosen), factors)
+    slices = slices_of(call, wanted, factors)
     return _run(call, "sum" if is_dot else op, slices, dtype, out, fill, ddof, strategy)

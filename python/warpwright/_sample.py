@@ -66,11 +66,6 @@ def sample(
     """
     top_k = _ALL if top_k is None else top_k
     top_p = 1.0 if top_p is None else top_p
-    if dtype is out is None and type(top_k) is int and type(top_p) is float and 0 < top_k <= _ALL:
-        common, each = (u, None) if type(u) is float else (-1.0, u)
-        plain: A | None = _core.plain_sample(common, top_k, top_p, weights, each)
-        if plain is not None:
-            return plain
     call = Call("sample", "weights", weights)
     if "float" not in call.lead.dtype:
         raise TypeError(f"sample: weights are {call.lead.dtype}; they must be floats")

@@ -23,12 +23,6 @@ def _scan(
     reverse: bool,
     strategy: str = "automatic",
 ) -> A:
-    has_options = exclusive or reverse or strategy != "automatic"
-    is_plain = offsets is count is dtype is out is None and not has_options
-    if is_plain and type(axis) is int and axis.bit_length() < 32:
-        plain: A | None = _core.plain_scan(op, axis, x)
-        if plain is not None:
-            return plain
     call = Call(f"cum{op}", "x", x)
     cut, shape = cut_and_shape(call, axis, offsets, check)
     result = _dtypes.chosen(call.operation, dtype, _dtypes.usual_result(op, call.lead.dtype, True))

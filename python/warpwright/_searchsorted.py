@@ -56,15 +56,6 @@ def searchsorted(
     """
     if side not in ("left", "right"):
         raise ValueError(f"searchsorted: side is {side!r}; it must be 'left' or 'right'")
-    if dtype is out is table_count is count is None:
-        is_one = type(x) is float or (type(x) is int and abs(x) < 1 << 63)
-        plain: A | None = (
-            _core.plain_search_one(side == "right", x, table)
-            if is_one
-            else _core.plain_searchsorted(side == "right", table, x)
-        )
-        if plain is not None:
-            return plain
     call = Call("searchsorted", "table", table)
     items, keys = _table_and_keys(call, x)
     integers = _dtypes.chosen("searchsorted", dtype, "int64")

@@ -54,10 +54,6 @@ def select(
         check: On a GPU, if there is room for fewer rows than the mask has items, wait and raise if
             the results did not fit. A graph capture never waits.
     """
-    if size is out is count_out is count is None:
-        plain: A | None = _core.plain_select(False, x, mask)
-        if plain is not None:
-            return plain
     call = Call("select", "x", x)
     marks, row = _mask_and_row(call, mask)
     found = Found(call, math.prod(marks.shape), size, out is not None, count_out, check)
@@ -75,10 +71,6 @@ def partition_by(
     `count_out` gets the length of the first part. Rows past `count` are zeros, or left as they are
     in `out`. See `select` for the rest.
     """
-    if out is count_out is count is None:
-        plain: A | None = _core.plain_select(True, x, mask)
-        if plain is not None:
-            return plain
     call = Call("partition_by", "x", x)
     marks, row = _mask_and_row(call, mask)
     shape = (math.prod(marks.shape), *row)

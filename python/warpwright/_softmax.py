@@ -31,11 +31,6 @@ def _normalise(
     out: A | None,
     check: bool,
 ) -> A:
-    is_plain = offsets is index is groups is dtype is out is None
-    if is_plain and (axis is None or (type(axis) is int and -9 < axis < 9)):
-        plain: A | None = _core.plain_softmax(name, -1 if axis is None else axis, x)
-        if plain is not None:
-            return plain
     call = Call(name, "x", x)
     rows = cut_of_rows(
         call, Grouping(axis, offsets, index, groups, check=check), len(call.lead.shape)

@@ -58,10 +58,6 @@ def sort(
             are sorted, and the outputs past them are zeros, or left as they are in `out`.
         bits: `(begin, end)`: sort stably by only these bits of each key.
     """
-    if offsets is out is count is bits is None and type(axis) is int and -9 < axis < 9:
-        plain: A | None = _core.plain_sort(False, axis, bool(descending), x)
-        if plain is not None:
-            return plain
     call = Call("sort", "x", x)
     cut, shape = cut_and_shape(call, axis, offsets, check)
     returned: A
@@ -87,10 +83,6 @@ def argsort(
 
     `dtype` is an integer type of 32 or 64 bits, by default int64. See `sort` for the rest.
     """
-    if offsets is dtype is out is count is bits is None and type(axis) is int and -9 < axis < 9:
-        plain: A | None = _core.plain_sort(True, axis, bool(descending), x)
-        if plain is not None:
-            return plain
     call = Call("argsort", "x", x)
     cut, shape = cut_and_shape(call, axis, offsets, check)
     returned: A

@@ -38,11 +38,6 @@ def topk(
         out: Contiguous arrays of the two results' very shapes, dtypes and device, to write into.
         check: On a GPU, wait and raise if `offsets` are bad. A graph capture never waits.
     """
-    is_plain = offsets is dtype is out is None and type(k) is type(axis) is int
-    if is_plain and axis is not None and -9 < axis < 9 and 0 <= k < 1 << 63:
-        plain = _core.plain_topk(k, axis, bool(largest), x)
-        if plain is not None:
-            return plain[0], plain[1]
     call = Call("topk", "x", x)
     k = call.extent("k", k)
     cut, shape = cut_and_shape(call, axis, offsets, check)

@@ -68,4 +68,4 @@ class Arrays(NumPyLike):
         numpy = self.module
         # NumPy's buffers cannot hold bfloat16, so such a result is left to the general path.
         dtypes = [numpy.dtype("O" if name == "bfloat16" else name) for name in _core.dtype_names]
-        _core.add_plain_library((numpy.ndarray,), None, numpy.empty, tuple(dtypes))
+        _core.add_plain_library((numpy.ndarray,), None, numpy.empty, tuple(dtypes), None)

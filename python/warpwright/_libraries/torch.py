@@ -21,32 +21,38 @@ class Arrays(Library):
     def __init__(self) -> None:
         self.module = torch = importlib.import_module("torch")
         self.export = torch.utils.dlpack.to_dlpack
-        self.forward = torch.autograd.forward_ad
-        self.native = torch._C
+        self.forward = forward = torch.autograd.forward_ad
+        self.native = native = torch._C
         self.plain_types = (torch.Tensor, torch.nn.Parameter)
+        self.is_grad_enabled = native.is_grad_enabled
+        self._transform_probes = (
+            lambda: forward._current_level >= 0,
+            native._are_functorch_transforms_active,
+            native._is_tracing,
+            native._len_torch_dispatch_stack,
+            native._is_torch_function_mode_enabled,
+        )
+        #: If none of these holds, only autograd's backward mode acts on an ordinary tensor.
+        self.probes = (native._is_any_autocast_enabled, *self._transform_probes)
         if exchange := getattr(torch.Tensor, "__dlpack_c_exchange_api__", None):
             dtypes = tuple(getattr(torch, name) for name in _core.dtype_names)
-            _core.add_plain_library(self.plain_types, exchange, torch.Tensor.new_empty, dtypes)
+            empty = torch.Tensor.new_empty
+            _core.add_plain_library(self.plain_types, exchange, empty, dtypes, self)
 
     def is_traced(self, x: Any) -> bool:
-        native = self.native
         return bool(
-            (x.requires_grad and native.is_grad_enabled())
-            or native._is_any_autocast_enabled()
+            (x.requires_grad and self.is_grad_enabled())
+            or self.native._is_any_autocast_enabled()
             or self.needs_dispatcher(x)
         )
 
     def needs_dispatcher(self, x: Any) -> bool:
         """Whether anything but autograd's backward mode would act on an operator that takes `x`."""
-        native = self.native
-        return bool(
-            type(x) not in self.plain_types
-            or x.is_meta
-            or self.forward._current_level >= 0
-            or native._are_functorch_transforms_active()
-            or native._is_tracing()
-            or self._is_under_a_mode()
-        )
+        is_plain = type(x) in self.plain_types and not x.is_meta
+        return not is_plain or _core.any_true(self._transform_probes)
+
+    def tie_for(self, operation: "Operation") -> Any:
+        return self._operators.tie_for(operation)
 
     def trace(self, operation: "Operation", given: dict[str, Any]) -> Any:
         return self._operators.call(operation, given)
@@ -74,19 +80,21 @@ class Arrays(Library):
 
     def _check_untracked(self, x: Any) -> None:
         """PyTorch would not see a call that writes into `out`."""
-        if x.requires_grad and self.native.is_grad_enabled():
+        if x.requires_grad and self.is_grad_enabled() and not self._is_below_autograd():
             raise ValueError("it requires grad; leave out `out`, or detach() it")
         if self.forward._current_level >= 0 and self._has_tangent(x):
             raise ValueError("it has a forward-mode tangent; leave out `out`, or detach() it")
         if self.native._is_tracing() or self._is_under_make_fx():
             raise ValueError("it is being traced; leave out `out`")
 
+    def _is_below_autograd(self) -> bool:
+        """The switch's kernels run there, where PyTorch has already seen the call."""
+        key = self.native.DispatchKey.AutogradFunctionality
+        return bool(self.native._dispatch_tls_is_dispatch_key_excluded(key))
+
     def _has_tangent(self, x: Any) -> bool:
-        """Below autograd, where the switch's kernels run, PyTorch raises if it is asked."""
-        native = self.native
-        if native._dispatch_tls_is_dispatch_key_excluded(native.DispatchKey.AutogradFunctionality):
-            return False
-        return self.forward.unpack_dual(x).tangent is not None
+        """Below autograd, PyTorch raises if it is asked."""
+        return not self._is_below_autograd() and self.forward.unpack_dual(x).tangent is not None
 
     def _is_under_a_mode(self) -> bool:
         native = self.native

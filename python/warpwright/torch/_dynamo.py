@@ -17,7 +17,7 @@ def _in_graph(name: str, *arguments: Any, **keywords: Any) -> Any:
 
 @torch.compiler.disable
 def _outside_graph(name: str, *arguments: Any, **keywords: Any) -> Any:
-    return OPERATIONS[name].function(*arguments, **keywords)
+    return OPERATIONS[name].general(*arguments, **keywords)
 
 
 #: The place of `out` among each function's arguments. Those after it go by name only.

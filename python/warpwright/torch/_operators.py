@@ -16,11 +16,11 @@ from torch.autograd import forward_ad
 from .._libraries import library_of
 from .._libraries.sketch import Sketching
 from .._libraries.torch import Arrays
-from .._operation import OPERATIONS, Given, Operation, as_returned, decoded
-from .._rules import Framework, batched
+from .._operation import OPERATIONS, Given, Operation, as_list, as_returned, decoded
+from .._rules import DERIVATIVES, Framework, batched
 from .._rules.framework import Shape
 from ._autocast import autocast
-from ._autograd import differentiated, differentiated_below
+from ._autograd import Rule, WarpwrightFunction, differentiated, differentiated_below
 
 LIBRARY = torch.library.Library("warpwright", "DEF")
 
@@ -43,6 +43,8 @@ class _Torch(Framework):
         self.device = device
 
     def results(self, operation: Operation, given: Given) -> list[Tensor]:
+        if operation.changes is None and (plain := operation.attempt(**given)) is not None:
+            return as_list(plain)
         arrays, rest = operation.split(given)
         for name, each in arrays.items():
             if not isinstance(each, Tensor):
@@ -52,7 +54,8 @@ class _Torch(Framework):
             tensors = [arrays.get(name) for name in operation.arrays]
             return list(_OVERLOADS[operation.name](*tensors, *extents, operation.encoded(rest)))
         # The dispatcher would take longer than a small call does.
-        return differentiated(self, operation, arrays, rest, partial(_run, operation, arrays, rest))
+        results = _run(operation, arrays, rest)
+        return differentiated(_RULES.get(operation.name), arrays, rest, results)
 
     def gather(self, x: Tensor, index: Tensor, axis: int) -> Tensor:
         given = {"x": x, "index": index, "axis": axis}
@@ -65,7 +68,8 @@ class _Torch(Framework):
         return x.movedim(source, target)
 
     def cast(self, x: Tensor, dtype: str) -> Tensor:
-        return x.to(getattr(torch, dtype))
+        kind = getattr(torch, dtype)
+        return x if x.dtype is kind else x.to(kind)
 
     def constant(self, values: Sequence[float], dtype: str) -> Tensor:
         # A copy from the host could not be captured in a graph.
@@ -193,7 +197,7 @@ def _define(operation: Operation) -> Any:
     def with_derivatives(keys: Any, *arguments: Any) -> list[Tensor]:
         arrays, rest = _unpacked(operation, arguments)
         below = partial(overload.redispatch, keys & torch._C._after_autograd_keyset, *arguments)
-        return differentiated_below(_framework_of(arrays), operation, arrays, rest, below)
+        return differentiated_below(_RULES.get(operation.name), arrays, rest, below)
 
     def fake(*arguments: Any) -> list[Tensor]:
         return _fake(operation, *_unpacked(operation, arguments))
@@ -205,4 +209,11 @@ def _define(operation: Operation) -> Any:
     return overload
 
 
-_OVERLOADS = {each.name: _define(each) for each in (*OPERATIONS.values(), _GATHER)}
+def tie_for(operation: Operation) -> tuple[Any, Rule | None]:
+    """What the bindings need to tie a plain call's results to its inputs."""
+    return WarpwrightFunction.apply, _RULES.get(operation.name)
+
+
+_ALL = {each.name: each for each in (*OPERATIONS.values(), _GATHER)}
+_RULES = {n: Rule(each, DERIVATIVES[n], _Torch) for n, each in _ALL.items() if n in DERIVATIVES}
+_OVERLOADS = {name: _define(each) for name, each in _ALL.items()}

@@ -63,6 +63,11 @@ class Framework(ABC):
     def where(self, mask: Any, x: Any, other: Any = 0) -> Any:
         return self.module.where(mask, x, other)
 
+    def joint_shape(self, first: Shape, last: Shape) -> Shape:
+        """The shape that two broadcast to. PyTorch takes long to find even that they are equal."""
+        is_known = all(type(n) is int for n in (*first, *last)) and first == last
+        return tuple(first if is_known else self.module.broadcast_shapes(first, last))
+
     def places(self, shape: Shape) -> Any:
         """Each item's place in row-major order, counted from 1 so that 0 can stand for none."""
         return (self.arange(math.prod(shape)) + 1).reshape(shape)

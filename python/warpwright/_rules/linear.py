@@ -8,13 +8,15 @@ from typing import Any
 from .framework import Framework, Shape, dtype_of
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Linear:
     apply: Callable[[Any], Any]
     transposed: Callable[[Any], Any]
 
     def __rshift__(self, then: "Linear") -> "Linear":
         """This map, followed by another."""
+        if self is IDENTITY or then is IDENTITY:
+            return then if self is IDENTITY else self
         return Linear(
             lambda t: then.apply(self.apply(t)), lambda g: self.transposed(then.transposed(g))
         )

@@ -16,7 +16,7 @@ def _product_like(case: Case, left: Any, right: Any, shape: Shape) -> Any:
         depth = math.prod(right.shape[:-1])
         left = framework.moved(left, -2, 0).reshape((shape[0], depth))
         right = right.reshape((depth, shape[1]))
-    batch = tuple(framework.module.broadcast_shapes(left.shape[:-2], right.shape[:-2]))
+    batch = framework.joint_shape(left.shape[:-2], right.shape[:-2])
     if batch == shape[:-2]:
         return framework.run("matmul", a=left, b=right, precision=precision)
     parts = framework.run("matmul", a=left, b=right, precision=precision, dtype=working_dtype(left))
@@ -27,6 +27,9 @@ def _product_like(case: Case, left: Any, right: Any, shape: Shape) -> Any:
 def _gradient(case: Case, name: str, g: Any) -> Any:
     a, b = case.given["a"], case.given["b"]
     left, right = tuple(a.shape), tuple(b.shape)
+    if len(left) > 1 and len(right) > 1:
+        operands = (g, b.mT, left) if name == "a" else (a.mT, g, right)
+        return _product_like(case, *operands)
     if len(right) == 1:
         right, g = (*right, 1), g[..., None]
     if len(left) == 1:

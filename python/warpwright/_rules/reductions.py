@@ -29,7 +29,7 @@ class _Reduction:
         self.dtype = dtype_of(self.given[self.names[0]])
         self.work = working_dtype(self.given[self.names[0]], self.result)
         shapes = [self._taken_shape(name) for name in self.names]
-        self.shape = tuple(self.framework.module.broadcast_shapes(*shapes))
+        self.shape = shapes[0] if len(shapes) == 1 else self.framework.joint_shape(*shapes)
         self.groups = Groups(self.framework, self.given, self.shape)
 
     def _takes(self, name: str) -> bool:

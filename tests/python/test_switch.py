@@ -176,6 +176,62 @@ def test_forward_mode_passes_through_kernels_of_every_kind(in_torch):
     assert not switch.fallbacks
 
 
+def test_a_product_may_write_into_a_given_tensor_or_over_its_own_input(in_torch):
+    a = in_torch.put(np.float32([[1, 2], [3, 4]]))
+    with reproducible() as switch:
+        out = torch.full_like(a, torch.nan)
+        assert torch.addmm(out, a, a, beta=0).tolist() == [[7, 10], [15, 22]]
+        assert torch.mm(a, a, out=out.T).tolist() == out.T.tolist() == [[7, 10], [15, 22]]
+        assert torch.addmm(a[0], a, a, out=out).tolist() == [[8, 12], [16, 24]]
+        assert torch.addmm(a, a, a, beta=2, out=out).tolist() == [[9, 14], [21, 30]]
+        assert out.addmm_(a, a, alpha=-1).tolist() == [[2, 4], [6, 8]]
+        assert out.addmm_(out, a).tolist() == [[16, 24], [36, 52]]
+    assert not switch.fallbacks
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_row_of_a_softmaxs_gradient_ignores_its_place_in_the_batch(in_torch, name, dtype):
+    torch.manual_seed(0)
+    x, weights = torch.randn(2, 9, 77, device=in_torch.device).to(getattr(torch, dtype))
+
+    def gradient(rows):
+        items = x[rows].requires_grad_()
+        return torch.autograd.grad(getattr(items, name)(-1), items, weights[rows])[0]
+
+    with reproducible():
+        assert torch.equal(gradient(slice(None)), torch.stack([gradient(i) for i in range(9)]))
+
+
+@pytest.mark.parametrize("bad", [3, -4])
+def test_a_bad_index_on_the_cpu_gets_pytorchs_own_error(bad):
+    x, index = torch.zeros(3), torch.tensor([0, bad])
+    with reproducible():
+        with pytest.raises(IndexError, match="out of range"):
+            x.index_add(0, index, torch.ones(2))
+        with pytest.raises(RuntimeError, match=f"index {bad} is out of bounds"):
+            x.scatter_add(0, index, torch.ones(2))
+        with pytest.raises(IndexError, match=f"index {bad} is out of bounds"):
+            x.index_put([index], torch.ones(2), accumulate=True)
+
+
+def test_dynamo_never_compiles_a_kernel():
+    graphs = []
+
+    @torch.compiler.disable(recursive=False)
+    def eager(x):
+        return x.logsumexp(0) + x.index_add(0, torch.tensor([0, 0]), x)
+
+    def record(graph, _):
+        graphs.append(graph)
+        return graph
+
+    torch.compiler.reset()
+    with reproducible():
+        got = torch.compile(lambda x: eager(x), backend=record)(torch.tensor([-torch.inf, 0]))
+    assert (got.tolist(), graphs) == ([-torch.inf, 0], [])
+
+
 def test_grouped_products_are_ours(in_torch):
     torch.manual_seed(0)
     a, b = (torch.randn(s, device=in_torch.device).bfloat16() for s in [(48, 16), (3, 16, 32)])

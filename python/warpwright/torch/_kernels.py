@@ -20,6 +20,9 @@ Dims = Sequence[int] | None
 #: The functions themselves, since no transform acts below the dispatcher's last key.
 _ww = SimpleNamespace(**{name: each.function for name, each in OPERATIONS.items()})
 
+#: PyTorch's number for a loss's `reduction="none"`.
+_UNREDUCED = 0
+
 
 class NeedsNoChange(Exception):
     """PyTorch's own kernel has only one possible answer, as it has for a sum of integers."""
@@ -27,7 +30,7 @@ class NeedsNoChange(Exception):
 
 def _check_rounds(x: Tensor, dtype: torch.dtype | None = None) -> None:
     kind = dtype or x.dtype
-    if x.numel() == 0 or x.dim() == 0 or not (kind.is_floating_point or kind.is_complex):
+    if not ((kind.is_floating_point or kind.is_complex) and x.ndim and x.numel()):
         raise NeedsNoChange
 
 
@@ -40,30 +43,41 @@ def _require(condition: bool, cause: str) -> None:
 
 
 def _precision(a: Tensor) -> str | None:
-    is_eligible = a.is_cuda and a.dtype == torch.float32
+    is_eligible = a.dtype is torch.float32 and a.is_cuda
     return "tf32" if is_eligible and torch.backends.cuda.matmul.fp32_precision == "tf32" else None
 
 
 def _check_operands(ranks: tuple[int, int], a: Tensor, b: Tensor) -> None:
     _check_rounds(a)
-    _require((a.dim(), b.dim()) == ranks and a.shape[:-2] == b.shape[:-2], "the shapes differ")
+    if (a.ndim, b.ndim) != ranks or (ranks[0] == 3 and a.size(0) != b.size(0)):
+        raise ValueError("the shapes differ")
 
 
-def _product(ranks: tuple[int, int], a: Tensor, b: Tensor) -> Tensor:
+def _product(ranks: tuple[int, int], a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
     _check_operands(ranks, a, b)
-    return _ww.matmul(a, b, _precision(a))
+    return _ww.matmul(a, b, _precision(a), None, out)
 
 
 def _added_product(
-    ranks: tuple[int, int], c: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1, alpha: Any = 1
+    ranks: tuple[int, int],
+    c: Tensor,
+    a: Tensor,
+    b: Tensor,
+    *,
+    beta: Any = 1,
+    alpha: Any = 1,
+    out: Tensor | None = None,
 ) -> Tensor:
     _check_operands(ranks, a, b)
     _require(c.dtype == a.dtype, "the dtypes differ")
-    if alpha == beta == 1 and b.dim() > 1 and c.shape == b.shape[-1:]:
-        return _ww.matmul(a, b, _precision(a), bias=c)
-    shape = (*a.shape[:-1], *(b.shape[-1:] if b.dim() > 1 else ()))
-    result = a.new_empty(shape)
-    result.copy_(c.expand(shape))
+    if alpha == beta == 1 and ranks[1] > 1 and c.shape == (b.size(-1),):
+        return _ww.matmul(a, b, _precision(a), None, out, bias=c)
+    shape = (*a.shape[:-1], *(b.shape[-1:] if ranks[1] > 1 else ()))
+    result = c
+    if c.shape != shape or out is not c:
+        added, result = c.expand(shape), a.new_empty(shape)
+        if beta != 0:
+            result.copy_(added)
     return _ww.gemm(a, b, result, alpha, beta, precision=_precision(a))
 
 
@@ -90,7 +104,7 @@ def _items(x: Tensor, dtype: torch.dtype | None) -> Tensor:
 
 
 def _reduce(
-    name: str,
+    function: Kernel,
     x: Tensor,
     dims: Dims = None,
     keepdim: bool = False,
@@ -98,23 +112,22 @@ def _reduce(
     dtype: Any = None,
     **more: Any,
 ) -> Tensor:
-    axis = tuple(dims) if dims else None
-    items = _items(x, dtype)
-    return getattr(_ww, name)(items, axis, dtype=dtype or x.dtype, keepdims=keepdim, **more)
+    axis = None if not dims else dims[0] if len(dims) == 1 else tuple(dims)
+    return function(_items(x, dtype), axis, None, dtype or x.dtype, keepdims=keepdim, **more)
 
 
 def _deviation(
-    name: str, x: Tensor, dims: Dims = None, *, correction: Any = None, keepdim: bool = False
+    function: Kernel, x: Tensor, dims: Dims = None, *, correction: Any = None, keepdim: bool = False
 ) -> Tensor:
     ddof = 1 if correction is None else correction
-    result = _reduce(name, x, dims, keepdim, ddof=ddof)
+    result = _reduce(function, x, dims, keepdim, ddof=ddof)
     _require(x.numel() > ddof * result.numel(), "there are no degrees of freedom")
     return result
 
 
-def _deviation_and_mean(name: str, x: Tensor, dims: Dims = None, **options: Any) -> Any:
-    deviation = _deviation(name, x, dims, **options)
-    return deviation, _reduce("mean", x, dims, options.get("keepdim", False))
+def _deviation_and_mean(function: Kernel, x: Tensor, dims: Dims = None, **options: Any) -> Any:
+    deviation = _deviation(function, x, dims, **options)
+    return deviation, _reduce(_ww.mean, x, dims, options.get("keepdim", False))
 
 
 def _norm(
@@ -125,13 +138,13 @@ def _norm(
         raise NeedsNoChange
     _require(order in (1, 2), "the order is neither 1 nor 2")
     _require(x.is_floating_point() and _items(x, dtype) is x, "the items are not real floats")
-    name, items = ("norm", x) if order == 2 else ("sum", x.abs())
-    return _reduce(name, items, dims, keepdim, dtype=dtype)
+    function, items = (_ww.norm, x) if order == 2 else (_ww.sum, x.abs())
+    return _reduce(function, items, dims, keepdim, dtype=dtype)
 
 
 def _logsumexp(x: Tensor, dims: Sequence[int], keepdim: bool = False) -> Tensor:
     items = x if x.is_floating_point() or x.is_complex() else x.to(torch.get_default_dtype())
-    return _reduce("logsumexp", items, dims, keepdim)
+    return _reduce(_ww.logsumexp, items, dims, keepdim)
 
 
 def _cumsum(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
@@ -139,43 +152,57 @@ def _cumsum(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
     return _ww.cumsum(x.to(dtype or x.dtype), dim)
 
 
-def _softmax(name: str, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
+def _softmax(function: Kernel, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
     _check_rounds(x)
-    return getattr(_ww, name)(x, dim, dtype=torch.float32 if half_to_float else None)
+    return function(x, dim, None, torch.float32 if half_to_float else None)
 
 
 def _softmax_backward(gradient: Tensor, result: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
+    """`(gradient - mean) * result`, where the mean is weighted by the result."""
     _check_rounds(result)
     mean = _ww.dot(gradient, result, dim, keepdims=True)
-    return (gradient - mean).mul_(result).to(dtype).contiguous()
+    found = result.new_empty(result.shape, dtype=dtype)
+    if mean.dtype == result.dtype == dtype:
+        # With no threshold, the Huber loss's gradient is that very formula, in one pass.
+        formula = torch.ops.aten.huber_loss_backward.out
+        return formula(result, gradient, mean, _UNREDUCED, math.inf, grad_input=found)
+    return torch.mul(gradient - mean, result, out=found)
 
 
 def _log_softmax_backward(gradient: Tensor, result: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
     _check_rounds(result)
     total = _ww.sum(gradient, dim, keepdims=True)
-    return (gradient - result.to(total.dtype).exp().mul_(total)).to(dtype).contiguous()
+    shares = result.to(total.dtype).exp()
+    is_reusable = shares.dtype == dtype and shares.is_contiguous()
+    found = shares if is_reusable else result.new_empty(result.shape, dtype=dtype)
+    if shares.is_cuda:
+        return torch.addcmul(gradient, shares, total, value=-1, out=found)
+    # On a CPU, whether `addcmul` fuses its product may depend on an item's place in the batch.
+    return torch.sub(gradient, shares.mul_(total), out=found)
 
 
 # Scatters
 
 
-def _check_index(index: Tensor, least: int, end: int) -> None:
+def _check_index(index: Tensor, end: int, may_be_negative: bool = False) -> None:
     """On a GPU a bad index stops the device, as it does in PyTorch's kernels, with no wait."""
     _require(index.dtype in (torch.int32, torch.int64), "an index is not int32 or int64")
     if index.numel() == 0:
         raise NeedsNoChange
-    low, high = index.aminmax()
-    is_valid = (low >= least) & (high < end)
-    if index.is_cuda:
-        torch._assert_async(is_valid, "an index is out of bounds")
-    else:
-        _require(bool(is_valid), "an index is out of bounds")
+    if not (may_be_negative or index.is_cuda):
+        return  # Our own call refuses a bad index on the CPU.
+    # To read one byte by way of the index checks the index in a single kernel.
+    byte, places = index.new_empty(1, dtype=torch.uint8).expand(end), index.reshape(-1)
+    try:
+        byte[places] if may_be_negative else byte.gather(0, places)
+    except IndexError:
+        raise ValueError("an index is out of bounds") from None
 
 
 def _index_add_(x: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Tensor:
     _check_rounds(x)
     _require(index.dim() <= 1 and -x.dim() <= dim < x.dim(), "the axes differ")
-    _check_index(index, 0, x.shape[dim])
+    _check_index(index, x.shape[dim])
     items = source if alpha == 1 else source * alpha
     return _ww.index_add(x, index.reshape(-1), items, dim, check=False)
 
@@ -192,7 +219,7 @@ def _scatter_add_(x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     others = [axis for axis in range(x.dim()) if axis != dim]
     if index.numel() and all(index.stride(axis) == 0 or index.shape[axis] == 1 for axis in others):
         index = index[tuple(0 if axis in others else slice(None) for axis in range(x.dim()))]
-    _check_index(index, 0, x.shape[dim])
+    _check_index(index, x.shape[dim])
     _ww.index_add(x[tuple(part)], index, items, dim, check=False)
     return x
 
@@ -205,15 +232,18 @@ def _index_put_(
     unsafe: bool = False,
 ) -> Tensor:
     """The indexed axes become one axis of rows, into which the values are added."""
+    if not accumulate:
+        raise NeedsNoChange
     _check_rounds(x)
     given = {axis: each for axis, each in enumerate(indices) if each is not None}
-    if not accumulate or all(each.dtype in (torch.bool, torch.uint8) for each in given.values()):
+    if all(each.dtype in (torch.bool, torch.uint8) for each in given.values()):
         raise NeedsNoChange
     _require(len(indices) <= x.dim(), "there are too many indices")
-    rows: Any = 0
+    rows: Any = None
     for axis, index in given.items():
-        _check_index(index, -x.shape[axis], x.shape[axis])
-        rows = rows * x.shape[axis] + index.to(x.device, torch.int64) % x.shape[axis]
+        _check_index(index, x.shape[axis], may_be_negative=True)
+        places = index.to(x.device, torch.int64) % x.shape[axis]
+        rows = places if rows is None else places.add(rows, alpha=x.shape[axis])
 
     axes = list(given)
     target = x.movedim(axes, list(range(len(axes))))
@@ -285,10 +315,24 @@ def _into(kernel: Kernel, *names: str) -> Kernel:
     return run
 
 
-def _in_place(kernel: Kernel) -> Kernel:
+def _straight_into(kernel: Kernel) -> Kernel:
+    """As `_into`, for a kernel that can save the copy if it is told of `out`."""
+    by_a_copy = _into(kernel)
+
+    def run(*arguments: Any, out: Tensor, **keywords: Any) -> Any:
+        try:
+            result = kernel(*arguments, **keywords, out=out)
+        except (TypeError, ValueError):  # Such as an `out` that must first be resized.
+            return by_a_copy(*arguments, **keywords, out=out)
+        return out if result is out else _into(lambda: result)(out=out)
+
+    return run
+
+
+def _in_place(into: Kernel) -> Kernel:
     def run(x: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
         _require(x.numel() > 0, "there are no items")
-        return _into(kernel)(x, *arguments, **keywords, out=x)
+        return into(x, *arguments, **keywords, out=x)
 
     return run
 
@@ -305,32 +349,37 @@ def _forms(name: str, kernel: Kernel, out: str = "", *outputs: str) -> dict[str,
     return {name: kernel, out or f"{name}.out": _into(kernel, *outputs)}
 
 
-def _forms_and_in_place(name: str, kernel: Kernel) -> dict[str, Kernel]:
-    return {**_forms(name, kernel), f"{name}_": _in_place(kernel)}
+def _product_forms(name: str, added: str, ranks: tuple[int, int]) -> dict[str, Kernel]:
+    product, added_product = partial(_product, ranks), partial(_added_product, ranks)
+    return {
+        name: product,
+        f"{name}.out": _straight_into(product),
+        added: added_product,
+        f"{added}.out": _straight_into(added_product),
+        f"{added}_": _in_place(_straight_into(added_product)),
+    }
 
 
 KERNELS: dict[str, Kernel] = {
-    **_forms("mm", partial(_product, (2, 2))),
-    **_forms("bmm", partial(_product, (3, 3))),
-    **_forms("mv", partial(_product, (2, 1))),
+    **_product_forms("mm", "addmm", (2, 2)),
+    **_product_forms("bmm", "baddbmm", (3, 3)),
+    **_product_forms("mv", "addmv", (2, 1)),
     "dot": partial(_product, (1, 1)),
     "vdot": partial(_product, (1, 1)),
-    **_forms_and_in_place("addmm", partial(_added_product, (2, 2))),
-    **_forms_and_in_place("baddbmm", partial(_added_product, (3, 3))),
-    **_forms_and_in_place("addmv", partial(_added_product, (2, 1))),
     "_grouped_mm": _grouped_product,
-    **_forms("sum.dim_IntList", partial(_reduce, "sum"), "sum.IntList_out"),
-    **_forms("nansum", partial(_reduce, "sum", skip_nan=True)),
-    **_forms("mean.dim", partial(_reduce, "mean"), "mean.out"),
-    **_forms("var.correction", partial(_deviation, "var"), "var.correction_out"),
-    **_forms("std.correction", partial(_deviation, "std"), "std.correction_out"),
-    "var_mean.correction": partial(_deviation_and_mean, "var"),
-    "std_mean.correction": partial(_deviation_and_mean, "std"),
+    **_forms("sum.dim_IntList", partial(_reduce, _ww.sum), "sum.IntList_out"),
+    **_forms("nansum", partial(_reduce, _ww.sum, skip_nan=True)),
+    **_forms("mean.dim", partial(_reduce, _ww.mean), "mean.out"),
+    **_forms("var.correction", partial(_deviation, _ww.var), "var.correction_out"),
+    **_forms("std.correction", partial(_deviation, _ww.std), "std.correction_out"),
+    "var_mean.correction": partial(_deviation_and_mean, _ww.var),
+    "std_mean.correction": partial(_deviation_and_mean, _ww.std),
     **_forms("linalg_vector_norm", _norm),
     **_forms("logsumexp", _logsumexp),
-    **_forms_and_in_place("cumsum", _cumsum),
-    **_forms("_softmax", partial(_softmax, "softmax")),
-    **_forms("_log_softmax", partial(_softmax, "log_softmax")),
+    **_forms("cumsum", _cumsum),
+    "cumsum_": _in_place(_into(_cumsum)),
+    **_forms("_softmax", partial(_softmax, _ww.softmax)),
+    **_forms("_log_softmax", partial(_softmax, _ww.log_softmax)),
     "_softmax_backward_data": _softmax_backward,
     "_log_softmax_backward_data": _log_softmax_backward,
     "index_add_": _index_add_,

@@ -11,8 +11,6 @@ from contextlib import ContextDecorator
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.autograd import forward_ad
 
 import warpwright as ww
 
@@ -24,16 +22,23 @@ _switches: list["reproducible"] = []
 _registrations: list[Any] = []
 
 
-def _detached(x: Any) -> Any:
-    is_tracked = isinstance(x, Tensor) and (x.requires_grad or forward_ad._current_level >= 0)
-    return x.detach() if is_tracked else x
+def _hide_from_dynamo(function: Any) -> Any:
+    """Marks the function's code, since `torch.compiler.disable` would slow every call."""
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    return function
 
 
-def _with_fallback(name: str, kernel: Kernel, original: Any) -> Any:
-    @torch._disable_dynamo
-    def run(keys: Any, *arguments: Any, **keywords: Any) -> Any:
+def _with_fallback(name: str, kernel: Kernel, key: str) -> Any:
+    original = torch.library.get_kernel(f"aten::{name}", key)
+    # A device's key is the dispatcher's last, so no call need be told which keys are left.
+    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
+
+    @_hide_from_dynamo
+    def run(*arguments: Any, **keywords: Any) -> Any:
         try:
-            return kernel(*map(_detached, arguments), **keywords)
+            return kernel(*arguments, **keywords) if keywords else kernel(*arguments)
         except NeedsNoChange:
             cause = None
         except (TypeError, ValueError) as refusal:
@@ -54,9 +59,7 @@ def _register() -> Any:
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for key in ("CPU", "CUDA") if has_cuda else ("CPU",):
             for name, kernel in KERNELS.items():
-                original = torch.library.get_kernel(f"aten::{name}", key)
-                run = _with_fallback(name, kernel, original)
-                library.impl(name, run, key, with_keyset=True, allow_override=True)
+                library.impl(name, _with_fallback(name, kernel, key), key, allow_override=True)
     return library
 
 

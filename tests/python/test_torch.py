@@ -106,6 +106,18 @@ def test_a_compiled_model_has_the_eager_bits(in_torch):
         torch.testing.assert_close(results[1], results[0], rtol=0, atol=0)
 
 
+def test_compiled_autograd_gives_each_node_its_own_gradient(in_torch):
+    from torch._dynamo import compiled_autograd
+
+    weights = in_torch.put([1.0, 2.0])
+    for axis, wanted in (0, [[1, 2], [1, 2]]), (1, [[1, 1], [2, 2]]):
+        x = weights.new_ones(2, 2).requires_grad_()
+        loss = ww.matmul(ww.sum(x, axis), weights)
+        with compiled_autograd._enable(torch.compile(backend="eager")):
+            loss.backward()
+        assert x.grad.tolist() == wanted
+
+
 def test_out_is_refused_where_a_derivative_would_be_lost(in_torch):
     x = torch.ones(2, device=in_torch.device, requires_grad=True)
     out = torch.zeros_like(x)

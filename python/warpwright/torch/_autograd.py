@@ -48,8 +48,26 @@ def _first(tensors: Sequence[Tensor | None]) -> Any:
     return next((each for each in tensors if each is not None), None)
 
 
+def _backward(ctx: Any, gradients: Sequence[Tensor | None]) -> tuple[Tensor | None, ...]:
+    rule, names, _ = ctx.call
+    found: list[Tensor | None] = [None] * (2 + len(names))
+    if (first := _first(gradients)) is None:
+        return tuple(found)
+    derivative, case = rule.derivative, _case(ctx, ctx.saved_tensors, first)
+    for i, name in enumerate(names, 2):
+        place = derivative.inputs.get(name)
+        if ctx.needs_input_grad[i] and place is not None and gradients[place] is not None:
+            found[i] = derivative.of(case, name).transposed(gradients[place])
+    return tuple(found)
+
+
+_backward_outside_graph = torch._disable_dynamo(_backward)
+
+
 class WarpwrightFunction(_SingleLevelFunction):  # type: ignore[misc]
     """A node for one level of autograd, as PyTorch's own operators make."""
+
+    _compiled_autograd_key = staticmethod(torch.autograd.Function._compiled_autograd_key)
 
     @staticmethod
     def forward(ctx: Any, call: Call, results: tuple[Tensor, ...], *tensors: Tensor) -> Any:
@@ -85,16 +103,9 @@ class WarpwrightFunction(_SingleLevelFunction):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor | None) -> Any:
-        rule, names, _ = ctx.call
-        found: list[Tensor | None] = [None] * (2 + len(names))
-        if (first := _first(gradients)) is None:
-            return tuple(found)
-        derivative, case = rule.derivative, _case(ctx, ctx.saved_tensors, first)
-        for i, name in enumerate(names, 2):
-            place = derivative.inputs.get(name)
-            if ctx.needs_input_grad[i] and place is not None and gradients[place] is not None:
-                found[i] = derivative.of(case, name).transposed(gradients[place])
-        return tuple(found)
+        # Compiled autograd runs this node between its graphs, since the rules cannot be compiled.
+        is_compiling = torch.compiler.is_dynamo_compiling()
+        return (_backward_outside_graph if is_compiling else _backward)(ctx, gradients)
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor | None) -> Any:

@@ -34,8 +34,8 @@ std::int64_t plain_arguments::whole(parameter which) const {
 }
 
 double plain_arguments::real(parameter which) const {
-  if (!is_float(which)) throw not_plain();
-  return PyFloat_AsDouble((*this)[which].ptr());
+  return is_float(which) ? PyFloat_AsDouble((*this)[which].ptr())
+                         : static_cast<double>(whole(which));
 }
 
 std::string_view plain_arguments::text(parameter which) const { return text_of((*this)[which]); }

@@ -15,17 +15,18 @@ namespace warpwright::python {
 /// The public functions' parameters that some plain call understands.
 enum class parameter : std::uint8_t {
   // clang-format off
-  a, axis, b, bias, check, ddof, descending, destination, dtype, exclusive, fill, groups, index, k,
-  keepdims, largest, mask, offsets, out, precision, q, reverse, side, skip_nan, table, take, top_k,
-  top_p, u, weights, where, x
+  a, alpha, axis, b, beta, bias, c, check, ddof, descending, destination, dtype, exclusive, fill,
+  groups, index, k, keepdims, largest, mask, offsets, out, precision, q, reverse, side, skip_nan,
+  table, take, top_k, top_p, u, weights, where, x
   // clang-format on
 };
 
 inline constexpr auto parameter_names = std::to_array<std::string_view>(
-    {"a",     "axis",      "b",     "bias",      "check", "ddof",    "descending", "destination",
-     "dtype", "exclusive", "fill",  "groups",    "index", "k",       "keepdims",   "largest",
-     "mask",  "offsets",   "out",   "precision", "q",     "reverse", "side",       "skip_nan",
-     "table", "take",      "top_k", "top_p",     "u",     "weights", "where",      "x"});
+    {"a",      "alpha",     "axis",       "b",           "beta",    "bias",      "c",
+     "check",  "ddof",      "descending", "destination", "dtype",   "exclusive", "fill",
+     "groups", "index",     "k",          "keepdims",    "largest", "mask",      "offsets",
+     "out",    "precision", "q",          "reverse",     "side",    "skip_nan",  "table",
+     "take",   "top_k",     "top_p",      "u",           "weights", "where",     "x"});
 static_assert(parameter_names.size() == static_cast<std::size_t>(parameter::x) + 1);
 
 /// Thrown to leave a call to the general path.
@@ -47,9 +48,15 @@ struct plain_arguments {
   bool is_int(parameter which) const { return PyLong_CheckExact((*this)[which].ptr()) != 0; }
   bool is_float(parameter which) const { return PyFloat_CheckExact((*this)[which].ptr()) != 0; }
 
+  /// Whether the call writes into one of the caller's arrays.
+  bool writes() const {
+    return has(parameter::out) || has(parameter::destination) || has(parameter::c);
+  }
+
   /// None is false.
   bool flag(parameter which) const;
   std::int64_t whole(parameter which) const;
+  /// It takes an int too.
   double real(parameter which) const;
   std::string_view text(parameter which) const;
   /// The `axis`, which is not yet known to exist in any array.

@@ -139,7 +139,7 @@ class entry {
   /// Runs the plain form, and then has autograd tie the results to the inputs.
   nb::object differentiated(const bound_call& bound) {
     const plain_arguments& arguments = bound.arguments;
-    if (arguments.has(parameter::out) || arguments.has(parameter::destination)) return nb::none();
+    if (arguments.writes()) return nb::none();
     if (!tie_) {
       const nb::object pair =
           call_python(arguments.library->framework->tie_for, arguments.operation);

@@ -88,14 +88,22 @@ void gemm_any(const context& ctx, const array& a, const array& b, const array& c
   grouped_gemm(ctx, a.view(), b.view(), offsets->view(), c.view(), options);
 }
 
-nb::object plain_matmul(const plain_arguments& call) {
+/// A call that has `c` is a `gemm`, and any other is a `matmul`.
+nb::object plain_product(const plain_arguments& call) {
   const bool has_offsets = call.has(parameter::offsets);
+  const bool is_gemm = call.has(parameter::c);
+  plain_terms terms = on_any_device(call, has_offsets);
   gemm_options options;
+  if (is_gemm) {
+    terms.out = call[parameter::c];
+    options.alpha = call.real(parameter::alpha);
+    options.beta = call.real(parameter::beta);
+  }
   if (call.has(parameter::precision))
     options.precision = named("precision", call.text(parameter::precision), all_precisions);
   return plain_call(
       std::array{call[parameter::a], call[parameter::b], call[parameter::bias],
-                 call[parameter::offsets]},
+                 call[parameter::offsets], call[parameter::c]},
       [&](const plain_inputs& given) -> std::optional<plain_result> {
         const array_view& a = given[0];
         const array_view& b = given[1];
@@ -103,16 +111,15 @@ nb::object plain_matmul(const plain_arguments& call) {
                                                 ? grouped_shape(a.layout, b.layout, given[3].layout)
                                                 : product_shape(a.layout, b.layout);
         if (!shape || !is_float(a.type) || a.type != b.type) return {};
-        return plain_result{*shape, call.result_type(a.type)};
+        return plain_result{*shape, is_gemm ? given[4].type : call.result_type(a.type)};
       },
       [&](const context& ctx, const plain_inputs& given, const output_view& output) {
         if (call.has(parameter::bias)) options.bias = given[2];
         if (!has_offsets) return multiply(ctx, given[0], given[1], output, options);
         grouped_gemm(ctx, given[0], given[1], given[3], output, options);
-        if (!call.has(parameter::out) && output.layout.rank() == 2)
-          zero_outside(ctx, output, given[3]);
+        if (!call.writes() && output.layout.rank() == 2) zero_outside(ctx, output, given[3]);
       },
-      on_any_device(call, has_offsets));
+      terms);
 }
 
 }  // namespace
@@ -120,7 +127,8 @@ nb::object plain_matmul(const plain_arguments& call) {
 void bind_products(nb::module_& module) {
   def_step(module, "gemm", gemm_any);
   using enum parameter;
-  add_plain_form("matmul", {a, b, precision, dtype, out, bias, offsets, check}, plain_matmul);
+  add_plain_form("matmul", {a, b, precision, dtype, out, bias, offsets, check}, plain_product);
+  add_plain_form("gemm", {a, b, c, alpha, beta, precision, bias, offsets, check}, plain_product);
 }
 
 }  // namespace warpwright::python

@@ -70,7 +70,7 @@ std::optional<layout> with_axis(const layout& shape, int along, std::optional<in
 nb::object plain_search_one(const plain_arguments& call, search_side side) {
   const bool is_int = call.is_int(parameter::x);
   const int64_t integer = is_int ? call.whole(parameter::x) : 0;
-  const double real = is_int ? static_cast<double>(integer) : call.real(parameter::x);
+  const double real = call.real(parameter::x);
   return plain_call(
       std::array{call[parameter::table]},
       [&](const inputs& given) -> std::optional<plain_result> {

@@ -79,6 +79,14 @@ def test_a_plain_call_writes_the_same_items_of_out(plain, name, arrays, keywords
     assert_same(plain.get(got), plain.get(wanted))
 
 
+def test_a_plain_call_may_work_in_place(plain):
+    a, c = plain.put(np.float32([[1, 2], [3, 4]])), plain.put(np.ones((2, 2), np.float32))
+    assert OPERATIONS["gemm"].attempt(a, a, c, 2, -0.5) is c
+    assert plain.get(c).tolist() == [[13.5, 19.5], [29.5, 43.5]]
+    assert OPERATIONS["index_add"].attempt(c, plain.put([1, 1]), a) is c
+    assert plain.get(c).tolist() == [[13.5, 19.5], [33.5, 49.5]]
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [

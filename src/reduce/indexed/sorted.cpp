@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include <warpwright/detail/core/trace.hpp>
 
@@ -164,13 +165,52 @@ class sorted_call {
     const bool walks = runs_ && ctx_.kind() == device_kind::cpu && !sorted_.is_sparse &&
                        sorted_.rows <= most_walked_rows * segments;
     walks ? walk_to_offsets(ctx_, find_offsets) : step(segments + 1, find_offsets);
-    if (adds()) {
+    if (adds() && can_gather_old_rows()) {
+      gather_old_rows(inputs);
+    } else if (adds()) {
       void* copy = copy_input(inputs, items_role, true).to;
       step(segments * row_items_, old_row_step{sorted_, copy, divisor(row_items_), call_.results});
     }
     arrays.offsets = {sorted_.offsets.data, sorted_.offsets.item_bytes == 8, segments,
                       inputs.joint.shape[0], map_.fault};
     return inputs;
+  }
+
+  /// Whether the input's rows are wide, rise in memory, and are each laid out as the output's are.
+  bool can_gather_old_rows() const {
+    const joint_layout& joint = call_.inputs.joint;
+    if (!call_.row_index || row_items_ * call_.results.item_bytes < least_gathered_bytes)
+      return false;
+    int64_t inner_items = 1;
+    for (int i = joint.rank - 1; i > 0; inner_items *= joint.shape[i--]) {
+      if (joint.shape[i] > 1 && joint.strides[i][items_role] != inner_items) return false;
+    }
+    return joint.strides[0][items_role] > 0;
+  }
+
+  /// Treats the memory from the lower of the input and the output to the end of the higher as one
+  /// array, whose rows may overlap. One `take` then reads the rows of both, so neither is copied.
+  void gather_old_rows(joint_inputs& inputs) {
+    slicing& arrays = inputs.arrays;
+    const auto number_of = [&](const void* item) {
+      return static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(item)) /
+             call_.results.item_bytes;
+    };
+    const int64_t distance = number_of(call_.results.data) - number_of(arrays.data[items_role]);
+    const int64_t stride = std::exchange(inputs.joint.strides[0][items_role], 0);
+    const int64_t unit = std::gcd(std::gcd(stride, row_items_), distance);
+    const take_step::rows_in_span items{larger<int64_t>(-distance, 0) / unit, stride / unit};
+    const take_step::rows_in_span old{larger<int64_t>(distance, 0) / unit, row_items_ / unit};
+
+    const int64_t count = inputs.joint.shape[0] = sorted_.rows + sorted_.segments();
+    auto* take = room_for<int64_t>(count * static_cast<int64_t>(sizeof(int64_t)));
+    step(count, take_step{sorted_, take, items, old});
+    const int64_t last = larger(items.first + ((sorted_.rows - 1) * items.step),
+                                old.first + ((sorted_.groups - 1) * old.step));
+    if (distance < 0) arrays.data[items_role] = static_cast<std::byte*>(call_.results.data);
+    arrays.take = {take, true, faulty_array::take, last + 1, map_.fault};
+    arrays.take_stride = unit;
+    inputs.joint.strides[0][take_role] = 1;
   }
 
   /// Whether an array's rows must be put in order.

@@ -123,6 +123,30 @@ struct old_row_step {
   }
 };
 
+/// Writes a `take` that reads each group's old row of the output, and then the group's own rows.
+/// There is a place for each row, and after those one for each segment.
+struct take_step {
+  /// An array's row `r` is number `first + r * step` of the rows that `take` can name.
+  struct rows_in_span {
+    std::int64_t first;
+    std::int64_t step;
+  };
+
+  sorted_rows sorted;
+  std::int64_t* take;
+  rows_in_span items;
+  rows_in_span old;
+
+  WARPWRIGHT_HOST_DEVICE void operator()(std::int64_t place) const {
+    if (const std::int64_t segment = place - sorted.rows; segment >= 0) {
+      const auto group = larger<std::int64_t>(sorted.group_of(segment), 0);
+      take[sorted.offsets[segment]] = old.first + (group * old.step);
+    } else {
+      take[place + sorted.segment_of(place) + 1] = items.first + (sorted.order[place] * items.step);
+    }
+  }
+};
+
 /// Copies an array's rows to a contiguous array in the sorted order, or back, a unit of up to 16
 /// bytes at a time.
 struct row_copy_step {
@@ -226,8 +250,8 @@ struct even_edge_step {
 };
 
 namespace gpu {
-using any_step = std::variant<key_step, edge_check_step, offset_step, old_row_step, row_copy_step,
-                              fill_step, result_step, even_edge_step>;
+using any_step = std::variant<key_step, edge_check_step, offset_step, old_row_step, take_step,
+                              row_copy_step, fill_step, result_step, even_edge_step>;
 void launch_step(const context& ctx, std::string_view title, std::int64_t places,
                  const any_step& step);
 }  // namespace gpu

@@ -133,7 +133,7 @@ dense_array keys_with_runs(std::int64_t count, int shared_bits = 0) {
 ::testing::AssertionResult any_levels_sort_right(const context& ctx, const dense_array& keys,
                                                  const sort_case& each) {
   ::testing::AssertionResult result = sorts_right(ctx, keys, each);
-  for (const int percent : {50, 100}) {
+  for (const int percent : {60, 100}) {
     if (!result || ctx.kind() == device_kind::cpu) break;
     tuning deep(gpus().front().name);
     deep.set("sort.fan_out", 8);

@@ -389,7 +389,12 @@ planned_job plan_tiles(const slicing& slices, const result_array& results,
       list_share * int64_t{sizeof(int64_t)} * entry_words(plan.job) / slices.item_bytes(items_role),
       4096);
   const int64_t length = slices.counts[reduced_side];
-  const bool shares = slices.offsets || plan.job.sides[kept_side] * length > most_warp_items;
+  // A second launch adds only a few percent to the time of this many bytes.
+  constexpr int64_t many_bytes = 1 << 27;
+  const bool is_large =
+      slices.counts[kept_side] * length * slices.item_bytes(items_role) >= many_bytes;
+  const bool shares = slices.offsets || plan.job.sides[kept_side] * length > most_warp_items ||
+                      (is_large && plan.job.warp_bits > 0);
   plan_list(plan, shares ? longest_unlisted : longest_exact_run);
   if (shares && length <= longest_unlisted) plan.defer();
   return plan;

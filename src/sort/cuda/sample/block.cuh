@@ -16,6 +16,10 @@ inline constexpr int warps = threads / warp_width;
 inline constexpr int bucket_bits = log2_up(most_buckets);
 inline constexpr int place_bits = log2_up(most_items);
 
+/// The blocks of a multiprocessor. Only the narrowest keys leave shared memory for a third.
+template <class Word, bool Stable>
+inline constexpr int resident = sizeof(Word) == 4 && !Stable ? 3 : 2;
+
 /// A part of a bucket that lies in one tile, and the places that it gets in the stage.
 struct alignas(8) staged_piece {
   std::uint16_t begin;

@@ -127,7 +127,9 @@ class block_sorter {
     each([&](int i) {
       positions[i] = i < valid ? fine.position(codes[i]) : thread << (map::fraction_bits + 1);
     });
-    unsigned ranks[thread_items];
+    // To save registers, a position's lowest bits give way to the key's rank in its bucket, and
+    // later to its rank in the line.
+    static_assert(most_in_bucket == 1 << (map::fraction_bits - kept_bits));
     // Atomics on one word take turns, so keys that plainly crowd are not counted.
     const bool is_alike = positions[0] == shuffle(positions[0], 0) && valid > 0;
     unsigned fullest =
@@ -136,8 +138,9 @@ class block_sorter {
       each([&](int i) {
         const unsigned half = (positions[i] >> (map::fraction_bits - 4)) & 16;
         unsigned* word = line() + (positions[i] >> (map::fraction_bits + 1));
-        ranks[i] = (atomicAdd(word, (i < valid ? 1U : 0U) << half) >> half) & 0xffff;
-        fullest = larger(fullest, ranks[i]);
+        const unsigned rank = (atomicAdd(word, (i < valid ? 1U : 0U) << half) >> half) & 0xffff;
+        fullest = larger(fullest, rank);
+        positions[i] = (positions[i] & -most_in_bucket) | rank;
       });
     }
     if (__syncthreads_or(static_cast<int>(fullest >= most_in_bucket)) != 0)
@@ -149,15 +152,14 @@ class block_sorter {
     each([&](int i) {
       const unsigned start =
           reinterpret_cast<const std::uint16_t*>(line())[positions[i] >> map::fraction_bits];
-      const unsigned fraction =
-          (positions[i] >> (map::fraction_bits - kept_bits)) % (1U << kept_bits);
-      positions[i] =
-          (start << (32 - start_bits)) + (fraction << place_bits) + thread + (i * threads);
-      ranks[i] += start;
+      const unsigned fraction = positions[i] & ((1U << map::fraction_bits) - most_in_bucket);
+      positions[i] = (start * ((1U << (32 - start_bits)) + 1)) +
+                     (fraction * (most_items / most_in_bucket)) + (positions[i] % most_in_bucket);
     });
     __syncthreads();  // The starts have been read.
     each([&](int i) {
-      if (i < valid) line()[ranks[i]] = positions[i];
+      if (i < valid)
+        line()[place_in(positions[i])] = (positions[i] & -most_items) | (thread + (i * threads));
     });
     if (thread < 2 * run) line()[count_ + thread] = (count_ + thread) << (32 - start_bits);
     __syncthreads();  // The buckets are filled.
@@ -288,7 +290,7 @@ class block_sorter {
   }
 
   /// A radix sort, for keys that repeat or crowd. Their top digits often tell them apart, so it
-  /// first tries one digit and then three, if that would save half the passes.
+  /// first tries one digit and then three, if that would save three passes.
   __device__ __noinline__ static void sort_by_digits(block_sorter keys, Word least, Word most) {
     const warp_stretch stretch(keys.count_);
     Word varying = 0;
@@ -303,7 +305,7 @@ class block_sorter {
 
 #pragma unroll 1
     for (int tried = bucket_bits;; tried *= 3) {
-      const int first = 2 * tried < end - lowest ? end - tried : lowest;
+      const int first = tried + (2 * bucket_bits) < end - lowest ? end - tried : lowest;
 #pragma unroll 1
       for (int shift = first; shift < end; shift += bucket_bits) {
         if ((varying >> shift) % most_buckets == 0) continue;

@@ -73,10 +73,11 @@ class bucket_pieces {
   __device__ static void prefetch(const column_move& column, std::int64_t first, int count) {
     constexpr int step = 64;
     const auto* from = static_cast<const std::byte*>(column.from) + (first * column.item_bytes);
-    const int last = smaller(count * column.item_bytes, 8 * step) - 1;
-#pragma unroll 1
-    for (int at = 0; last >= 0 && at < last + step; at += step)
-      prefetch_to_l2(from + smaller(at, last));
+    const int last = (count * column.item_bytes) - 1;
+#pragma unroll
+    for (int at = 0; at < 4 * step; at += step) {
+      if (last >= 0 && at < last + step) prefetch_to_l2(from + smaller(at, last));
+    }
   }
 
   /// Lists the pieces of a batch of tiles that reach into the stage, a thread to each. The batch

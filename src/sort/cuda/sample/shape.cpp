@@ -35,24 +35,26 @@ std::optional<sort_shape> shape_for(const context& ctx, const sort_job& job) {
   sort_shape shape{.levels = 1, .fan_outs = {}, .capacity = capacity};
   shape.tile_length = static_cast<int>(smaller<int64_t>(share, capacity));
 
-  // A bucket that overflows a block is slow, so the sample is the larger the fuller the buckets
-  // are. With few buckets the slowest sets the time, so they are left emptier.
+  // A bucket that overflows a block is slow, so fuller buckets need a larger sample. They are worth
+  // it only if blocks follow each other in many waves, and the sample must fit in a block.
   const int fullest = capacity * table.bucket_percent / 100;
+  const bool has_waves = share >= 4 * int64_t{capacity};
+  const int64_t least = divide_up<int64_t>(job.row_length, table.fan_out);
   const int64_t wanted =
-      share < 4 * int64_t{capacity} ? smaller<int64_t>(share, fullest * 3 / 4) : fullest;
-  shape.bucket_length = static_cast<int>(
-      smaller<int64_t>(larger(wanted, divide_up<int64_t>(job.row_length, table.fan_out)), fullest));
-  if (job.row_length > int64_t{table.fan_out} * fullest) shape.bucket_length = fullest;
-  shape.oversampling = 4 * shape.bucket_length <= capacity ? 8 : 16;
-  if (8 * shape.bucket_length > 3 * capacity) shape.oversampling = 32;
-
-  const auto buckets = divide_up<int64_t>(job.row_length, shape.bucket_length);
-  if (buckets <= table.fan_out) {
+      has_waves ? fullest : std::clamp<int64_t>(share / 2, least_length, capacity / 3);
+  shape.bucket_length = static_cast<int>(smaller<int64_t>(larger(wanted, least), fullest));
+  const int halves = 2 * capacity / shape.bucket_length;
+  shape.oversampling = halves >= 6 ? 8 : 16 * (halves >= 5 ? 1 : 2);
+  auto buckets = divide_up<int64_t>(job.row_length, shape.bucket_length);
+  if (buckets <= table.fan_out && buckets * shape.oversampling <= most_items) {
     shape.fan_outs[0] = static_cast<int>(buckets);
     shape.samples_in_tiles = job.count <= int64_t{multiprocessors} * capacity;
     return shape;
   }
-  shape.tile_length = capacity;
+
+  shape.bucket_length = fullest;
+  shape.oversampling = 32;
+  buckets = divide_up<int64_t>(job.row_length, fullest);
   // A segment may be twice its mean length, so the last level leaves half its buckets spare.
   for (shape.levels = 2; shape.levels <= most_levels; ++shape.levels) {
     const double last = std::min(std::pow(buckets, 1.0 / shape.levels), table.fan_out / 2.0);

@@ -36,6 +36,13 @@ class sample_places {
            (run << run_bits_);
   }
 
+  /// The place of `index + 1`, given that of `index`.
+  __device__ std::int64_t after(int index, std::int64_t place) const {
+    if (((index + 1) & ((1 << run_bits_) - 1)) != 0) [[likely]]
+      return place + 1;
+    return (*this)[index + 1];
+  }
+
   /// The first index whose place is not before `place`.
   __device__ int first_from(std::int64_t place) const {
     const int index = static_cast<int>(place / step_) << run_bits_;
@@ -218,6 +225,7 @@ __device__ int sample_bucket(const level_call<Word>& call, unsigned segment,
   std::int64_t position = earlier.length;
   auto next_tile = divide_up<std::int64_t>(position, tile_length);
   int next_sample = places.first_from(position);
+  std::int64_t next_place = places[next_sample];
 #pragma unroll 1
   for (unsigned tile = first_tile; tile < end_tile && own.length > 0; ++tile) {
     const auto [start, length] = pieces[tile];
@@ -227,8 +235,10 @@ __device__ int sample_bucket(const level_call<Word>& call, unsigned segment,
       source.skipped = static_cast<int>(skipped);
     }
     const Word* keys = static_cast<const Word*>(call.keys.from) + pieces.begin_of(tile) + start;
-    for (; next_sample < places.count() && places[next_sample] < position + length; ++next_sample)
-      stage_item(staged_keys<Word>() + next_sample, keys + (places[next_sample] - position));
+    for (; next_sample < places.count() && next_place < position + length; ++next_sample) {
+      stage_item(staged_keys<Word>() + next_sample, keys + (next_place - position));
+      next_place = places.after(next_sample, next_place);
+    }
     position += length;
   }
   finish_staging<threads>();

@@ -177,7 +177,7 @@ __device__ __forceinline__ void partition_tile(const level_call<Word>& call, uns
 
 /// The first level, whose tiles lie whole in the input.
 template <class Word, bool Stable, bool Samples>
-__global__ void __launch_bounds__(threads, Samples ? 1 : 2)
+__global__ void __launch_bounds__(threads, Samples ? 1 : resident<Word, Stable>)
     row_tile_kernel(const __grid_constant__ level_call<Word> call) {
   const unsigned row = blockIdx.x / call.row_tiles;
   const unsigned tile = blockIdx.x % call.row_tiles;
@@ -219,7 +219,7 @@ __global__ void __launch_bounds__(threads, Samples ? 1 : 2)
 /// A later level, whose tiles are gathered. Neighbouring segments share the sectors at the ends of
 /// their pieces, so neighbouring blocks take tiles of neighbouring segments.
 template <class Word, bool Stable>
-__global__ void __launch_bounds__(threads, 2)
+__global__ void __launch_bounds__(threads, resident<Word, Stable>)
     bucket_tile_kernel(const __grid_constant__ level_call<Word> call) {
   const level<Word>& own = call.own;
   const unsigned slot =

@@ -97,7 +97,7 @@ __device__ __noinline__ void sort_overflow(const level_call<Word>& call,
 }
 
 template <class Word, bool Stable>
-__global__ void __launch_bounds__(threads, 2)
+__global__ void __launch_bounds__(threads, resident<Word, Stable>)
     window_kernel(const __grid_constant__ level_call<Word> call) {
   wait_for_prior_grid();
   const bool has_owners = call.window_owners != nullptr;

@@ -37,7 +37,7 @@ constexpr void for_each_setting(Tables& tables, Visit visit) {
   each("sort.tile_bytes", sort.tile_bytes, 65536, {32768, 65536});
   each("sort.enough_tiles", sort.enough_tiles, 128, {64, 128, 256, 512});
   each("sort.fan_out", sort.fan_out, 512, {8, 128, 256, 512});
-  each("sort.bucket_percent", sort.bucket_percent, 60, {40, 50, 60, 100});
+  each("sort.bucket_percent", sort.bucket_percent, 68, {50, 60, 68, 180});
 
   each("gemm.stage_cycles", gemm.stage_cycles, 160, {100, 160, 240});
   each("gemm.line_received", gemm.line_received, 145, {100, 145, 200});

@@ -27,6 +27,11 @@ struct sort_column {
   bool in_place() const { return from == to && to != nullptr; }
 };
 
+WARPWRIGHT_HOST_DEVICE constexpr int array_index(bool is_values, bool is_output) {
+  return (is_values ? 2 : 0) + (is_output ? 1 : 0);
+}
+inline constexpr int most_arrays = 4;
+
 /// A sort whose arguments have been checked.
 struct sort_job {
   dtype type;
@@ -44,6 +49,9 @@ struct sort_job {
   std::string_view title;
   /// Some arrays are not contiguous, so the columns point to contiguous copies.
   bool copies;
+  /// Null, unless the back end `reads_strided` rows. Then it has the places of the arrays, in the
+  /// order of `array_index`.
+  const sequence* places = nullptr;
 
   /// True for a sort of whole keys with no values. Keys with equal codes then have the same bits,
   /// so the sort need not be stable.
@@ -84,6 +92,8 @@ void run_copy(const context& ctx, const strided_copy& copy);
 }  // namespace cpu
 
 namespace gpu {
+/// Whether the job is sooner done on its arrays as they lie than on contiguous copies.
+bool reads_strided(const sort_job& job);
 std::size_t sort_scratch(const context& ctx, const sort_job& job);
 void run_sort(const context& ctx, const sort_job& job, std::byte* scratch);
 void run_copy(const context& ctx, const strided_copy& copy);

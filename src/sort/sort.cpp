@@ -1,5 +1,7 @@
 #include <warpwright/sort.hpp>
 
+#include <array>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -73,9 +75,11 @@ class sort_call {
     if (job_.count == 0 && !job_.offsets) return;
     std::size_t bytes = 0;
     std::vector<std::optional<std::size_t>> staged;
+    const auto places = places_to_read();
+    if (places) job_.places = places->data();
     for (const sort_array& each : arrays_) {
       staged.emplace_back();
-      if (!detail::in_row_major_order(each.items).contiguous())
+      if (!places && !detail::in_row_major_order(each.items).contiguous())
         staged.back() = stage_for(each, staged, bytes);
       point_job_at(each, each.items.data);
     }
@@ -129,6 +133,28 @@ class sort_call {
           detail::check_apart(operation_, other.items, each.items, other.name);
       }
     }
+  }
+
+  /// The arrays' places, if some have gaps and the back end would rather not copy them. Each row's
+  /// items must be evenly spaced, and their distances in bytes must fit in 32 bits.
+  std::optional<std::array<detail::sequence, detail::sort::most_arrays>> places_to_read() const {
+    if constexpr (detail::with_cuda) {
+      if (ctx_.kind() != device_kind::cuda || !detail::sort::gpu::reads_strided(job_)) return {};
+      std::array<detail::sequence, detail::sort::most_arrays> places{};
+      bool has_gaps = false;
+      for (const sort_array& each : arrays_) {
+        const detail::sequence& own =
+            places[detail::sort::array_index(each.is_values, each.is_output)] =
+                detail::in_row_major_order(each.items);
+        if (own.shape[own.rank - 1].value % job_.row_length != 0 ||
+            std::abs(own.row_stride()) >
+                std::numeric_limits<int>::max() / (job_.row_length * std::int64_t{max_value_bytes}))
+          return {};
+        has_gaps |= !own.contiguous();
+      }
+      if (has_gaps) return places;
+    }
+    return {};
   }
 
   /// An output that is the same array as its input shares that input's copy. The job is then in

@@ -135,8 +135,11 @@ TEST_P(routes, of_sorts) {
   expect("segmented_sort", "bare_keys",
          "check_offsets + networks + small_blocks + large_blocks + passes",
          [&](const context& on) { segmented_sort(on, both, every(10, 10'000), both); });
-  expect("segmented_argsort", "copy + stable", "copy + networks", [&](const context& on) {
+  expect("segmented_argsort", "copy + stable", "strided + networks", [&](const context& on) {
     segmented_argsort(on, zeros(dtype::f32, {10, 20}), axis{0}, zeros(dtype::i64, {10, 20}));
+  });
+  expect("segmented_sort", "copy + bare_keys", "copy + large_blocks", [&](const context& on) {
+    segmented_sort(on, zeros(dtype::f32, {3000, 2}), axis{0}, zeros(dtype::f32, {3000, 2}));
   });
 }
 

@@ -96,10 +96,16 @@ TEST_P(strided_sort_kernels, columns_and_reversed_arrays_sort_in_place) {
   EXPECT_TRUE(std::ranges::equal(keys.contents(), bytes_of(std::array{3, 1, 9, 5, 4, 2})));
 }
 
-// The shapes give a GPU's copy wide, narrow and short tiles, and none.
+// A GPU reads the first shapes as they lie. It copies the others in wide, narrow and short tiles,
+// and in none.
 TEST_P(strided_sort_kernels, any_axis_of_a_block_is_sorted) {
-  for (const auto [outer, length, inner] :
-       {std::array{2, 70, 45}, {1, 3, 1100}, {3, 2100, 2}, {90, 5, 3}, {1, 33, 33}}) {
+  for (const auto [outer, length, inner] : {std::array{2, 70, 45},
+                                            {90, 5, 3},
+                                            {2, 700, 3},
+                                            {3, 2100, 2},
+                                            {2, 70, 2001},
+                                            {1, 3, 90001},
+                                            {18000, 5, 3}}) {
     const int count = outer * length * inner;
     const dense_array keys = generate(dtype::i16, count, distribution::gaussian);
     const guarded input(ctx(), keys.bytes());
@@ -108,6 +114,7 @@ TEST_P(strided_sort_kernels, any_axis_of_a_block_is_sorted) {
     segmented_argsort(ctx(), input.view<std::int16_t>(shape), axis{1},
                       output.view<std::int64_t>(shape));
     std::vector<std::int64_t> wanted(count);
+    std::vector<std::int16_t> sorted(count);
     for (int slice = 0; slice < outer * inner; ++slice) {
       const auto place = [&](std::int64_t i) {
         return (((slice / inner * length) + i) * inner) + (slice % inner);
@@ -116,9 +123,20 @@ TEST_P(strided_sort_kernels, any_axis_of_a_block_is_sorted) {
       std::iota(order.begin(), order.end(), 0);
       std::ranges::stable_sort(
           order, {}, [&](std::int64_t i) { return keys.items<std::int16_t>()[place(i)]; });
-      for (int i = 0; i < length; ++i) wanted[place(i)] = order[i];
+      for (int i = 0; i < length; ++i) {
+        wanted[place(i)] = order[i];
+        sorted[place(i)] = keys.items<std::int16_t>()[place(order[i])];
+      }
     }
     EXPECT_TRUE(std::ranges::equal(output.contents(), bytes_of(wanted))) << length;
+
+    const guarded values(ctx(), keys.bytes());
+    const guarded moved(ctx(), keys.bytes().size());
+    const auto view = [&](const guarded& array) { return array.view<std::int16_t>(shape); };
+    segmented_sort(ctx(), view(input), axis{1}, view(moved));
+    segmented_sort_pairs(ctx(), view(input), view(values), axis{1}, view(input), view(values));
+    for (const guarded* each : {&input, &values, &moved})
+      EXPECT_TRUE(std::ranges::equal(each->contents(), bytes_of(sorted))) << length;
   }
 }
 

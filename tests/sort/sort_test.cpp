@@ -122,7 +122,8 @@ dense_array keys_with_runs(std::int64_t count, int shared_bits = 0) {
     const Word top = *next >> low_bits << low_bits;
     for (int i = 0; i < run; ++i, ++next) *next = top | (*next & ((Word{1} << low_bits) - 1));
   }
-  for (const int equal : {2, 4, 8, 9, 10, 19, 31, 32, 33, 500}) next = std::fill_n(next, equal, *next);
+  for (const int equal : {2, 4, 8, 9, 10, 19, 31, 32, 33, 500})
+    next = std::fill_n(next, equal, *next);
   *next = ~Word{0};
   std::ranges::shuffle(items, random);
   return keys;
@@ -133,7 +134,7 @@ dense_array keys_with_runs(std::int64_t count, int shared_bits = 0) {
 ::testing::AssertionResult any_levels_sort_right(const context& ctx, const dense_array& keys,
                                                  const sort_case& each) {
   ::testing::AssertionResult result = sorts_right(ctx, keys, each);
-  for (const int percent : {60, 100}) {
+  for (const int percent : {68, 180}) {
     if (!result || ctx.kind() == device_kind::cpu) break;
     tuning deep(gpus().front().name);
     deep.set("sort.fan_out", 8);

@@ -149,18 +149,20 @@ struct column_mover {
   std::int64_t first;
   int count;
   std::byte* stage;
+  /// Between the items that are loaded.
+  int step = 1;
 
   /// The stage must be free.
   __device__ void start_load(const column_move& column, int part) const {
     const std::byte* from = static_cast<const std::byte*>(column.from) +
                             (first * column.item_bytes) + (part * column.unit);
     const int bytes = count * column.unit;
-    if (column.unit == column.item_bytes &&
+    if (column.unit == column.item_bytes && step == 1 &&
         (reinterpret_cast<std::uintptr_t>(from) | bytes) % vector_bytes == 0) {
       return stage_items<uint4, Threads>(stage, from, bytes / vector_bytes);
     }
     with_unit(column.unit, [&]<class Unit>(Unit) {
-      stage_items<Unit, Threads>(stage, from, count, column.item_bytes);
+      stage_items<Unit, Threads>(stage, from, count, step * column.item_bytes);
     });
   }
 

@@ -20,15 +20,15 @@ struct tile_axis {
   std::int64_t stride = 0;
   std::int64_t dense_stride = 0;
   int bits = 0;
-  divisor tiles;
+  divisor tiles = {};
 };
 
 struct tiled_copy {
   strided_copy copy;
   tile_axis last;
-  tile_axis across;
+  tile_axis across = {};
   /// The dense array's rows, of the last axis, in each step of `across`.
-  divisor rows_between;
+  divisor rows_between = {};
   /// The two axes are too short to fill a tile, so `last` stands for the whole array.
   bool is_flat = false;
 };

@@ -17,11 +17,6 @@ constexpr std::size_t least_record_bytes = std::size_t{4} << 20;
 /// The shared memory that a scatter needs beside its tile, for any keys.
 constexpr std::size_t counter_room = std::size_t{20} << 10;
 
-/// `widen_kernel` uses the largest block, and at most this many blocks, which is more than a GPU
-/// runs at once. The blocks loop over the remaining tiles.
-constexpr int widen_threads = 1024;
-constexpr int most_widen_blocks = 4096;
-
 /// Where the passes' buffers lie in their scratch.
 struct long_buffers {
   std::size_t bytes = 0;
@@ -55,21 +50,6 @@ struct long_buffers {
   }
 };
 
-/// Widens the long segments' indices from 32 to 64 bits.
-template <class Word>
-__global__ void __launch_bounds__(widen_threads)
-    widen_kernel(const __grid_constant__ pass_arguments<Word> call, std::uint64_t* indices) {
-  wait_for_prior_grid();
-  const tile_list<Word> tiles(call);
-  const auto* narrow = static_cast<const std::uint32_t*>(call.values.at(ping_pong::output));
-  for (unsigned index = blockIdx.x; index < tiles.count(); index += gridDim.x) {
-    const key_tile tile = tiles[index];
-    write_ranks<widen_threads>(indices, tile.count, [&](int rank) {
-      return placed_item<std::uint64_t>{narrow[tile.begin + rank], tile.begin + rank};
-    });
-  }
-}
-
 template <class Word, bool Stable>
 class long_sorter {
   using scatter = tile_scatter<Word, Stable>;
@@ -84,6 +64,7 @@ class long_sorter {
     pass_.segments = call.segments;
     pass_.ragged = static_cast<bool>(job_.offsets);
     std::tie(pass_.keys, pass_.values) = buffers.columns.placed(call, scratch);
+    if (job_.narrows_indices()) pass_.wide_indices = static_cast<std::uint64_t*>(job_.values.to);
     pass_.plan = reinterpret_cast<pass_plan*>(scratch + buffers.plan);
     pass_.histograms = scratch + buffers.histograms;
     pass_.histogram_bytes = buffers.histogram_bytes;
@@ -98,12 +79,15 @@ class long_sorter {
   }
 
   void run() {
-    run_slots(outline_.in_place ? round_up(outline_.digits, 2) : outline_.digits);
-    if (!job_.narrows_indices()) return;
-    const auto blocks =
-        static_cast<int>(smaller<std::int64_t>(pass_.segments.tile_room, most_widen_blocks));
-    launch_dependent(widen_kernel<Word>, {.blocks = blocks, .threads = widen_threads},
-                     static_cast<std::uint64_t*>(job_.values.to));
+    const int slots = outline_.in_place ? round_up(outline_.digits, 2) : outline_.digits;
+    for (; pass_.slot < slots; ++pass_.slot) {
+      const int planners = pass_.is_first() ? 1 : 0;
+      launch_dependent(count_kernel<Word, Stable>, {.blocks = pass_.groups, .threads = threads});
+      launch_dependent(group_scan_kernel<Word>,
+                       {.blocks = group_scan_blocks + planners, .threads = group_scan_threads},
+                       outline_);
+      launch_dependent(scatter_kernel<Word, Stable>, scattering_);
+    }
   }
 
  private:
@@ -139,17 +123,6 @@ class long_sorter {
   void launch_dependent(Kernel kernel, launch_shape shape, const More&... more) const {
     shape.dependent = true;
     launch("sort", kernel, shape, call_.ctx.stream(), pass_, more...);
-  }
-
-  void run_slots(int count) {
-    for (; pass_.slot < count; ++pass_.slot) {
-      const int planners = pass_.is_first() ? 1 : 0;
-      launch_dependent(count_kernel<Word, Stable>, {.blocks = pass_.groups, .threads = threads});
-      launch_dependent(group_scan_kernel<Word>,
-                       {.blocks = group_scan_blocks + planners, .threads = group_scan_threads},
-                       outline_);
-      launch_dependent(scatter_kernel<Word, Stable>, scattering_);
-    }
   }
 
   const sort_launch& call_;

@@ -1,6 +1,7 @@
 #include <warpwright/detail/core/runtime.cuh>
 
 #include "sort/cuda/columns.cuh"
+#include "sort/cuda/rows.cuh"
 
 namespace warpwright::detail::sort::gpu {
 namespace {
@@ -17,26 +18,29 @@ struct medium_arguments {
   int first_shift;
 };
 
+template <class Word, int Threads>
+struct sorter_storage {
+  typename counter_rank<Threads, items, digit_bits>::storage ranks;
+  Word varying[Threads / warp_width];
+};
+
 /// A block's radix sort of one segment. The codes, and for a stable sort their original positions,
 /// end up in order in shared memory.
-template <class Word, bool Stable, int Threads>
+template <class Word, bool Stable, int Threads, class Row>
 class segment_sorter {
   using ranker = counter_rank<Threads, items, digit_bits>;
 
  public:
-  struct storage {
-    typename ranker::storage ranks;
-    Word varying[Threads / warp_width];
-  };
+  using storage = sorter_storage<Word, Threads>;
 
-  __device__ segment_sorter(const medium_arguments<Word>& call, const key_span& keys,
+  __device__ segment_sorter(const medium_arguments<Word>& call, const Row& row, int count,
                             storage& memory, Word* codes, std::uint16_t* places)
       : call_(call),
         memory_(memory),
         codes_(codes),
         places_(places),
-        begin_(keys.begin),
-        count_(static_cast<int>(keys.length)),
+        row_(row),
+        count_(count),
         rounds_(divide_up<unsigned>(count_, Threads)),
         first_((block_warp() * rounds_ * warp_width) + lane_index()),
         valid_(smaller(rounds_, items_from(first_, warp_width, count_))) {}
@@ -45,8 +49,8 @@ class segment_sorter {
   __device__ __forceinline__ bool sort(bool loosely) {
     Word codes[items];
     int places[items];
-    load_codes<Stable>(call_.order, call_.keys.from, call_.keys.item_bytes, begin_ + first_,
-                       warp_width, rounds_, valid_, codes);
+    load_codes<Stable>(call_.order, call_.keys.from, call_.keys.item_bytes, row_[first_],
+                       warp_width * row_.step, rounds_, valid_, codes);
     for_each_round<items>(rounds_, [&](int i) { places[i] = first_ + (i * warp_width); });
     // One pass at least, to fill shared memory.
     const Word varying = varying_bits(codes) | (Word{1} << call_.first_shift);
@@ -91,7 +95,7 @@ class segment_sorter {
   /// The bits in which any two of the segment's codes differ.
   __device__ __forceinline__ Word varying_bits(const Word (&codes)[items]) const {
     const Word head =
-        load_code<Stable>(call_.order, call_.keys.from, call_.keys.item_bytes, begin_);
+        load_code<Stable>(call_.order, call_.keys.from, call_.keys.item_bytes, row_[0]);
     Word bits = 0;
     each_valid([&](int i) { bits |= codes[i] ^ head; });
     bits = warp_or(bits);
@@ -104,7 +108,7 @@ class segment_sorter {
   storage& memory_;
   Word* codes_;
   std::uint16_t* places_;
-  std::int64_t begin_;
+  Row row_;
   int count_;
   /// Every warp takes this many rounds, so that all warps share the work at any segment length.
   int rounds_;
@@ -112,10 +116,11 @@ class segment_sorter {
   int valid_;
 };
 
-template <class Word, bool Stable, int Threads>
+template <class Word, bool Stable, int Threads, class Rows>
 __global__ void __launch_bounds__(Threads, (Stable || sizeof(Word) == 8 ? 512 : 1024) / Threads)
-    medium_kernel(const __grid_constant__ medium_arguments<Word> call) {
-  using sorter = segment_sorter<Word, Stable, Threads>;
+    medium_kernel(const __grid_constant__ medium_arguments<Word> call,
+                  const __grid_constant__ Rows rows) {
+  using sorter = segment_sorter<Word, Stable, Threads, decltype(rows.at(0, 0))>;
   __shared__ typename sorter::storage memory;
   auto* places = reinterpret_cast<std::uint16_t*>(dynamic_shared());
   std::byte* stage = dynamic_shared() + (Stable ? Threads * items * sizeof(*places) : 0);
@@ -132,40 +137,45 @@ __global__ void __launch_bounds__(Threads, (Stable || sizeof(Word) == 8 ? 512 : 
             ? segments.mediums[call.size][index]
             : key_span{index * segments.row_length, segments.live.of(segments.row_length)};
     if (keys.length == 0) return;
-    sorter sorting(call, keys, memory, codes, places);
+    const auto length = static_cast<int>(keys.length);
+    const auto row = [&](bool is_values, bool is_output) {
+      return rows.at(array_index(is_values, is_output), keys.begin);
+    };
+    sorter sorting(call, row(false, false), length, memory, codes, places);
     for (bool loosely = true; !sorting.sort(loosely) && loosely;) loosely = false;
 
-    const auto length = static_cast<int>(keys.length);
     if constexpr (Stable) {
-      const column_mover<Threads> mover{keys.begin, length, stage};
 #pragma unroll 1
       for (int column = 0; column < 2; ++column) {
         if (column > 0) __syncthreads();  // The keys have left the stage.
-        mover.move(column == 0 ? call.keys : call.values, 0,
-                   [&](int rank) { return item_route{places[rank], keys.begin + rank}; });
+        const auto from = row(column > 0, false);
+        const auto to = row(column > 0, true);
+        column_mover<Threads>{from.first, length, stage, from.step}.move(
+            column == 0 ? call.keys : call.values, 0,
+            [&](int rank) { return item_route{places[rank], to[rank]}; });
       }
     } else {
       with_key<Word>(call.keys.item_bytes, [&]<class Key>(Key) {
-        Key* to = static_cast<Key*>(call.keys.to) + keys.begin;
+        const auto output = row(false, true);
+        Key* to = static_cast<Key*>(call.keys.to) + output.first;
 #pragma unroll 4
         for (int i = static_cast<int>(threadIdx.x); i < length; i += Threads)
-          to[i] = from_word<Key>(call.order.decode(codes[i]));
+          to[i * output.step] = from_word<Key>(call.order.decode(codes[i]));
       });
     }
   }
 }
 
-template <class Word, bool Stable, int Threads>
+template <class Word, bool Stable, int Threads, class Rows = dense_rows>
 void launch_medium(const sort_launch& call, int size) {
-  const auto kernel = medium_kernel<Word, Stable, Threads>;
+  const auto kernel = medium_kernel<Word, Stable, Threads, Rows>;
   const int device = call.ctx.device();
   const std::size_t item_bytes =
       Stable ? sizeof(std::uint16_t) + larger<std::size_t>(sizeof(Word), call.values.unit)
              : sizeof(Word);
   launch_shape shape{
       .threads = Threads, .shared_bytes = Threads * items * item_bytes, .dependent = true};
-  allow_shared_bytes(kernel, device, shape.shared_bytes,
-                     sizeof(typename segment_sorter<Word, Stable, Threads>::storage));
+  allow_shared_bytes(kernel, device, shape.shared_bytes, sizeof(sorter_storage<Word, Threads>));
   const std::int64_t most =
       call.segments.counts != nullptr ? call.segments.medium_room[size] : call.segments.rows;
   // A dependent launch places its blocks beside those of the kernel before, so some of one wave may
@@ -177,13 +187,16 @@ void launch_medium(const sort_launch& call, int size) {
   launch("sort", kernel, shape, call.ctx.stream(),
          medium_arguments<Word>{
              order, call.keys, call.values, call.segments, size,
-             smaller<int>(order.spare_bits() + call.job.begin_bit, (8 * sizeof(Word)) - 1)});
+             smaller<int>(order.spare_bits() + call.job.begin_bit, (8 * sizeof(Word)) - 1)},
+         Rows(call.job));
 }
 
 }  // namespace
 
 void sort_medium(const sort_launch& call, int size) {
   dispatch_sort(call.job, [&]<class Word, bool Stable>() {
+    if (call.job.places != nullptr)
+      return launch_medium<Word, Stable, medium_lengths[0] / items, strided_rows>(call, size);
     size == 0 ? launch_medium<Word, Stable, medium_lengths[0] / items>(call, size)
               : launch_medium<Word, Stable, medium_lengths[1] / items>(call, size);
   });

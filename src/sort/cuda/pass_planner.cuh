@@ -47,7 +47,7 @@ __device__ void plan_steps(pass_step* steps, const pass_outline& outline, unsign
     const bool runs = (chosen >> slot & 1) != 0;
     if (runs) --left;
     const ping_pong to = left % 2 == 0 ? ping_pong::output : ping_pong::spare;
-    steps[slot] = {runs, from, to, shift_of(slot), first_shift};
+    steps[slot] = {runs, left == 0, from, to, shift_of(slot), first_shift};
     if (runs) from = to;
   }
 }

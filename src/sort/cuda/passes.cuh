@@ -34,6 +34,7 @@ inline constexpr int rank_batch = 8;
 
 struct pass_step {
   bool runs;
+  bool is_last;
   ping_pong from;
   ping_pong to;
   std::uint8_t shift;
@@ -66,6 +67,8 @@ struct pass_arguments {
   bool ragged = false;
   /// A block has room to fetch a tile's values along with its keys.
   bool values_early = false;
+  /// Where the last pass writes 32-bit indices in 64 bits, in place of the keys. It may be null.
+  std::uint64_t* wide_indices = nullptr;
   int lowest_shift = 0;
   pass_plan* plan = nullptr;
   /// Every tile's counts, and then the records.
@@ -86,7 +89,9 @@ struct pass_arguments {
   __device__ pass_step step() const { return plan->steps[slot]; }
   __device__ pass_step counted_step() const {
     if (!is_first()) return step();
-    return {true, ping_pong::input, ping_pong::output, static_cast<std::uint8_t>(first_shift()), 0};
+    return {
+        true, false, ping_pong::input, ping_pong::output, static_cast<std::uint8_t>(first_shift()),
+        0};
   }
 };
 

@@ -4,6 +4,13 @@
 
 namespace warpwright::detail::sort::gpu {
 
+bool reads_strided(const sort_job& job) {
+  // Each item then takes a sector of its own, which costs less than the copies' launches only if
+  // there are few, both in all and for one block.
+  constexpr std::int64_t few_items = 1 << 18;
+  return !job.offsets && job.row_length <= medium_lengths[0] && job.count <= few_items;
+}
+
 route choose_route(const context& ctx, const sort_job& job) {
   if (job.offsets) {
     return {.checks_first = job.in_place(),

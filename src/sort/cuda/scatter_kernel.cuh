@@ -77,6 +77,7 @@ class tile_scatter {
       __syncthreads();  // The keys have landed.
     }
 
+    const bool widens = step_.is_last && call_.wide_indices != nullptr;
     bool wrong = false;
     const auto checked_entry = [&]<class Entry>(int rank, Entry sorted_bits) {
       const Entry found = line<Entry>()[rank];
@@ -93,7 +94,13 @@ class tile_scatter {
       line_up(Stable ? mover.stage : keys.from, Stable ? 0 : tile.begin, tile.count, loosely);
       __syncthreads();  // The line and the offsets are complete.
       if constexpr (Stable) {
-        mover.store(keys, 0, [&](int rank) { return route(rank, checked_entry(rank, ~0U)); });
+        if (widens) {
+#pragma unroll 4
+          for (auto rank = static_cast<int>(threadIdx.x); rank < tile.count; rank += threads)
+            checked_entry(rank, ~0U);
+        } else {
+          mover.store(keys, 0, [&](int rank) { return route(rank, checked_entry(rank, ~0U)); });
+        }
       } else {
         // Bare keys arrived sorted by the earlier digits, so they must now be sorted by those
         // digits and this digit together.
@@ -112,8 +119,22 @@ class tile_scatter {
     }
     if constexpr (Stable) {
       const auto value_route = [&](int rank) { return route(rank, line<unsigned>()[rank]); };
-      values_early ? early.store(values, 0, value_route)
-                   : mover.move(values, tile.begin - tile.segment_begin, value_route);
+      const std::int64_t first_index = tile.begin - tile.segment_begin;
+      if (!widens)
+        return values_early ? early.store(values, 0, value_route)
+                            : mover.move(values, first_index, value_route);
+      if (values.from != nullptr && !values_early) {
+        mover.start_load(values, 0);
+        mover.finish_load();
+      }
+      const auto* staged =
+          reinterpret_cast<const unsigned*>(values_early ? early.stage : mover.stage);
+      write_ranks<threads>(call_.wide_indices, tile.count, [&](int rank) {
+        const auto [source, target] = value_route(rank);
+        return placed_item<std::uint64_t>{
+            values.from != nullptr ? staged[source] : static_cast<unsigned>(first_index + source),
+            target};
+      });
     }
   }
 

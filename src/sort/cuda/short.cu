@@ -5,6 +5,7 @@
 #include "sort/cuda/columns.cuh"
 #include "sort/cuda/lists.cuh"
 #include "sort/cuda/network.cuh"
+#include "sort/cuda/rows.cuh"
 
 namespace warpwright::detail::sort::gpu {
 namespace {
@@ -34,7 +35,7 @@ struct alignas(vector_bytes) lane_share {
   int count;
 };
 
-template <class Word>
+template <class Word, class Rows>
 struct short_arguments {
   key_order<Word> order;
   column_move keys;
@@ -44,6 +45,7 @@ struct short_arguments {
   int segments_per_warp;
   /// `check_offsets` has run, and nothing may be written if it found a bad offset.
   bool checked_first;
+  Rows rows;
 };
 
 /// The lanes that a segment's team needs, as a power of two.
@@ -68,6 +70,12 @@ struct warp_results {
   Result items[warp_width][lane_items + 1];
   lane_share shares[warp_width];
 
+  /// The lane whose share has this lane's `i`th item to write.
+  __device__ static int owner_of(int i) {
+    return static_cast<int>((i * warp_width / lane_items) +
+                            (threadIdx.x % warp_width / lane_items));
+  }
+
   /// Calls `visit(i, share, item)` on up to eight of the warp's items, skipping items that do not
   /// exist. Neighbouring lanes get neighbouring items.
   template <class Visit>
@@ -75,7 +83,7 @@ struct warp_results {
     const unsigned lane = threadIdx.x % warp_width;
 #pragma unroll
     for (int i = 0; i < lane_items; ++i) {
-      const unsigned owner = (i * warp_width / lane_items) + (lane / lane_items);
+      const int owner = owner_of(i);
       lane_share share = shares[owner];
       const Result item = items[owner][lane % lane_items];
       share.first += static_cast<int>(lane % lane_items);
@@ -83,14 +91,33 @@ struct warp_results {
     }
   }
 
+  /// Gives `for_each` a way to find an item of a share in one array. `own` is the segment of this
+  /// lane's share, in that array.
+  template <class Step>
+  __device__ static auto finder(const row_place<Step>& own) {
+    // Strided segments are found once, and handed to the lanes that write their items.
+    std::int64_t firsts[lane_items] = {};
+    if constexpr (std::is_same_v<Step, int>) {
+#pragma unroll
+      for (int i = 0; i < lane_items; ++i) firsts[i] = shuffle(own.first, owner_of(i));
+    }
+    return [=](int i, const lane_share& share, int index) {
+      return row_place<Step>{std::is_same_v<Step, int> ? firsts[i] : share.segment_begin,
+                             own.step}[index];
+    };
+  }
+
   /// `items` are places in the segment.
-  __device__ void move(const column_move& column) const {
+  template <class Row>
+  __device__ void move(const column_move& column, const Row& from, const Row& to) const {
     if (column.to == nullptr) return;
+    const auto target = finder(to);
     if (column.from == nullptr) {
-      return for_each([&](int, const lane_share& share, Result place) {
-        store_bits(column.to, share.segment_begin + share.first, column.item_bytes, place);
+      return for_each([&](int i, const lane_share& share, Result place) {
+        store_bits(column.to, target(i, share, share.first), column.item_bytes, place);
       });
     }
+    const auto source = finder(from);
     with_unit(column.unit, [&]<class Unit>(Unit) {
       const int parts = column.item_bytes / static_cast<int>(sizeof(Unit));
 #pragma unroll 1
@@ -98,12 +125,11 @@ struct warp_results {
         Unit loaded[lane_items] = {};
         for_each([&](int i, const lane_share& share, Result place) {
           loaded[i] =
-              static_cast<const Unit*>(column.from)[((share.segment_begin + place) * parts) + part];
+              static_cast<const Unit*>(column.from)[(source(i, share, place) * parts) + part];
         });
         __syncwarp();  // In place, every item is read before any is written.
         for_each([&](int i, const lane_share& share, Result) {
-          static_cast<Unit*>(column.to)[((share.segment_begin + share.first) * parts) + part] =
-              loaded[i];
+          static_cast<Unit*>(column.to)[(target(i, share, share.first) * parts) + part] = loaded[i];
         });
       }
     });
@@ -111,16 +137,21 @@ struct warp_results {
 };
 
 /// This lane is `member` of the team that sorts `keys`.
-template <class Word, bool Stable, class Result>
-__device__ __forceinline__ void sort_teams(const short_arguments<Word>& call, const key_span& keys,
-                                           int member, warp_results<Result>& results) {
+template <class Word, bool Stable, class Rows, class Result>
+__device__ __forceinline__ void sort_teams(const short_arguments<Word, Rows>& call,
+                                           const key_span& keys, int member,
+                                           warp_results<Result>& results) {
   const auto length = static_cast<int>(keys.length);
   const int bits = team_bits(larger(length, 1));
   const int team = 1 << bits;
   const int valid = (length - member + team - 1) >> bits;
+  const auto row = [&](bool is_values, bool is_output) {
+    return call.rows.at(array_index(is_values, is_output), keys.begin);
+  };
+  const auto input = row(false, false);
   Word codes[lane_items];
-  load_codes<Stable>(call.order, call.keys.from, call.keys.item_bytes, keys.begin + member, team,
-                     lane_items, valid, codes);
+  load_codes<Stable>(call.order, call.keys.from, call.keys.item_bytes, input[member],
+                     team * input.step, lane_items, valid, codes);
 
   std::conditional_t<Stable, placed_code<Word>, Word> items[lane_items];
 #pragma unroll
@@ -147,12 +178,13 @@ __device__ __forceinline__ void sort_teams(const short_arguments<Word>& call, co
   }
   __syncwarp();  // This batch's results are written.
   if constexpr (Stable) {
-    results.move(call.keys);
-    results.move(call.values);
+    results.move(call.keys, input, row(false, true));
+    results.move(call.values, row(true, false), row(true, true));
   } else {
+    const auto target = results.finder(row(false, true));
     with_key<Word>(call.keys.item_bytes, [&]<class Key>(Key) {
-      results.for_each([&](int, const lane_share& share, Word word) {
-        static_cast<Key*>(call.keys.to)[share.segment_begin + share.first] = from_word<Key>(word);
+      results.for_each([&](int i, const lane_share& share, Word word) {
+        static_cast<Key*>(call.keys.to)[target(i, share, share.first)] = from_word<Key>(word);
       });
     });
   }
@@ -161,9 +193,9 @@ __device__ __forceinline__ void sort_teams(const short_arguments<Word>& call, co
 /// A warp takes up to 32 segments. Each short segment gets the smallest team of lanes that holds
 /// it. The teams are laid out widest first, so that no team straddles a batch of 32 lanes, and the
 /// warp sorts one batch at a time.
-template <class Word, bool Stable>
+template <class Word, bool Stable, class Rows>
 __global__ void __launch_bounds__(warps* warp_width)
-    short_kernel(const __grid_constant__ short_arguments<Word> call) {
+    short_kernel(const __grid_constant__ short_arguments<Word, Rows> call) {
   __shared__ warp_results<std::conditional_t<Stable, unsigned, Word>> results[warps];
   __shared__ key_span team_keys[warps][warp_width];
   const sort_segments& segments = call.segments;
@@ -221,13 +253,18 @@ void sort_short(const sort_launch& call) {
       larger(batch, smaller(most_batches * batch, rows / enough_warps)), warp_width));
   const auto blocks = static_cast<int>(
       smaller<std::int64_t>(divide_up<std::int64_t>(rows, per_warp * warps), most_blocks));
-  dispatch_sort(call.job, [&]<class Word, bool Stable>() {
-    launch(
-        "sort", short_kernel<Word, Stable>,
-        {.blocks = blocks, .threads = warps * warp_width, .dependent = true}, call.ctx.stream(),
-        short_arguments<Word>{call.job.order<Word>(), call.keys, call.values, call.segments,
-                              call.job.offsets, per_warp, call.job.offsets && call.job.in_place()});
-  });
+  const sort_job& job = call.job;
+  const auto start = [&]<class Rows>(const Rows& places) {
+    dispatch_sort(job, [&]<class Word, bool Stable>() {
+      launch("sort", short_kernel<Word, Stable, Rows>,
+             {.blocks = blocks, .threads = warps * warp_width, .dependent = true},
+             call.ctx.stream(),
+             short_arguments<Word, Rows>{job.order<Word>(), call.keys, call.values, call.segments,
+                                         job.offsets, per_warp, job.offsets && job.in_place(),
+                                         places});
+    });
+  };
+  job.places != nullptr ? start(strided_rows(job)) : start(dense_rows(job));
 }
 
 }  // namespace warpwright::detail::sort::gpu

@@ -88,12 +88,13 @@ std::size_t sort_scratch(const context& ctx, const sort_job& job) {
 void run_sort(const context& ctx, const sort_job& job, std::byte* scratch) {
   const device_scope scope(ctx.device());
   const route chosen = choose_route(ctx, job);
-  trace_route(ctx, job.title,
-              {step_if(job.copies, "copy"), step_if(chosen.checks_first, "check_offsets"),
-               step_if(chosen.networks, "networks"), step_if(chosen.blocks[0], "small_blocks"),
-               step_if(chosen.blocks[1], "large_blocks"), step_if(chosen.passes, "passes"),
-               step_if(chosen.sample_sort.has_value(), "sample_sort"),
-               step_if(chosen.counts_bytes, "byte_counts")});
+  trace_route(
+      ctx, job.title,
+      {step_if(job.copies, "copy"), step_if(job.places != nullptr, "strided"),
+       step_if(chosen.checks_first, "check_offsets"), step_if(chosen.networks, "networks"),
+       step_if(chosen.blocks[0], "small_blocks"), step_if(chosen.blocks[1], "large_blocks"),
+       step_if(chosen.passes, "passes"), step_if(chosen.sample_sort.has_value(), "sample_sort"),
+       step_if(chosen.counts_bytes, "byte_counts")});
   const sort_buffers buffers(ctx, job, chosen);
   const sort_launch call{ctx, job, job.offsets ? buffers.segments_in(scratch) : buffers.segments,
                          move_of(job.keys), move_of(job.values)};

@@ -159,7 +159,8 @@ class block_sorter {
     __syncthreads();  // The starts have been read.
     each([&](int i) {
       if (i < valid)
-        line()[place_in(positions[i])] = (positions[i] & -most_items) | (thread + (i * threads));
+        line()[place_in(positions[i])] =
+            (positions[i] / most_items * most_items) | (thread + (i * threads));
     });
     if (thread < 2 * run) line()[count_ + thread] = (count_ + thread) << (32 - start_bits);
     __syncthreads();  // The buckets are filled.

@@ -32,13 +32,16 @@ std::optional<sort_shape> shape_for(const context& ctx, const sort_job& job) {
   const int capacity = capacity_for(ctx, job);
   const auto share =
       larger<int64_t>(round_up<int64_t>(job.count / multiprocessors, threads), least_length);
-  sort_shape shape{.levels = 1, .fan_outs = {}, .capacity = capacity};
+  sort_shape shape{};
+  shape.levels = 1;
+  shape.capacity = capacity;
   shape.tile_length = static_cast<int>(smaller<int64_t>(share, capacity));
 
-  // A bucket that overflows a block is slow, so fuller buckets need a larger sample. They are worth
-  // it only if blocks follow each other in many waves, and the sample must fit in a block.
-  const int fullest = capacity * table.bucket_percent / 100;
+  // A bucket that overflows a block is slow, and the shorter the sort, the more it shows. So only
+  // long sorts fill their blocks well, and they take a larger sample.
   const bool has_waves = share >= 4 * int64_t{capacity};
+  const int sixteenths = share >= 64 * int64_t{capacity} ? 16 : 9 + (has_waves ? 3 : 0);
+  const int fullest = smaller(capacity * table.bucket_percent * sixteenths / 1600, capacity);
   const int64_t least = divide_up<int64_t>(job.row_length, table.fan_out);
   const int64_t wanted =
       has_waves ? fullest : std::clamp<int64_t>(share / 2, least_length, capacity / 3);
@@ -54,6 +57,7 @@ std::optional<sort_shape> shape_for(const context& ctx, const sort_job& job) {
 
   shape.bucket_length = fullest;
   shape.oversampling = 32;
+  shape.tile_length = capacity;  // So that a segment has no more tiles than windows.
   buckets = divide_up<int64_t>(job.row_length, fullest);
   // A segment may be twice its mean length, so the last level leaves half its buckets spare.
   for (shape.levels = 2; shape.levels <= most_levels; ++shape.levels) {

@@ -85,7 +85,8 @@ warpwright_portable_sources(warpwright_tests reduce/custom_test.cu segmented/cus
                             select/custom_test.cu)
 if(WARPWRIGHT_WITH_CUDA)
   target_sources(warpwright_tests PRIVATE cuda/block_rank_test.cu cuda/collective_test.cu
-                 cuda/driver_context_test.cu cuda/gemm_stream_test.cu cuda/pool_test.cu
+                 cuda/driver_context_test.cu cuda/exact_accumulator_test.cu
+                 cuda/gemm_stream_test.cu cuda/pool_test.cu
                  cuda/segment_stream_test.cu cuda/sort_stream_test.cu
                  cuda/stream_test.cu cuda/stress_test.cu gemm/gpu_route_test.cpp)
   # Users may include any headers together, so no two may define the same name.

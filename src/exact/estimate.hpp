@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <warpwright/detail/core/arithmetic.hpp>
+#include <warpwright/detail/exact/float_pair.hpp>
 
 #include "core/number_traits.hpp"
 #include "exact/proof.hpp"
@@ -14,20 +15,6 @@
 // is redone in the superaccumulator.
 
 namespace warpwright::detail::exact {
-
-/// `high + low`, unrounded.
-struct float_pair {
-  double high;
-  double low;
-};
-
-/// This and `two_product` are the error-free transformations of Ogita, Rump and Oishi, "Accurate
-/// sum and dot product", 2005.
-WARPWRIGHT_HOST_DEVICE inline float_pair two_sum(double a, double b) {
-  const double sum = a + b;
-  const double from_b = sum - a;
-  return {sum, (a - (sum - from_b)) + (b - from_b)};
-}
 
 /// Exact unless it overflows or underflows.
 WARPWRIGHT_HOST_DEVICE inline float_pair two_product(double a, double b) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include <warpwright/detail/core/arithmetic.hpp>
+#include <warpwright/detail/exact/float_pair.hpp>
 
 #include "core/number_traits.hpp"
 
@@ -12,8 +13,6 @@
 // Error-free extraction makes the argument before it adds, and estimates make it afterwards.
 
 namespace warpwright::detail::exact {
-
-inline constexpr int f64_bits = format_of<double>().fraction_bits + 1;
 
 /// Some numbers are all multiples of 2^low, and below 2^top in magnitude.
 struct bit_span {

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <warpwright/detail/exact/float_parts.hpp>
+
 #include "exact/superaccumulator.hpp"
 
 // Turning items into additions to a superaccumulator, on either back end. A sink is a back end's
@@ -15,33 +17,6 @@ template <class Sink>
 WARPWRIGHT_HOST_DEVICE void add_signed(const Sink& sink, std::int64_t value, int exponent) {
   const auto bits = static_cast<std::uint64_t>(value);
   sink.add(value < 0, value < 0 ? 0 - bits : bits, exponent);
-}
-
-/// A bit for the `non_finite_word` that the item belongs in; 0 for a finite item.
-template <floating Item>
-WARPWRIGHT_HOST_DEVICE unsigned non_finite_flag(Item item) {
-  constexpr float_format format = format_of<Item>();
-  const auto bits = bit_cast<bits_of<Item>>(item);
-  const auto magnitude = static_cast<bits_of<Item>>(bits & (format.sign_bit() - 1));
-  if (magnitude < format.infinity()) return 0;
-  if (magnitude > format.infinity()) return 1U << nans;
-  return 1U << (bits == magnitude ? plus_infinities : minus_infinities);
-}
-
-/// A finite float as +-significand * 2^exponent.
-struct float_parts {
-  bool negative;
-  std::uint64_t significand;
-  int exponent;
-};
-
-template <floating Item>
-WARPWRIGHT_HOST_DEVICE float_parts parts_of(Item item) {
-  using word = unsigned_of_size<larger<std::size_t>(sizeof(Item), 4)>;
-  constexpr float_format format = format_of<Item>();
-  const word bits = bit_cast<bits_of<Item>>(item);
-  const auto magnitude = static_cast<word>(bits & (format.sign_bit() - 1));
-  return {bits != magnitude, format.significand_of(magnitude), format.exponent_of(magnitude)};
 }
 
 /// An item whose dtype is known only at run time. An infinity has the significand 1, and a NaN 0.

@@ -114,6 +114,14 @@ if(WARPWRIGHT_WITH_CUDA)
   gtest_discover_tests(warpwright_retry_tests TEST_FILTER */gpu:gpu_* TEST_PREFIX retry.
                        NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 
+  # The same tests of the warp and block pieces, on the lowest layer that AMD GPUs use.
+  add_executable(warpwright_portable_tests cuda/block_rank_test.cu cuda/collective_test.cu)
+  warpwright_configure(warpwright_portable_tests)
+  target_compile_definitions(warpwright_portable_tests PRIVATE WARPWRIGHT_PORTABLE_LANES)
+  target_link_libraries(warpwright_portable_tests PRIVATE warpwright_test_support)
+  gtest_discover_tests(warpwright_portable_tests TEST_FILTER gpu_* TEST_PREFIX portable.
+                       DISCOVERY_MODE PRE_TEST)
+
   add_executable(warpwright_mock_tests cuda/mock_profiler_test.cpp cuda/mock_runtime_test.cpp)
   warpwright_configure(warpwright_mock_tests)
   target_link_libraries(warpwright_mock_tests PRIVATE warpwright_test_support CUDA::cudart_static)

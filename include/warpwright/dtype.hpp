@@ -1,15 +1,15 @@
 #pragma once
 
+#include <warpwright/detail/core/standard.hpp>
+#include <warpwright/float16.hpp>
+#ifndef __CUDACC_RTC__
 #include <array>
 #include <bit>
-#include <cstddef>
-#include <cstdint>
 #include <string_view>
-#include <type_traits>
 
 #include <warpwright/detail/core/api.hpp>
 #include <warpwright/error.hpp>
-#include <warpwright/float16.hpp>
+#endif
 
 // CUDA's 16-bit floats, so that pointers to them make views without a CUDA header here.
 struct __half;         // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
@@ -34,14 +34,9 @@ enum class dtype : std::uint8_t {
   boolean
 };
 
-/// The dtypes of numbers: all but `boolean`.
-inline constexpr std::array all_dtypes{dtype::i8,  dtype::u8,   dtype::i16, dtype::u16,
-                                       dtype::i32, dtype::u32,  dtype::i64, dtype::u64,
-                                       dtype::f16, dtype::bf16, dtype::f32, dtype::f64};
-
 namespace detail {
 template <class T, class... Candidates>
-concept one_of = (std::is_same_v<std::remove_cv_t<T>, Candidates> || ...);
+concept one_of = (std::is_same_v<const volatile T, const volatile Candidates> || ...);
 }
 
 /// A C++ type that has a dtype.
@@ -49,21 +44,52 @@ template <class T>
 concept number = (std::is_integral_v<T> && sizeof(T) <= 8) ||
                  detail::one_of<T, float, double, float16, bfloat16, __half, __nv_bfloat16>;
 
-/// The dtype of `T`.
+namespace detail {
 template <number T>
-inline constexpr dtype dtype_of = [] {
-  if constexpr (detail::one_of<T, bool>) {
+WARPWRIGHT_HOST_DEVICE constexpr dtype find_dtype() {
+  if constexpr (one_of<T, bool>) {
     return dtype::boolean;
   } else if constexpr (std::is_integral_v<T>) {
-    return all_dtypes[(2 * std::countr_zero(sizeof(T))) + (std::is_signed_v<T> ? 0 : 1)];
-  } else if constexpr (detail::one_of<T, float16, __half>) {
+    constexpr int log2_size = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
+    return static_cast<dtype>((2 * log2_size) + (std::is_signed_v<T> ? 0 : 1));
+  } else if constexpr (one_of<T, float16, __half>) {
     return dtype::f16;
-  } else if constexpr (detail::one_of<T, bfloat16, __nv_bfloat16>) {
+  } else if constexpr (one_of<T, bfloat16, __nv_bfloat16>) {
     return dtype::bf16;
   } else {
     return sizeof(T) == 4 ? dtype::f32 : dtype::f64;
   }
-}();
+}
+}  // namespace detail
+
+/// The dtype of `T`.
+template <number T>
+inline constexpr dtype dtype_of = detail::find_dtype<T>();
+
+/// Bytes per item.
+WARPWRIGHT_HOST_DEVICE constexpr std::size_t size_of(dtype type) {
+  if (type == dtype::boolean) return 1;
+  if (type >= dtype::f16)
+    return type <= dtype::bf16 ? 2 : std::size_t{4} << (type == dtype::f64 ? 1 : 0);
+  return std::size_t{1} << (static_cast<int>(type) / 2);
+}
+
+WARPWRIGHT_HOST_DEVICE constexpr bool is_float(dtype type) {
+  return type >= dtype::f16 && type <= dtype::f64;
+}
+
+WARPWRIGHT_HOST_DEVICE constexpr bool is_unsigned(dtype type) {
+  // A bit for each of u8, u16, u32, u64 and boolean, so that kernels need no branch.
+  return (0b1'0000'1010'1010U >> static_cast<unsigned>(type) & 1U) != 0;
+}
+
+// NVRTC compiles no host code.
+#ifndef __CUDACC_RTC__
+
+/// The dtypes of numbers: all but `boolean`.
+inline constexpr std::array all_dtypes{dtype::i8,  dtype::u8,   dtype::i16, dtype::u16,
+                                       dtype::i32, dtype::u32,  dtype::i64, dtype::u64,
+                                       dtype::f16, dtype::bf16, dtype::f32, dtype::f64};
 
 /// Calls `function.template operator()<T>()` with the C++ type of `type`:
 /// `dispatch(type, [&]<class T> { ... })`. For `boolean` that is `std::uint8_t`, since a C++ `bool`
@@ -88,24 +114,9 @@ constexpr decltype(auto) dispatch(dtype type, Function&& function) {
   throw argument_error("dtype", "the value names no dtype");
 }
 
-/// Bytes per item.
-WARPWRIGHT_HOST_DEVICE constexpr std::size_t size_of(dtype type) {
-  if (type == dtype::boolean) return 1;
-  if (type >= dtype::f16)
-    return type <= dtype::bf16 ? 2 : std::size_t{4} << (type == dtype::f64 ? 1 : 0);
-  return std::size_t{1} << (static_cast<int>(type) / 2);
-}
-
-WARPWRIGHT_HOST_DEVICE constexpr bool is_float(dtype type) {
-  return type >= dtype::f16 && type <= dtype::f64;
-}
-
-WARPWRIGHT_HOST_DEVICE constexpr bool is_unsigned(dtype type) {
-  // A bit for each of u8, u16, u32, u64 and boolean, so that kernels need no branch.
-  return (0b1'0000'1010'1010U >> static_cast<unsigned>(type) & 1U) != 0;
-}
-
 /// "f32" and so on.
 WARPWRIGHT_API std::string_view name(dtype type);
+
+#endif
 
 }  // namespace warpwright

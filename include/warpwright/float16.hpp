@@ -1,8 +1,7 @@
 #pragma once
 
-#include <cstdint>
-
 #include <warpwright/detail/core/float_format.hpp>
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/host_device.hpp>
 #ifdef __CUDACC__
 #include <warpwright/detail/ptx/convert.cuh>

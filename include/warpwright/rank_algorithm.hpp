@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cstdint>
+#include <warpwright/detail/core/standard.hpp>
+#include <warpwright/host_device.hpp>
 
 namespace warpwright {
 
@@ -14,7 +15,7 @@ enum class rank_algorithm : std::uint8_t {
 
 /// The algorithm that `automatic` picks. Packed counters cost each thread work for every possible
 /// digit, which pays only if the thread has enough keys.
-constexpr rank_algorithm fastest_rank(int threads, int items, int bits) {
+WARPWRIGHT_HOST_DEVICE constexpr rank_algorithm fastest_rank(int threads, int items, int bits) {
   // Counters of 16 bits then take at most 32 KiB of the 48 KiB of shared memory that a block has.
   const bool fits = threads << bits <= 16384;
   if (!fits || bits > 5 || 4 * items < 1 << bits) return rank_algorithm::match;

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include <warpwright/detail/exact/split_sum.hpp>
+#include <warpwright/detail/exact/bounded_sum.hpp>
 
 #include "core/round_to_half.hpp"
 #include "exact/digit_sink.hpp"
@@ -43,11 +43,12 @@ WARPWRIGHT_HOST_DEVICE Result with_usual_nan(Result value) {
       magnitude > static_cast<bits>(format.infinity()) ? static_cast<bits>(format.nan()) : given);
 }
 
-/// A `split_sum` that rounds with the processor's own conversions, as a scan does after each item.
+/// A `bounded_sum` that rounds with the processor's own conversions, as a scan does after each
+/// item.
 template <floating Item>
-class running_sum : public split_sum<Item> {
+class running_sum : public bounded_sum<Item> {
  public:
-  WARPWRIGHT_HOST_DEVICE explicit running_sum(spilled_sum<Item>& rest) : split_sum<Item>(rest) {}
+  WARPWRIGHT_HOST_DEVICE explicit running_sum(spilled_sum<Item>& rest) : bounded_sum<Item>(rest) {}
 
   template <floating Result>
   WARPWRIGHT_HOST_DEVICE Result round() {

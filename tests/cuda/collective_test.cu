@@ -53,6 +53,17 @@ __global__ void scan_hashes(const std::uint32_t* items, scanned* results) {
                      exclusive.prefix.hash, exclusive.total.hash};
 }
 
+/// Only the odd warps shuffle, so a warp that read its neighbour's lanes would go wrong.
+__global__ void shuffle_threads(int step, int* found) {
+  const int thread = threadIdx.x;
+  if (thread / warp_width % 2 == 0) return;
+  int* own = found + (4 * lane_index());
+  own[0] = shuffle(thread, thread + step);
+  own[1] = shuffle_up(thread, step);
+  own[2] = shuffle_down(thread, step);
+  own[3] = shuffle_xor(thread, step);
+}
+
 class gpu_collectives : public gpu_test {
  protected:
   /// Whether `launch(items, hash)` hashes the first `count` items in order.
@@ -69,6 +80,22 @@ class gpu_collectives : public gpu_test {
     return output.value<std::uint32_t>() == wanted;
   }
 };
+
+TEST_F(gpu_collectives, shuffles_stay_within_their_warp) {
+  using results = std::array<std::array<int, 4>, warp_width>;
+  for (int step = 0; step < warp_width; ++step) {
+    results wanted;
+    for (int lane = 0; lane < warp_width; ++lane) {
+      wanted[lane] = {(lane + step) % warp_width, lane >= step ? lane - step : lane,
+                      lane + step < warp_width ? lane + step : lane, lane ^ step};
+      for (int& thread : wanted[lane]) thread += warp_width;
+    }
+    const guarded found(context::cuda(), sizeof(results));
+    shuffle_threads<<<1, 2 * warp_width>>>(step, found.view<int>(1).data);
+    check(cudaGetLastError());
+    EXPECT_EQ(found.value<results>(), wanted) << step;
+  }
+}
 
 TEST_F(gpu_collectives, a_warp_reduces_its_first_lanes_in_order) {
   for (int lanes = 1; lanes <= warp_width; ++lanes) {

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <cstdint>
-#include <type_traits>
-
 #include <warpwright/detail/core/block_storage.cuh>
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/detail/exact/partial_sum.cuh>
 #include <warpwright/detail/exact/shared_layout.hpp>
 
@@ -64,7 +62,7 @@ class exact_accumulator {
 
     const bool has_other = lane > 0 && lane < detail::block_warps();
     const summary other = has_other ? memory.warps[lane] : summary{};
-    if (__ballot_sync(all_lanes, other.has_spilled() ? 1 : 0) != 0) [[unlikely]] {
+    if (detail::this_warp::ballot(other.has_spilled()) != 0) [[unlikely]] {
       if (lane == 0 && warp > 0) detail::exact::add_atomically(memory.digits, sum_.spilled());
       __syncthreads();  // The digits hold all that the other warps have spilled.
       if (lane == 0 && warp == 0) detail::exact::add_digits(sum_.spilled(), memory.digits);

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <type_traits>
-
 #include <warpwright/cuda/key_codec.cuh>
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/detail/sort/match_rank.cuh>
 #include <warpwright/detail/sort/packed_rank.cuh>
 #include <warpwright/rank_algorithm.hpp>

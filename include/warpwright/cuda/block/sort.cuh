@@ -1,9 +1,7 @@
 #pragma once
 
-#include <cstddef>
-#include <type_traits>
-
 #include <warpwright/cuda/block/rank.cuh>
+#include <warpwright/detail/core/standard.hpp>
 
 namespace warpwright {
 
@@ -27,29 +25,34 @@ class block_sort {
   /// the blocked arrangement.
   __device__ static void sort(Key (&keys)[Items], storage& memory, int begin_bit = 0,
                               int end_bit = key_codec<Key>::bits) {
-    run(keys, memory, begin_bit, end_bit, [](auto /*move*/) {});
+    run(keys, memory, begin_bit, end_bit);
   }
 
   __device__ static void sort(Key (&keys)[Items], value (&values)[Items], storage& memory,
                               int begin_bit = 0, int end_bit = key_codec<Key>::bits)
     requires(!std::is_void_v<Value>)
   {
-    run(keys, memory, begin_bit, end_bit, [&](auto move) { move(values, memory.values); });
+    run(keys, memory, begin_bit, end_bit, values);
   }
 
  private:
-  template <class WithValues>
+  /// The last move leaves the tile blocked, and the others as the ranker takes it.
+  template <class T>
+  __device__ static void move(T (&items)[Items], const int (&ranks)[Items],
+                              exchange_storage<T, Threads, Items>& through, bool last) {
+    __syncthreads();  // The storage is free.
+    last ? block_scatter<arrangement::blocked>(items, ranks, through)
+         : block_scatter<ranker::order>(items, ranks, through);
+  }
+
+  /// `values` is one array or none.
+  template <class... Values>
   __device__ static void run(Key (&keys)[Items], storage& memory, int begin_bit, int end_bit,
-                             WithValues with_values) {
+                             Values&... values) {
     int ranks[Items];
     const auto move_all = [&](bool last) {
-      const auto move = [&](auto& items, auto& through) {
-        __syncthreads();  // The storage is free.
-        last ? block_scatter<arrangement::blocked>(items, ranks, through)
-             : block_scatter<ranker::order>(items, ranks, through);
-      };
-      move(keys, memory.keys);
-      with_values(move);
+      move(keys, ranks, memory.keys, last);
+      (move(values, ranks, memory.values, last), ...);
     };
     if (ranker::order != arrangement::blocked && begin_bit < end_bit) {
 #pragma unroll

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
 #include <warpwright/detail/core/arithmetic.hpp>
-#include <warpwright/detail/ptx/memory.cuh>
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/detail/ptx/warp.cuh>
 
 // A tile is the items that a one-dimensional block holds in registers, `Items` in each thread.
@@ -51,7 +48,7 @@ __device__ bool moves_as_runs(const T* tile, int count) {
 /// Loads a tile. Items at index `count` and beyond are not read, and get `fill`.
 template <arrangement Order, int Threads, class T, int Items>
 __device__ void block_load(const T* tile, T (&items)[Items], int count = Threads * Items,
-                           const T& fill = T{}) {
+                           T fill = T{}) {
   if (detail::moves_as_runs<Order, Threads, T, Items>(tile, count)) {
     const auto run = reinterpret_cast<const detail::aligned_run<T, Items>*>(tile)[threadIdx.x];
 #pragma unroll
@@ -61,7 +58,8 @@ __device__ void block_load(const T* tile, T (&items)[Items], int count = Threads
 #pragma unroll
   for (int i = 0; i < Items; ++i) {
     const int index = tile_index<Order, Threads, Items>(i);
-    items[i] = index < count ? tile[index] : fill;
+    // A choice between references would have clang keep `fill` in memory, so these are copies.
+    items[i] = index < count ? T(tile[index]) : T(fill);
   }
 }
 

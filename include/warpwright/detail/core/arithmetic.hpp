@@ -1,9 +1,6 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <type_traits>
-
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/host_device.hpp>
 
 namespace warpwright::detail {
@@ -36,6 +33,8 @@ WARPWRIGHT_HOST_DEVICE constexpr T round_up(T value, T multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
+// NVRTC has 128-bit integers only on request, and nothing that it compiles needs these three.
+#ifndef __CUDACC_RTC__
 __extension__ using uint128 = unsigned __int128;
 
 /// The top half of the 128-bit product.
@@ -59,6 +58,7 @@ struct divisor {
     return estimate + (dividend - (estimate * value) >= value ? 1 : 0);  // At most 1 too low.
   }
 };
+#endif
 
 /// A binary search for the first index under `count` at which `holds` is true; `count` if there is
 /// none.

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstddef>
-
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/detail/ptx/warp.cuh>
 
 namespace warpwright {

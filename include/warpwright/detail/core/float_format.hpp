@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstdint>
-
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/host_device.hpp>
 
 namespace warpwright::detail {
@@ -11,7 +10,11 @@ template <class To, class From>
 WARPWRIGHT_HOST_DEVICE inline To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
+#ifdef __CUDACC_RTC__
+  memcpy(static_cast<void*>(&to), &from, sizeof(To));
+#else
   __builtin_memcpy(static_cast<void*>(&to), &from, sizeof(To));
+#endif
   return to;
 }
 

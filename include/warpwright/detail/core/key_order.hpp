@@ -1,9 +1,8 @@
 #pragma once
 
-#include <cstdint>
-
 #include <warpwright/detail/core/arithmetic.hpp>
 #include <warpwright/detail/core/monotone_code.hpp>
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/dtype.hpp>
 
 namespace warpwright::detail {

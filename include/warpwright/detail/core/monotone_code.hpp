@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <type_traits>
-
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/dtype.hpp>
 #include <warpwright/host_device.hpp>
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <cstdint>
-
 #include <warpwright/detail/core/arithmetic.hpp>
 #include <warpwright/detail/core/float_types.hpp>
+#include <warpwright/detail/core/standard.hpp>
 
 // A superaccumulator is a fixed-point integer wide enough for any sum of its items (Neal, "Fast
 // exact summation using small and large superaccumulators", 2015). It is kept as digits of 32 bits,

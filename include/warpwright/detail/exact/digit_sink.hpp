@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstdint>
-
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/detail/exact/digit_layout.hpp>
 
 namespace warpwright::detail::exact {

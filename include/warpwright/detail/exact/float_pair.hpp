@@ -1,8 +1,7 @@
 #pragma once
 
-#include <cstdint>
-
 #include <warpwright/detail/core/float_types.hpp>
+#include <warpwright/detail/core/standard.hpp>
 
 namespace warpwright::detail::exact {
 

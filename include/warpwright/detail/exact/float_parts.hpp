@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/detail/exact/digit_layout.hpp>
 
 namespace warpwright::detail::exact {

@@ -1,12 +1,15 @@
 #pragma once
 
-#include <cstdint>
-
 #include <warpwright/cuda/warp/reduce.cuh>
-#include <warpwright/detail/exact/split_sum.hpp>
+#include <warpwright/detail/core/standard.hpp>
+#include <warpwright/detail/exact/bounded_sum.hpp>
 
 // What `exact_accumulator` holds in each thread. This code is compiled with its user's flags, so it
 // must give the same bits if those flush f32 subnormals to zero or fuse multiplies with additions.
+
+#if defined(__HIP__) && (defined(__FAST_MATH__) || __FINITE_MATH_ONLY__)
+#error "exact_accumulator needs every addition to round as it is written: leave out -ffast-math"
+#endif
 
 namespace warpwright::detail::exact {
 
@@ -20,7 +23,7 @@ struct partial_summary {
   __device__ bool has_spilled() const { return leading.bound > 0; }
 };
 
-/// The item as a term of a `split_sum`. An item that is not finite sets its flag and gives 0.
+/// The item as a term of a `bounded_sum`. An item that is not finite sets its flag and gives 0.
 template <floating Item>
 __device__ double term_of(Item item, unsigned& flags) {
   constexpr float_format format = format_of<Item>();
@@ -49,13 +52,13 @@ __device__ double term_of(Item item, unsigned& flags) {
 
 /// Adds the digits of the other lanes to lane 0's. The whole warp must call it.
 template <floating Item>
-[[gnu::noinline]] __device__ void add_lanes_digits(spilled_sum<Item>& spilled) {
+WARPWRIGHT_NO_INLINE __device__ void add_lanes_digits(spilled_sum<Item>& spilled) {
   const bool receives = lane_index() == 0;
   spilled.carry_digits();
   WARPWRIGHT_NO_UNROLL
   for (int i = 0; i < spilled_sum<Item>::digits; ++i) {
     const std::int64_t digit = receives ? 0 : spilled.digit(i);
-    if (__ballot_sync(all_lanes, digit != 0 ? 1 : 0) == 0) continue;
+    if (this_warp::ballot(digit != 0) == 0) continue;
     const std::int64_t total =
         warp_reduce(digit, [](std::int64_t a, std::int64_t b) { return a + b; });
     if (receives) spilled.add_to_digit(i, total);
@@ -63,8 +66,8 @@ template <floating Item>
 }
 
 template <floating Item>
-[[gnu::noinline]] __device__ void add_atomically(unsigned long long* digits,
-                                                 spilled_sum<Item>& spilled) {
+WARPWRIGHT_NO_INLINE __device__ void add_atomically(unsigned long long* digits,
+                                                    spilled_sum<Item>& spilled) {
   spilled.carry_digits();
   WARPWRIGHT_NO_UNROLL
   for (int i = 0; i < spilled_sum<Item>::digits; ++i) {
@@ -74,14 +77,14 @@ template <floating Item>
 }
 
 template <floating Item>
-[[gnu::noinline]] __device__ void add_digits(spilled_sum<Item>& spilled,
-                                             const unsigned long long* digits) {
+WARPWRIGHT_NO_INLINE __device__ void add_digits(spilled_sum<Item>& spilled,
+                                                const unsigned long long* digits) {
   WARPWRIGHT_NO_UNROLL
   for (int i = 0; i < spilled_sum<Item>::digits; ++i)
     spilled.add_to_digit(i, static_cast<std::int64_t>(digits[i]));
 }
 
-/// A `split_sum` of the finite items, with a count of all items and flags for the others.
+/// A `bounded_sum` of the finite items, with a count of all items and flags for the others.
 template <floating Item>
 class partial_sum {
  public:
@@ -170,7 +173,7 @@ class partial_sum {
   }
 
  private:
-  split_sum<Item> finite_;
+  bounded_sum<Item> finite_;
   std::int64_t count_ = 0;
   unsigned flags_ = 0;
 };

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstdint>
-
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/detail/exact/digit_layout.hpp>
 
 // The states that callers hold: the item count, and then a superaccumulator of f64, which has room

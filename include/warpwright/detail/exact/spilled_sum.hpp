@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-
+#include <warpwright/detail/core/standard_math.hpp>
 #include <warpwright/detail/exact/digit_sink.hpp>
 #include <warpwright/detail/exact/float_parts.hpp>
 #include <warpwright/detail/exact/wide_number.hpp>
@@ -43,8 +41,8 @@ class spilled_sum {
   }
 
   /// `term` must be finite, and a sum of items.
-#ifdef __CUDA_ARCH__
-  [[gnu::noinline]]
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+  WARPWRIGHT_NO_INLINE
 #endif
   WARPWRIGHT_HOST_DEVICE void add(double term) {
     if (term == 0) return;
@@ -63,11 +61,7 @@ class spilled_sum {
   }
 
   /// Brings every digit into `[-2^31, 2^31)`. The digits then depend on the sum's value alone.
-  WARPWRIGHT_HOST_DEVICE void carry_digits() {
-    use(used_.begin, smaller(used_.end + 1, digits));
-    carry(digits_ + used_.begin, used_.end - used_.begin);
-    additions_ = 1;
-  }
+  WARPWRIGHT_HOST_DEVICE void carry_digits() { count_additions(most_additions); }
 
   static constexpr int leading_count = 5;
   struct summary {
@@ -79,7 +73,7 @@ class spilled_sum {
   };
 
   /// Rounds the sum, and then takes out its leading digits, unless they are huge.
-  [[gnu::noinline]] WARPWRIGHT_HOST_DEVICE summary take_leading(float_format format) {
+  WARPWRIGHT_NO_INLINE WARPWRIGHT_HOST_DEVICE summary take_leading(float_format format) {
     wide_number number{digits_, floor};
     number.settle(used_);
     summary found{round_number(number, format), {}, HUGE_VAL};
@@ -100,7 +94,7 @@ class spilled_sum {
   }
 
  private:
-  [[gnu::noinline]] WARPWRIGHT_HOST_DEVICE void use(int begin, int end) {
+  WARPWRIGHT_NO_INLINE WARPWRIGHT_HOST_DEVICE void use(int begin, int end) {
     if (empty()) used_ = {begin, begin};
     WARPWRIGHT_NO_UNROLL
     while (used_.begin > begin) digits_[--used_.begin] = 0;
@@ -109,9 +103,14 @@ class spilled_sum {
   }
 
   /// Two sums that are both about to carry can still be added.
+  static constexpr int most_additions = 1 << 29;
+
   WARPWRIGHT_HOST_DEVICE void count_additions(int count) {
     additions_ += count;
-    if (additions_ >= (1 << 29)) carry_digits();
+    if (additions_ < most_additions) return;
+    use(used_.begin, smaller(used_.end + 1, digits));
+    carry(digits_ + used_.begin, used_.end - used_.begin);
+    additions_ = 1;
   }
 
   digit_range used_;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstdint>
-
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/detail/exact/digit_layout.hpp>
 
 // The arithmetic that ends an exact reduction. It is done once, by one thread, and all in integers,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <warpwright/detail/core/standard.hpp>
 
 // Conversions between wider floats and the bits of the 16-bit floats, without CUDA's large headers
 // for them.

@@ -1,10 +1,42 @@
 #pragma once
 
-#include <warpwright/detail/ptx/warp.cuh>
+#include <warpwright/detail/core/hardware.cuh>
 
-// The warp-wide steps of ranking, each in as few instructions as the hardware allows.
+// The lowest layer of the warp and block pieces on an NVIDIA GPU: what the lanes of a warp do
+// together, each in as few instructions as the hardware allows. The whole warp must call a function
+// that takes another lane's value. `portable/lanes.cuh` has the same functions for other GPUs.
 
-namespace warpwright::detail {
+namespace warpwright::detail::ptx_lanes {
+
+__device__ inline int lane_index() {
+  int lane = 0;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+}
+
+// The shuffles of `warp.cuh`, for one word.
+
+__device__ inline std::uint32_t shuffle(std::uint32_t word, int source) {
+  return __shfl_sync(all_lanes, word, source);
+}
+
+__device__ inline std::uint32_t shuffle_up(std::uint32_t word, int distance) {
+  return __shfl_up_sync(all_lanes, word, distance);
+}
+
+__device__ inline std::uint32_t shuffle_down(std::uint32_t word, int distance) {
+  return __shfl_down_sync(all_lanes, word, distance);
+}
+
+__device__ inline std::uint32_t shuffle_xor(std::uint32_t word, int mask) {
+  return __shfl_xor_sync(all_lanes, word, mask);
+}
+
+/// A bit for each lane that votes true.
+__device__ inline unsigned ballot(bool vote) { return __ballot_sync(all_lanes, vote ? 1 : 0); }
+
+/// Orders the lanes' accesses to memory before the call ahead of those after it.
+__device__ inline void synchronize() { __syncwarp(); }
 
 /// A bit for each lane below this one.
 __device__ inline unsigned lower_lanes() {
@@ -12,6 +44,9 @@ __device__ inline unsigned lower_lanes() {
   asm("mov.u32 %0, %%lanemask_lt;" : "=r"(mask));
   return mask;
 }
+
+/// The sum over all lanes.
+__device__ inline unsigned sum(unsigned value) { return __reduce_add_sync(all_lanes, value); }
 
 /// The sum over this lane and the `Lanes - 1` below it, as far as lane 0.
 template <int Lanes = warp_width>
@@ -60,4 +95,4 @@ __device__ unsigned lanes_matching(unsigned value) {
   return lanes;
 }
 
-}  // namespace warpwright::detail
+}  // namespace warpwright::detail::ptx_lanes

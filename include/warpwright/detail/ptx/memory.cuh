@@ -3,13 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <warpwright/detail/core/cuda_requirements.cuh>
+#include <warpwright/detail/core/hardware.cuh>
 
 // NOLINTBEGIN(readability-non-const-parameter): it cannot see into inline PTX.
 namespace warpwright::detail {
 
-/// The widest load that a thread can make.
-inline constexpr int vector_bytes = sizeof(uint4);
 /// The size of a cache line in L1 and L2, which is also what one prefetch fetches.
 inline constexpr int line_bytes = 128;
 

@@ -1,26 +1,30 @@
 #pragma once
 
-#include <cstdint>
+#include <warpwright/detail/core/hardware.cuh>
 
-#include <warpwright/detail/core/cuda_requirements.cuh>
+// The tests define WARPWRIGHT_PORTABLE_LANES to run the layer for AMD GPUs on an NVIDIA GPU.
+#if defined(__HIP__) || defined(WARPWRIGHT_PORTABLE_LANES)
+#include <warpwright/detail/portable/lanes.cuh>
+namespace warpwright::detail {
+namespace this_warp = portable_lanes;
+}
+#else
+#include <warpwright/detail/ptx/lanes.cuh>
+namespace warpwright::detail {
+namespace this_warp = ptx_lanes;
+}
+#endif
 
 namespace warpwright {
 
-inline constexpr int warp_width = 32;
-inline constexpr unsigned all_lanes = 0xffffffffU;
-
 /// The thread's place in its warp.
-__device__ inline int lane_index() {
-  int lane = 0;
-  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
-  return lane;
-}
+__device__ inline int lane_index() { return detail::this_warp::lane_index(); }
 
 namespace detail {
 
 /// This warp's index in its block, in a form that the compiler knows to be the same in all lanes.
 __device__ inline int block_warp() {
-  return static_cast<int>(__shfl_sync(all_lanes, threadIdx.x / warp_width, 0));
+  return static_cast<int>(this_warp::shuffle(threadIdx.x / warp_width, 0));
 }
 
 /// This warp's index in a one-dimensional grid. `grid_warps` is the number of warps in the grid.
@@ -48,7 +52,7 @@ __device__ T move_words(T value, Move move) {
 template <class T>
 __device__ T shuffle(const T& value, int source) {
   return detail::move_words(
-      value, [=](std::uint32_t word) { return __shfl_sync(all_lanes, word, source); });
+      value, [=](std::uint32_t word) { return detail::this_warp::shuffle(word, source); });
 }
 
 /// The value of the lane `distance` lower, or this lane's own where there is none. The whole warp
@@ -56,7 +60,7 @@ __device__ T shuffle(const T& value, int source) {
 template <class T>
 __device__ T shuffle_up(const T& value, int distance) {
   return detail::move_words(
-      value, [=](std::uint32_t word) { return __shfl_up_sync(all_lanes, word, distance); });
+      value, [=](std::uint32_t word) { return detail::this_warp::shuffle_up(word, distance); });
 }
 
 /// The value of the lane `distance` higher, or this lane's own where there is none. The whole warp
@@ -64,7 +68,7 @@ __device__ T shuffle_up(const T& value, int distance) {
 template <class T>
 __device__ T shuffle_down(const T& value, int distance) {
   return detail::move_words(
-      value, [=](std::uint32_t word) { return __shfl_down_sync(all_lanes, word, distance); });
+      value, [=](std::uint32_t word) { return detail::this_warp::shuffle_down(word, distance); });
 }
 
 /// The value of the lane whose index differs from this one's in the bits of `mask`. The whole warp
@@ -72,7 +76,7 @@ __device__ T shuffle_down(const T& value, int distance) {
 template <class T>
 __device__ T shuffle_xor(const T& value, int mask) {
   return detail::move_words(
-      value, [=](std::uint32_t word) { return __shfl_xor_sync(all_lanes, word, mask); });
+      value, [=](std::uint32_t word) { return detail::this_warp::shuffle_xor(word, mask); });
 }
 
 }  // namespace warpwright

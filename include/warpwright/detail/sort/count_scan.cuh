@@ -1,6 +1,6 @@
 #pragma once
 
-#include <warpwright/detail/ptx/lanes.cuh>
+#include <warpwright/detail/ptx/warp.cuh>
 
 namespace warpwright::detail::sort {
 
@@ -14,17 +14,16 @@ struct block_counts {
   unsigned total;
 };
 
-/// `block_exclusive_scan` for sums of 32 bits, which a warp can total in one instruction.
+/// `block_exclusive_scan` for sums of 32 bits, which an NVIDIA warp can total in one instruction.
 template <int Threads>
 __device__ block_counts scan_counts(unsigned count, count_scan_storage<Threads>& storage) {
   const unsigned lane = threadIdx.x % warp_width;
   const unsigned warp = threadIdx.x / warp_width;
-  const unsigned in_warp = running_sum(count);
+  const unsigned in_warp = this_warp::running_sum(count);
   if (lane == warp_width - 1) storage.warp_totals[warp] = in_warp;
   __syncthreads();  // Every warp's total is stored.
   const unsigned total = lane < Threads / warp_width ? storage.warp_totals[lane] : 0;
-  return {in_warp - count + __reduce_add_sync(all_lanes, lane < warp ? total : 0),
-          __reduce_add_sync(all_lanes, total)};
+  return {in_warp - count + this_warp::sum(lane < warp ? total : 0), this_warp::sum(total)};
 }
 
 }  // namespace warpwright::detail::sort

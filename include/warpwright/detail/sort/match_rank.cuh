@@ -1,8 +1,7 @@
 #pragma once
 
-#include <type_traits>
-
 #include <warpwright/cuda/block/tile.cuh>
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/detail/sort/count_scan.cuh>
 #include <warpwright/detail/sort/ticket.cuh>
 
@@ -10,6 +9,8 @@
 // each lane which other lanes have the same digit.
 
 namespace warpwright::detail::sort {
+
+using this_warp::lower_lanes;
 
 /// Calls `visit(i)` on a thread's items, and may stop early after the block's first `rounds`.
 template <int Items, class Visit>
@@ -40,19 +41,18 @@ __device__ __forceinline__ void count_digits(unsigned* counters, DigitOf digit_o
   if (loosely) {
     return for_each_round<Items>(rounds, [&](int i) {
       if (i < valid) ranks[i] = next_rank(counters + digit_of(i));
-      __syncwarp();  // One round is counted before the next.
+      this_warp::synchronize();  // One round is counted before the next.
     });
   }
   for_each_round<Items>(rounds, [&](int i) {
     const unsigned digit = digit_of(i);
-    unsigned peers = std::is_same_v<Count, known_count<Items>>
-                         ? all_lanes
-                         : __ballot_sync(all_lanes, i < valid ? 1 : 0);
-    peers &= lanes_matching<Bits>(digit);
+    unsigned peers =
+        std::is_same_v<Count, known_count<Items>> ? all_lanes : this_warp::ballot(i < valid);
+    peers &= this_warp::lanes_matching<Bits>(digit);
     ranks[i] = counters[digit] + __popc(peers & lower_lanes());
-    __syncwarp();  // All have read before the last of each digit writes,
+    this_warp::synchronize();  // All have read before the last of each digit writes,
     if (peers >> (threadIdx.x % warp_width) == 1) counters[digit] = ranks[i] + 1;
-    __syncwarp();  // and it has written before the next round reads.
+    this_warp::synchronize();  // and it has written before the next round reads.
   });
 }
 
@@ -80,7 +80,7 @@ class lane_rank {
     const unsigned warp = threadIdx.x / warp_width;
     unsigned* counters = memory_.counts + (warp * digit_count);
     if (lane < digit_count) counters[lane] = 0;
-    __syncwarp();  // The counters are zero.
+    this_warp::synchronize();  // The counters are zero.
     count_digits<Bits>(
         counters, [&](int i) { return digits[i]; }, ranks, Items, known_count<Items>{},
         /*loosely=*/false);
@@ -95,7 +95,7 @@ class lane_rank {
     }
 #pragma unroll
     for (unsigned mask = digit_count; mask < warp_width; mask *= 2) sums += shuffle_xor(sums, mask);
-    start_ = (running_sum<digit_count>(sums) - sums) & 0xffff;
+    start_ = (this_warp::running_sum<digit_count>(sums) - sums) & 0xffff;
     const unsigned first = start_ + (sums >> 16);
 #pragma unroll
     for (int i = 0; i < Items; ++i) ranks[i] += shuffle(first, digits[i]);
@@ -149,7 +149,7 @@ class counter_rank {
 #pragma unroll
     for (int i = 0; i < digit_count / warp_width; ++i)
       counters_[(i * warp_width) + (threadIdx.x % warp_width)] = 0;
-    __syncwarp();  // The counters are zero.
+    this_warp::synchronize();  // The counters are zero.
     count_digits<Bits>(counters_, digit_of, ranks, rounds, valid, loosely);
     __syncthreads();  // Every warp has counted.
     scan_counters();

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <cstdint>
-
 #include <warpwright/cuda/block/tile.cuh>
+#include <warpwright/detail/core/standard.hpp>
 #include <warpwright/detail/sort/count_scan.cuh>
 
 namespace warpwright::detail::sort {
@@ -22,7 +21,7 @@ class packed_rank {
   static constexpr unsigned plane_words = (vector_words * Threads) + larger(32 / planes % 32, 4U);
   using vector = aligned_run<std::uint32_t, vector_words>;
   /// A thread counts in the halves of words that it has just cleared whole.
-  using half_word [[gnu::may_alias]] = std::uint16_t;
+  using half_word __attribute__((may_alias)) = std::uint16_t;
 
  public:
   static constexpr arrangement order = arrangement::blocked;

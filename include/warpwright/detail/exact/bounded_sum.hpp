@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-
+#include <warpwright/detail/core/standard_math.hpp>
 #include <warpwright/detail/exact/float_pair.hpp>
 #include <warpwright/detail/exact/spilled_sum.hpp>
 
@@ -68,12 +66,12 @@ struct leading_sum {
 
 /// The leading bits are apart from the spilled ones, so that a GPU can keep them in registers.
 template <floating Item>
-class split_sum {
+class bounded_sum {
  public:
   leading_sum leading;
 
   /// The sum starts as whatever is in `rest`. Unless that is empty, call `tighten` before rounding.
-  WARPWRIGHT_HOST_DEVICE explicit split_sum(spilled_sum<Item>& rest) : rest_(rest) {}
+  WARPWRIGHT_HOST_DEVICE explicit bounded_sum(spilled_sum<Item>& rest) : rest_(rest) {}
 
   WARPWRIGHT_HOST_DEVICE spilled_sum<Item>& rest() const { return rest_; }
 
@@ -115,10 +113,9 @@ class split_sum {
     std::uint64_t rounded;
   };
 
-  [[gnu::noinline]] WARPWRIGHT_HOST_DEVICE static tightened tighten_apart(leading_sum given,
-                                                                          spilled_sum<Item>& rest,
-                                                                          float_format format) {
-    split_sum sum(rest);
+  WARPWRIGHT_NO_INLINE WARPWRIGHT_HOST_DEVICE static tightened tighten_apart(
+      leading_sum given, spilled_sum<Item>& rest, float_format format) {
+    bounded_sum sum(rest);
     sum.leading = given;
     sum.spill();
     const auto found = rest.take_leading(format);

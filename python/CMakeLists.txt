@@ -24,6 +24,7 @@ set_target_properties(warpwright_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY warpwright INSTALL_RPATH $ORIGIN/lib)
 
 if(SKBUILD)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION warpwright)
   # The wheel takes Highway along, under names of its own. With the system's names, the loader would
   # hand these copies to any later module that needs another version.
   find_program(WARPWRIGHT_PATCHELF patchelf REQUIRED)
@@ -61,4 +62,6 @@ else()
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source}
          SYMBOLIC)
   endforeach()
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR}/warpwright/include
+       SYMBOLIC)
 endif()

@@ -38,6 +38,11 @@ def gpus() -> list[Gpu]:
     return [Gpu(*each) for each in _core.gpus()]
 
 
+def include_dir() -> str:
+    """The directory to give a compiler with `-I`, for kernels that include `<warpwright/...>`."""
+    return os.path.join(os.path.dirname(_core.__file__), "include")
+
+
 def set_cpu_threads(threads: int) -> None:
     """Sets the threads of later calls on the CPU.
 

@@ -1,5 +1,6 @@
 """What compilers and CMake say to a user whose setup is not ours."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -51,6 +52,46 @@ def test_each_cuda_header_names_the_flags_that_nvcc_lacks(tmp_path, nvcc):
     (error,) = errors_from(tmp_path / "app.cu", "cuda/reduce.cuh", nvcc)
     assert "-std=c++20 -arch=sm_80" in error
     assert errors_from(tmp_path / "app.cu", "warpwright.hpp", nvcc, "-std=c++20") == []
+
+
+def nvrtc_complaints(nvcc, source, *flags):
+    """NVRTC's warnings and errors, when it has no other headers than ours."""
+    libraries = Path(nvcc).resolve().parents[1].glob("lib*/libnvrtc.so")
+    nvrtc = ctypes.CDLL(next(libraries, None) or pytest.skip("the toolkit has no NVRTC"))
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
+    assert (
+        nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, None, None) == 0
+    )
+    options = [flag.encode() for flag in (f"-I{INCLUDE}", "-arch=sm_80", *flags)]
+    array = (ctypes.c_char_p * len(options))(*options)
+    status = nvrtc.nvrtcCompileProgram(program, len(options), array)
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    assert status == 0 or log.value
+    return log.value.decode()
+
+
+def test_nvrtc_compiles_every_piece(nvcc):
+    source = (ROOT / "tests/builds/pieces.cu").read_text()
+    assert nvrtc_complaints(nvcc, source, "-std=c++20") == ""
+    assert "-std=c++20" in nvrtc_complaints(nvcc, source, "-std=c++17").splitlines()[0]
+
+
+def test_a_source_for_nvrtc_may_define_standard_names_itself(nvcc):
+    source = """
+        namespace std { using int64_t = long long; using uint32_t = unsigned; }
+        #include <warpwright/cuda/exact_accumulator.cuh>
+        using namespace warpwright;
+        __global__ void add_all(const bfloat16* items, std::int64_t* state) {
+          exact_accumulator<bfloat16>::spill_storage spill;
+          exact_accumulator<bfloat16> sum(spill);
+          sum.add(items[threadIdx.x]);
+          sum.atomic_add_to(state);
+        }
+    """
+    assert nvrtc_complaints(nvcc, source, "-std=c++20") == ""
 
 
 def stand_in(folder, name, output, status=0):

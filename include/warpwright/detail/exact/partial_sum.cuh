@@ -7,7 +7,7 @@
 // What `exact_accumulator` holds in each thread. This code is compiled with its user's flags, so it
 // must give the same bits if those flush f32 subnormals to zero or fuse multiplies with additions.
 
-#if defined(__HIP__) && (defined(__FAST_MATH__) || __FINITE_MATH_ONLY__)
+#if (defined(__HIP__) || defined(__CUDA__)) && (defined(__FAST_MATH__) || __FINITE_MATH_ONLY__)
 #error "exact_accumulator needs every addition to round as it is written: leave out -ffast-math"
 #endif
 

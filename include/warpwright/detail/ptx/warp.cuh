@@ -22,6 +22,8 @@ __device__ inline int lane_index() { return detail::this_warp::lane_index(); }
 
 namespace detail {
 
+using this_warp::lower_lanes;
+
 /// This warp's index in its block, in a form that the compiler knows to be the same in all lanes.
 __device__ inline int block_warp() {
   return static_cast<int>(this_warp::shuffle(threadIdx.x / warp_width, 0));

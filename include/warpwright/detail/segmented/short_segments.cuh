@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include <warpwright/cuda/warp/scan.cuh>
-#include <warpwright/detail/ptx/lanes.cuh>
+#include <warpwright/detail/ptx/warp.cuh>
 #include <warpwright/detail/segmented/fold_slice.cuh>
 #include <warpwright/detail/segmented/plan.cuh>
 

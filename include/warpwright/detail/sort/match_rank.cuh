@@ -10,8 +10,6 @@
 
 namespace warpwright::detail::sort {
 
-using this_warp::lower_lanes;
-
 /// Calls `visit(i)` on a thread's items, and may stop early after the block's first `rounds`.
 template <int Items, class Visit>
 __device__ __forceinline__ void for_each_round(int rounds, Visit visit) {

@@ -4,6 +4,8 @@
 
 namespace warpwright::detail::sort {
 
+using this_warp::running_sum;
+
 template <int Threads>
 struct count_scan_storage {
   unsigned warp_totals[Threads / warp_width];
@@ -19,7 +21,7 @@ template <int Threads>
 __device__ block_counts scan_counts(unsigned count, count_scan_storage<Threads>& storage) {
   const unsigned lane = threadIdx.x % warp_width;
   const unsigned warp = threadIdx.x / warp_width;
-  const unsigned in_warp = this_warp::running_sum(count);
+  const unsigned in_warp = running_sum(count);
   if (lane == warp_width - 1) storage.warp_totals[warp] = in_warp;
   __syncthreads();  // Every warp's total is stored.
   const unsigned total = lane < Threads / warp_width ? storage.warp_totals[lane] : 0;

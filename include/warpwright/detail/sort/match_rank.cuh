@@ -93,7 +93,7 @@ class lane_rank {
     }
 #pragma unroll
     for (unsigned mask = digit_count; mask < warp_width; mask *= 2) sums += shuffle_xor(sums, mask);
-    start_ = (this_warp::running_sum<digit_count>(sums) - sums) & 0xffff;
+    start_ = (running_sum<digit_count>(sums) - sums) & 0xffff;
     const unsigned first = start_ + (sums >> 16);
 #pragma unroll
     for (int i = 0; i < Items; ++i) ranks[i] += shuffle(first, digits[i]);

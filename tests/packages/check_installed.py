@@ -12,6 +12,7 @@ package = Path(ww.__file__).parent
 assert package.is_relative_to(sys.prefix), package
 assert ww.__version__ == importlib.metadata.version("warpwright")
 assert {"py.typed", "_core.pyi"} <= {each.name for each in package.iterdir()}
+assert (Path(ww.include_dir()) / "warpwright/cuda").is_dir()
 assert sys.version_info < (3, 12) or (package / "_core.abi3.so").exists()
 
 

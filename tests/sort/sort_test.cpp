@@ -34,7 +34,8 @@ TEST_P(sorts, the_order_is_numpys) {
 
 TEST_P(sorts, every_dtype_is_right_at_each_change_of_kernel) {
   for (const dtype type : all_dtypes) {
-    for (const std::int64_t count : {0, 1, 8, 9, 65, 256, 257, 2048, 2049, 8192, 8193, 20000}) {
+    for (const std::int64_t count :
+         {0, 1, 8, 9, 65, 256, 257, 2048, 2049, 4096, 4097, 8192, 8193, 20000}) {
       const dense_array keys = awkward_keys(type, count);
       for (const sort_form form : all_sort_forms)
         ASSERT_TRUE(sorts_right(ctx(), keys, {form, {.descending = count % 2 == 1}}));
@@ -274,6 +275,8 @@ TEST_P(sort_kernels, each_form_on_every_length) {
   EXPECT_TRUE(sorts_right(ctx(), generate_keys(dtype::u16, 8300, key_pattern::equal),
                           {.form = sort_form::pairs, .value_bytes = 3}));
   EXPECT_TRUE(sorts_right(ctx(), awkward_keys(dtype::i8, 8300), {.misalignment = 3}));
+  EXPECT_TRUE(sorts_right(ctx(), awkward_keys(dtype::f16, 6000),
+                          {.form = sort_form::pairs, .row_length = 3000}));
 }
 
 TEST_P(sort_kernels, a_sample_sort) {

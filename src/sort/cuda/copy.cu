@@ -13,6 +13,7 @@ namespace {
 
 constexpr int threads = 256;
 constexpr int tile_bits = 11;
+constexpr int thread_items = (1 << tile_bits) / threads;
 
 /// One side of a tile.
 struct tile_axis {
@@ -53,12 +54,13 @@ __global__ void __launch_bounds__(threads, 4) copy_kernel(const __grid_constant_
   wait_for_prior_grid();
   const row_range wanted = copy.items();
 
-  // Calls `visit(staged, placed)` on this thread's items of one array.
+  // Calls `visit(i, staged, placed)` on this thread's items of one array.
   const auto for_each = [&](bool is_dense, auto visit) {
     Unit* data = static_cast<Unit*>(is_dense ? copy.dense : const_cast<void*>(copy.strided.data));
     const int bits = is_dense ? last.bits : across.bits;
-#pragma unroll 4
-    for (auto index = static_cast<int>(threadIdx.x); index < 1 << tile_bits; index += threads) {
+#pragma unroll
+    for (int i = 0; i < thread_items; ++i) {
+      const int index = static_cast<int>(threadIdx.x) + (i * threads);
       const int fast = index & ((1 << bits) - 1);
       const int own_row = is_dense ? index >> bits : fast;
       const int own_column = is_dense ? fast : index >> bits;
@@ -69,12 +71,29 @@ __global__ void __launch_bounds__(threads, 4) copy_kernel(const __grid_constant_
         place = is_flat ? copy.strided.locate(place).offset
                         : offset + (own_row * across.stride) + (own_column * last.stride);
       const int slot = (own_row << last.bits) + own_column;
-      visit(stage + slot + (slot >> larger(last.bits, 5)), data + (place * gridDim.y) + blockIdx.y);
+      visit(i, stage + slot + (slot >> larger(last.bits, 5)),
+            data + (place * gridDim.y) + blockIdx.y);
     }
   };
-  const auto load = [](Unit* staged, const Unit* placed) { stage_item(staged, placed); };
-  const auto store = [](const Unit* staged, Unit* placed) { *placed = *staged; };
-  copy.to_dense ? for_each(false, load) : for_each(true, load);
+  const auto load = [&](bool is_dense) {
+    if constexpr (sizeof(Unit) >= 4) {
+      for_each(is_dense, [](int, Unit* staged, const Unit* placed) { stage_item(staged, placed); });
+    } else {
+      // `cp.async` moves nothing narrower than a word, so the loads wait together in registers.
+      unsigned items[thread_items];
+      Unit* slots[thread_items] = {};
+      for_each(is_dense, [&](int i, Unit* staged, const Unit* placed) {
+        items[i] = *placed;
+        slots[i] = staged;
+      });
+#pragma unroll
+      for (int i = 0; i < thread_items; ++i) {
+        if (slots[i] != nullptr) *slots[i] = items[i];
+      }
+    }
+  };
+  const auto store = [](int, const Unit* staged, Unit* placed) { *placed = *staged; };
+  copy.to_dense ? load(false) : load(true);
   finish_staging<threads>();
   copy.to_dense ? for_each(true, store) : for_each(false, store);
 }

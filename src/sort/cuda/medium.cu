@@ -197,6 +197,9 @@ void sort_medium(const sort_launch& call, int size) {
   dispatch_sort(call.job, [&]<class Word, bool Stable>() {
     if (call.job.places != nullptr)
       return launch_medium<Word, Stable, medium_lengths[0] / items, strided_rows>(call, size);
+    // Two blocks of half the size can overlap their waits.
+    if (size == 1 && !call.job.offsets && call.job.row_length <= medium_lengths[1] / 2)
+      return launch_medium<Word, Stable, medium_lengths[1] / 2 / items>(call, size);
     size == 0 ? launch_medium<Word, Stable, medium_lengths[0] / items>(call, size)
               : launch_medium<Word, Stable, medium_lengths[1] / items>(call, size);
   });

@@ -13,13 +13,40 @@ namespace warpwright::detail::reduce::gpu {
 
 /// Shared memory has quick atomics for 32 bits only. The low half's old value shows the carry.
 struct shared_addition {
+  /// Returns what is left to add to the high half.
+  __device__ static unsigned add_low(std::int64_t* word, std::int64_t term) {
+    const auto low = static_cast<unsigned>(term);
+    const unsigned carry = atomicAdd(reinterpret_cast<unsigned*>(word), low) > ~low ? 1 : 0;
+    return static_cast<unsigned>(term >> 32) + carry;
+  }
+  __device__ static void add_high(std::int64_t* word, unsigned term) {
+    atomicAdd(reinterpret_cast<unsigned*>(word) + 1, term);
+  }
   __device__ static void add(std::int64_t* word, std::int64_t term) {
     if (term == 0) return;
-    auto* halves = reinterpret_cast<unsigned*>(word);
-    const auto low = static_cast<unsigned>(term);
-    const unsigned carry = atomicAdd(halves, low) > ~low ? 1 : 0;
-    const unsigned high = static_cast<unsigned>(term >> 32) + carry;
-    if (high != 0) atomicAdd(halves + 1, high);
+    if (const unsigned high = add_low(word, term); high != 0) add_high(word, high);
+  }
+
+  /// Adds some finite floats to a sum's digits. No atomic on a low half waits for another.
+  template <class Item, int Count>
+  __device__ static void add_together(std::int64_t* digits, int floor, const Item (&items)[Count]) {
+    constexpr int touched = sizeof(Item) == 8 ? 3 : 2;
+    std::int64_t* firsts[Count];
+    unsigned highs[Count][touched];
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      const exact::float_parts parts = exact::parts_of(items[i]);
+      const auto position = static_cast<unsigned>(parts.exponent - floor);
+      std::int64_t terms[3] = {};
+      exact::digit_sink{terms, 0}.add(parts.negative, parts.significand,
+                                      position % exact::digit_bits);
+      firsts[i] = digits + (position / exact::digit_bits);
+#pragma unroll
+      for (int j = 0; j < touched; ++j) highs[i][j] = add_low(firsts[i] + j, terms[j]);
+    }
+#pragma unroll
+    for (int i = 0; i < Count * touched; ++i)
+      add_high(firsts[i / touched] + (i % touched), highs[i / touched][i % touched]);
   }
 };
 
@@ -115,7 +142,7 @@ class exact_stage {
     }
   };
 
-  /// The usual items take a tenth of the instructions that items of any dtype and layout do.
+  /// The usual items need far fewer instructions than items of any dtype and layout do.
   template <class Item>
   __device__ void add_floats(even_items items, even_items factors, int count) const {
     constexpr int batch = 4;
@@ -130,8 +157,16 @@ class exact_stage {
       Item next_seconds[batch];
       items.load(next_firsts, left);
       factors.load(next_seconds, has_factors ? left : 0);
+      int waiting = left == count ? 0 : smaller(left + batch, batch);
+      bool goes_together = waiting > 0 && !shape_.has_squares();
+#pragma unroll
+      for (const Item item : firsts) goes_together &= isfinite(item);
+      if (goes_together) {
+        shared_addition::add_together(digits + exact::digit_layout::sum_word, shape_.floor, firsts);
+        waiting = 0;
+      }
 #pragma unroll 1
-      for (int i = left == count ? 0 : smaller(left + batch, batch); i > 0; --i) {
+      for (; waiting > 0; --waiting) {
         exact::add_item<shared_addition>(digits, shape_, dtype_of<Item>,
                                          bit_cast<bits_of<Item>>(firsts[0]),
                                          bit_cast<bits_of<Item>>(seconds[0]), has_factors);

@@ -144,6 +144,7 @@ if(WARPWRIGHT_WITH_CUDA)
     reduce/cuda/moments.cu
     reduce/cuda/plan.cpp
     reduce/cuda/route.cu
+    reduce/cuda/stage_plan.cpp
     reduce/indexed/cuda/f32_sums.cu
     reduce/indexed/cuda/f64_sums.cu
     reduce/indexed/cuda/integer_sums.cu

@@ -123,7 +123,8 @@ TEST_F(gpu_tiles, every_tile_gives_the_same_bits) {
         const product_data data = random_data(each);
         const dense_array chosen = multiply_placed(gpu, each, data);
         EXPECT_TRUE(multiplies_right(gpu, each, data));
-        std::vector<gemm_tile> tiles{{32, 64}, {64, 64}, {64, 128}, {128, 128}, {128, 256}};
+        std::vector<gemm_tile> tiles{{32, 64},  {64, 64},   {64, 128},
+                                     {128, 64}, {128, 128}, {128, 256}};
         for (int columns = 32; hopper && columns <= 256; columns += 16) {
           for (const int rows : {64, 128})
             tiles.insert(tiles.end(), {{rows, columns},

@@ -33,7 +33,7 @@ TEST_P(gemm_kernels, halves_in_each_layout) {
 TEST_P(gemm_kernels, wide_floats_in_each_tile) {
   for (const dtype type : {dtype::f32, dtype::f64}) {
     for (gemm_options path : every_path(type, GetParam())) {
-      for (const gemm_tile& tile : {gemm_tile{32, 64}, {64, 128, 1, 2}, {128, 256}}) {
+      for (const gemm_tile& tile : {gemm_tile{32, 64}, {64, 128, 1, 2}, {128, 64}, {128, 256}}) {
         path.tile = tile;
         path.beta = 1;
         const product_case each{type, 35, 133, 389, path};

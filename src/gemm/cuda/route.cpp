@@ -189,7 +189,7 @@ class route_lister {
          block_tiles_of(base_.how, whole_.a.type, runs_on == engine::f64_mma)) {
       // The widest f32 kernel keeps no totals, and only the middle one rounds to 16 bits.
       const bool is_f32 = base_.how == method::fma && !is_f64;
-      if (is_f32 && ((has_slabs && tile.rows == f32_tiles[0].rows) ||
+      if (is_f32 && ((has_slabs && tile.columns == f32_tiles[0].columns) ||
                      (size_of(whole_.c.type) == 2 && tile.rows != f32_tiles[1].rows)))
         continue;
       constexpr int least_ring_bytes = 34 * 1024;

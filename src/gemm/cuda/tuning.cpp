@@ -303,9 +303,11 @@ double block_tile_cycles(const gemm_job& job, const gemm_tile& tile, bool is_f64
     own = cost.mma;
     own.term *= 100.0 / (index == 0 ? 100 : table.mma_small_speed);
   } else if (!is_f64) {
-    own = cost.f32[index];
+    // The tall tile is the medium one on its side.
+    const auto size = index == 3 ? 1 : index;
+    own = cost.f32[size];
     own.term = cost.f32[0].term * 100 /
-               std::array{100, table.f32_medium_speed, table.f32_small_speed}[index];
+               std::array{100, table.f32_medium_speed, table.f32_small_speed}[size];
   }
   const double count = tiles_in(job, tile.rows, tile.columns);
   const double per_multiprocessor = std::ceil(count / device.multiprocessors);

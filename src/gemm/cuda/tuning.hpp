@@ -84,7 +84,7 @@ struct block_tile {
 };
 
 inline constexpr std::array f32_tiles{block_tile{128, 256, 1}, block_tile{64, 128, 3},
-                                      block_tile{32, 64, 4}};
+                                      block_tile{32, 64, 4}, block_tile{128, 64, 3}};
 inline constexpr std::array f64_tiles{block_tile{128, 128, 1}, block_tile{32, 64, 3}};
 inline constexpr std::array f64_mma_tiles{block_tile{128, 128, 1}, block_tile{128, 64, 1},
                                           block_tile{64, 64, 2}, block_tile{32, 64, 3},

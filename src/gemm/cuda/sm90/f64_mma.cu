@@ -277,8 +277,12 @@ void launch_f64_mma(const context& ctx, const gemm_job& job) {
   const auto kernel = kernels[runs_along_k(job.a) ? 1 : 0][runs_along_k(job.b) ? 1 : 0];
   const std::size_t bytes = fixed_bytes + (plan.stages * stage_bytes);
   allow_shared_bytes(kernel, ctx.device(), bytes);
+  // Blocks that share a multiprocessor may all get a tile of the last, short round. With few rounds
+  // that costs more than starting a block for each tile.
+  const int at_once = resident * multiprocessors;
+  const bool persists = resident == 1 || plan.order.count() > 3 * at_once;
   launch("gemm", kernel,
-         {.blocks = smaller(plan.order.count(), resident * multiprocessors),
+         {.blocks = persists ? smaller(plan.order.count(), at_once) : plan.order.count(),
           .threads = shape::threads,
           .shared_bytes = bytes,
           .dependent = true},

@@ -16,17 +16,17 @@ namespace warpwright::python {
 enum class parameter : std::uint8_t {
   // clang-format off
   a, alpha, axis, b, beta, bias, c, check, ddof, descending, destination, dtype, exclusive, fill,
-  groups, index, k, keepdims, largest, mask, offsets, out, precision, q, reverse, side, skip_nan,
-  table, take, top_k, top_p, u, weights, where, x
+  groups, index, k, keepdims, keys, largest, mask, offsets, out, precision, q, reverse, side,
+  skip_nan, table, take, top_k, top_p, u, values, weights, where, x
   // clang-format on
 };
 
 inline constexpr auto parameter_names = std::to_array<std::string_view>(
-    {"a",      "alpha",     "axis",       "b",           "beta",    "bias",      "c",
-     "check",  "ddof",      "descending", "destination", "dtype",   "exclusive", "fill",
-     "groups", "index",     "k",          "keepdims",    "largest", "mask",      "offsets",
-     "out",    "precision", "q",          "reverse",     "side",    "skip_nan",  "table",
-     "take",   "top_k",     "top_p",      "u",           "weights", "where",     "x"});
+    {"a",    "alpha",      "axis",        "b",        "beta",      "bias",    "c",      "check",
+     "ddof", "descending", "destination", "dtype",    "exclusive", "fill",    "groups", "index",
+     "k",    "keepdims",   "keys",        "largest",  "mask",      "offsets", "out",    "precision",
+     "q",    "reverse",    "side",        "skip_nan", "table",     "take",    "top_k",  "top_p",
+     "u",    "values",     "weights",     "where",    "x"});
 static_assert(parameter_names.size() == static_cast<std::size_t>(parameter::x) + 1);
 
 /// Thrown to leave a call to the general path.

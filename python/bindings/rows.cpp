@@ -41,6 +41,13 @@ void run_sort(const context& ctx, bool gives_indices, const array_view& keys, co
   cut ? segmented_sort(ctx, keys, *cut, output, options) : sort(ctx, keys, output, options);
 }
 
+void run_sort_pairs(const context& ctx, const array_view& keys, const values_view& values,
+                    const row_cut& cut, const output_view& sorted_keys,
+                    const values_output& sorted_values, const sort_options& options) {
+  cut ? segmented_sort_pairs(ctx, keys, values, *cut, sorted_keys, sorted_values, options)
+      : sort_pairs(ctx, keys, values, sorted_keys, sorted_values, options);
+}
+
 void scan_any(const context& ctx, const array& input, const cut_argument& cut, const array& output,
               string_view operation, string_view how, bool exclusive, bool reverse,
               const array* count) {
@@ -63,35 +70,44 @@ void sort_any(const context& ctx, const array& keys, const array* values, const 
     return run_sort(ctx, gives_indices, from, cut_of(cut),
                     (gives_indices ? sorted_values : sorted_keys)->view(), options);
   }
-  const auto given = values->values<values_view>();
-  const auto moved = sorted_values->values<values_output>();
-  cut ? segmented_sort_pairs(ctx, from, given, segments_of(*cut), sorted_keys->view(), moved,
-                             options)
-      : sort_pairs(ctx, from, given, sorted_keys->view(), moved, options);
+  run_sort_pairs(ctx, from, values->values<values_view>(), cut_of(cut), sorted_keys->view(),
+                 sorted_values->values<values_output>(), options);
 }
+
+/// How a plain call cuts its input, which is along an axis or by offsets.
+struct plain_rows {
+  int along;
+  bool has_offsets;
+
+  explicit plain_rows(const plain_arguments& call)
+      : along(call.one_axis()), has_offsets(call.has(parameter::offsets)) {}
+
+  bool is_one_row(const layout& shape) const {
+    return shape.rank() == 1 && (along == 0 || along == -1);
+  }
+  bool can_cut(const layout& shape) const { return !has_offsets || is_one_row(shape); }
+  row_cut cut(const layout& shape, const array_view& offsets) const {
+    if (has_offsets) return segments(offsets);
+    return is_one_row(shape) ? row_cut() : axis{along};
+  }
+};
 
 /// A `plain_call` along an axis or by offsets, whose result has the shape of `x` and by default the
 /// type `usual(x.type)`. It calls `run(ctx, x, cut, output)`.
 template <class Usual, class Run>
 nb::object along_rows(const plain_arguments& call, Usual usual, Run run) {
-  const int along = call.one_axis();
-  const bool has_offsets = call.has(parameter::offsets);
-  const auto is_vector = [&](const layout& shape) {
-    return shape.rank() == 1 && (along == 0 || along == -1);
-  };
+  const plain_rows rows(call);
   return plain_call(
       std::array{call[parameter::x], call[parameter::offsets]},
       [&](const plain_inputs& given) -> std::optional<plain_result> {
-        if (has_offsets && !is_vector(given[0].layout)) return {};
+        if (!rows.can_cut(given[0].layout)) return {};
         return plain_result{given[0].layout, call.result_type(usual(given[0].type))};
       },
       [&](const context& ctx, const plain_inputs& given, const output_view& output) {
-        if (!has_offsets)
-          return run(ctx, given[0], is_vector(given[0].layout) ? row_cut() : axis{along}, output);
-        run(ctx, given[0], segments(given[1]), output);
-        if (!call.has(parameter::out)) zero_outside(ctx, output, given[1]);
+        run(ctx, given[0], rows.cut(given[0].layout, given[1]), output);
+        if (rows.has_offsets && !call.has(parameter::out)) zero_outside(ctx, output, given[1]);
       },
-      on_any_device(call, has_offsets));
+      on_any_device(call, rows.has_offsets));
 }
 
 nb::object plain_scan(op operation, const plain_arguments& call) {
@@ -112,6 +128,27 @@ nb::object plain_sort(bool gives_indices, const plain_arguments& call) {
       [&](const context& ctx, const array_view& x, const row_cut& cut, const output_view& output) {
         run_sort(ctx, gives_indices, x, cut, output, options);
       });
+}
+
+nb::object plain_sort_pairs(const plain_arguments& call) {
+  const sort_options options{.descending = call.flag(parameter::descending)};
+  const plain_rows rows(call);
+  const nb::object results = plain_call_for_several(
+      std::array{call[parameter::keys], call[parameter::values], call[parameter::offsets]},
+      [&](const plain_inputs& given) -> std::vector<plain_result> {
+        const layout& shape = given[0].layout;
+        if (!rows.can_cut(shape) || !have_one_shape(shape, given[1].layout)) return {};
+        return {{shape, given[0].type}, {shape, given[1].type}};
+      },
+      [&](const context& ctx, const plain_inputs& given, const std::vector<output_view>& outputs) {
+        run_sort_pairs(ctx, given[0], given[1], rows.cut(given[0].layout, given[2]), outputs[0],
+                       outputs[1], options);
+        if (!rows.has_offsets) return;
+        for (const output_view& output : outputs) zero_outside(ctx, output, given[2]);
+      },
+      on_any_device(call, rows.has_offsets));
+  if (results.is_none()) return nb::none();
+  return nb::tuple(results);
 }
 
 }  // namespace
@@ -135,6 +172,7 @@ void bind_rows(nb::module_& module) {
     add_plain_form(gives_indices ? "argsort" : "sort",
                    {x, axis, offsets, descending, dtype, out, check},
                    std::bind_front(plain_sort, gives_indices));
+  add_plain_form("sort_pairs", {keys, values, axis, offsets, descending, check}, plain_sort_pairs);
 }
 
 }  // namespace warpwright::python

@@ -34,6 +34,8 @@ CALLS = [
     ("cummax", [VECTOR], BY_OFFSETS),
     ("sort", [VECTOR], {**BY_OFFSETS, "descending": True}),
     ("argsort", [MATRIX], {"dtype": "int32"}),
+    ("sort_pairs", [MATRIX, np.arange(24).reshape(4, 6).T], {"axis": 0}),
+    ("sort_pairs", [VECTOR, VECTOR > 0], {**BY_OFFSETS, "descending": True}),
     ("topk", [VECTOR], {**BY_OFFSETS, "k": 3}),
     ("quantile", [MATRIX], {"q": 0.3, "axis": 0}),
     ("searchsorted", [np.sort(VECTOR), MATRIX], {"side": "right"}),
@@ -68,7 +70,7 @@ def test_a_plain_call_gives_the_general_result(plain, name, arrays, keywords):
         assert_same(plain.get(one), plain.get(other))
 
 
-@pytest.mark.parametrize(("name", "arrays", "keywords"), [c for c in CALLS if c[0] != "topk"])
+@pytest.mark.parametrize(("name", "arrays", "keywords"), [c for c in CALLS if c[0] not in ("sort_pairs", "topk")])
 def test_a_plain_call_writes_the_same_items_of_out(plain, name, arrays, keywords):
     operation = OPERATIONS[name]
     arrays, keywords = placed(plain, arrays, keywords)

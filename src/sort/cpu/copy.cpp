@@ -29,9 +29,28 @@ void copy_rows(const strided_copy& copy, Size size, int64_t row_length, int64_t 
   const int64_t stride = copy.strided.row_stride() * bytes;
   const bool to_dense = copy.to_dense;
   std::byte* starts[tile_rows];
-  for (int row = 0; row < rows; ++row)
-    starts[row] = static_cast<std::byte*>(const_cast<void*>(copy.strided.data)) +
-                  (copy.strided.locate((first_row + row) * row_length).offset * bytes);
+  // Rows lie evenly along the axis before the last, so only the first on that axis is located.
+  sequence heads = copy.strided;
+  heads.rank = std::max(heads.rank - 1, 1);
+  for (int row = 0; row < rows;) {
+    const auto [offset, left] = heads.locate(first_row + row);
+    for (int64_t i = 0; i < left && row < rows; ++i)
+      starts[row++] = static_cast<std::byte*>(const_cast<void*>(heads.data)) +
+                      ((offset + (i * heads.row_stride())) * bytes);
+  }
+  const auto copy_item = [size, to_dense](std::byte* dense, std::byte* strided) {
+    to_dense ? std::memcpy(dense, strided, size) : std::memcpy(strided, dense, size);
+  };
+  // The inner loop runs along the longer side of the tile.
+  if (end - begin < rows && covered.begin <= first_row * row_length &&
+      (first_row + rows) * row_length <= covered.end) {
+    std::byte* const dense = static_cast<std::byte*>(copy.dense) + (first_row * row_length * bytes);
+    for (int64_t i = begin; i < end; ++i) {
+      for (int row = 0; row < rows; ++row)
+        copy_item(dense + (((row * row_length) + i) * bytes), starts[row] + (i * stride));
+    }
+    return;
+  }
   const int64_t step = rows == 1 ? end - begin : tile_columns;
   for (int64_t column = begin; column < end; column += step) {
     for (int row = 0; row < rows; ++row) {
@@ -40,13 +59,7 @@ void copy_rows(const strided_copy& copy, Size size, int64_t row_length, int64_t 
       const int64_t most = std::min({column + step, end, covered.end - before});
       std::byte* const dense = static_cast<std::byte*>(copy.dense) + (before * bytes);
       std::byte* const strided = starts[row];
-      if (to_dense) {
-        for (int64_t i = least; i < most; ++i)
-          std::memcpy(dense + (i * bytes), strided + (i * stride), size);
-      } else {
-        for (int64_t i = least; i < most; ++i)
-          std::memcpy(strided + (i * stride), dense + (i * bytes), size);
-      }
+      for (int64_t i = least; i < most; ++i) copy_item(dense + (i * bytes), strided + (i * stride));
     }
   }
 }

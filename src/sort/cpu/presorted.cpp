@@ -90,8 +90,8 @@ bool presorted_order<Key>::find(const Key* keys, int64_t count, int64_t most_str
       add_run(std::exchange(run, end), end, most_strays);
     }
     first += steps;
-    // Keys that have lost their order early are unlikely to find it again.
-    if (std::ssize(strays_) > std::min(most_strays, first / 2)) return false;
+    // Keys that stray too often at first are unlikely to find their order again.
+    if (std::ssize(strays_) > std::min(most_strays, (first / 8) + first_steps)) return false;
   }
   add_run(run, count, most_strays);
   if (std::ssize(strays_) > most_strays) return false;

@@ -2,12 +2,15 @@
 // segment gets one thread.
 
 #include <cstring>
+#include <tuple>
 
 #include <warpwright/detail/core/scratch.hpp>
 #include <warpwright/detail/core/trace.hpp>
 
 #include "core/item_bits.hpp"
+#include "sort/cpu/counting.hpp"
 #include "sort/cpu/item_size.hpp"
+#include "sort/cpu/narrow_argsort.hpp"
 #include "sort/cpu/presorted.hpp"
 #include "sort/cpu/span_sort.hpp"
 
@@ -44,9 +47,9 @@ int64_t most_strays(const sort_job& job, int64_t length, int threads) {
 
 /// Calls `visit` with an argsort's output, from the index at `begin` on.
 template <class Visit>
-void with_indices(const sort_job& job, int64_t begin, Visit visit) {
-  job.values.item_bytes == 4 ? visit(static_cast<std::uint32_t*>(job.values.to) + begin)
-                             : visit(static_cast<std::uint64_t*>(job.values.to) + begin);
+auto with_indices(const sort_job& job, int64_t begin, Visit visit) {
+  return job.values.item_bytes == 4 ? visit(static_cast<std::uint32_t*>(job.values.to) + begin)
+                                    : visit(static_cast<std::uint64_t*>(job.values.to) + begin);
 }
 
 template <class Index, class Key>
@@ -101,74 +104,168 @@ void write_presorted(const presorted_order<Key>& found, const sort_job& job,
   move(job.values, spare.values);
 }
 
+/// Sorts the batch's segments, the first of which starts at `begin`.
+template <class Key>
+void sort_short_segments(const sort_job& job, short_segments<Key>& batch, int64_t begin) {
+  const int count = batch.count;
+  batch.find_places(job.order<Key>(), job.bare(), static_cast<const Key*>(job.keys.from) + begin);
+  if (job.keys.to == nullptr) {
+    return with_indices(job, begin, [&](auto* indices) {
+      for (int i = 0; i < count; ++i) indices[batch.places[i]] = i - batch.starts[i];
+    });
+  }
+  for (const sort_column& column : {job.keys, job.values}) {
+    const int bytes = column.item_bytes;
+    std::byte apart[short_segments<Key>::most_keys * max_value_bytes];
+    const void* from = static_cast<const std::byte*>(column.from) + (begin * bytes);
+    if (column.in_place()) from = std::memcpy(apart, from, std::size_t{1} * count * bytes);
+    scatter_items(from, static_cast<std::byte*>(column.to) + (begin * bytes), bytes, batch.places,
+                  count);
+  }
+}
+
+/// Chooses the way to sort each of a job's segments.
+template <class Key>
+class segment_sorter {
+  using items = sort_items<Key>;
+
+ public:
+  segment_sorter(const context& ctx, const sort_job& job, std::byte* scratch, int64_t row_length)
+      : ctx_(ctx), job_(job), row_length_(row_length), sorter_(ctx, job) {
+    const sort_buffers buffers(job);
+    const auto items_at = [&](const void* keys, const void* values) {
+      return items{static_cast<Key*>(const_cast<void*>(keys)),
+                   static_cast<std::byte*>(const_cast<void*>(values)), buffers.value_bytes};
+    };
+    void* values = job.narrows_indices() ? scratch + buffers.output : job.values.to;
+    from_ = items_at(job.keys.from, gives_indices() ? values : job.values.from);
+    to_ = items_at(gives_indices() ? scratch + buffers.output : job.keys.to, values);
+    spare_ = items_at(scratch + buffers.spare_keys, scratch + buffers.spare_values);
+  }
+
+  int64_t length_of(int64_t segment) const { return start_of(segment + 1) - start_of(segment); }
+
+  /// Sorts the segments from `segment` to `end` on this thread.
+  void sort_range(int64_t segment, int64_t end) const {
+    presorted_order<Key> found(job_.order<Key>(), job_.bare());
+    while (segment < end) {
+      short_segments<Key> batch;
+      int64_t next = segment;
+      for (; next < end && batch.has_room_for(length_of(next)); ++next)
+        batch.add(static_cast<int>(length_of(next)));
+      if (next - segment >= short_segments<Key>::least_segments) {
+        sort_short_segments(job_, batch, start_of(segment));
+        segment = next;
+      } else {
+        for (next = std::max(next, segment + 1); segment < next; ++segment)
+          sort_one(segment, 1, found);
+      }
+    }
+  }
+
+  void sort_one(int64_t segment, int threads, presorted_order<Key>& found) const {
+    const int64_t begin = start_of(segment);
+    const int64_t length = length_of(segment);
+    const int64_t strays = most_strays<Key>(job_, length, threads);
+    if (strays >= 0 && found.find(from_.keys + begin, length, strays))
+      return write_presorted(found, job_, spare_.from(begin), begin, length);
+    if (gives_indices() && length <= few_keys) {
+      return with_indices(job_, begin, [&](auto* output) {
+        sorter_.argsort_few(from_.keys + begin, output, static_cast<int>(length));
+      });
+    }
+    // Vectors find the range of narrow keys sooner than a dictionary numbers them.
+    constexpr bool is_narrow = sizeof(Key) <= 2;
+    if (is_narrow && try_narrow_codes(begin, length, threads)) return;
+    if (try_counting(begin, length, threads)) return;
+    if (!is_narrow && try_narrow_codes(begin, length, threads)) return;
+
+    for (int64_t i = 0; gives_indices() && i < length; ++i)
+      store_bits(to_.values, begin + i, to_.value_bytes, i);
+    items sorted = to_.from(begin);
+    auto* const wide =
+        job_.narrows_indices() ? static_cast<std::uint64_t*>(job_.values.to) + begin : nullptr;
+    if (wide != nullptr) sorted.keys = reinterpret_cast<Key*>(wide);
+    sorter_.sort(from_.from(begin), sorted, spare_.from(begin), length, threads);
+    if (wide != nullptr) std::copy_n(reinterpret_cast<std::uint32_t*>(sorted.values), length, wide);
+  }
+
+ private:
+  bool gives_indices() const { return job_.keys.to == nullptr; }
+  int64_t start_of(int64_t segment) const {
+    return job_.offsets ? job_.offsets[segment] : segment * row_length_;
+  }
+
+  bool try_narrow_codes(int64_t begin, int64_t length, int threads) const {
+    if (!gives_indices()) return false;
+    const items spare = spare_.from(begin);
+    return with_indices(job_, begin, [&](auto* indices) {
+      return narrow_argsort(ctx_, threads, job_.order<Key>(), from_.keys + begin, length,
+                            spare.keys, reinterpret_cast<std::uint32_t*>(spare.values), indices);
+    });
+  }
+
+  bool try_counting(int64_t begin, int64_t length, int threads) const {
+    const bool suits_network = job_.bare() && sizeof(Key) > 1 && length <= network_keys;
+    if (length < counting_sort<Key>::least_count || suits_network) return false;
+    const items from = from_.from(begin);
+    const items spare = spare_.from(begin);
+    counting_sort<Key> counted(ctx_, job_.order<Key>(), job_.bare());
+    if (!counted.find(from.keys, length, threads, reinterpret_cast<std::uint8_t*>(spare.keys)))
+      return false;
+    if (gives_indices()) {
+      with_indices(job_, begin, [&](auto* indices) { counted.write_indices(indices); });
+    } else {
+      const bool in_place = job_.values.in_place();
+      if (in_place) std::copy_n(from.values, length * from.value_bytes, spare.values);
+      counted.write_items(in_place ? spare.values : from.values, to_.from(begin));
+    }
+    return true;
+  }
+
+  const context& ctx_;
+  const sort_job& job_;
+  int64_t row_length_;
+  span_sorter<Key> sorter_;
+  items from_{};
+  items to_{};
+  items spare_{};
+};
+
 template <class Key>
 void sort_segments(const context& ctx, const sort_job& job, std::byte* scratch) {
-  const sort_buffers buffers(job);
-  const auto items_at = [&](const void* keys, const void* values) {
-    return sort_items<Key>{static_cast<Key*>(const_cast<void*>(keys)),
-                           static_cast<std::byte*>(const_cast<void*>(values)), buffers.value_bytes};
-  };
-  const bool indices = job.keys.to == nullptr;
-  const bool narrow = job.narrows_indices();
-  void* values = narrow ? scratch + buffers.output : job.values.to;
-  const sort_items<Key> from = items_at(job.keys.from, indices ? values : job.values.from);
-  const sort_items<Key> to = items_at(indices ? scratch + buffers.output : job.keys.to, values);
-  const sort_items<Key> spare =
-      items_at(scratch + buffers.spare_keys, scratch + buffers.spare_values);
-
   const row_range covered = covered_by(job.offsets, job.live, job.count);
   const int64_t count = covered.end - covered.begin;
   const int64_t row_length = std::min(job.row_length, count);
   if (count == 0) return;
   const int threads = threads_for(ctx, count / keys_per_thread);
-  const int64_t longest_alone =
-      threads == 1 ? count : std::max(count / threads / 4, 2 * keys_per_thread);
-  const auto start_of = [&](int64_t segment) {
-    return job.offsets ? job.offsets[segment] : segment * row_length;
-  };
   const auto first_from = [&](int64_t key) {
     return job.offsets ? job.offsets.first_from(covered.begin + key) : divide_up(key, row_length);
   };
-  const span_sorter<Key> sorter(ctx, job);
-  const auto sort_segment = [&](int64_t segment, bool shared, presorted_order<Key>& found) {
-    const int64_t begin = start_of(segment);
-    const int64_t length = start_of(segment + 1) - begin;
-    if (shared != (length > longest_alone)) return;
-    const int64_t strays = most_strays<Key>(job, length, shared ? threads : 1);
-    if (strays >= 0 && found.find(from.keys + begin, length, strays))
-      return write_presorted(found, job, spare.from(begin), begin, length);
-    if (indices && length <= few_keys) {
-      return with_indices(job, begin, [&](auto* output) {
-        sorter.argsort_few(from.keys + begin, output, static_cast<int>(length));
-      });
-    }
-    for (int64_t i = 0; indices && i < length; ++i)
-      store_bits(to.values, begin + i, to.value_bytes, i);
-    sort_items<Key> sorted = to.from(begin);
-    std::uint64_t* wide = narrow ? static_cast<std::uint64_t*>(job.values.to) + begin : nullptr;
-    if (narrow) sorted.keys = reinterpret_cast<Key*>(wide);
-    sorter.sort(from.from(begin), sorted, spare.from(begin), length, shared ? threads : 1);
-    if (narrow) std::copy_n(reinterpret_cast<std::uint32_t*>(sorted.values), length, wide);
-  };
+  const segment_sorter<Key> sorter(ctx, job, scratch, row_length);
+  if (threads == 1) return sorter.sort_range(first_from(0), first_from(count));
 
   // A task takes the segments that start in its range of keys. Only the last of them can be long.
+  const int64_t longest_alone = std::max(count / threads / 4, 2 * keys_per_thread);
   const int64_t task_keys = std::min(longest_alone, divide_up<int64_t>(count, 16 * threads));
   const auto tasks = static_cast<int>(divide_up(count, task_keys));
   const auto segments_of = [&](int task) {
-    return std::pair(first_from(task * task_keys),
-                     first_from(std::min((task + 1) * task_keys, count)));
+    const int64_t first = first_from(task * task_keys);
+    const int64_t end = first_from(std::min((task + 1) * task_keys, count));
+    const bool ends_long = first < end && sorter.length_of(end - 1) > longest_alone;
+    return std::tuple(first, ends_long ? end - 1 : end, ends_long);
   };
-  const auto run_task = [&](int task) {
-    presorted_order<Key> found(job.order<Key>(), job.bare());
-    for (auto [segment, end] = segments_of(task); segment < end; ++segment)
-      sort_segment(segment, false, found);
-  };
-  if (threads > 1) parallel_for(ctx, tasks, run_task);
+  // A job that is one long segment has nothing for the tasks.
+  if (!job.whole() || count <= longest_alone) {
+    parallel_for(ctx, tasks, [&](int task) {
+      const auto [first, end, ends_long] = segments_of(task);
+      sorter.sort_range(first, end);
+    });
+  }
+  presorted_order<Key> found(job.order<Key>(), job.bare());
   for (int task = 0; task < tasks; ++task) {
-    if (threads == 1) run_task(task);
-    presorted_order<Key> found(job.order<Key>(), job.bare());
-    if (const auto [first, end] = segments_of(task); first < end)
-      sort_segment(end - 1, true, found);
+    if (const auto [first, end, ends_long] = segments_of(task); ends_long)
+      sorter.sort_one(end, threads, found);
   }
 }
 

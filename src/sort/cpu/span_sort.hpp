@@ -181,20 +181,12 @@ class span_sorter {
       }
     }
 
-    // Codes count from the least, since a bucket's range may straddle a large power of two.
-    const Key head = order.rank_code(from.keys[0]);
-    Key least = head;
-    Key most = head;
-    Key varying = 0;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const Key code = order.rank_code(from.keys[i]);
-      least = smaller(least, code);
-      most = larger(most, code);
-      varying |= code ^ head;
-    }
+    code_spread<Key> spread(order.rank_code(from.keys[0]));
+    spread.add(order, from.keys, count);
     // Passes take only the top bits, but enough bits that few keys agree in all of them.
-    const int lowest = std::countr_zero(varying);
-    const auto top = static_cast<int>(std::bit_width(static_cast<Key>(most - least)));
+    const Key least = spread.least;
+    const int lowest = spread.lowest();
+    const int top = spread.top();
     const int enough =
         round_up(static_cast<int>(std::bit_width<std::uint64_t>(count)) + extra_bits, 8);
     const int first = std::max(lowest, top - enough);
@@ -224,7 +216,7 @@ class span_sorter {
     }
   }
 
-  using place = std::conditional_t<sizeof(Key) == 8, std::int64_t, std::int32_t>;
+  using place = lane_for<Key>;
 
   void places_of_few(const Key* keys, int count, place (&places)[few_keys]) const {
     alignas(64) place codes[few_keys];

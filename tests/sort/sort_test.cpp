@@ -467,5 +467,19 @@ TEST(cpu, every_instruction_set_sorts_batches_of_very_short_segments) {
   });
 }
 
+TEST(cpu, every_instruction_set_sorts_bare_rows_side_by_side) {
+  const context ctx = context::cpu();
+  for_each_instruction_set([&] {
+    for (const dtype type : all_dtypes) {
+      for (const std::int64_t length : {2, 17, 33, 100, 512, 513}) {
+        EXPECT_TRUE(sorts_right(ctx, awkward_keys(type, 35 * length),
+                                {.options = {.descending = length % 2 == 1},
+                                 .in_place = length > 20,
+                                 .row_length = length}));
+      }
+    }
+  });
+}
+
 }  // namespace
 }  // namespace warpwright::testing

@@ -6,7 +6,8 @@
 
 #include <algorithm>
 #include <limits>
-#include <type_traits>
+
+#include "sort/cpu/places.hpp"
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -60,50 +61,97 @@ HWY_INLINE void order_vectors(Tag tag, Code* lower, Code* upper) {
   hn::Store(mirrored(hn::Max(first, second)), tag, upper);
 }
 
-/// `count` is a whole number of vectors.
-template <class Code>
+/// `count` is a whole number of vectors. They hold one run of codes, or else each lane holds a run
+/// of its own, and no code changes lanes.
+template <bool OneRun, class Code>
 HWY_INLINE void sort_codes(Code* codes, int count) {
   constexpr hn::ScalableTag<Code> tag;
   constexpr int lanes = hn::MaxLanes(tag);
-  for (int i = 0; i < count; i += lanes)
+  for (int i = 0; OneRun && i < count; i += lanes)
     hn::Store(sort_lanes<lanes>(tag, hn::Load(tag, codes + i)), tag, codes + i);
   // Each loop visits the vectors that have the bit `half` or `gap`, which are the upper ones.
   for (int half = lanes; half < count; half *= 2) {
     for (int i = half; i < count; i = (i + lanes) | half)
-      order_vectors<true>(tag, codes + (i ^ ((2 * half) - lanes)), codes + i);
+      order_vectors<OneRun>(tag, codes + (i ^ ((2 * half) - lanes)), codes + i);
     for (int gap = half / 2; gap >= lanes; gap /= 2) {
       for (int i = gap; i < count; i = (i + lanes) | gap)
         order_vectors<false>(tag, codes + i - gap, codes + i);
     }
-    for (int i = 0; i < count; i += lanes)
+    for (int i = 0; OneRun && i < count; i += lanes)
       hn::Store(finish_lanes<lanes>(tag, hn::Load(tag, codes + i)), tag, codes + i);
   }
 }
 
+/// Codes are signed, as vector comparisons are.
 template <class Key>
-void sort_keys(const void* any_order, const void* from, void* to, int count) {
-  // Codes are signed, as vector comparisons are.
-  using code = std::conditional_t<sizeof(Key) == 8, std::int64_t, std::int32_t>;
-  constexpr code sign = std::numeric_limits<code>::min();
+HWY_INLINE void encode_keys(const key_order<Key> order, const Key* keys, int count,
+                            lane_for<Key>* codes) {
+  using code = lane_for<Key>;
+#pragma omp simd
+  for (int i = 0; i < count; ++i)
+    codes[i] = static_cast<code>(order.encode(keys[i])) ^ std::numeric_limits<code>::min();
+}
+
+template <class Key>
+HWY_INLINE void decode_keys(const key_order<Key> order, const lane_for<Key>* codes, int count,
+                            Key* keys) {
+#pragma omp simd
+  for (int i = 0; i < count; ++i)
+    keys[i] = order.decode(static_cast<Key>(codes[i] ^ std::numeric_limits<lane_for<Key>>::min()));
+}
+
+template <class Key>
+void sort_row(const key_order<Key> order, const Key* from, Key* to, int count) {
+  using code = lane_for<Key>;
   constexpr hn::ScalableTag<code> tag;
-  const key_order<Key> order = *static_cast<const key_order<Key>*>(any_order);
   const int padded = round_up(count, static_cast<int>(hn::Lanes(tag)));
   HWY_ALIGN code codes[network_keys];
   hn::Store(hn::Set(tag, std::numeric_limits<code>::max()), tag, codes + padded - hn::Lanes(tag));
-#pragma omp simd
-  for (int i = 0; i < count; ++i)
-    codes[i] = static_cast<code>(order.encode(static_cast<const Key*>(from)[i])) ^ sign;
-  sort_codes(codes, padded);
-#pragma omp simd
-  for (int i = 0; i < count; ++i)
-    static_cast<Key*>(to)[i] = order.decode(static_cast<Key>(codes[i] ^ sign));
+  encode_keys(order, from, count, codes);
+  sort_codes<true>(codes, padded);
+  decode_keys(order, codes, count, to);
 }
 
-void sort_any_keys(int key_bytes, const void* order, const void* from, void* to, int count) {
+/// Sorts as many rows as a vector has lanes. With a row in each lane, the network needs no shuffle.
+template <class Key>
+void sort_rows_in_lanes(const key_order<Key> order, const Key* from, Key* to, int count) {
+  using code = lane_for<Key>;
+  constexpr int lanes = hn::MaxLanes(hn::ScalableTag<code>());
+  HWY_ALIGN code codes[lane_row_keys * lanes];
+  // Keys as wide as their codes share the codes' room, so that both stay in L1.
+  HWY_ALIGN Key narrow[sizeof(Key) < sizeof(code) ? lane_row_keys * lanes : 1];
+  Key* const keys = sizeof(Key) < sizeof(code) ? narrow : reinterpret_cast<Key*>(codes);
+  for (int i = 0; i < count; ++i) {
+    for (int row = 0; row < lanes; ++row) keys[(i * lanes) + row] = from[(row * count) + i];
+  }
+  encode_keys(order, keys, count * lanes, codes);
+  sort_codes<false>(codes, count * lanes);
+  decode_keys(order, codes, count * lanes, keys);
+  for (int row = 0; row < lanes; ++row) {
+    for (int i = 0; i < count; ++i) to[(row * count) + i] = keys[(i * lanes) + row];
+  }
+}
+
+template <class Key>
+void sort_keys(const void* any_order, const void* any_from, void* any_to, int count,
+               std::int64_t rows) {
+  constexpr int lanes = hn::MaxLanes(hn::ScalableTag<lane_for<Key>>());
+  const key_order<Key> order = *static_cast<const key_order<Key>*>(any_order);
+  const auto* from = static_cast<const Key*>(any_from);
+  auto* to = static_cast<Key*>(any_to);
+  std::int64_t row = 0;
+  for (; count <= lane_row_keys && row + lanes <= rows; row += lanes)
+    sort_rows_in_lanes(order, from + (row * count), to + (row * count), count);
+  for (; row < rows; ++row) sort_row(order, from + (row * count), to + (row * count), count);
+}
+
+void sort_any_keys(int key_bytes, const void* order, const void* from, void* to, int count,
+                   std::int64_t rows) {
   switch (key_bytes) {
-    case 2: return sort_keys<std::uint16_t>(order, from, to, count);
-    case 4: return sort_keys<std::uint32_t>(order, from, to, count);
-    default: return sort_keys<std::uint64_t>(order, from, to, count);
+    case 1: return sort_keys<std::uint8_t>(order, from, to, count, rows);
+    case 2: return sort_keys<std::uint16_t>(order, from, to, count, rows);
+    case 4: return sort_keys<std::uint32_t>(order, from, to, count, rows);
+    default: return sort_keys<std::uint64_t>(order, from, to, count, rows);
   }
 }
 
@@ -116,14 +164,16 @@ namespace warpwright::detail::sort::cpu {
 HWY_EXPORT(sort_any_keys);
 
 template <class Key>
-void sort_by_network(const key_order<Key>& order, const Key* from, Key* to, int count) {
-  if (count > 0) HWY_DYNAMIC_DISPATCH(sort_any_keys)(sizeof(Key), &order, from, to, count);
+void sort_by_network(const key_order<Key>& order, const Key* from, Key* to, int count,
+                     std::int64_t rows) {
+  if (count > 0) HWY_DYNAMIC_DISPATCH(sort_any_keys)(sizeof(Key), &order, from, to, count, rows);
 }
 
-using std::uint16_t, std::uint32_t, std::uint64_t;
-template void sort_by_network(const key_order<uint16_t>&, const uint16_t*, uint16_t*, int);
-template void sort_by_network(const key_order<uint32_t>&, const uint32_t*, uint32_t*, int);
-template void sort_by_network(const key_order<uint64_t>&, const uint64_t*, uint64_t*, int);
+using std::int64_t, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t;
+template void sort_by_network(const key_order<uint8_t>&, const uint8_t*, uint8_t*, int, int64_t);
+template void sort_by_network(const key_order<uint16_t>&, const uint16_t*, uint16_t*, int, int64_t);
+template void sort_by_network(const key_order<uint32_t>&, const uint32_t*, uint32_t*, int, int64_t);
+template void sort_by_network(const key_order<uint64_t>&, const uint64_t*, uint64_t*, int, int64_t);
 
 }  // namespace warpwright::detail::sort::cpu
 #endif

@@ -145,8 +145,19 @@ class segment_sorter {
 
   int64_t length_of(int64_t segment) const { return start_of(segment + 1) - start_of(segment); }
 
+  bool sorts_rows_in_lanes() const {
+    return job_.bare() && !job_.offsets && row_length_ <= lane_row_keys;
+  }
+
   /// Sorts the segments from `segment` to `end` on this thread.
   void sort_range(int64_t segment, int64_t end) const {
+    if (sorts_rows_in_lanes()) {
+      const int64_t rows = (end - segment) / lane_rows * lane_rows;
+      const int64_t begin = start_of(segment);
+      sort_by_network(job_.order<Key>(), from_.keys + begin, to_.keys + begin,
+                      static_cast<int>(row_length_), rows);
+      segment += rows;
+    }
     presorted_order<Key> found(job_.order<Key>(), job_.bare());
     while (segment < end) {
       short_segments<Key> batch;
@@ -174,6 +185,10 @@ class segment_sorter {
         sorter_.argsort_few(from_.keys + begin, output, static_cast<int>(length));
       });
     }
+    // Bare bytes that are too few to count would pay for every bucket of a radix pass.
+    if (sizeof(Key) == 1 && job_.bare() && length < counting_sort<Key>::least_count)
+      return sort_by_network(job_.order<Key>(), from_.keys + begin, to_.keys + begin,
+                             static_cast<int>(length));
     // Vectors find the range of narrow keys sooner than a dictionary numbers them.
     constexpr bool is_narrow = sizeof(Key) <= 2;
     if (is_narrow && try_narrow_codes(begin, length, threads)) return;
@@ -247,7 +262,9 @@ void sort_segments(const context& ctx, const sort_job& job, std::byte* scratch) 
 
   // A task takes the segments that start in its range of keys. Only the last of them can be long.
   const int64_t longest_alone = std::max(count / threads / 4, 2 * keys_per_thread);
-  const int64_t task_keys = std::min(longest_alone, divide_up<int64_t>(count, 16 * threads));
+  const int64_t task_keys =
+      round_up(std::min(longest_alone, divide_up<int64_t>(count, 16 * threads)),
+               sorter.sorts_rows_in_lanes() ? lane_rows * row_length : 1);
   const auto tasks = static_cast<int>(divide_up(count, task_keys));
   const auto segments_of = [&](int task) {
     const int64_t first = first_from(task * task_keys);

@@ -22,19 +22,26 @@ namespace warpwright::detail::sort::cpu {
 /// Fewer keys than this are not worth a thread.
 inline constexpr std::int64_t keys_per_thread = 1 << 15;
 
+inline const hwy::Sorter& vqsort() {
+  thread_local const hwy::Sorter sorter;
+  return sorter;
+}
+
 /// Sends keys to buckets of about equal size that rise with their codes, going by a sample.
 template <class Key>
 class balanced_buckets {
  public:
   template <class CodeAt>
   balanced_buckets(std::int64_t count, CodeAt code_at) {
-    std::vector<Key> sample(samples_per_bucket * bucket_count);
+    // VQSort takes no bytes.
+    std::vector<std::common_type_t<Key, std::uint32_t>> sample(samples_per_bucket * bucket_count);
     for (std::size_t i = 0; i < sample.size(); ++i)
       sample[i] = code_at(count / std::ssize(sample) * i);
     // Trim the sample's ends, so that a few outliers do not stretch the range.
     const auto edge = std::ssize(sample) / bucket_count / 2;
-    std::ranges::sort(sample);
-    range_ = {sample[edge], sample[sample.size() - 1 - edge], 0};
+    vqsort()(sample.data(), sample.size(), hwy::SortAscending{});
+    range_ = {static_cast<Key>(sample[edge]), static_cast<Key>(sample[sample.size() - 1 - edge]),
+              0};
     range_.shift = std::max(
         static_cast<int>(std::bit_width(static_cast<Key>(range_.most - range_.least))) - bin_bits,
         0);
@@ -88,7 +95,9 @@ class span_sorter {
     // On 32-bit keys, eight levels of VQSort's partitioning are faster than one radix pass, so
     // buckets pay only by sharing the work among threads.
     const bool whole = sizeof(Key) == 1 || (bare_ && sizeof(Key) == 4 && threads == 1);
-    if (whole || count < (threads == 1 ? cached : 2 * keys_per_thread))
+    // In the cache, a radix pass on a few threads costs about as much as VQSort on one.
+    const bool shares = threads > 1 && (!bare_ || sizeof(Key) == 4);
+    if (whole || count < (shares ? 2 * keys_per_thread : cached))
       return sort_directly(from, to, spare, count, threads);
 
     // Bare keys are sorted where they lie, so they may as well go straight to the output.
@@ -149,10 +158,9 @@ class span_sorter {
   /// Sorts bare keys that are held as their codes with the bits of `flip` flipped, in place, and
   /// decodes them into `keys`, which may be `codes`. With the top bit flipped, they sort as signed.
   void sort_codes(Key* codes, Key* keys, std::int64_t count, Key flip = 0) const {
-    thread_local const hwy::Sorter vqsort;
     flip == 0
-        ? vqsort(codes, count, hwy::SortAscending{})
-        : vqsort(reinterpret_cast<std::make_signed_t<Key>*>(codes), count, hwy::SortAscending{});
+        ? vqsort()(codes, count, hwy::SortAscending{})
+        : vqsort()(reinterpret_cast<std::make_signed_t<Key>*>(codes), count, hwy::SortAscending{});
     if (are_codes(flip) && codes == keys) return;
     std::transform(codes, codes + count, keys,
                    [order = order_, flip](Key code) { return order.decode(code ^ flip); });

@@ -481,5 +481,20 @@ TEST(cpu, every_instruction_set_sorts_bare_rows_side_by_side) {
   });
 }
 
+TEST(cpu, a_network_on_top_bits_and_indices_is_right_where_the_top_bits_agree) {
+  for (const std::int64_t count : {65, 128, 129, 1024, 1025}) {
+    for (const std::uint64_t varying :
+         {0x1FFULL, 0x8000'0040'0001'0007ULL, 0xC000'0000'0000'FFFFULL}) {
+      const dense_array keys(dtype::i64, count);
+      std::mt19937_64 random(count);
+      for (std::uint64_t& key : keys.items<std::uint64_t>()) key = random() & varying;
+      for (const sort_case& each : {sort_case{sort_form::pairs, {}, 5, true},
+                                    {sort_form::pairs, {.descending = true}, 8},
+                                    {sort_form::indices, {}, 8}})
+        EXPECT_TRUE(sorts_right(context::cpu(), keys, each)) << varying;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace warpwright::testing

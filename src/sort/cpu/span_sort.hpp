@@ -78,9 +78,9 @@ class balanced_buckets {
 
 /// Sorts one segment from `from` into `to`, which may be the same, with `spare` as room for a copy.
 /// A long segment is first cut into buckets, which threads then sort one at a time. That step is
-/// skipped for byte keys, and for bare 32-bit keys on one thread. Bare keys wider than a byte go to
-/// a network or to VQSort. Other keys take stable radix passes over the top bits that tell them
-/// apart, and runs that are still out of order are sorted again.
+/// skipped for keys that two radix passes sort, and for bare 32-bit keys on one thread. Bare keys
+/// wider than a byte go to a network or to VQSort. Other keys take a network or stable radix passes
+/// over the top bits that tell them apart, and runs that are still out of order are sorted again.
 template <class Key>
 class span_sorter {
   using items = sort_items<Key>;
@@ -94,7 +94,7 @@ class span_sorter {
     constexpr std::int64_t cached = 1 << 17;
     // On 32-bit keys, eight levels of VQSort's partitioning are faster than one radix pass, so
     // buckets pay only by sharing the work among threads.
-    const bool whole = sizeof(Key) == 1 || (bare_ && sizeof(Key) == 4 && threads == 1);
+    const bool whole = bare_ ? sizeof(Key) == 4 && threads == 1 : sizeof(Key) <= 2;
     // In the cache, a radix pass on a few threads costs about as much as VQSort on one.
     const bool shares = threads > 1 && (!bare_ || sizeof(Key) == 4);
     if (whole || count < (shares ? 2 * keys_per_thread : cached))
@@ -169,6 +169,22 @@ class span_sorter {
   /// Whether each key is its own code with the bits of `flip` flipped.
   bool are_codes(Key flip) const { return !order_.merges_keys() && order_.encode(0) == flip; }
 
+  /// Moves up to `network_keys` items in stable order of their digits. The network sorts words that
+  /// have a digit above an index of `index_bits`.
+  template <class DigitOf>
+  static void network_pass(const items& from, const items& to, int count, int index_bits,
+                           DigitOf digit_of) {
+    std::uint32_t words[network_keys];
+    words[0] = 0;  // GCC cannot tell that there is an item.
+    for (int i = 0; i < count; ++i)
+      words[i] = (static_cast<std::uint32_t>(digit_of(from.keys[i])) << index_bits) | i;
+    sort_by_network(key_order<std::uint32_t>(dtype::u32, false), words, words, count);
+    int places[network_keys];
+    for (int i = 0; i < count; ++i) places[words[i] & ((1U << index_bits) - 1)] = i;
+    scatter_items(from.keys, to.keys, sizeof(Key), places, count);
+    scatter_items(from.values, to.values, to.value_bytes, places, count);
+  }
+
   /// `from` may also be `spare`.
   // NOLINTNEXTLINE(misc-no-recursion): each level leaves at least 16 bits fewer to sort.
   void sort_directly(const items& from, const items& to, const items& spare, std::int64_t count,
@@ -195,16 +211,24 @@ class span_sorter {
     const Key least = spread.least;
     const int lowest = spread.lowest();
     const int top = spread.top();
-    const int enough =
-        round_up(static_cast<int>(std::bit_width<std::uint64_t>(count)) + extra_bits, 8);
+    const auto count_bits = static_cast<int>(std::bit_width<std::uint64_t>(count - 1));
+    // A network is quicker than two passes, and takes all the bits that fit beside an index.
+    const bool by_network = count <= network_keys && top - lowest > 8;
+    const int enough = by_network ? 32 - count_bits : round_up(count_bits + extra_bits, 8);
     const int first = std::max(lowest, top - enough);
     items now = from;
-    for (int shift = first; shift < top; shift += 8) {
+    for (int shift = first; shift < top; shift += by_network ? enough : 8) {
       const items& next =
           now.keys == to.keys || (now.values == to.values && to.value_bytes > 0) ? spare : to;
-      radix_pass(ctx_, threads, now, next, count, [order, least, shift](Key key) {
-        return static_cast<std::uint8_t>((order.rank_code(key) - least) >> shift);
-      });
+      const auto digit_of = [order, least, shift](Key key) {
+        return static_cast<Key>(order.rank_code(key) - least) >> shift;
+      };
+      if (by_network) {
+        network_pass(now, next, static_cast<int>(count), count_bits, digit_of);
+      } else {
+        radix_pass(ctx_, threads, now, next, count,
+                   [digit_of](Key key) { return static_cast<std::uint8_t>(digit_of(key)); });
+      }
       now = next;
     }
     now.copy_to(to, count);

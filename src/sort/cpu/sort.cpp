@@ -159,6 +159,8 @@ class segment_sorter {
       segment += rows;
     }
     presorted_order<Key> found(job_.order<Key>(), job_.bare());
+    // The segments take turns in the same scratch, since new memory is slow to touch.
+    const int64_t room = start_of(segment);
     while (segment < end) {
       short_segments<Key> batch;
       int64_t next = segment;
@@ -169,17 +171,19 @@ class segment_sorter {
         segment = next;
       } else {
         for (next = std::max(next, segment + 1); segment < next; ++segment)
-          sort_one(segment, 1, found);
+          sort_one(segment, room, 1, found);
       }
     }
   }
 
-  void sort_one(int64_t segment, int threads, presorted_order<Key>& found) const {
+  /// The segment uses the scratch arrays from the item at `room` on.
+  void sort_one(int64_t segment, int64_t room, int threads, presorted_order<Key>& found) const {
     const int64_t begin = start_of(segment);
     const int64_t length = length_of(segment);
+    const items spare = spare_.from(room);
     const int64_t strays = most_strays<Key>(job_, length, threads);
     if (strays >= 0 && found.find(from_.keys + begin, length, strays))
-      return write_presorted(found, job_, spare_.from(begin), begin, length);
+      return write_presorted(found, job_, spare, begin, length);
     if (gives_indices() && length <= few_keys) {
       return with_indices(job_, begin, [&](auto* output) {
         sorter_.argsort_few(from_.keys + begin, output, static_cast<int>(length));
@@ -191,18 +195,12 @@ class segment_sorter {
                              static_cast<int>(length));
     // Vectors find the range of narrow keys sooner than a dictionary numbers them.
     constexpr bool is_narrow = sizeof(Key) <= 2;
-    if (is_narrow && try_narrow_codes(begin, length, threads)) return;
-    if (try_counting(begin, length, threads)) return;
-    if (!is_narrow && try_narrow_codes(begin, length, threads)) return;
+    if (is_narrow && try_narrow_codes(begin, length, spare, threads)) return;
+    if (try_counting(begin, length, spare, threads)) return;
+    if (!is_narrow && try_narrow_codes(begin, length, spare, threads)) return;
 
-    for (int64_t i = 0; gives_indices() && i < length; ++i)
-      store_bits(to_.values, begin + i, to_.value_bytes, i);
-    items sorted = to_.from(begin);
-    auto* const wide =
-        job_.narrows_indices() ? static_cast<std::uint64_t*>(job_.values.to) + begin : nullptr;
-    if (wide != nullptr) sorted.keys = reinterpret_cast<Key*>(wide);
-    sorter_.sort(from_.from(begin), sorted, spare_.from(begin), length, threads);
-    if (wide != nullptr) std::copy_n(reinterpret_cast<std::uint32_t*>(sorted.values), length, wide);
+    if (gives_indices()) return argsort_as_pairs(begin, length, room, threads);
+    sorter_.sort(from_.from(begin), to_.from(begin), spare, length, threads);
   }
 
  private:
@@ -211,20 +209,31 @@ class segment_sorter {
     return job_.offsets ? job_.offsets[segment] : segment * row_length_;
   }
 
-  bool try_narrow_codes(int64_t begin, int64_t length, int threads) const {
+  /// Sorts the keys with their indices as values. The output holds the indices, or else it holds
+  /// the keys until narrowed indices are widened into it.
+  void argsort_as_pairs(int64_t begin, int64_t length, int64_t room, int threads) const {
+    const bool narrows = job_.narrows_indices();
+    auto* const wide = narrows ? static_cast<std::uint64_t*>(job_.values.to) + begin : nullptr;
+    const items sorted{narrows ? reinterpret_cast<Key*>(wide) : to_.keys + room,
+                       to_.from(narrows ? room : begin).values, to_.value_bytes};
+    for (int64_t i = 0; i < length; ++i) store_bits(sorted.values, i, sorted.value_bytes, i);
+    sorter_.sort({from_.keys + begin, sorted.values, sorted.value_bytes}, sorted, spare_.from(room),
+                 length, threads);
+    if (narrows) std::copy_n(reinterpret_cast<std::uint32_t*>(sorted.values), length, wide);
+  }
+
+  bool try_narrow_codes(int64_t begin, int64_t length, const items& spare, int threads) const {
     if (!gives_indices()) return false;
-    const items spare = spare_.from(begin);
     return with_indices(job_, begin, [&](auto* indices) {
       return narrow_argsort(ctx_, threads, job_.order<Key>(), from_.keys + begin, length,
                             spare.keys, reinterpret_cast<std::uint32_t*>(spare.values), indices);
     });
   }
 
-  bool try_counting(int64_t begin, int64_t length, int threads) const {
+  bool try_counting(int64_t begin, int64_t length, const items& spare, int threads) const {
     const bool suits_network = job_.bare() && sizeof(Key) > 1 && length <= network_keys;
     if (length < counting_sort<Key>::least_count || suits_network) return false;
     const items from = from_.from(begin);
-    const items spare = spare_.from(begin);
     counting_sort<Key> counted(ctx_, job_.order<Key>(), job_.bare());
     if (!counted.find(from.keys, length, threads, reinterpret_cast<std::uint8_t*>(spare.keys)))
       return false;
@@ -282,7 +291,7 @@ void sort_segments(const context& ctx, const sort_job& job, std::byte* scratch) 
   presorted_order<Key> found(job.order<Key>(), job.bare());
   for (int task = 0; task < tasks; ++task) {
     if (const auto [first, end, ends_long] = segments_of(task); ends_long)
-      sorter.sort_one(end, threads, found);
+      sorter.sort_one(end, 0, threads, found);
   }
 }
 

@@ -70,7 +70,9 @@ def test_a_plain_call_gives_the_general_result(plain, name, arrays, keywords):
         assert_same(plain.get(one), plain.get(other))
 
 
-@pytest.mark.parametrize(("name", "arrays", "keywords"), [c for c in CALLS if c[0] not in ("sort_pairs", "topk")])
+@pytest.mark.parametrize(
+    ("name", "arrays", "keywords"), [c for c in CALLS if c[0] not in ("sort_pairs", "topk")]
+)
 def test_a_plain_call_writes_the_same_items_of_out(plain, name, arrays, keywords):
     operation = OPERATIONS[name]
     arrays, keywords = placed(plain, arrays, keywords)

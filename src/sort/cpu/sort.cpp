@@ -162,6 +162,10 @@ class segment_sorter {
     // The segments take turns in the same scratch, since new memory is slow to touch.
     const int64_t room = start_of(segment);
     while (segment < end) {
+      if (length_of(segment) == 0) {
+        ++segment;
+        continue;
+      }
       short_segments<Key> batch;
       int64_t next = segment;
       for (; next < end && batch.has_room_for(length_of(next)); ++next)

@@ -212,8 +212,9 @@ class span_sorter {
     const int lowest = spread.lowest();
     const int top = spread.top();
     const auto count_bits = static_cast<int>(std::bit_width<std::uint64_t>(count - 1));
-    // A network is quicker than two passes, and takes all the bits that fit beside an index.
-    const bool by_network = count <= network_keys && top - lowest > 8;
+    // A network takes all the bits that fit beside an index. It is quicker than two passes, and
+    // than one that has more buckets than keys.
+    const bool by_network = count <= network_keys && (top - lowest > 8 || count < 256);
     const int enough = by_network ? 32 - count_bits : round_up(count_bits + extra_bits, 8);
     const int first = std::max(lowest, top - enough);
     items now = from;

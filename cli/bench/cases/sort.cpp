@@ -131,6 +131,24 @@ contest prepare_argsort(workload& work, const data_spec& spec, std::int64_t leng
   return entrants;
 }
 
+row argsort_row(workload& work, dtype type, std::int64_t rows, std::int64_t length,
+                const std::string& group = "") {
+  const data_spec spec{type, rows * length};
+  return {
+      fmt::format("argsort/{}{}", rows > 1 ? fmt::format("{}_rows/", rows) : "", work.label(spec)),
+      [&work, spec, length] { return prepare_argsort(work, spec, length); }, group};
+}
+
+void add_middle_argsorts(workload& work, std::vector<row>& list) {
+  for (int power = 13; power <= 22; ++power) {
+    for (const dtype type : {dtype::f32, dtype::i64})
+      list.push_back(argsort_row(work, type, 1, std::int64_t{1} << power, "argsort, 2^13 to 2^22"));
+  }
+  constexpr std::int64_t vocabulary = 151'936;
+  for (const int rows : {1, 16, 256})
+    list.push_back(argsort_row(work, dtype::f32, rows, vocabulary));
+}
+
 std::vector<row> rows(workload& work) {
   std::vector<row> list;
   const auto add = [&](const sort_case& each, const std::string& group = "") {
@@ -140,13 +158,6 @@ std::vector<row> rows(workload& work) {
     if (each.pattern != key_pattern::random) text += fmt::format("/{}", name(each.pattern));
     if (each.shape) text = fmt::format("offsets/{}/{}", each.shape->name(), text);
     list.push_back({text, [&work, each] { return prepare(work, each); }, group});
-  };
-  const auto add_argsort = [&](dtype type, std::int64_t rows, std::int64_t length,
-                               const std::string& group = "") {
-    const data_spec spec{type, rows * length};
-    list.push_back({fmt::format("argsort/{}{}", rows > 1 ? fmt::format("{}_rows/", rows) : "",
-                                work.label(spec)),
-                    [&work, spec, length] { return prepare_argsort(work, spec, length); }, group});
   };
   const dtype type = work.chosen_type().value_or(dtype::u32);
   if (!work.full() && !work.names_families()) {
@@ -163,7 +174,8 @@ std::vector<row> rows(workload& work) {
     for (const dtype other : {dtype::f32, dtype::u8, dtype::u64}) add({other, count});
     add({dtype::u64, count, true});
     if (work.full()) {
-      add_argsort(dtype::f32, 1, std::min<std::int64_t>(count, work.segmented_size()));
+      list.push_back(
+          argsort_row(work, dtype::f32, 1, std::min<std::int64_t>(count, work.segmented_size())));
       add({dtype::f32, count, true});
       add({dtype::u64, count, false, key_pattern::zipf});
       add({dtype::f64, count});
@@ -171,14 +183,7 @@ std::vector<row> rows(workload& work) {
       add({dtype::i64, count, false, key_pattern::signs});
     }
   }
-  if (work.on_gpu() && !work.chosen_size() && !work.chosen_type()) {
-    for (int power = 13; power <= 22; ++power) {
-      for (const dtype each : {dtype::f32, dtype::i64})
-        add_argsort(each, 1, std::int64_t{1} << power, "argsort, 2^13 to 2^22");
-    }
-    constexpr std::int64_t vocabulary = 151'936;
-    for (const int rows : {1, 16, 256}) add_argsort(dtype::f32, rows, vocabulary);
-  }
+  if (work.on_gpu() && !work.chosen_size() && !work.chosen_type()) add_middle_argsorts(work, list);
   for (int power = 12; power <= 24 && work.on_gpu() && !work.chosen_size(); ++power) {
     for (const bool pairs : {false, true})
       add({type, std::int64_t{1} << power, pairs},

@@ -29,6 +29,7 @@ struct shared_addition {
 
   /// Adds some finite floats to a sum's digits. No atomic on a low half waits for another.
   template <class Item, int Count>
+  // NOLINTNEXTLINE(readability-non-const-parameter): it cannot see the atomics.
   __device__ static void add_together(std::int64_t* digits, int floor, const Item (&items)[Count]) {
     constexpr int touched = sizeof(Item) == 8 ? 3 : 2;
     std::int64_t* firsts[Count];
@@ -80,7 +81,8 @@ class exact_stage {
 #pragma unroll 1
     for (int i = lane; i < (warp_width >> lane_bits_) * stride_; i += warp_width) words_[i] = 0;
     __syncwarp();  // The words are zero.
-    if (member < part.length) add_items(part, member, size);
+    if (member < part.length)
+      job_.has_even_floats ? add_even_floats(part, member, size) : add_items(part, member, size);
     __syncwarp();  // The items are added.
     std::int64_t* total = words_of(lane - member);
 #pragma unroll 1
@@ -181,6 +183,24 @@ class exact_stage {
     }
   }
 
+  __device__ void add_even_floats(const slice_part& part, int member, int step) const {
+    const slicing& slices = job_.slices;
+    const int bytes = job_.stages[items_role].item_bytes;
+    const auto items_of = [&](role array) {
+      const std::int64_t stride = slices.steps[array][reduced_side] * bytes;
+      const std::int64_t start =
+          slices.has(array) ? slices.offset(array, kept_side, part.slice) : 0;
+      return even_items{slices.data[array] + (start * bytes) + ((part.first + member) * stride),
+                        step * stride};
+    };
+    const int count = divide_up(static_cast<int>(part.length) - member, step);
+    const even_items items = items_of(items_role);
+    const even_items factors = items_of(factors_role);
+    bytes == 8 ? add_floats<double>(items, factors, count)
+               : add_floats<float>(items, factors, count);
+    shared_addition::add(words_of(lane_index()), count);
+  }
+
   __device__ void add_items(const slice_part& part, int member, int step) const {
     // Each load is used at once, so the items this many turns on are prefetched.
     constexpr int ahead = 4;
@@ -193,21 +213,6 @@ class exact_stage {
       for (int i = 0; i < input_roles; ++i) starts[i] = i == each ? start : starts[i];
     }
     std::int64_t* words = words_of(lane_index());
-    if (job_.has_even_floats) {
-      const auto place = [&](role array, int bytes) {
-        const std::int64_t stride = slices.steps[array][reduced_side] * bytes;
-        return even_items{
-            slices.data[array] + (starts[array] * bytes) + ((part.first + member) * stride),
-            step * stride};
-      };
-      const int bytes = job_.stages[items_role].item_bytes;
-      const int count = divide_up(static_cast<int>(part.length) - member, step);
-      const even_items items = place(items_role, bytes);
-      const even_items factors = place(factors_role, bytes);
-      bytes == 8 ? add_floats<double>(items, factors, count)
-                 : add_floats<float>(items, factors, count);
-      return shared_addition::add(words, count);
-    }
     int kept = 0;
 #pragma unroll 1
     for (int next = member; next < static_cast<int>(part.length); next += step) {

@@ -123,18 +123,8 @@ class tile_scatter {
       if (!widens)
         return values_early ? early.store(values, 0, value_route)
                             : mover.move(values, first_index, value_route);
-      if (values.from != nullptr && !values_early) {
-        mover.start_load(values, 0);
-        mover.finish_load();
-      }
-      const auto* staged =
-          reinterpret_cast<const unsigned*>(values_early ? early.stage : mover.stage);
-      write_ranks<threads>(call_.wide_indices, tile.count, [&](int rank) {
-        const auto [source, target] = value_route(rank);
-        return placed_item<std::uint64_t>{
-            values.from != nullptr ? staged[source] : static_cast<unsigned>(first_index + source),
-            target};
-      });
+      write_wide_indices(values_early ? early : mover, values, values_early, first_index,
+                         value_route);
     }
   }
 
@@ -142,6 +132,24 @@ class tile_scatter {
   template <class Entry>
   __device__ static Entry* line() {
     return reinterpret_cast<Entry*>(dynamic_shared() + vector_bytes);
+  }
+
+  /// The last pass of an argsort. As `column_mover::move`, unless the values are `staged` already.
+  template <class Route>
+  __device__ __forceinline__ void write_wide_indices(const column_mover<threads>& mover,
+                                                     const column_move& values, bool staged,
+                                                     std::int64_t first_index, Route route) const {
+    if (values.from != nullptr && !staged) {
+      mover.start_load(values, 0);
+      mover.finish_load();
+    }
+    const auto* indices = reinterpret_cast<const unsigned*>(mover.stage);
+    write_ranks<threads>(call_.wide_indices, mover.count, [&](int rank) {
+      const auto [source, target] = route(rank);
+      return placed_item<std::uint64_t>{
+          values.from != nullptr ? indices[source] : static_cast<unsigned>(first_index + source),
+          target};
+    });
   }
 
   /// If the tile histograms cannot hold a record of every tile, each block takes one of the last

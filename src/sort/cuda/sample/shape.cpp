@@ -42,7 +42,7 @@ std::optional<sort_shape> shape_for(const context& ctx, const sort_job& job) {
   const bool has_waves = share >= 4 * int64_t{capacity};
   const int sixteenths = share >= 64 * int64_t{capacity} ? 16 : 9 + (has_waves ? 3 : 0);
   const int fullest = smaller(capacity * table.bucket_percent * sixteenths / 1600, capacity);
-  const int64_t least = divide_up<int64_t>(job.row_length, table.fan_out);
+  const auto least = divide_up<int64_t>(job.row_length, table.fan_out);
   const int64_t wanted =
       has_waves ? fullest : std::clamp<int64_t>(share / 2, least_length, capacity / 3);
   shape.bucket_length = static_cast<int>(smaller<int64_t>(larger(wanted, least), fullest));

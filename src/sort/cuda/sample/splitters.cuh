@@ -189,7 +189,7 @@ __device__ int sample_bucket(const level_call<Word>& call, unsigned segment,
   const segment_plan<Word> parent = call.parent.plans[parent_index];
   const bucket_pieces<Word, false> pieces(call, parent, bucket);
   const unsigned tiles = parent.tiles;
-  const unsigned stretch = divide_up<unsigned>(tiles, threads);
+  const auto stretch = divide_up<unsigned>(tiles, threads);
   const unsigned first_tile = smaller(threadIdx.x * stretch, tiles);
   const unsigned end_tile = smaller(first_tile + stretch, tiles);
   bucket_extent own{};

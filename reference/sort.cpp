@@ -94,7 +94,9 @@ std::vector<int64_t> sorted_order(const dense_array& keys, std::span<const int64
                std::is_neq(compare(items[b], T{}, false));
       if (bits == width) return std::is_lt(compare(items[a], items[b], bare));
       const auto field = [&](T key) {
-        return ordered_bits(key) >> options.begin_bit << (64 - bits);
+        const std::uint64_t code = ordered_bits(key);
+        const std::uint64_t most = keys.type() == dtype::boolean ? 1 : code;
+        return std::min(code, most) >> options.begin_bit << (64 - bits);
       };
       return bits > 0 && field(items[a]) < field(items[b]);
     };

@@ -390,13 +390,12 @@ TEST(cpu, keys_with_few_distinct_values_are_right) {
   const context ctx = context::cpu({.threads = 3});
   for (const dtype type : {dtype::boolean, dtype::i8, dtype::f16, dtype::f32, dtype::i64}) {
     const int begin_bit = type == dtype::boolean ? 0 : 2;
-    const int end_bit = type == dtype::boolean ? 8 : 7;
     for (const std::int64_t count : {256, 5003, 100003}) {
       for (const std::int64_t values : {2, 15, 250, 500}) {
         const dense_array keys = repeating_keys(type, count, values);
         const bool odd = values % 2 == 1;
         for (const sort_case& each : {sort_case{sort_form::keys, {.descending = odd}, 4, !odd},
-                                      {sort_form::keys, {false, begin_bit, end_bit}, 4, odd},
+                                      {sort_form::keys, {false, begin_bit, 7}, 4, odd},
                                       {sort_form::pairs, {.descending = !odd}, odd ? 3 : 8, true},
                                       {sort_form::pairs, {}, 4},
                                       {sort_form::indices, {.descending = odd}, odd ? 4 : 8}})

@@ -178,6 +178,8 @@ class sorted_call {
 
   /// Whether the input's rows are wide, rise in memory, and are each laid out as the output's are.
   bool can_gather_old_rows() const {
+    // A CPU reads whole vectors past a row's end, which could be the end of the lower array.
+    if (ctx_.kind() == device_kind::cpu) return false;
     const joint_layout& joint = call_.inputs.joint;
     if (!call_.row_index || row_items_ * call_.results.item_bytes < least_gathered_bytes)
       return false;

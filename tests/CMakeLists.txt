@@ -80,6 +80,7 @@ add_executable(warpwright_tests
   select/sample_test.cpp
   softmax/softmax_test.cpp
   sort/argument_test.cpp
+  sort/cpu_test.cpp
   stored/stored_test.cpp)
 warpwright_portable_sources(warpwright_tests reduce/custom_test.cu segmented/custom_test.cu
                             select/custom_test.cu)
